@@ -1,0 +1,26 @@
+"""The problems as they stand on the slides: no scaling, no solver options, no branches."""
+
+from dataclasses import dataclass
+
+import cvxpy as cp
+
+
+@dataclass(frozen=True, repr=False)
+class Formulation:
+    """A literal CVXPY problem, with its variables and constraints by name."""
+
+    problem: cp.Problem
+    variables: dict[str, cp.Variable]
+    constraints: dict[str, cp.Constraint]
+
+    def __repr__(self) -> str:
+        variables = ", ".join(f"{name} {var.shape}" for name, var in self.variables.items())
+        sense = type(self.problem.objective).__name__.lower()
+        return f"{sense} over {variables}\nsubject to {', '.join(self.constraints) or 'nothing'}"
+
+
+def assemble(
+    objective: cp.Minimize | cp.Maximize, constraints: dict[str, cp.Constraint]
+) -> Formulation:
+    problem = cp.Problem(objective, list(constraints.values()))
+    return Formulation(problem, {var.name(): var for var in problem.variables()}, constraints)

@@ -1,0 +1,68 @@
+"""Regularized regression, penalized and constrained."""
+
+import cvxpy as cp
+
+from convexreg.data import Dataset
+from convexreg.formulations import Formulation, assemble
+from convexreg.models.regularized import Regularized
+
+
+def penalized(model: Regularized, data: Dataset, lam: float | cp.Parameter) -> Formulation:
+    """min loss + λP(w)."""
+    w = cp.Variable(data.p, name="w")
+    penalty, conditions = penalty_and_conditions(model, w)
+    return assemble(cp.Minimize(loss(model, data, w) + lam * penalty), conditions)
+
+
+def constrained(model: Regularized, data: Dataset, s: float | cp.Parameter) -> Formulation:
+    """min loss subject to P(w) ≤ s."""
+    w = cp.Variable(data.p, name="w")
+    penalty, conditions = penalty_and_conditions(model, w)
+    return assemble(cp.Minimize(loss(model, data, w)), {"budget": penalty <= s, **conditions})
+
+
+def literal(model: Regularized, data: Dataset) -> Formulation:
+    """The model in the form that it was declared in."""
+    if model.lam is not None:
+        return penalized(model, data, model.lam)
+    return constrained(model, data, model.s)
+
+
+def loss(model: Regularized, data: Dataset, w: cp.Variable) -> cp.Expression:
+    residuals = data.y - data.X @ w
+    if model.intercept:
+        residuals -= cp.Variable(name="b")
+    total = model.loss._total(residuals, data.weights)
+    return total + model.l2 * cp.sum_squares(w) if model.l2 else total
+
+
+def penalty_and_conditions(
+    model: Regularized, w: cp.Variable
+) -> tuple[cp.Expression, dict[str, cp.Constraint]]:
+    """P(w), and every constraint but the budget: the penalty's own, then the model's."""
+    penalty, own = model.penalty._build(w)
+    named = {f"penalty_{k}": constraint for k, constraint in enumerate(own)}
+    return penalty, named | side_constraints(model, w)
+
+
+def side_constraints(model: Regularized, w: cp.Variable) -> dict[str, cp.Constraint]:
+    if model.constraints is None:
+        return {}
+    try:
+        given = model.constraints(w)
+    except Exception as error:
+        raise ValueError(
+            f"constraints failed on a CVXPY variable w of length {w.size} "
+            f"({type(error).__name__}: {error}). Write it like lambda w: [w >= 0, cp.sum(w) == 1]."
+        ) from error
+    if not isinstance(given, dict):
+        listed = given if isinstance(given, list | tuple) else [given]
+        given = {f"side_{k}": constraint for k, constraint in enumerate(listed)}
+    for name, constraint in given.items():
+        if not isinstance(constraint, cp.Constraint):
+            raise ValueError(
+                f"constraints must return CVXPY constraints such as [w >= 0], got {constraint!r}."
+            )
+        if name == "budget" or str(name).startswith("penalty_"):
+            raise ValueError(f"The constraint name {name!r} is reserved; choose another.")
+    return given

@@ -1,0 +1,1 @@
+"""Declarations of problems. They hold no data and solve nothing."""

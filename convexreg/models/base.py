@@ -1,0 +1,18 @@
+"""What every model has in common."""
+
+from typing import Any
+
+from convexreg.formula import HasFormula
+from convexreg.immutable import Immutable
+
+
+class Model(HasFormula, Immutable):
+    """An immutable declaration of a problem. `print(model)` shows its whole formula."""
+
+    basis: Any = None
+
+
+def check_model(model: Any) -> Model:
+    if not isinstance(model, Model):
+        raise ValueError(f"model must be a model such as cr.lasso(lam=1), got {model!r}.")
+    return model

@@ -1,0 +1,1 @@
+"""What the verbs return. Results hold numbers only, so they print and pickle."""
