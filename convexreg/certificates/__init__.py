@@ -1,0 +1,1 @@
+"""Evidence about coefficients from any source, worked out in the user's units."""

@@ -1,0 +1,1 @@
+"""Picks a method, runs it, has its iterates judged, and returns a Solution."""

@@ -1,0 +1,124 @@
+"""Solves any convex CVXPY problem in any units: compile, scale, solve, polish, bound, retry."""
+
+from __future__ import annotations
+
+import contextlib
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg.arrays import Array
+from convexreg.engine import solvers
+from convexreg.engine.conic import Point, Program
+from convexreg.engine.polish import Polished, polish
+from convexreg.engine.scaling import Scaled, equilibrate
+from convexreg.errors import NotApplicableError
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """CVXPY's warnings concern statuses and backends, neither of which is the user's business."""
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        yield
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One try. While it is the latest, the problem's variables and duals hold its values."""
+
+    solver: str
+    iterations: int
+    bound: float  # on the optimal value: from below when minimizing, from above when maximizing
+    polished: Polished | None
+
+
+class Compiled:
+    """A problem with CVXPY Parameters is compiled once, however often it is solved."""
+
+    def __init__(self, problem: cp.Problem) -> None:
+        self.problem = problem
+        self.statuses: list[str] = []  # of the runs that gave no point, since the last call
+        self.hint: str | None = None  # "infeasible" or "unbounded", if every run said so
+
+    def attempts(self, solver: str, efforts: Sequence[int] = solvers.EFFORTS) -> Iterator[Attempt]:
+        """Ever more careful tries, for the caller to judge and to stop."""
+        with quietly():
+            data, self._chain, self._inverse = self.problem.get_problem_data(
+                cp.CLARABEL, solver_opts={}
+            )
+            self._layout = data[cp.settings.PARAM_PROB].var_id_to_col
+            program = Program.of(data)
+            if reason := solvers.refusal(solver, program):
+                raise NotApplicableError(reason)
+            first = scaled = equilibrate(program)
+        self.statuses, hints = [], set()
+        for effort in efforts:
+            with quietly():
+                answer = solvers.run(solver, scaled.program, effort)
+            hints.add(answer.hint)
+            self.hint = answer.hint if len(hints) == 1 else None
+            if answer.hint or not np.isfinite(np.r_[answer.point.x, answer.point.z]).all():
+                self.statuses.append(answer.status)
+                scaled = first
+                continue
+            with quietly():
+                polished = polish(scaled.program, answer.point)
+            if polished:
+                yield Attempt(
+                    solver, answer.iterations, self._load(scaled, polished.point), polished
+                )
+            yield Attempt(solver, answer.iterations, self._load(scaled, answer.point), None)
+            with quietly():
+                scaled = scaled.around(polished.point if polished else answer.point)
+
+    def is_unique(self, attempt: Attempt, variable: cp.Variable) -> bool | None:
+        if attempt.polished is None or variable.id not in self._layout:
+            return None
+        return not attempt.polished.moves_freely(
+            self._layout[variable.id] + np.arange(variable.size)
+        )
+
+    def _load(self, scaled: Scaled, point: Point) -> float:
+        """Hands the point back to CVXPY, and returns the bound that it proves."""
+        with quietly():
+            x, z = scaled.unscale(point)
+            bound = scaled.program.lower_bound(point) / scaled.objective
+            # Given the bound as the value, CVXPY adds the objective's constant and sign to it.
+            answer = SimpleNamespace(
+                x=x, z=z, obj_val=bound, status="Solved", solve_time=0.0, iterations=0
+            )
+            solution = self._chain.invert(answer, self._inverse)
+            self.problem.unpack(solution)
+        return float(solution.opt_val)
+
+
+def value_of(variable: cp.Expression) -> Array:
+    """A variable that the problem does not depend on is given as zero."""
+    return np.zeros(variable.shape) if variable.value is None else np.array(variable.value) + 0.0
+
+
+def minimum(objective: cp.Expression, constraints: Sequence[cp.Constraint] = ()) -> float:
+    """The least value of a small auxiliary problem, leaving its solution in the variables.
+
+    It is ∞ where the problem is infeasible, −∞ where unbounded, and NaN where no run succeeds.
+    """
+    problem = cp.Problem(cp.Minimize(objective), list(constraints))
+    if not problem.variables():
+        return float(objective.value) if all(c.value() for c in constraints) else np.inf
+    compiled, best = Compiled(problem), (np.inf, np.nan, [])
+    for attempt in compiled.attempts("clarabel"):
+        value = float(problem.value)
+        if np.isfinite(value) and attempt.polished:
+            return value
+        if (gap := abs(value - attempt.bound)) < best[0]:
+            best = gap, value, [(v, v.value) for v in problem.variables()]
+            if gap <= 1e-10 * abs(value):
+                break
+    for variable, kept in best[2]:
+        variable.save_value(kept)
+    return {"infeasible": np.inf, "unbounded": -np.inf}.get(compiled.hint or "", best[1])

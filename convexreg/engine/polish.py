@@ -1,0 +1,145 @@
+"""Takes a solver's point to full precision: finds the active set and solves on it by Newton."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import lapack
+from scipy.sparse.linalg import splu
+
+from convexreg.arrays import EPS, Array, Matrix
+from convexreg.engine.conic import Point, Program
+from convexreg.engine.faces import Face, LocalModel
+
+_DENSE_UP_TO = 250
+_DAMPING = 1e-13  # keeps the system solvable where the solution is not unique
+_SOLVED = 1e-11
+
+
+@dataclass(frozen=True)
+class Polished:
+    point: Point
+    _system: _System
+
+    def moves_freely(self, columns: Array) -> bool:
+        """Whether these variables can change while the point stays optimal."""
+        push = np.zeros(self._system.matrix.shape[0])
+        push[columns] = np.random.default_rng(0).standard_normal(len(columns))
+        # Damping times the damped inverse projects onto the null space, and twice sharpens that.
+        for _ in range(2):
+            push = self._system.solve(_DAMPING * push)
+        return bool(np.abs(push[columns]).max() > 1e-6)
+
+
+class _System:
+    """The optimality conditions on one face, in the unknowns (x, τ, held z)."""
+
+    def __init__(self, program: Program, A: Matrix, model: LocalModel) -> None:
+        self.n, self.held = len(program.c), model.held
+        self.first_z = self.n + model.ray_count
+        place = self.first_z + np.cumsum(model.held) - 1
+        kept, P = model.held[A.row], program.P.tocoo()
+        coupling = [(place[A.row[kept]], A.col[kept], A.data[kept])]
+        coupling += [(place[rows], self.n + index, values) for rows, index, values in model.rays]
+        entries = [(P.row, P.col, P.data), *coupling, *((j, i, v) for i, j, v in coupling)]
+        entries += [(place[i], place[j], -values) for i, j, values in model.compliance]
+        rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
+        size = self.first_z + int(model.held.sum())
+        self.matrix = sparse.csc_array((values, (rows, columns)), shape=(size, size))
+        self.right = np.r_[-program.c, np.zeros(model.ray_count), program.b[model.held]]
+        self.rays = [(rows, self.n + index, values) for rows, index, values in model.rays]
+        damping = np.where(np.arange(size) < self.first_z, _DAMPING, -_DAMPING)
+        self.solve = _factorize(self.matrix, damping)
+
+    def refine(self, point: Point, s: Array) -> tuple[Point, bool]:
+        """The solution nearest to `point`, and whether there is one."""
+        unknowns = np.r_[point.x, np.zeros(self.first_z - self.n), point.z[self.held]]
+        for rows, index, values in self.rays:
+            np.add.at(unknowns, index, values * s[rows])
+        last = np.inf
+        for _ in range(40):
+            step = self.solve(self.right - self.matrix @ unknowns)
+            unknowns += step
+            size = np.abs(step).max()
+            if not size < 0.9 * last or size <= EPS**2 * np.abs(unknowns).max():
+                break
+            last = size
+        terms = abs(self.matrix) @ np.abs(unknowns) + np.abs(self.right)
+        residual = np.abs(self.right - self.matrix @ unknowns)
+        z = np.zeros(len(self.held))
+        z[self.held] = unknowns[self.first_z :]
+        solved = np.all(residual <= _SOLVED * terms + EPS * max(terms.max(), EPS))
+        return Point(unknowns[: self.n], z), bool(solved)
+
+
+def _factorize(matrix: Matrix, damping: Array) -> Callable[[Array], Array]:
+    if len(damping) <= _DENSE_UP_TO or matrix.nnz > 0.15 * len(damping) ** 2:
+        dense = matrix.toarray()
+        dense[np.diag_indices_from(dense)] += damping
+        factors, pivots, _ = lapack.dgetrf(dense, overwrite_a=True)
+        return lambda right: lapack.dgetrs(factors, pivots, right)[0]
+    try:
+        return splu(matrix + sparse.diags_array(damping, format="csc")).solve
+    except RuntimeError:  # singular in spite of the damping
+        return lambda right: np.full_like(right, np.nan)
+
+
+def polish(program: Program, start: Point) -> Polished | None:
+    """A point that meets the optimality conditions to rounding, or None."""
+    if program.cones.semidefinite or program.cones.general_power:
+        return None
+    A, sizes = program.A.tocoo(), abs(program.A)
+    face, seen = Face.near(program.cones, program.b - program.A @ start.x, start.z), set()
+    most = program.cones.nonneg
+    for _ in range(30 if A.nnz < 1e5 else 12):
+        point, system, solved = _solve_on_face(program, A, face, start)
+        if not np.isfinite(np.r_[point.x, point.z]).all():
+            return None
+        x_size = np.abs(point.x) + 1e-3 * np.abs(start.x).max()
+        s_size = sizes @ x_size + np.abs(program.b) + 1e-300
+        pulls = sizes.T @ np.abs(point.z) + np.abs(program.P @ point.x) + np.abs(program.c)
+        z_size = 1 / (sizes @ (1 / (pulls + 1e-3 * EPS * pulls.max() + 1e-300)) + 1e-300)
+        following = face.corrected(program.b - program.A @ point.x, point.z, s_size, z_size, most)
+        if following.same_as(face):
+            return Polished(Point(_without_noise(point.x), point.z), system) if solved else None
+        if following.key() in seen:  # changing everything at once can cycle
+            if most == 1:
+                return None
+            most, seen = 1, set()
+        seen.add(face.key())
+        face = following
+        if solved and face.curved:
+            start = point
+    return None
+
+
+def _solve_on_face(
+    program: Program, A: Matrix, face: Face, point: Point
+) -> tuple[Point, _System, bool]:
+    """A flat face takes one linear solve, a curved one a few."""
+    last = np.inf
+    for count in range(25):
+        s = program.b - program.A @ point.x
+        system = _System(program, A, face.model(s, point.z))
+        following, solved = system.refine(point, s)
+        if not face.curved or not solved:
+            return following, system, solved
+        change = max(
+            np.abs(new - old).max() / (np.abs(new).max() + 1e-300)
+            for new, old in zip(following, point, strict=True)
+        )
+        point = following
+        if change < 1e-10 or (count > 2 and last / 2 < change < 1e-7):
+            return point, system, True
+        if count > 5 and change > last:
+            break
+        last = change
+    return point, system, False
+
+
+def _without_noise(x: Array) -> Array:
+    """In a scaled program, an entry at the rounding level of the largest is a zero."""
+    return np.where(np.abs(x) <= 100 * EPS * np.abs(x).max(), 0.0, x)

@@ -1,0 +1,194 @@
+"""Replaces the data by smaller data on which the model has the same minimizer."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.linalg import lapack
+from scipy.sparse.linalg import LinearOperator, lsmr
+
+from convexreg.arrays import EPS, Array, Matrix
+from convexreg.data import Dataset
+from convexreg.losses import Squared
+from convexreg.models.regularized import Regularized
+
+_GRAM_CONDITION = 1e-6  # the least reciprocal condition at which a Gram matrix keeps ten digits
+_SPARSE_GRAM_COLUMNS = 2000
+_BLOCK = 200_000  # entries centred at a time, which stay in the cache
+
+
+@dataclass(frozen=True)
+class Reduced:
+    """The loss on the original data is the loss on `data`, plus `offset`."""
+
+    model: Regularized
+    data: Dataset
+    offset: float = 0.0
+    x_shift: Array | None = None
+    y_shift: float = 0.0
+
+    def intercept(self, w: Array, b: float) -> float:
+        """The original problem's intercept, from the reduced problem's."""
+        return float(b + self.y_shift - (0 if self.x_shift is None else self.x_shift @ w))
+
+    def restrict(self, columns: Array) -> Reduced:
+        """The same with the other coefficients held at zero."""
+        data = Dataset(self.data.X[:, columns], self.data.y, self.data.weights)
+        inner = reduce(self.model, data)
+        shift = sum(
+            (part for part in (inner.x_shift, self._shift_of(columns)) if part is not None),
+            np.zeros(len(columns)),
+        )
+        offset, y_shift = self.offset + inner.offset, self.y_shift + inner.y_shift
+        return Reduced(inner.model, inner.data, offset, shift, y_shift)
+
+    def _shift_of(self, columns: Array) -> Array | None:
+        return None if self.x_shift is None else self.x_shift[columns]
+
+    def downhill(self, w: Array) -> Array:
+        """Minus the gradient of the squared loss, with the best intercept."""
+        assert isinstance(self.model.loss, Squared)
+        data = self.data
+        residuals = data.y - data.X @ w
+        if self.model.intercept:
+            residuals -= np.average(residuals, weights=data.u)
+        return 2 * (self.model.loss.scale * (data.X.T @ (data.u * residuals)) - self.model.l2 * w)
+
+    def least_norm(self, w: Array) -> Array:
+        """The shortest coefficients that fit as w does."""
+        X, u = self.data.X, self.data.u
+        if self.data.is_sparse:
+            means = u @ X / u.sum() * self.model.intercept
+            centred = LinearOperator(
+                X.shape,
+                lambda v: np.sqrt(u) * (X @ v - means @ v),
+                lambda r: X.T @ (np.sqrt(u) * r) - means * (np.sqrt(u) @ r),
+            )
+            return lsmr(centred, centred @ w, atol=EPS, btol=EPS, conlim=0, maxiter=20 * len(w))[0]
+        if len(X) >= len(w):
+            return w
+        rows, _, _ = _triangular(np.column_stack([X, self.data.y]), _column_norms(X))
+        # Largest columns first keeps the small ones accurate.
+        order = np.argsort(-_column_norms(rows))
+        Q, R, pivots = linalg.qr(rows.T[order], mode="economic", pivoting=True)
+        shortest = np.zeros(len(w))
+        for _ in range(3):
+            missing = (rows @ (w - shortest))[pivots]
+            shortest[order] += Q @ linalg.solve_triangular(R, missing, trans="T")
+        return shortest
+
+
+def reduce(model: Regularized, data: Dataset) -> Reduced:
+    """Centre where there is an intercept, and compress tall data under a squared loss."""
+    if data.weights is not None and not data.weights.all():
+        data = data.take(np.flatnonzero(data.weights))
+    centring = _Centring(data, model.intercept)
+    if not isinstance(model.loss, Squared):
+        X = data.X if data.is_sparse else centring.columns(data.X)
+        x_shift = None if data.is_sparse else centring.x_mean
+        centred = Dataset(X, centring.y, data.weights)
+        return Reduced(model, centred, 0.0, x_shift, centring.y_mean)
+    scale = model.loss.factor(data.n)
+    model = model._unnamed().replace(loss=Squared(scale))
+    tall = data.rows > data.p and (not data.is_sparse or data.p <= _SPARSE_GRAM_COLUMNS)
+    factor = _from_gram(centring) if tall else None
+    if factor is None and data.is_sparse:
+        return Reduced(model, Dataset(data.X, centring.y, data.weights), 0.0, None, centring.y_mean)
+    if factor is None:
+        whole = centring.block(slice(None))
+        norms = _column_norms(data.X, data.u)
+        factor = _triangular(whole, norms) if tall else (whole[:, :-1], whole[:, -1], 0.0)
+    X, y, unexplained = factor
+    plain = model.replace(intercept=False) if model.intercept else model
+    return Reduced(plain, Dataset(X, y), scale * unexplained, centring.x_mean, centring.y_mean)
+
+
+class _Centring:
+    def __init__(self, data: Dataset, intercept: bool) -> None:
+        self.data = data
+        self.x_mean, self.y_mean = np.zeros(data.p), 0.0
+        if intercept:
+            self.x_mean = _exact_where_constant(data.X, data.u @ data.X / data.n)
+            self.y_mean = float(
+                _exact_where_constant(data.y[:, None], data.u @ data.y[:, None] / data.n)[0]
+            )
+        self.y = data.y - self.y_mean
+
+    def columns(self, X: Array) -> Array:
+        return X - self.x_mean
+
+    def block(self, rows: slice) -> Array:
+        """Rows of [X y], centred and weighted."""
+        X = self.data.X[rows]
+        block = np.empty((len(X), self.data.p + 1))
+        np.subtract(X, self.x_mean, out=block[:, :-1])
+        block[:, -1] = self.y[rows]
+        if self.data.weights is not None:
+            block *= np.sqrt(self.data.weights[rows])[:, None]
+        return block
+
+    @functools.cached_property
+    def gram(self) -> tuple[Array, Array]:
+        """[X y]ᵀ[X y] once centred, and the diagonal that its rounding errors scale with."""
+        data = self.data
+        if data.is_sparse:
+            whole = sparse.hstack([data.X, sparse.csc_array(self.y[:, None])], format="csr")
+            raw = (whole.T @ (whole * data.u[:, None])).toarray()
+            means = np.r_[self.x_mean, 0]
+            return raw - data.n * np.outer(means, means), raw.diagonal()
+        step = max(_BLOCK // data.p, 4 * data.p)
+        gram = np.zeros((data.p + 1, data.p + 1))
+        for start in range(0, data.rows, step):
+            block = self.block(slice(start, start + step))
+            gram += block.T @ block
+        return gram, gram.diagonal()
+
+
+def _exact_where_constant(X: Matrix, means: Array) -> Array:
+    """A constant column must centre to zeros, not to rounding errors that could be fitted."""
+    first = X[[0]].toarray()[0] if sparse.issparse(X) else X[0]
+    for j in np.flatnonzero((means != first) & (np.abs(means - first) < 1e-9 * np.abs(first))):
+        if X[:, [j]].min() == X[:, [j]].max():
+            means[j] = first[j]
+    return means
+
+
+def _column_norms(X: Array, u: Array | None = None) -> Array:
+    squares = np.einsum("ij,ij->j", X, X) if u is None else np.einsum("i,ij,ij->j", u, X, X)
+    return np.where(squares > 0, np.sqrt(squares), 1.0)
+
+
+def _from_gram(centring: _Centring) -> tuple[Array, Array, float] | None:
+    """The Cholesky factor, unless squaring the condition number would cost too many digits."""
+    gram, sizes = centring.gram
+    used = np.flatnonzero(gram.diagonal()[:-1] > 0)
+    if not len(used):
+        return None
+    norms = np.sqrt(sizes[used])
+    unit = gram[np.ix_(used, used)] / np.outer(norms, norms)
+    factor, failed = lapack.dpotrf(unit)
+    if failed or lapack.dpocon(factor, max(1, np.abs(unit).sum(axis=0).max()))[0] < _GRAM_CONDITION:
+        return None
+    y = linalg.solve_triangular(factor, gram[used, -1] / norms, trans="T", check_finite=False)
+    unexplained = gram[-1, -1] - y @ y
+    if unexplained < 1e-4 * gram[-1, -1]:  # a near-exact fit, whose residual would cancel away
+        return None
+    X = np.zeros((len(used), len(gram) - 1))
+    X[:, used] = factor * norms
+    return X, y, float(unexplained)
+
+
+def _triangular(whole: Array, norms: Array) -> tuple[Array, Array, float]:
+    """From [X y], which is overwritten: a factor of X with one row for each unit of its rank."""
+    rounding = 4 * EPS * np.sqrt(sum(whole.shape))
+    if len(whole) > whole.shape[1]:
+        whole = np.linalg.qr(whole, mode="r")
+    Q, R, order = linalg.qr(whole[:, :-1] / norms, mode="economic", pivoting=True)
+    rank = max(1, int((np.abs(R.diagonal()) > rounding).sum()))
+    X = np.zeros((rank, len(norms)))
+    X[:, order] = np.where(np.abs(R[:rank]) > EPS, R[:rank], 0)
+    y = Q[:, :rank].T @ whole[:, -1]
+    return X * norms, y, float(np.sum((whole[:, -1] - Q[:, :rank] @ y) ** 2))

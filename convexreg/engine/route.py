@@ -1,0 +1,183 @@
+"""The CVXPY route for a regularized model, from the user's data to proposed coefficients."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg.data import Dataset
+from convexreg.engine.compiled import Attempt, Compiled, quietly, value_of
+from convexreg.engine.reduction import Reduced, reduce
+from convexreg.engine.working_set import WorkingSet
+from convexreg.engine.zero_budget import at_most_zero
+from convexreg.errors import NotApplicableError
+from convexreg.formulations import Formulation, assemble
+from convexreg.formulations import regularized as formulations
+from convexreg.iterate import Iterate
+from convexreg.losses import Squared
+from convexreg.models.regularized import Regularized
+from convexreg.penalties.base import Penalty
+
+MAX_ENTRIES = 10_000_000  # of the data that reaches the solver, which takes about 300 bytes each
+
+
+class Route:
+    """Reduces the data once, and compiles once for any number of values of λ or of s."""
+
+    def __init__(self, model: Regularized, data: Dataset) -> None:
+        self._model, self._data = model, data
+        self._problems: dict[tuple[str, bytes], _Problem] = {}
+        self.statuses: list[str] = []
+        self.hint: str | None = None
+
+    @functools.cached_property
+    def _reduced(self) -> Reduced:
+        if not (isinstance(self._model.loss, Squared) and self._data.rows > self._data.p):
+            self._refuse_if_large(self._data, unless=self._working_set is not None)
+        with quietly():
+            return reduce(self._model, self._data)
+
+    @functools.cached_property
+    def _working_set(self) -> WorkingSet | None:
+        return WorkingSet.where_it_helps(self._model, self._data.p)
+
+    def iterates(self, solver: str, lam: float | None, s: float | None) -> Iterator[Iterate]:
+        """Ever more careful proposals for the penalized form at λ, or the constrained at s."""
+        working = self._working_set if lam != 0 else None
+        if working is None:
+            yield from self._proposals(solver, lam, s, None)
+        else:
+            yield from self._on_working_set(working, solver, lam, s)
+        if s:  # A budget that is far too large to bind can defeat the scaling.
+            statuses, hint = self.statuses, self.hint
+            for free in self._proposals(solver, 0.0, None, None):
+                yield replace(free, multiplier=0.0, settled=False)
+            self.statuses, self.hint = statuses, hint
+
+    def _on_working_set(
+        self, working: WorkingSet, solver: str, lam: float | None, s: float | None
+    ) -> Iterator[Iterate]:
+        reduced, spent = self._reduced, 0
+        working.restart()
+        if not len(working.columns):
+            w = np.zeros(self._data.p)
+            if not working.grow(w, reduced.downhill(w), 0.0):
+                working.columns = np.arange(1)
+        grown = True
+        while grown:
+            grown = False
+            for iterate in self._proposals(solver, lam, s, working):
+                price = lam if lam is not None else iterate.multiplier
+                iterate = replace(iterate, iterations=spent + iterate.iterations)
+                if price is not None and working.grow(
+                    iterate.coef, reduced.downhill(iterate.coef), price
+                ):
+                    grown, spent = True, iterate.iterations
+                    break
+                yield iterate
+
+    def _proposals(
+        self, solver: str, lam: float | None, s: float | None, working: WorkingSet | None
+    ) -> Iterator[Iterate]:
+        form = "penalized" if lam is not None else "constrained" if s else "zero budget"
+        columns = np.arange(self._data.p) if working is None else working.columns
+        key = form, columns.tobytes()
+        level, swept = (lam if lam is not None else s), key in self._problems
+        if not swept or not self._problems[key].takes(level):
+            reduced, penalty = self._reduced, self._model.penalty
+            if working is not None:
+                with quietly():
+                    reduced, penalty = reduced.restrict(columns), working.restricted_penalty()
+            self._refuse_if_large(reduced.data)
+            self._problems = {k: v for k, v in self._problems.items() if k[0] != form}
+            self._problems[key] = _Problem(reduced, penalty, form, level, swept)
+        problem = self._problems[key]
+        for attempt in problem.attempts(solver, level):
+            iterate = problem.read(attempt, level)
+            w = np.zeros(self._data.p)
+            w[columns] = iterate.coef
+            yield replace(iterate, coef=w)
+        self.statuses, self.hint = problem.compiled.statuses, problem.compiled.hint
+
+    @staticmethod
+    def _refuse_if_large(data: Dataset, unless: bool = False) -> None:
+        if data.X.size > MAX_ENTRIES and not unless:
+            raise NotApplicableError(
+                f"the CVXPY route would hand its solver {data.X.size:,} entries of X, past its "
+                f"limit of {MAX_ENTRIES:,}; use method='auto' for a reference method"
+            )
+
+
+class _Problem:
+    """One formulation on reduced data. From its second use on, λ or s is a CVXPY Parameter."""
+
+    def __init__(
+        self, reduced: Reduced, penalty: Penalty, form: str, level: float | None, swept: bool
+    ) -> None:
+        self.reduced, self.form = reduced, form
+        self.level = cp.Parameter(nonneg=True) if swept else level
+        model = reduced.model
+        if penalty is not model.penalty:
+            model = model.replace(penalty=penalty)
+        with quietly():
+            self.formulation = _formulate(model, reduced.data, form, self.level)
+        self.compiled = Compiled(self.formulation.problem)
+
+    def takes(self, level: float | None) -> bool:
+        return isinstance(self.level, cp.Parameter) or self.level == level
+
+    def attempts(self, solver: str, level: float | None) -> Iterator[Attempt]:
+        if isinstance(self.level, cp.Parameter):
+            self.level.value = level
+        return self.compiled.attempts(solver)
+
+    def read(self, attempt: Attempt, level: float | None) -> Iterate:
+        reduced, variables = self.reduced, self.formulation.variables
+        model, duals = reduced.model, {}
+        for name, constraint in self.formulation.constraints.items():
+            if not str(name).startswith("penalty_") and not isinstance(constraint.dual_value, list):
+                duals[name] = np.array(constraint.dual_value, dtype=float)
+        budget = duals.pop("budget", None)
+        w, unique = value_of(variables["w"]), self.compiled.is_unique(attempt, variables["w"])
+        b = float(value_of(variables["b"])) if model.intercept else 0.0
+        if self.form == "penalized" and (level == 0 or model._unpenalized) and self._is_plain():
+            shortest = reduced.least_norm(w)
+            if model.intercept:
+                b += np.average(reduced.data.X @ (w - shortest), weights=reduced.data.u)
+            w = shortest
+        bound = attempt.bound
+        if self.formulation.problem.objective.expr.is_nonneg():
+            bound = max(bound, 0.0)
+        return Iterate(
+            w,
+            reduced.intercept(w, b),
+            attempt.iterations,
+            None if budget is None else max(budget.item(), 0.0),
+            attempt.polished is not None,
+            bound + reduced.offset,
+            unique,
+            duals,
+        )
+
+    def _is_plain(self) -> bool:
+        """Whether the loss alone decides, so that equal fits are equally good."""
+        model = self.reduced.model
+        return isinstance(model.loss, Squared) and not (model.l2 or self.formulation.constraints)
+
+
+def _formulate(
+    model: Regularized, data: Dataset, form: str, level: float | cp.Parameter | None
+) -> Formulation:
+    if form == "penalized":
+        return formulations.penalized(model, data, level)
+    literal = formulations.constrained(model, data, level)
+    if form == "constrained" or not literal.constraints["budget"].args[0].is_nonneg():
+        return literal
+    constraints = dict(literal.constraints)
+    linear = at_most_zero(constraints.pop("budget").args[0])
+    restated = {f"penalty_zero_{k}": constraint for k, constraint in enumerate(linear)}
+    return assemble(literal.problem.objective, constraints | restated)

@@ -1,0 +1,78 @@
+"""An exact method for P(w) = max|wⱼ|: each coefficient is free, or held at ± a shared level."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from convexreg.arrays import EPS, Array
+from convexreg.iterate import Iterate
+from convexreg.reference.quadratic import Quadratic
+
+
+def max_norm(f: Quadratic, lam: float | None, s: float | None, limit: int) -> Iterator[Iterate]:
+    """The level is the budget s, or an unknown that costs λ a unit."""
+    downhill = -f.gradient(np.zeros(f.shape[1]))
+    if s == 0 or (lam is not None and np.abs(downhill).sum() <= lam):
+        yield f.iterate(0 * downhill, 0, settled=True)
+        return
+    norms = np.sqrt(f.squares + f.l2 / f.c)
+    level, w = s or 0.0, np.zeros(f.shape[1])
+    signs = np.where(norms > 0, np.where(downhill < 0, -1.0, 1.0), 0)
+    if s:  # Starting from the corner of a box that is far too large would cancel every digit.
+        signs[s * norms > 1e3 * np.linalg.norm(f.t)] = 0
+        w = level * signs
+    at_rest = False
+    for count in range(1, limit + 1):
+        free = np.flatnonzero((signs == 0) & (norms > 0))
+        move, rise = _newton_step(f, w, free, signs, lam)
+        length, blocker = _longest_step(w[free], move, level, rise)
+        w[free] += length * move
+        level += length * rise
+        if blocker is not None:
+            signs[free[blocker]], at_rest = (
+                np.sign(w[free[blocker]]) or np.sign(move[blocker]),
+                False,
+            )
+        w = np.where(signs != 0, level * signs, w)
+        if blocker is not None:
+            continue
+        pressure = -signs * f.gradient(w)
+        noise = 8 * EPS * f.c * (np.linalg.norm(f.t) + f.size(w))
+        worst = np.argmin(relative := pressure / np.where(norms > 0, norms, 1))
+        optimal = relative[worst] >= -noise
+        multiplier = None if s is None else float(pressure[relative > noise].sum())
+        yield f.iterate(w, count, multiplier, settled=optimal and at_rest)
+        at_rest = optimal  # one more step on the same face refines the solution
+        if not optimal:
+            signs[worst] = 0
+
+
+def _newton_step(
+    f: Quadratic, w: Array, free: Array, signs: Array, lam: float | None
+) -> tuple[Array, float]:
+    """The move of the free coefficients, and of the level, to the minimum on this face."""
+    gradient, hessian = f.gradient(w), f.c * f.gram(free) + f.l2 * np.eye(len(free))
+    downhill = -gradient[free]
+    level_moves = lam is not None and signs.any()
+    if level_moves:
+        edge = f.times(signs)
+        cross = f.c * f.transposed_times(edge)[free, None]
+        corner = f.c * edge @ edge + f.l2 * signs @ signs
+        hessian = np.block([[hessian, cross], [cross.T, np.full((1, 1), corner)]])
+        downhill = np.r_[downhill, -gradient @ signs - lam]
+    if not len(downhill):
+        return downhill, 0.0
+    scale = 1 / np.sqrt(np.maximum(hessian.diagonal(), 1e-300))
+    damped = hessian * np.outer(scale, scale) + 1e-14 * np.eye(len(scale))
+    step = scale * linalg.lapack.dgesv(damped, scale * downhill / 2)[2]
+    return step[: len(free)], float(step[-1]) if level_moves else 0.0
+
+
+def _longest_step(w: Array, move: Array, level: float, rise: float) -> tuple[float, int | None]:
+    """How far to go before a free coefficient meets the level, and which one does."""
+    room, closing = np.r_[level - w, level + w].clip(0), np.r_[move - rise, -move - rise]
+    lengths = np.divide(room, closing, out=np.full(len(room), np.inf), where=closing > 0)
+    if not len(w) or lengths.min() >= 1:
+        return 1.0, None
+    return float(lengths.min()), int(lengths.argmin() % len(w))

@@ -1,0 +1,68 @@
+"""Meets a budget by searching for the multiplier that spends exactly that much."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.optimize import brentq
+
+from convexreg.arrays import EPS, Array
+
+
+def find_multiplier(
+    spent: Callable[[float], float], s: float, guess: float, least: float, stride: float = 4.0
+) -> float:
+    """The t at which the decreasing `spent(t)` equals s, or `least` if it is within s there."""
+    known: dict[float, float] = {}
+
+    def excess(t: float) -> float:
+        if t not in known:
+            known[t] = min(spent(t), 1e300) - s
+        return known[t]
+
+    low = high = max(guess, least)
+    while excess(high) > 0:
+        if high > 1e150:
+            return high
+        low, high, stride = high, high * stride, min(stride**2, 1e4)
+    while excess(low) < 0:
+        if low <= least:
+            return least
+        low, high, stride = max(low / stride, least), low, min(stride**2, 4.0)
+    if low == high:
+        return low
+    return float(brentq(excess, low, high, xtol=1e-300, rtol=4 * EPS, maxiter=200, disp=False))
+
+
+def within(w: Array, value: Callable[[Array], float], s: float) -> Array:
+    """w, shrunk towards 0 if it overspends. Convexity does the rest, given P(0) ≤ s."""
+    spent = value(w)
+    if spent <= s * (1 + 1e-12) or not s:
+        return w
+    at_zero = value(np.zeros_like(w))
+    return w * (s - at_zero) / (spent - at_zero) if at_zero <= s else w
+
+
+class Projection:
+    """Onto {P ≤ s}: the prox at the step that lands on the boundary, which is the multiplier."""
+
+    def __init__(
+        self, prox: Callable[[Array, float], Array], value: Callable[[Array], float], s: float
+    ) -> None:
+        self.prox, self.value, self.s = prox, value, s
+        self.multiplier = 0.0
+        self._stride = 4.0
+
+    def __call__(self, v: Array) -> Array:
+        spent = self.value(v)
+        if spent <= self.s:
+            self.multiplier = 0.0
+            return v
+        natural = float(v @ v / spent) if 0 < spent < np.inf and v.any() else 1.0
+        guess = self.multiplier or natural
+        if not self.s:
+            return self.prox(v, 1e30 * natural)
+        self.multiplier = find_multiplier(
+            lambda t: self.value(self.prox(v, t)), self.s, guess, 1e-40 * natural, self._stride
+        )
+        self._stride = 1 + min(3.0, 2 * abs(self.multiplier / guess - 1) + 1e-9)
+        return self.prox(v, self.multiplier)

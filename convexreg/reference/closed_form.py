@@ -1,0 +1,125 @@
+"""The normal equations and ridge's closed form, w = (AᵀA + λI)⁻¹Aᵀt, through one SVD of A."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import linalg
+
+from convexreg.arrays import EPS, Array
+from convexreg.iterate import Iterate
+from convexreg.reference.budget import find_multiplier
+from convexreg.reference.quadratic import Quadratic
+
+MAX_SPARSE_SIDE = 3000  # sparse data goes through a dense Gram matrix of its shorter side
+
+
+class Spectrum:
+    """A = U·diag(values)·Vᵀ, without the values that are only rounding."""
+
+    def __init__(self, f: Quadratic) -> None:
+        self.f, (rows, p) = f, f.shape
+        self._U: Array | None = None
+        self._V: Array | None = None
+        if f.is_sparse:
+            squares, vectors = np.linalg.eigh(
+                f.gram() if p <= rows else f.row_gram(slice(None), np.ones(p))
+            )
+            kept = squares > 16 * EPS * f.raw_squares.sum()
+            self.values = np.sqrt(squares[kept])
+            self._U, self._V = (None, vectors[:, kept]) if p <= rows else (vectors[:, kept], None)
+            return
+        U, values, V = _svd(f.stored, np.sqrt(f.squares))
+        kept = values > 4 * EPS * np.sqrt(rows + p) * np.sqrt(
+            f.raw_squares * (f.squares > 0) @ V**2
+        )
+        self._U, self.values, self._V = U[:, kept], values[kept], V[:, kept]
+
+    def left(self, r: Array) -> Array:
+        """Uᵀr."""
+        if self._U is not None:
+            return self._U.T @ r
+        return self.right(self.f.transposed_times(r)) / self.values
+
+    def right(self, w: Array) -> Array:
+        """Vᵀw."""
+        return self.left(self.f.times(w)) / self.values if self._V is None else self._V.T @ w
+
+    def combine(self, weights: Array) -> Array:
+        """V·weights."""
+        if self._V is not None:
+            return self._V @ weights * (self.f.squares > 0)
+        return self.f.transposed_times(self._U @ (weights / self.values))
+
+    def ridge(self, lam: float) -> Array:
+        """The minimizer of f + λ‖w‖² of least norm. The second and third passes refine it."""
+        f, w = self.f, np.zeros(self.f.shape[1])
+        shift = (lam + f.l2) / f.c
+        for _ in range(3):
+            pull = self.values * self.left(f.t - f.times(w)) - shift * self.right(w)
+            w += self.combine(pull / (self.values**2 + shift))
+        return w
+
+    def multiplier(self, s: float) -> float:
+        """The λ that solves the secular equation Σ(σᵢ·uᵢᵀt/(σᵢ² + λ))² = s."""
+        f, pull = self.f, self.values * self.left(self.f.t)
+
+        def spent(lam: float) -> float:
+            return float(np.sum((pull / (self.values**2 + (lam + f.l2) / f.c)) ** 2))
+
+        if spent(0) <= s:
+            return 0.0
+        return find_multiplier(spent, s, f.c * float(np.linalg.norm(pull)) / np.sqrt(s), 1e-300)
+
+
+def _svd(A: Array, norms: Array) -> tuple[Array, Array, Array]:
+    """Jacobi's method where the columns' units differ, since it keeps the small ones accurate."""
+    if norms.max() <= 1e3 * norms[norms > 0].min(initial=np.inf):
+        U, values, Vt = linalg.svd(A, full_matrices=False, check_finite=False)
+        return U, values, Vt.T
+    wide = A.shape[0] < A.shape[1]
+    values, U, V, work, _, _ = linalg.lapack.dgejsv(
+        A.T if wide else A, joba=2, jobr=0, jobt=0, jobp=0
+    )
+    values = values * work[0] / work[1]
+    return (V, values, U) if wide else (U, values, V)
+
+
+def ridge(f: Quadratic, weight: float, lam: float | None, s: float | None) -> Iterator[Iterate]:
+    """For P(w) = weight·‖w‖², which at weight 0 is least squares."""
+    if s == 0 and weight:
+        yield f.iterate(np.zeros(f.shape[1]), 0, settled=True)
+        return
+    spectrum = Spectrum(f)
+    if s is not None:
+        lam = spectrum.multiplier(s / weight) / weight if weight else 0.0
+    assert lam is not None
+    yield f.iterate(spectrum.ridge(lam * weight), 0, None if s is None else lam, settled=True)
+
+
+def tikhonov(f: Quadratic, root: Array, lam: float | None, s: float | None) -> Iterator[Iterate]:
+    """For P(w) = ‖Γw‖², where `root` is Γ: least squares with the rows √λ·Γ added."""
+    p = f.shape[1]
+    factor = np.linalg.qr(np.column_stack([f.stored, f.t]), mode="r") * np.sqrt(f.c)
+    rows = np.vstack([factor[:, :-1], np.sqrt(f.l2) * np.eye(p)[: p if f.l2 else 0]])
+    target = np.r_[factor[:, -1], np.zeros(len(rows) - len(factor))]
+
+    def least_squares(A: Array, t: Array) -> Array:
+        return Spectrum(Quadratic(A, t, np.ones(len(t)), intercept=False)).ridge(0.0)
+
+    def solution(lam: float) -> Array:
+        stacked = np.vstack([np.sqrt(lam) * root, rows])
+        return least_squares(stacked, np.r_[np.zeros(len(root)), target])
+
+    def spent(lam: float) -> float:
+        return float(np.sum((root @ solution(lam)) ** 2))
+
+    if s == 0:
+        free = linalg.null_space(root)
+        w = free @ least_squares(rows @ free, target) if free.size else np.zeros(p)
+        yield f.iterate(w, 0, settled=True)
+        return
+    if s is not None:
+        ceiling = f.value(np.zeros(p)) / s
+        lam = 0.0 if spent(0) <= s else find_multiplier(spent, s, ceiling, 1e-18 * ceiling)
+    assert lam is not None
+    yield f.iterate(solution(lam), 0, None if s is None else lam, settled=True)

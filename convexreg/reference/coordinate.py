@@ -1,0 +1,148 @@
+"""Coordinate descent for f(w) + λΣ(l1|wⱼ| + l2·wⱼ² + lq|wⱼ|^q).
+
+Sweeps find which coefficients are non-zero. They crawl on correlated columns, so Newton steps on
+those coefficients finish each round.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from convexreg.arrays import EPS, Array
+from convexreg.iterate import Iterate
+from convexreg.reference.budget import find_multiplier, within
+from convexreg.reference.closed_form import MAX_SPARSE_SIDE, Spectrum
+from convexreg.reference.quadratic import Quadratic
+
+_SWEEPS = 5
+_NEWTON_UP_TO = 3000  # the side of the matrix that a Newton step may factorize
+
+
+class CoordinateDescent:
+    """Keeps w between calls, so that a solve at a nearby λ starts warm."""
+
+    def __init__(self, f: Quadratic, l1: float | Array, l2: float, lq: float, q: float) -> None:
+        self.f, self.l2, self.lq, self.q = f, l2, lq, q
+        self.l1 = np.broadcast_to(l1, f.shape[1]).astype(float)
+        self.w, self.count = np.zeros(f.shape[1]), 0
+        if f.is_sparse:
+            self._storage = (
+                f.stored.data,
+                f.stored.indices.astype(np.int64),
+                f.stored.indptr.astype(np.int64),
+            )
+        else:
+            starts = np.arange(f.shape[1] + 1, dtype=np.int64) * f.shape[0]
+            self._storage = f.stored.ravel(order="F"), np.zeros(0, dtype=np.int64), starts
+
+    def penalty(self, w: Array) -> float:
+        size = np.abs(w)
+        power = self.lq * np.sum(size**self.q) if self.lq else 0.0
+        return float(self.l1 @ size + self.l2 * (w @ w) + power)
+
+    def penalized(self, lam: float, limit: int) -> Iterator[Iterate]:
+        from convexreg.reference.sweeps import sweep
+
+        f, stop, last = self.f, self.count + limit, np.inf
+        unit = 1 / (2 * f.c)
+        prices = unit * lam * self.l1, unit * (f.l2 + lam * self.l2), unit * lam * self.lq, self.q
+        while self.count < stop:
+            before, r = self.w.copy(), f.t - f.times(self.w)
+            chosen, count = self._worth_sweeping(r, prices[0]), min(_SWEEPS, stop - self.count)
+            sweep(*self._storage, f.pending, f.n, f.squares, chosen, *prices, self.w, r, count)
+            self.count += count
+            for _ in range(20 if count == _SWEEPS else 0):
+                if not self._newton_step(lam):
+                    break
+            change = f.size(self.w - before) / (f.size(self.w) or 1.0)
+            settled = change < 1e-13 or last <= change < 1e-10
+            yield f.iterate(self.w, self.count, settled=settled)
+            if settled:
+                return
+            last = change
+
+    def constrained(self, s: float, limit: int) -> Iterator[Iterate]:
+        f, zero = self.f, np.zeros(self.f.shape[1])
+        if not s:
+            yield from self._at_zero_budget(limit)
+            return
+        if not f.is_sparse or f.shape[1] <= min(f.shape[0], MAX_SPARSE_SIDE):
+            free = Spectrum(f).ridge(0.0)
+            if self.penalty(free) <= s:
+                yield f.iterate(free, 0, 0.0, settled=True)
+                return
+        trials: list[Iterate] = []
+
+        def spent(lam: float) -> float:
+            *_, last = self.penalized(lam, max(1, limit - self.count))
+            trials.append(replace(last, multiplier=lam))
+            return self.penalty(last.coef)
+
+        # No multiplier is above the loss at zero over s, and one far below it is as good as 0.
+        ceiling = f.value(zero) / s or 1.0
+        lam = find_multiplier(spent, s, ceiling, EPS * ceiling)
+        spent(lam)
+        for trial in trials[:-1]:
+            if self.penalty(trial.coef) <= s:
+                yield replace(trial, settled=False)
+        w, lam = within(self.w, self.penalty, s), lam * (lam > EPS * ceiling)
+        yield f.iterate(w, self.count, lam, trials[-1].settled)
+
+    def _at_zero_budget(self, limit: int) -> Iterator[Iterate]:
+        """Only the coefficients that the penalty leaves free can move."""
+        held = (self.l1 > 0) | bool(self.l2 or self.lq)
+        return CoordinateDescent(self.f, np.where(held, 1e300, 0), 0, 0, 2).penalized(1.0, limit)
+
+    def _worth_sweeping(self, r: Array, l1: Array) -> Array:
+        """The non-zeros, and the zeros that most want to move."""
+        f, used = self.f, self.w != 0
+        with np.errstate(divide="ignore", invalid="ignore"):
+            urge = (np.abs(f.transposed_times(r)) - l1) / np.sqrt(f.squares)
+        wanting = np.flatnonzero(~used & (f.squares > 0) & (urge > 0))
+        room = max(20, int(used.sum())) if l1.any() else len(wanting)
+        used[wanting[np.argsort(-urge[wanting])[:room]]] = True
+        return np.flatnonzero(used)
+
+    def _newton_step(self, lam: float) -> bool:
+        """Moves the non-zeros together. True if another step is worth taking."""
+        f, w, q = self.f, self.w, self.q
+        support = np.flatnonzero(np.abs(w) > 1e-150)
+        if not 0 < min(len(support), f.shape[0]) <= _NEWTON_UP_TO:
+            return False
+        v, size = w[support], np.abs(w[support])
+        slope = np.sign(v) * (self.l1[support] + self.lq * q * size ** (q - 1)) + 2 * self.l2 * v
+        bend = 2 * f.l2 + lam * (2 * self.l2 + self.lq * q * (q - 1) * size ** (q - 2))
+        step = self._newton_direction(support, f.gradient(w)[support] + lam * slope, bend)
+        if step is None:
+            return False
+        kinked = (lam * self.l1[support] > 0) | bool(lam * self.lq and q < 2)
+        crossing = np.divide(-v, step, out=np.full(len(v), np.inf), where=kinked & (v * step < 0))
+        first = min(crossing.min(), 1.0)
+        current = f.value(w) + lam * self.penalty(w)
+        lengths = [*(k for k in (1, 0.5, 0.1) if k > first), *(first / 4.0 ** np.arange(8))]
+        for length in lengths:
+            trial = w.copy()
+            trial[support] = np.where(crossing <= length, 0, v + length * step)
+            if (value := f.value(trial) + lam * self.penalty(trial)) <= current * (1 + 4 * EPS):
+                self.w = trial
+                return first < 1 or bool(self.lq and value < current * (1 - 1e-14))
+        return False
+
+    def _newton_direction(self, support: Array, gradient: Array, bend: Array) -> Array | None:
+        f, rows = self.f, self.f.shape[0]
+        bend = bend / (2 * f.c) + 1e-14 * f.squares[support]
+        downhill = -gradient / (2 * f.c)
+        if len(support) <= min(2 * rows, _NEWTON_UP_TO):
+            return _solve_definite(f.gram(support) + np.diag(bend), downhill)
+        # Woodbury's identity, for more coefficients than rows.
+        spread = np.zeros(f.shape[1])
+        spread[support] = downhill / bend
+        inner = _solve_definite(f.row_gram(support, 1 / bend) + np.eye(rows), f.times(spread))
+        return None if inner is None else (downhill - f.transposed_times(inner)[support]) / bend
+
+
+def _solve_definite(matrix: Array, right: Array) -> Array | None:
+    _, solution, failed = linalg.lapack.dposv(matrix, right, overwrite_a=True)
+    return None if failed or not np.isfinite(solution).all() else solution

@@ -1,0 +1,92 @@
+"""First-order methods. Each starts at w = 0."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from convexreg.arrays import EPS, Array
+from convexreg.iterate import Iterate
+from convexreg.reference.budget import Projection
+from convexreg.reference.quadratic import Quadratic
+
+
+def checkpoints(limit: int) -> Iterator[range]:
+    """Runs of iterations, each a tenth as long as all before it."""
+    done = 0
+    while done < limit:
+        following = min(limit, max(done + 1, int(1.1 * done)))
+        yield range(done + 1, following + 1)
+        done = following
+
+
+def _fast_gradient(f: Quadratic) -> Callable[[Array], Array]:
+    rows, p = f.shape
+    if p > rows or p * p > f.stored.size:
+        return f.gradient
+    hessian, at_zero = 2 * (f.c * f.gram() + f.l2 * np.eye(p)), f.gradient(np.zeros(p))
+    return lambda w: hessian @ w + at_zero
+
+
+def _is_fixed(w: Array, following: Array) -> bool:
+    return bool(np.all(np.abs(following - w) <= 4 * EPS * np.abs(w)))
+
+
+def gradient_descent(
+    f: Quadratic, slope: Callable[[Array], Array], curvature: float, limit: int
+) -> Iterator[Iterate]:
+    """w ← w − η∇, with η one over the largest curvature. b takes its best value at each step.
+
+    `slope` and `curvature` are those of the penalty term.
+    """
+    gradient, step, w = _fast_gradient(f), 1 / (f.curvature + curvature), np.zeros(f.shape[1])
+    for run in checkpoints(limit):
+        for _ in run:
+            w, before = w - step * (gradient(w) + slope(w)), w
+        yield f.iterate(w, run[-1], settled=_is_fixed(before, w))
+
+
+def subgradient(
+    f: Quadratic,
+    slope: Callable[[Array], Array],
+    price: Callable[[Array], float],
+    project: Projection | None,
+    limit: int,
+) -> Iterator[Iterate]:
+    """Steps of a length that shrinks as 1/√k. The objective need not fall, so the best is kept.
+
+    `slope` and `price` are a subgradient and the value of the penalty term.
+    """
+    gradient, w = _fast_gradient(f), np.zeros(f.shape[1])
+    best, least, multiplier = w, f.value(w) + price(w), None
+    reach = float(np.linalg.norm(gradient(w))) / f.curvature
+    for run in checkpoints(limit):
+        for k in run:
+            direction = gradient(w) + slope(w)
+            length = float(np.linalg.norm(direction)) or 1.0
+            step = min(1 / f.curvature, reach / length) / np.sqrt(1 + k / 100)
+            w = w - step * direction if project is None else project(w - step * direction)
+            if (value := f.value(w) + price(w)) < least:
+                best, least = w, value
+                multiplier = None if project is None else project.multiplier / step
+        yield f.iterate(best, run[-1], multiplier)
+
+
+def proximal_gradient(
+    f: Quadratic, prox: Callable[[Array, float], Array] | Projection, limit: int
+) -> Iterator[Iterate]:
+    """FISTA, restarted whenever the momentum points uphill. A projection makes it projected."""
+    gradient, step = _fast_gradient(f), 1 / f.curvature
+    w = ahead = np.zeros(f.shape[1])
+    momentum = 1.0
+    for run in checkpoints(limit):
+        for _ in run:
+            moved = ahead - step * gradient(ahead)
+            following = prox(moved) if isinstance(prox, Projection) else prox(moved, step)
+            change = following - w
+            if (ahead - following) @ change > 0:
+                momentum = 1.0
+            grown = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
+            start, w = ahead, following
+            ahead, momentum = w + (momentum - 1) / grown * change, grown
+        multiplier = prox.multiplier / step if isinstance(prox, Projection) else None
+        yield f.iterate(w, run[-1], multiplier, _is_fixed(start, w))

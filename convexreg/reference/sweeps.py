@@ -1,0 +1,71 @@
+"""The compiled inner loop of coordinate descent."""
+
+import math
+
+from numba import njit
+
+from convexreg.arrays import Array
+
+
+@njit(cache=True)
+def _shrink(size: float, price: float, q: float) -> float:
+    """The x ≥ 0 with x + price·x^(q−1) = size, by Newton's method on log x from above."""
+    log_x = min(math.log(size), math.log(size / price) / (q - 1))
+    for _ in range(100):
+        linear, power = math.exp(log_x), price * math.exp((q - 1) * log_x)
+        total = linear + power
+        step = math.log(total / size) * total / (linear + (q - 1) * power)
+        log_x -= step
+        if not step * q > 1e-9:
+            break
+    return math.exp(log_x)
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def sweep(
+    values: Array,
+    rows: Array,
+    starts: Array,
+    pending: Array,
+    n: float,
+    squares: Array,
+    chosen: Array,
+    l1: Array,
+    l2: float,
+    lq: float,
+    q: float,
+    w: Array,
+    r: Array,
+    count: int,
+) -> None:
+    """Minimizes ½‖Aw − t‖² + Σ l1|w| + l2·w² + lq|w|^q along each chosen coordinate in turn.
+
+    A is stored by columns, and is dense if `rows` is empty. r is t − Aw on entry. `pending` holds
+    the column means that sparse storage has not had subtracted.
+    """
+    dense, shift = len(rows) == 0, 0.0
+    for _ in range(count):
+        for j in chosen:
+            column = values[starts[j] : starts[j + 1]]
+            pull = squares[j] * w[j] + shift * n * pending[j]
+            if dense:
+                for i in range(len(column)):
+                    pull += column[i] * r[i]
+            else:
+                for i in range(len(column)):
+                    pull += column[i] * r[rows[starts[j] + i]]
+            stiffness = squares[j] + 2 * l2
+            size = max(abs(pull) - l1[j], 0.0) / stiffness
+            if lq > 0 and size > 0:
+                size = _shrink(size, lq * q / stiffness, q)
+            change = math.copysign(size, pull) - w[j]
+            if change == 0:
+                continue
+            w[j] = math.copysign(size, pull)
+            shift += pending[j] * change
+            if dense:
+                for i in range(len(column)):
+                    r[i] -= change * column[i]
+            else:
+                for i in range(len(column)):
+                    r[rows[starts[j] + i]] -= change * column[i]
