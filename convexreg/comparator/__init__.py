@@ -1,0 +1,1 @@
+"""Holds methods, forms and hand derivations against each other."""

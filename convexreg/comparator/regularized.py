@@ -1,0 +1,153 @@
+"""Comparison and equivalence for convex penalized and constrained models."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from convexreg.comparator.examiner import UNAIDED, Examiner
+from convexreg.dispatch.judge import ExpressionValue
+from convexreg.dispatch.regularized import RegularizedTask
+from convexreg.engine.compiled import quietly, value_of
+from convexreg.formulations import Formulation
+from convexreg.iterate import Iterate
+from convexreg.losses import Squared
+from convexreg.results.comparison import Row
+from convexreg.results.equivalence import Equivalence, Interval
+from convexreg.results.solution import Solution
+
+
+class RegularizedExaminer(Examiner):
+    task: RegularizedTask
+
+    def __init__(self, task: RegularizedTask) -> None:
+        super().__init__(task)
+        self.fits_are_unique = isinstance(task.model.loss, Squared)
+
+    @property
+    def floor(self) -> float:
+        return self.task.judge.objective.floor
+
+    @functools.cached_property
+    def _literal(self) -> tuple[Formulation, ExpressionValue]:
+        return self.task.formulate(), ExpressionValue(self.task.model.penalty, self.task.data.p)
+
+    def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
+        (literal, by_cvxpy), penalty = self._literal, self.task.model.penalty
+        assert solution.coef is not None
+        assert solution.objective is not None
+        pairs = {}
+        if penalty.value and self.task.model.lam != 0:
+            # The price puts P in the objective's units, where a P that is only rounding is small.
+            price = solution.lam or 0.0
+            pairs["λP(w)"] = price * by_cvxpy(solution.coef), price * penalty.value(solution.coef)
+        if not by_cvxpy.latent or self.task.model.lam is None:
+            with quietly():
+                literal.variables["w"].value = solution.coef
+                if self.task.model.intercept:
+                    literal.variables["b"].value = solution.intercept
+                pairs["the objective"] = float(literal.problem.objective.value), solution.objective
+        return pairs
+
+    def objections(self, solution: Solution, best: Solution) -> list[str]:
+        s, ours, theirs = self.task.model.s, solution.lam, best.lam
+        claims = solution.converged or solution._settled
+        if not s or ours is None or theirs is None or not claims:
+            return []
+        # Elsewhere, a kink in the loss or a side constraint can leave a range of multipliers.
+        single = self.task.judge.has_closed_form(s) and best.converged
+        stakes = 1e-6 * max(abs(best.objective or 0), self.floor) / s
+        if ours < 0 or (single and abs(ours - theirs) > 1e-3 * abs(theirs) + stakes):
+            return [f"{solution.method} has the multiplier {ours:.6g}, {best.method} {theirs:.6g}."]
+        return []
+
+    def unaided(self, best: Solution) -> Row:
+        task, model = self.task, self.task.model
+        literal, status, iterations, seconds = self.solve_unaided(task.data.X.size)
+        if literal.variables["w"].value is None:
+            return Row(UNAIDED, None, np.inf, None, None, iterations, seconds, status)
+        w = value_of(literal.variables["w"])
+        b = float(value_of(literal.variables["b"])) if model.intercept else 0.0
+        judged = task.judge(Iterate(w, b), model.lam, model.s, tol=1.0, thorough=False)
+        gap = task.judge.against(judged, best).gap
+        distance = self.distance(replace(best, coef=w, intercept=b), best)
+        status += ", but breaks a constraint" if judged.breach else ""
+        nonzeros = int(np.count_nonzero(w))
+        return Row(UNAIDED, judged.objective, gap, distance, nonzeros, iterations, seconds, status)
+
+    def equivalence(self) -> Equivalence:
+        task, model = self.task, self.task.model
+        if model._unpenalized:
+            return super().equivalence()
+        fit = task.solve()
+        assert fit.coef is not None
+        least = task.least_penalty()
+        spent = task.judge.penalty(fit.coef)
+        if model.s is not None and fit.lam != 0:
+            spent = model.s
+        at_least = spent <= least if model.lam is None else model.lam >= task.lam_max() * (1 - 1e-9)
+        if at_least:
+            spent, top = least, task.lam_max()
+            lam_range = (top, math.inf) if top < math.inf else None
+        else:
+            lam_range = self._multipliers(fit.lam or 0.0, spent, least)
+        s_range = (spent, math.inf if lam_range and lam_range[0] == 0 else spent)
+        if lam_range is None:
+            note = "No finite λ gives this solution: the penalized form only nears it as λ grows."
+            return Equivalence(
+                holds=False,
+                lam_range=None,
+                s_range=s_range,
+                solution=replace(fit, lam=None),
+                twin=None,
+                distance=None,
+                notes=(note,),
+            )
+        lam = lam_range[0] if at_least and model.lam is None else fit.lam or 0.0
+        twin = None
+        if model.lam is None or spent >= 0:
+            twin = (task.at(lam=lam) if model.lam is None else task.at(s=spent)).solve()
+        return Equivalence(
+            holds=twin is None or self._interchangeable(fit, twin, lam),
+            lam_range=lam_range,
+            s_range=s_range,
+            solution=fit,
+            twin=twin,
+            distance=twin and self.distance(twin, replace(fit, unique=fit.unique and twin.unique)),
+            notes=_flat_end_notes(
+                lam_range, s_range, fit.unique is False or twin is None or twin.unique is False
+            ),
+        )
+
+    def _multipliers(self, lam: float, spent: float, least: float) -> Interval:
+        """Every multiplier of the budget `spent`: the slopes of the best loss on either side."""
+        if self.task.judge.has_closed_form(spent):
+            return lam, lam
+        reach = (spent - least) / 30
+        low = lam and self.task.multiplier_beside(spent, reach)
+        high = self.task.multiplier_beside(spent, -reach)
+        noise = 1e-5 * (lam or self.task.at(s=spent - reach).by_cvxpy.lam or 0.0)
+        low = lam if low > lam - noise else 0.0 if low < noise else low
+        return low, lam if high < lam + noise else high
+
+    def _interchangeable(self, fit: Solution, twin: Solution, lam: float) -> bool:
+        """Whether both reach the same penalized objective, which holds even for many minimizers."""
+        judge = self.task.judge
+        ours, theirs = (
+            judge(Iterate(one.coef, one.intercept), lam, None, tol=1.0, thorough=False).objective
+            for one in (fit, twin)
+            if one.coef is not None and one.intercept is not None
+        )
+        return abs(ours - theirs) <= 1e-7 * max(abs(ours), self.floor)
+
+
+def _flat_end_notes(lam_range: Interval, s_range: Interval, many: bool) -> tuple[str, ...]:
+    notes = {
+        "Every λ from λ_max up gives this solution.": lam_range[1] == math.inf,
+        "Any larger budget is slack, so its multiplier is 0.": s_range[1] == math.inf,
+        "A minimizer is not unique, so the two may differ; their objectives are compared.": many,
+    }
+    return tuple(note for note, applies in notes.items() if applies)

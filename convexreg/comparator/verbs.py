@@ -1,0 +1,122 @@
+"""`compare` and `equivalence`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from convexreg.comparator import verdict
+from convexreg.comparator.examiner import UNAIDED, Examiner
+from convexreg.comparator.regularized import RegularizedExaminer
+from convexreg.data import check_data
+from convexreg.dispatch.regularized import RegularizedTask
+from convexreg.dispatch.task import Method, Task
+from convexreg.dispatch.verbs import effort_for, task_for
+from convexreg.errors import ConvergenceError, NotApplicableError
+from convexreg.models.base import Model
+from convexreg.results.comparison import Comparison, Row
+from convexreg.results.equivalence import Equivalence
+from convexreg.results.solution import Solution
+
+
+def examiner_for(task: Task) -> Examiner:
+    if isinstance(task, RegularizedTask):
+        return RegularizedExaminer(task)
+    if type(task).__name__ == "NonconvexTask":
+        from convexreg.comparator.nonconvex import NonconvexExaminer
+
+        return NonconvexExaminer(task)
+    if type(task).__name__ == "LocalTask":
+        from convexreg.comparator.local import LocalExaminer
+
+        return LocalExaminer(task)
+    from convexreg.comparator.margin import MarginExaminer
+
+    return MarginExaminer(task)
+
+
+def equivalence(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Equivalence:
+    """Which λ is this s, and which s is this λ. Solves the model and its twin in the other form."""
+    return examiner_for(task_for(model, check_data(X, y, sample_weight))).equivalence()
+
+
+def compare(
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    methods: Iterable[str] | None = None,
+    tol: float | None = None,
+    sample_weight: Any = None,
+) -> Comparison:
+    """Run every method that applies, or those named, and say whether they agree.
+
+    "agree" needs a converged CVXPY solver, a converged reference method that matches it, and no
+    method that contradicts them.
+    """
+    effort = replace(effort_for(tol, history=True), brief=methods is None)
+    task = task_for(model, check_data(X, y, sample_weight))
+    examiner, known = examiner_for(task), dict(task.methods())
+    names = list(known) if methods is None else _named(methods, task)
+    solutions, left_out = {}, {}
+    for name in names:
+        if name in known and (refusal := known[name].refusal):
+            left_out[name] = refusal
+            continue
+        try:
+            solutions[name] = task.solve(name, effort, strict=False)
+        except (NotApplicableError, ConvergenceError) as failure:
+            left_out[name] = str(failure).partition(": ")[2].rstrip(".")
+        else:
+            known.setdefault(name, known.get(solutions[name].method, Method("cvxpy")))
+    if not solutions:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in left_out.items())
+        raise NotApplicableError(f"No method gave a solution ({reasons}).")
+
+    best_name = min(solutions, key=lambda name: _rank(solutions[name]))
+    best, figures, unaided = solutions[best_name], examiner.figures(solutions), None
+    decision, reasons_given = verdict.judge(examiner, solutions, known, best, figures)
+    if methods is None:
+        try:
+            unaided = examiner.unaided(best)
+        except NotApplicableError as reason:
+            left_out[UNAIDED] = str(reason)
+    return Comparison(
+        model=model,
+        verdict=decision,
+        reasons=tuple(reasons_given),
+        independent=any(known[name].side == "reference" for name in solutions),
+        solutions=solutions,
+        left_out=left_out,
+        best=best_name,
+        rows=tuple(_row(examiner, name, one, best) for name, one in solutions.items()),
+        unaided=unaided,
+        figures=figures,
+    )
+
+
+def _named(methods: Iterable[str], task: Task) -> list[str]:
+    allowed = ["cvxpy", "auto", *task.methods()]
+    listed = isinstance(methods, Iterable) and not isinstance(methods, str)
+    names = list(methods) if listed else []
+    if not names or not all(name in allowed for name in names):
+        raise ValueError(f"methods must be a list of some of {allowed}, got {methods!r}.")
+    return list(dict.fromkeys(names))
+
+
+def _rank(solution: Solution) -> tuple[bool, bool, float]:
+    """Converged first, then exact, then by gap; gaps at rounding level tie."""
+    exact = solution.converged and solution._settled
+    return not solution.converged, not exact, max(solution.gap, 1e-13)
+
+
+def _row(examiner: Examiner, name: str, solution: Solution, best: Solution) -> Row:
+    return Row(
+        name,
+        solution.objective,
+        solution.gap,
+        examiner.distance(solution, best),
+        examiner.nonzeros(solution),
+        solution.iterations,
+        solution.seconds,
+        "converged" if solution.converged else "not converged",
+    )

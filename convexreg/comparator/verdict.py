@@ -1,0 +1,108 @@
+"""Decides whether a set of solutions agree."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from convexreg.comparator.examiner import Examiner
+from convexreg.dispatch.task import Method
+from convexreg.results.comparison import Verdict
+from convexreg.results.solution import Solution
+
+SAME_DEFINITION = 1e-7  # between the CVXPY and the NumPy value of one formula
+SAME_OBJECTIVE = 1e-6  # for a method that holds its point to be optimal
+SAME_POINT = 1e-4  # between the closest pair of solutions from the two sides
+SMALL_RESIDUAL = 1e-5  # of an identity such as strong duality
+
+
+def judge(
+    examiner: Examiner,
+    solutions: Mapping[str, Solution],
+    methods: Mapping[str, Method],
+    best: Solution,
+    figures: Mapping[str, float],
+) -> tuple[Verdict, list[str]]:
+    objections = [
+        objection
+        for solution in solutions.values()
+        for objection in _objections(examiner, solution, solutions, best)
+    ]
+    objections += [
+        f"The figure for {name} is {value:.1e}, and should be 0."
+        for name, value in figures.items()
+        if not value <= SMALL_RESIDUAL
+    ]
+    if objections:
+        return "disagree", list(dict.fromkeys(objections))
+
+    converged = {name: one for name, one in solutions.items() if one.converged}
+    cvxpy = [name for name in converged if methods[name].side == "cvxpy"]
+    others = [name for name in converged if methods[name].side == "reference"]
+    caveat = []
+    if not any(entry.side == "reference" and not entry.refusal for entry in methods.values()):
+        cvxpy, others = (
+            cvxpy[:1],
+            [n for n in cvxpy if converged[n].method != converged[cvxpy[0]].method],
+        )
+        caveat = [
+            "The check is not independent: no reference method applies, so every solver here "
+            "starts from the same CVXPY expressions."
+        ]
+    if not cvxpy or not others:
+        missing = (
+            "no CVXPY solver"
+            if not cvxpy
+            else "no second solver"
+            if caveat
+            else "no reference method"
+        )
+        return "inconclusive", [f"Nothing contradicts, but {missing} converged.", *caveat]
+    distance, one, other = min(
+        (examiner.distance(converged[b], converged[a]), a, b) for a in cvxpy for b in others
+    )
+    if not (best.unique or examiner.fits_are_unique):
+        return "agree", [
+            f"{one} and {other} reach the same objective, at one of many minimizers.",
+            *caveat,
+        ]
+    what = "coefficients" if best.unique and best.coef is not None else "predictions"
+    if not distance <= SAME_POINT:
+        return "inconclusive", [
+            f"The objectives match, but the {what} of {one} and {other} are {distance:.0e} apart: "
+            "the problem is too ill-conditioned to pin them down.",
+            *caveat,
+        ]
+    return "agree", [f"The {what} of {one} and {other} match to {distance:.0e}.", *caveat]
+
+
+def _objections(
+    examiner: Examiner, solution: Solution, solutions: Mapping[str, Solution], best: Solution
+) -> list[str]:
+    """A slow method is held only to its own gap; one that has come to rest, to the best."""
+    name, objective = solution.method, solution.objective
+    found = examiner.objections(solution, best)
+    if objective is None or best.objective is None or not np.isfinite(objective):
+        return found
+    scale = max(abs(objective), examiner.floor)
+    for what, (by_cvxpy, by_numpy) in examiner.definitions(solution).items():
+        if not abs(by_cvxpy - by_numpy) <= SAME_DEFINITION * scale:
+            found.append(
+                f"A definition is wrong, not a solver: at the solution of {name}, {what} is "
+                f"{by_cvxpy:.10g} in CVXPY and {by_numpy:.10g} in NumPy."
+            )
+    if solution._settled and not solution.converged and best.converged:
+        if abs(objective - best.objective) > SAME_OBJECTIVE * scale:
+            found.append(
+                f"{name} came to rest at an objective of {objective:.10g}, "
+                f"and {best.method} at {best.objective:.10g}."
+            )
+    for other in solutions.values() if np.isfinite(solution.gap) else ():
+        if (
+            other.lower_bound is not None
+            and objective < other.lower_bound - SAME_DEFINITION * scale
+        ):
+            found.append(
+                f"{name} reaches {objective:.10g}, below the bound of {other.lower_bound:.10g} "
+                f"that {other.method} claims."
+            )
+    return found
