@@ -1,0 +1,253 @@
+"""Kernels k(x, z) = φ(x)ᵀφ(z). Sums and positive multiples of kernels are kernels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.spatial.distance import cdist
+
+from convexreg import arguments
+from convexreg.arrays import Array, Matrix
+from convexreg.data import check_matrix, check_new_rows
+from convexreg.formula import Formula, HasFormula
+from convexreg.immutable import Immutable
+from convexreg.models.bases import MAX_FEATURE_ENTRIES, PolynomialBasis
+
+PRECOMPUTED = "precomputed"
+_INNER_PRODUCT = Formula("xᵀz", r"x^\top z")
+_MAX_MONOMIALS = 2_000
+
+
+class Kernel(HasFormula, Immutable):
+    """`kernel(A, B)` is the matrix of k(a, b) over the rows of A and of B."""
+
+    __array_ufunc__ = None  # so that a NumPy number times a kernel is a kernel
+    _trusted = True  # positive semidefinite by construction
+    _universal = False  # it can take any values at any distinct rows
+
+    def __call__(self, A: Any, B: Any) -> Array:
+        left, names = check_matrix(A, "A")
+        right = check_new_rows(B, left.shape[1], names)
+        if left.shape[0] * right.shape[0] > MAX_FEATURE_ENTRIES:
+            raise ValueError(
+                f"A kernel matrix of {left.shape[0]:,} by {right.shape[0]:,} is past the limit of "
+                f"{MAX_FEATURE_ENTRIES:,} entries. Pass the rows in parts."
+            )
+        return self._between(left, right)
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        """A new array, for rows that have been checked."""
+        raise NotImplementedError
+
+    def _span(self, X: Matrix) -> Matrix | None:
+        """Columns that span the values its functions can take at X, where those are known."""
+        return None
+
+    def __add__(self, other: Any) -> Kernel:
+        return KernelSum(self, other)
+
+    def __radd__(self, other: Any) -> Kernel:
+        starts_a_sum = isinstance(other, int) and other == 0  # as the built-in sum() does
+        return self if starts_a_sum else KernelSum(other, self)
+
+    def __mul__(self, factor: float) -> Kernel:
+        return ScaledKernel(factor, self)
+
+    __rmul__ = __mul__
+
+
+class LinearKernel(Kernel):
+    """xᵀz."""
+
+    def __init__(self) -> None:
+        pass
+
+    def _formula(self) -> Formula:
+        return _INNER_PRODUCT
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        return dense(A @ B.T)
+
+    def _span(self, X: Matrix) -> Matrix:
+        return X
+
+
+class PolynomialKernel(Kernel):
+    """(gamma·xᵀz + coef0)^degree."""
+
+    def __init__(self, degree: int, *, gamma: float = 1.0, coef0: float = 1.0) -> None:
+        self.degree = arguments.whole_number("degree", degree, at_least=1)
+        self.gamma = arguments.number("gamma", gamma, positive=True)
+        self.coef0 = arguments.number("coef0", coef0)
+
+    def _formula(self) -> Formula:
+        base = _INNER_PRODUCT if self.gamma == 1 else _times(self.gamma, _INNER_PRODUCT)
+        if self.coef0:
+            base = base + " + " + Formula.number(self.coef0)
+        return Formula(f"({base.text})^{self.degree}", f"({base.latex})^{{{self.degree}}}")
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        with np.errstate(over="ignore"):
+            values = (self.gamma * dense(A @ B.T) + self.coef0) ** self.degree
+        if not np.isfinite(values).all():
+            raise ValueError(f"{self!r} overflows on these rows; lower gamma or rescale X.")
+        return values
+
+    def _span(self, X: Matrix) -> Matrix | None:
+        rows, p = X.shape
+        count = math.comb(p + self.degree, p)
+        if count > _MAX_MONOMIALS or 10 * rows * count > MAX_FEATURE_ENTRIES:
+            return None
+        X, basis = dense(X), PolynomialBasis(self.degree)
+        # With every lower degree present, a shift keeps the span and makes it well conditioned.
+        X = X - np.median(X, axis=0) if self.coef0 else X
+        monomials = basis(X / np.where(X.any(axis=0), np.abs(X).max(axis=0), 1))
+        if self.coef0:
+            return np.column_stack([np.ones(rows), monomials])
+        return monomials[:, [len(factors) == self.degree for factors in basis._factors(p)]]
+
+
+class RBFKernel(Kernel):
+    """exp(−gamma·‖x − z‖²)."""
+
+    _universal = True
+
+    def __init__(self, gamma: float) -> None:
+        self.gamma = arguments.number("gamma", gamma, positive=True)
+
+    def _formula(self) -> Formula:
+        scaled = _times(self.gamma, Formula("‖x − z‖²", r"\|x - z\|^2"))
+        return Formula("exp(−", r"\exp(-") + scaled + ")"
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        with np.errstate(over="ignore", under="ignore"):
+            if sparse.issparse(A) or sparse.issparse(B):
+                exponents = -self.gamma * _sparse_distances(*map(sparse.csr_array, (A, B)))
+            else:
+                exponents = self._dense_exponents(A, B)
+            return np.exp(exponents, out=exponents)
+
+    def _dense_exponents(self, A: Array, B: Array) -> Array:
+        """One matrix product is much faster than differences, and as exact for nearby rows."""
+        centre, root = B.mean(axis=0), math.sqrt(self.gamma)
+        a, b = root * (A - centre), root * (B - centre)
+        a_squares, b_squares = np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b)
+        if max(a_squares.max(), b_squares.max()) > 8:
+            return -self.gamma * cdist(A, B, "sqeuclidean")
+        left = np.column_stack([2 * a, -a_squares, np.ones(len(a))])
+        return left @ np.column_stack([b, np.ones(len(b)), -b_squares]).T
+
+
+class KernelSum(Kernel):
+    def __init__(self, first: Any, second: Any) -> None:
+        self.first, self.second = as_kernel(first), as_kernel(second)
+        self._trusted = self.first._trusted and self.second._trusted
+        self._universal = self._trusted and (self.first._universal or self.second._universal)
+
+    def __repr__(self) -> str:
+        return f"({self.first!r} + {self.second!r})"
+
+    def _formula(self) -> Formula:
+        return self.first._formula() + " + " + self.second._formula()
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        return self.first._between(A, B) + self.second._between(A, B)
+
+    def _span(self, X: Matrix) -> Matrix | None:
+        parts = [self.first._span(X), self.second._span(X)]
+        if any(part is None for part in parts):
+            return None
+        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+
+
+class ScaledKernel(Kernel):
+    def __init__(self, factor: float, kernel: Any) -> None:
+        self.factor = arguments.number("A kernel's factor", factor, positive=True)
+        self.kernel = as_kernel(kernel)
+        self._trusted, self._universal = self.kernel._trusted, self.kernel._universal
+
+    def __repr__(self) -> str:
+        return f"{self.factor!r} * {self.kernel!r}"
+
+    def _formula(self) -> Formula:
+        return _times(self.factor, self.kernel._formula().grouped())
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        return self.factor * self.kernel._between(A, B)
+
+    def _span(self, X: Matrix) -> Matrix | None:
+        return self.kernel._span(X)
+
+
+class FunctionKernel(Kernel):
+    """A user's function of two arrays of rows."""
+
+    _trusted = False
+
+    def __init__(self, function: Callable) -> None:
+        self.function = function
+
+    def __repr__(self) -> str:
+        return repr(self.function)
+
+    def _formula(self) -> Formula:
+        name = getattr(self.function, "__name__", "<lambda>")
+        return Formula.words("kernel" if name == "<lambda>" else name) + "(x, z)"
+
+    def _between(self, A: Matrix, B: Matrix) -> Array:
+        shape = A.shape[0], B.shape[0]
+        remedy = (
+            f"It must take two arrays of rows and return one value for each pair, in shape {shape}, "
+            "as lambda A, B: A @ B.T does."
+        )
+        try:
+            values = self.function(A.copy(), B.copy())  # copies, which it may write to
+        except Exception as error:
+            raise ValueError(
+                f"kernel failed on arrays of shapes {A.shape} and {B.shape} "
+                f"({type(error).__name__}: {error}). {remedy}"
+            ) from error
+        if np.shape(values) != shape:
+            raise ValueError(f"kernel returned shape {np.shape(values)}. {remedy}")
+        return np.array(dense(check_matrix(values, "kernel(A, B)")[0]))
+
+
+def as_kernel(kernel: Any) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    if callable(kernel) and not isinstance(kernel, type):
+        return FunctionKernel(kernel)
+    if len(getattr(kernel, "shape", ())) == 2 or isinstance(kernel, list):
+        raise ValueError(
+            "kernel got a matrix, but a model holds no data. Declare kernel='precomputed' and pass "
+            "the matrix as X: cr.solve(model, K, y), then fit.predict(K_new), where K_new has a "
+            "row for each new point and a column for each training row."
+        )
+    raise ValueError(
+        "kernel must be LinearKernel(), RBFKernel(gamma), PolynomialKernel(degree), a function of "
+        f"two arrays of rows, or on its own 'precomputed'; got {kernel!r}."
+    )
+
+
+def dense(matrix: Matrix) -> Array:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _times(factor: float, formula: Formula) -> Formula:
+    return Formula.number(factor) + Formula("·", r" \cdot ") + formula
+
+
+def _sparse_distances(A: Matrix, B: Matrix) -> Array:
+    """Squared distances from inner products, and from differences where those would cancel."""
+    sizes = A.power(2).sum(axis=1)[:, None] + B.power(2).sum(axis=1)
+    distances = sizes - 2 * (A @ B.T).toarray()
+    left, right = np.nonzero(distances < 0.01 * sizes)
+    step = 1 + 2_000_000 // (1 + np.diff(A.indptr).max() + np.diff(B.indptr).max())
+    for start in range(0, len(left), step):
+        i, j = left[start : start + step], right[start : start + step]
+        distances[i, j] = (A[i] - B[j]).power(2).sum(axis=1)
+    return distances
