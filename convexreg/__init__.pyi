@@ -1,5 +1,11 @@
 from . import losses as losses
 from . import penalties as penalties
+from .comparator.certify import certify as certify
+from .comparator.checks.conjugate import check_conjugate as check_conjugate
+from .comparator.checks.dual import check_dual as check_dual
+from .comparator.checks.gradient import check_gradient as check_gradient
+from .comparator.checks.prox import check_prox as check_prox
+from .comparator.checks.solver import check_solver as check_solver
 from .comparator.verbs import compare as compare
 from .comparator.verbs import equivalence as equivalence
 from .dispatch.verbs import formulate as formulate
@@ -9,6 +15,12 @@ from .errors import ConvergenceError as ConvergenceError
 from .errors import InfeasibleError as InfeasibleError
 from .models.bases import PolynomialBasis as PolynomialBasis
 from .models.bases import RadialBasis as RadialBasis
+from .models.kernels import LinearKernel as LinearKernel
+from .models.kernels import PolynomialKernel as PolynomialKernel
+from .models.kernels import RBFKernel as RBFKernel
+from .models.local import local as local
+from .models.margin import svc as svc
+from .models.margin import svr as svr
 from .models.named import bridge as bridge
 from .models.named import elastic_net as elastic_net
 from .models.named import lasso as lasso
@@ -17,3 +29,6 @@ from .models.named import ridge as ridge
 from .models.regularized import Constrained as Constrained
 from .models.regularized import Penalized as Penalized
 from .penalties.base import Penalty as Penalty
+from .studies.paths import path as path
+from .studies.simulation import bias_variance as bias_variance
+from .studies.validation import cross_validate as cross_validate

@@ -107,16 +107,17 @@ class RegularizedExaminer(Examiner):
                 notes=(note,),
             )
         lam = lam_range[0] if at_least and model.lam is None else fit.lam or 0.0
-        twin = None
+        twin, distance = None, None
         if model.lam is None or spent >= 0:
             twin = (task.at(lam=lam) if model.lam is None else task.at(s=spent)).solve()
+            distance = self.distance(twin, replace(fit, unique=fit.unique and twin.unique))
         return Equivalence(
             holds=twin is None or self._interchangeable(fit, twin, lam),
             lam_range=lam_range,
             s_range=s_range,
             solution=fit,
             twin=twin,
-            distance=twin and self.distance(twin, replace(fit, unique=fit.unique and twin.unique)),
+            distance=distance,
             notes=_flat_end_notes(
                 lam_range, s_range, fit.unique is False or twin is None or twin.unique is False
             ),

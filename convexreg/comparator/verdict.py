@@ -90,12 +90,12 @@ def _objections(
                 f"A definition is wrong, not a solver: at the solution of {name}, {what} is "
                 f"{by_cvxpy:.10g} in CVXPY and {by_numpy:.10g} in NumPy."
             )
-    if solution._settled and not solution.converged and best.converged:
-        if abs(objective - best.objective) > SAME_OBJECTIVE * scale:
-            found.append(
-                f"{name} came to rest at an objective of {objective:.10g}, "
-                f"and {best.method} at {best.objective:.10g}."
-            )
+    stuck = solution._settled and not solution.converged and best.converged
+    if stuck and abs(objective - best.objective) > SAME_OBJECTIVE * scale:
+        found.append(
+            f"{name} came to rest at an objective of {objective:.10g}, "
+            f"and {best.method} at {best.objective:.10g}."
+        )
     for other in solutions.values() if np.isfinite(solution.gap) else ():
         if (
             other.lower_bound is not None

@@ -37,7 +37,7 @@ def one_sided_limit(solve_at: Callable[[float], Solution], s: float, reach: floa
             return fit.lam
         ratio = last / before if before else np.inf
         estimates.append(fit.lam + last * ratio / (1 - ratio) if abs(ratio) < 0.9 else np.inf)
-        if len(estimates) > 1 and np.isclose(*estimates[-2:], rtol=1e-8, atol=0) and ratio < 0.9:
+        if len(estimates) > 1 and abs(estimates[-1] - estimates[-2]) <= 1e-8 * fit.lam:
             break
     if not estimates:
         raise ConvergenceError(f"The solves near s={s:g} were too inexact to find its multipliers.")

@@ -83,7 +83,7 @@ class RegularizedTask(Task):
             residuals, zero = self.judge.fenchel.centred(self.data.y), np.zeros(self.data.p)
             return self.model.penalty.dual_norm(self.judge.fenchel.correlations(residuals, zero))
         least = self.least_penalty()
-        reach = self.judge.penalty(self.at(lam=0.0).solve().coef) - least
+        reach = (self.at(lam=0.0).solve().s or 0.0) - least
         return self.multiplier_beside(least, reach) if reach > 1e-12 * abs(least) else 0.0
 
     def multiplier_beside(self, s: float, reach: float) -> float:

@@ -59,7 +59,7 @@ class Task(ABC):
 
     @abstractmethod
     def _run(self, method: str, effort: Effort) -> Solution:
-        """The method's best, converged or not. Raises ConvergenceError if it has no point at all."""
+        """The method's best, converged or not. Raises ConvergenceError if it has no point."""
 
     def solve(
         self, method: str = "cvxpy", effort: Effort | None = None, strict: bool = True

@@ -55,7 +55,7 @@ class Compiled:
             program = Program.of(data)
             if reason := solvers.refusal(solver, program):
                 raise NotApplicableError(reason)
-            first = scaled = equilibrate(program)
+            scaled = equilibrate(program)
         self.statuses, hints = [], set()
         for effort in efforts:
             with quietly():
@@ -64,7 +64,8 @@ class Compiled:
             self.hint = answer.hint if len(hints) == 1 else None
             if answer.hint or not np.isfinite(np.r_[answer.point.x, answer.point.z]).all():
                 self.statuses.append(answer.status)
-                scaled = first
+                with quietly():
+                    scaled = equilibrate(program, plain=effort % 2 == 0)
                 continue
             with quietly():
                 polished = polish(scaled.program, answer.point)
@@ -110,7 +111,8 @@ def minimum(objective: cp.Expression, constraints: Sequence[cp.Constraint] = ())
     problem = cp.Problem(cp.Minimize(objective), list(constraints))
     if not problem.variables():
         return float(objective.value) if all(c.value() for c in constraints) else np.inf
-    compiled, best = Compiled(problem), (np.inf, np.nan, [])
+    compiled = Compiled(problem)
+    best: tuple[float, float, list[tuple[cp.Variable, Array]]] = np.inf, np.nan, []
     for attempt in compiled.attempts("clarabel"):
         value = float(problem.value)
         if np.isfinite(value) and attempt.polished:

@@ -86,7 +86,7 @@ class Face:
         return model
 
     def corrected(self, s: Array, z: Array, s_size: Array, z_size: Array, most: int) -> Face:
-        """Holds what is breached and frees what pulls the wrong way, at most `most` inequalities."""
+        """Holds what is breached and frees what pulls the wrong way; `most` limits inequalities."""
         cones, lines = self.cones, self.cones.inequalities
         breach = -np.where(self.active, z[lines] / z_size[lines], s[lines] / s_size[lines])
         worst = np.argsort(-breach, kind="stable")[:most]
@@ -146,11 +146,18 @@ def _exponential_side(s: Array, z: Array) -> tuple[Array, Array, Array]:
 def _power_side(s: Array, z: Array, alpha: Array) -> tuple[Array, Array, Array]:
     """The side of x^α y^(1−α) ≥ |z| is spanned by the rays (|ρ|^q, 1, ρ), with q = 1/α."""
     q, pull = 1 / alpha, z[0].clip(1e-300)
-    from_primal = s[2] / s[1].clip(1e-300)
-    from_dual = -np.sign(z[2]) * (np.abs(z[2]) / (q * pull)) ** (1 / (q - 1))
-    # Below q = 2 the side is sharpest at ρ = 0, where only the dual point locates ρ well.
-    rho = np.where((q < 2) & (np.abs(from_dual) < 2 * np.abs(from_primal)), from_dual, from_primal)
-    slope = np.where(rho == from_dual, -z[2] / pull, q * np.sign(rho) * np.abs(rho) ** (q - 1))
+    # At a solution s gives ρ and z gives the slope there. The ρ that matches their sum follows
+    # s where the side is flat and z where it is sharp.
+    both = s[2] / s[1].clip(1e-300) - z[2] / pull
+    target = np.log(np.abs(both).clip(1e-300, 1e300))
+    log_rho = np.minimum(target, (target - np.log(q)) / (q - 1))
+    for _ in range(60):
+        total = np.logaddexp(log_rho, np.log(q) + (q - 1) * log_rho)
+        share = np.exp(log_rho - total)
+        log_rho -= (step := (total - target) / (share + (q - 1) * (1 - share)))
+        if np.all(step * q < 1e-9):
+            break
+    rho, slope = np.sign(both) * np.exp(log_rho), np.sign(both) * q * np.exp((q - 1) * log_rho)
     one = np.ones(len(rho))
     ratio = s[1].clip(0) * np.abs(rho) ** (2 - q) / (pull * q * (q - 1))
     return np.array([np.abs(rho) ** q, one, rho]), np.array([slope, 0 * one, one]), ratio

@@ -91,8 +91,18 @@ def polish(program: Program, start: Point) -> Polished | None:
     """A point that meets the optimality conditions to rounding, or None."""
     if program.cones.semidefinite or program.cones.general_power:
         return None
+    cones, s = program.cones, program.b - program.A @ start.x
+    first = Face.near(cones, s, start.z)
+    if polished := _search_faces(program, first, start):
+        return polished
+    # Constraints can bind with multipliers that are all small, as under a tiny budget.
+    second = Face.near(cones, s, start.z / (np.abs(start.z[cones.zero :]).max(initial=0) or 1.0))
+    return None if second.same_as(first) else _search_faces(program, second, start)
+
+
+def _search_faces(program: Program, face: Face, start: Point) -> Polished | None:
     A, sizes = program.A.tocoo(), abs(program.A)
-    face, seen = Face.near(program.cones, program.b - program.A @ start.x, start.z), set()
+    seen: set[bytes] = set()
     most = program.cones.nonneg
     for _ in range(30 if A.nnz < 1e5 else 12):
         point, system, solved = _solve_on_face(program, A, face, start)

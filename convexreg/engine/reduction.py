@@ -29,6 +29,13 @@ class Reduced:
     offset: float = 0.0
     x_shift: Array | None = None
     y_shift: float = 0.0
+    rows: float = 0.0  # the total weight that `x_shift` was taken off
+
+    @property
+    def norms(self) -> Array:
+        """Of the columns before centring, which is what their rounding errors scale with."""
+        shift = 0 if self.x_shift is None else self.x_shift
+        return np.hypot(_column_norms(self.data.X), np.sqrt(self.rows) * shift)
 
     def intercept(self, w: Array, b: float) -> float:
         """The original problem's intercept, from the reduced problem's."""
@@ -68,9 +75,11 @@ class Reduced:
                 lambda r: X.T @ (np.sqrt(u) * r) - means * (np.sqrt(u) @ r),
             )
             return lsmr(centred, centred @ w, atol=EPS, btol=EPS, conlim=0, maxiter=20 * len(w))[0]
-        if len(X) >= len(w):
+        if not X.any():
+            return 0 * w
+        rows, _, _ = _triangular(np.column_stack([X, self.data.y]), self.norms)
+        if len(rows) == len(w):
             return w
-        rows, _, _ = _triangular(np.column_stack([X, self.data.y]), _column_norms(X))
         # Largest columns first keeps the small ones accurate.
         order = np.argsort(-_column_norms(rows))
         Q, R, pivots = linalg.qr(rows.T[order], mode="economic", pivoting=True)
@@ -103,7 +112,8 @@ def reduce(model: Regularized, data: Dataset) -> Reduced:
         factor = _triangular(whole, norms) if tall else (whole[:, :-1], whole[:, -1], 0.0)
     X, y, unexplained = factor
     plain = model.replace(intercept=False) if model.intercept else model
-    return Reduced(plain, Dataset(X, y), scale * unexplained, centring.x_mean, centring.y_mean)
+    shifts = centring.x_mean, centring.y_mean, data.n
+    return Reduced(plain, Dataset(X, y), scale * unexplained, *shifts)
 
 
 class _Centring:
@@ -185,7 +195,7 @@ def _triangular(whole: Array, norms: Array) -> tuple[Array, Array, float]:
     """From [X y], which is overwritten: a factor of X with one row for each unit of its rank."""
     rounding = 4 * EPS * np.sqrt(sum(whole.shape))
     if len(whole) > whole.shape[1]:
-        whole = np.linalg.qr(whole, mode="r")
+        whole = linalg.qr(whole, mode="raw", overwrite_a=True, check_finite=False)[1]
     Q, R, order = linalg.qr(whole[:, :-1] / norms, mode="economic", pivoting=True)
     rank = max(1, int((np.abs(R.diagonal()) > rounding).sum()))
     X = np.zeros((rank, len(norms)))

@@ -11,6 +11,7 @@ import numpy as np
 
 from convexreg.data import Dataset
 from convexreg.engine.compiled import Attempt, Compiled, quietly, value_of
+from convexreg.engine.power_cones import with_power_cones
 from convexreg.engine.reduction import Reduced, reduce
 from convexreg.engine.working_set import WorkingSet
 from convexreg.engine.zero_budget import at_most_zero
@@ -120,11 +121,15 @@ class _Problem:
     ) -> None:
         self.reduced, self.form = reduced, form
         self.level = cp.Parameter(nonneg=True) if swept else level
-        model = reduced.model
-        if penalty is not model.penalty:
-            model = model.replace(penalty=penalty)
+        self.stated_constraints = reduced.model.constraints or (
+            not penalty._built_in and penalty._build(cp.Variable(reduced.data.p))[1]
+        )
+        if form != "zero budget":
+            penalty = with_power_cones(penalty)
+        model = reduced.model._unnamed().replace(penalty=penalty)
         with quietly():
             self.formulation = _formulate(model, reduced.data, form, self.level)
+        self.nonnegative = self.formulation.problem.objective.expr.is_nonneg()
         self.compiled = Compiled(self.formulation.problem)
 
     def takes(self, level: float | None) -> bool:
@@ -150,7 +155,7 @@ class _Problem:
                 b += np.average(reduced.data.X @ (w - shortest), weights=reduced.data.u)
             w = shortest
         bound = attempt.bound
-        if self.formulation.problem.objective.expr.is_nonneg():
+        if self.nonnegative:
             bound = max(bound, 0.0)
         return Iterate(
             w,
@@ -166,7 +171,8 @@ class _Problem:
     def _is_plain(self) -> bool:
         """Whether the loss alone decides, so that equal fits are equally good."""
         model = self.reduced.model
-        return isinstance(model.loss, Squared) and not (model.l2 or self.formulation.constraints)
+        free = not model.l2 and not self.stated_constraints
+        return isinstance(model.loss, Squared) and free
 
 
 def _formulate(

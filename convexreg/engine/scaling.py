@@ -18,7 +18,7 @@ from convexreg.arrays import Array, Matrix
 from convexreg.engine.conic import Point, Program
 
 _DENSE_UP_TO = 350
-_OUTLIER = np.log(30)  # entries further than this from 1 count less in the second fit
+_LARGE = np.log(30)  # an entry left above this calls for another fit
 
 
 @dataclass(frozen=True)
@@ -37,20 +37,17 @@ class Scaled:
         return Point(self.columns * point.x, z / self.objective)
 
     def around(self, point: Point) -> Scaled:
-        """Scaled afresh, so that a first solution and its objective are of size 1."""
-        frame, program = self._frame, self.program
-        sizes = np.abs(point.x)
-        solid = sizes > 1e-6 * sizes.max()
-        typical = np.exp(np.log(sizes[solid]).mean()) if solid.any() else 1.0
-        columns = self.columns * np.where(solid, sizes, typical)
-        reach = np.maximum((abs(frame.A) * columns).max(axis=1).toarray().ravel(), np.abs(frame.b))
-        known = (reach > 0) * 1.0
-        ties = frame.ties
-        fitted = _solve_normal(
-            ties.T @ (ties * known[:, None]), -ties.T @ np.log(np.where(known, reach, 1))
-        )
-        worth = sizes @ (abs(program.P) @ sizes / 2 + np.abs(program.c))
-        return frame.scale(np.exp(ties @ fitted), columns, self.objective / max(worth, 1e-8))
+        """Scaled afresh, so that what matters in a first solution is of size 1."""
+        program, sizes = self.program, np.abs(point.x)
+        gradient = abs(program.P) @ sizes + np.abs(program.c)
+        stakes = sizes * (gradient + abs(program.A).T @ np.abs(point.z))
+        worth = sizes @ gradient
+        if not worth > 1e-14:  # an exact fit has nothing to be of size 1
+            return self
+        solid = np.flatnonzero(stakes > 1e-7 * worth)
+        known = np.r_[solid, len(sizes)]
+        scales = np.r_[(self.columns * sizes)[solid], self.objective / max(worth, 1e-6)]
+        return _fit(self._frame, known, np.log(scales))
 
 
 class _Frame:
@@ -113,40 +110,63 @@ class _Frame:
         return Scaled(program, rows, columns, objective, self)
 
 
-def equilibrate(program: Program) -> Scaled:
-    frame = _Frame(program)
+def equilibrate(program: Program, plain: bool = False) -> Scaled:
+    """`plain` treats small and large entries alike, as a second opinion after a failed solve."""
+    return _fit(_Frame(program), np.zeros(0, dtype=int), np.zeros(0), plain)
+
+
+def _fit(frame: _Frame, known: Array, known_logs: Array, plain: bool = False) -> Scaled:
+    """`known` lists columns, or one past the last for the objective, whose scales are given."""
+    program = frame.original
     m, n = program.A.shape
     A, P = frame.A.tocoo(), program.P.tocoo()
     in_b, in_c = np.flatnonzero(frame.b), np.flatnonzero(program.c)
+    lengths = np.bincount(np.r_[A.row, in_b], minlength=m)
+    caps = _caps(frame, A) & (not plain)
+    # A long row of data must not outvote the short rows that hold a penalty together.
+    row_weights = np.where(caps, 1, 1 / lengths.clip(1))
+    b_weights = np.where(caps, 30 * lengths, 1)[in_b]
     # Each entry is multiplied by up to three scales: m of rows, n of columns, the objective's.
     objective, nothing = m + n, m + n + 1
-    row_of = np.r_[A.row, in_b]
-    first = np.r_[row_of, m + P.row, m + in_c]
-    second = np.r_[m + A.col, np.full(len(in_b), nothing), m + P.col, np.full(len(in_c), nothing)]
-    third = np.r_[np.full(len(row_of), nothing), np.full(P.nnz + len(in_c), objective)]
-    logs = np.log(np.abs(np.r_[A.data, frame.b[in_b], P.data, program.c[in_c]]))
-    # A long row of data must not outvote the short rows that hold a penalty together.
-    weights = 1 / np.r_[np.bincount(row_of)[row_of], np.bincount(P.row)[P.row], np.ones(len(in_c))]
-
-    touches = np.column_stack([first, second, third]).ravel()
-    pointers = np.arange(0, len(touches) + 1, 3)
-    incidence = sparse.csr_array(
-        (np.ones(len(touches)), touches, pointers), shape=(len(logs), nothing + 1)
+    P_weights = 1 / np.bincount(P.row)[P.row]
+    groups = [  # the three scales; the logarithm; its weight; a weight that it keeps when small
+        (A.row, m + A.col, nothing, np.log(np.abs(A.data)), row_weights[A.row], 0),
+        (in_b, nothing, nothing, np.log(np.abs(frame.b[in_b])), b_weights, b_weights * caps[in_b]),
+        (m + P.row, m + P.col, objective, np.log(np.abs(P.data)), P_weights, 0),
+        (m + in_c, nothing, objective, np.log(np.abs(program.c[in_c])), 1, 0),
+        (m + known, nothing, nothing, -known_logs, 10, 10),
+    ]
+    *touches, logs, full, firm = map(
+        np.concatenate, zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
     )
+    when_small = full.copy()
+    when_small[A.nnz : A.nnz + len(in_b)] = row_weights[in_b]
+
+    pointers = np.arange(0, 3 * len(logs) + 1, 3)
+    entries = np.ones(3 * len(logs)), np.column_stack(touches).ravel(), pointers
     spread = _beside_identity(frame.ties, n + 1)
-    design = incidence @ spread
-    transposed = design.T.tocsr()
-    fitted = np.zeros(design.shape[1])
-    for _ in range(2):
+    design = sparse.csr_array(entries, shape=(len(logs), nothing + 1)) @ spread
+    transposed, fitted = design.T.tocsr(), np.zeros(design.shape[1])
+    weights = when_small if plain else full
+    for _ in range(1 if plain else 5):
         weighted = design.copy()
         weighted.data *= np.repeat(weights, np.diff(design.indptr))
-        fitted = fitted + (step := _solve_normal(transposed @ weighted, -(weighted.T @ logs)))
-        logs = logs + design @ step
-        if np.abs(logs).max(initial=0) < 3 * _OUTLIER:
+        step = _solve_normal(transposed @ weighted, -(weighted.T @ logs))
+        fitted, logs = fitted + step, logs + design @ step
+        if logs.max(initial=0) < _LARGE:
             break
-        weights = weights / np.maximum(1, np.abs(logs) / _OUTLIER) ** 2
+        # Where the entries cannot all be near 1, a small one is harmless and a large one is not.
+        weights = np.where(logs > 0, full, np.maximum(firm, when_small / (1 + np.abs(logs))))
     scales = np.exp(np.clip(spread @ fitted, -600, 600))
     return frame.scale(scales[:m], scales[m:objective], float(scales[objective]))
+
+
+def _caps(frame: _Frame, A: Matrix) -> Array:
+    """Rows such as a budget or a box, which put a ceiling on the size of their variables."""
+    caps = np.zeros(len(frame.b), dtype=bool)
+    caps[frame.original.cones.inequalities] = True
+    caps[A.row[A.data < 0]] = False
+    return caps & (frame.b > 0)
 
 
 def _beside_identity(ties: Matrix, extra: int) -> Matrix:

@@ -54,7 +54,7 @@ class WorkingSet:
         kept = self.columns
         if self._prunings < 6:  # after that the set only grows, so the search must end
             kept, self._prunings = np.flatnonzero(w), self._prunings + 1
-        room = max(_FIRST_SIZE, np.count_nonzero(w))
+        room = max(_FIRST_SIZE, int(np.count_nonzero(w)))
         if len(wanting) > room:
             # Ties enter together, so that duplicated columns are seen to be duplicated.
             cut = np.partition(urge[wanting], -room)[-room]
@@ -92,7 +92,7 @@ class WorkingSet:
                 ]
         except ValueError:
             return False
-        return bool(np.isclose(*built, rtol=1e-12, atol=0))
+        return bool(np.isclose(built[0], built[1], rtol=1e-12, atol=0))
 
 
 def _kink(penalty: Penalty, p: int) -> tuple[float, float] | None:

@@ -118,7 +118,7 @@ def admm(
     s: float | None,
     limit: int,
 ) -> Iterator[Iterate]:
-    """`loss_prox` takes the place of f's squared loss, and then every row needs a weight above 0."""
+    """`loss_prox` takes the place of f's squared loss. Every row needs a weight above 0."""
     split = _Splitting(f, loss_prox, intercept, summands, lam, s)
     spread = float(np.linalg.norm(f.t)) / np.sqrt(f.n) or 1.0
     stiffness = 2 * f.c if loss_prox is None else 1 / spread
@@ -152,7 +152,7 @@ def admm(
         if run[-1] >= next_tuning:
             v, anchor = _retune(split, v, anchor)
             residual, anderson, leap = split.step(v), _Anderson(len(v)), 0 * leap
-            next_tuning = 1.5 * run[-1] + 20
+            next_tuning = run[-1] * 3 // 2 + 20
 
 
 def _retune(split: _Splitting, v: Array, anchor: Array) -> tuple[Array, Array]:

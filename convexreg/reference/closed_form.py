@@ -20,13 +20,18 @@ class Spectrum:
         self.f, (rows, p) = f, f.shape
         self._U: Array | None = None
         self._V: Array | None = None
-        if f.is_sparse:
-            squares, vectors = np.linalg.eigh(
-                f.gram() if p <= rows else f.row_gram(slice(None), np.ones(p))
-            )
+        if f.is_sparse and p > rows:
+            squares, vectors = np.linalg.eigh(f.row_gram(slice(None), np.ones(p)))
             kept = squares > 16 * EPS * f.raw_squares.sum()
-            self.values = np.sqrt(squares[kept])
-            self._U, self._V = (None, vectors[:, kept]) if p <= rows else (vectors[:, kept], None)
+            self._U, self.values = vectors[:, kept], np.sqrt(squares[kept])
+            return
+        if f.is_sparse:  # Any factor of the Gram matrix has A's singular values and its V.
+            norms = np.sqrt(np.where(f.squares > 0, f.raw_squares, 1))
+            squares, vectors = np.linalg.eigh(f.gram() / np.outer(norms, norms))
+            kept = squares > 16 * EPS * p
+            factor = (vectors * np.sqrt(np.where(kept, squares, 0))).T * norms * (f.squares > 0)
+            _, values, V = _svd(factor, np.sqrt(f.squares))
+            self.values, self._V = values[: kept.sum()], V[:, : kept.sum()]
             return
         U, values, V = _svd(f.stored, np.sqrt(f.squares))
         kept = values > 4 * EPS * np.sqrt(rows + p) * np.sqrt(
