@@ -201,7 +201,7 @@ class FunctionKernel(Kernel):
     def _between(self, A: Matrix, B: Matrix) -> Array:
         shape = A.shape[0], B.shape[0]
         remedy = (
-            f"It must take two arrays of rows and return one value for each pair, in shape {shape}, "
+            f"It must take two arrays of rows and return a value for each pair, in shape {shape}, "
             "as lambda A, B: A @ B.T does."
         )
         try:

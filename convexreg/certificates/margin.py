@@ -1,0 +1,98 @@
+"""The duality gap of a support vector model.
+
+For any w, b and any feasible β, with f the fit and e the edge that βᵢ pushes on,
+
+    primal − dual = ½‖w − Φᵀβ‖² + Σ [Cuᵢξᵢ + βᵢ(fᵢ − eᵢ)].
+
+Every term is at least 0, so the sum loses no digits to cancellation.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from convexreg.arrays import EPS, Array
+from convexreg.certificates.objective import EXACT_FIT, FEASIBILITY, relative
+from convexreg.models.spaces import ExplicitSpace, Space
+from convexreg.models.tube import Proposal, Tube
+
+
+@dataclass(frozen=True)
+class Primal:
+    """Coefficients and an intercept, as the primal problem sees them."""
+
+    intercept: float
+    intercept_range: tuple[float, float]  # of the best intercepts for these coefficients
+    f: Array  # from the tube's centre
+    slack: Array  # zero where a miss is only rounding
+    blur: Array  # a fit this near an edge is on it
+    norm: float  # ‖w‖²
+    objective: float
+    breach: str | None
+
+
+@dataclass(frozen=True)
+class Certified:
+    proposal: Proposal
+    primal: Primal
+    excess: float  # the objective less the lower bound
+    gap: float
+
+
+class MarginGap:
+    def __init__(self, space: Space, tube: Tube) -> None:
+        self.space, self.tube = space, tube
+        # The objective at w = 0 grows with C without end, so it alone would make a lax floor.
+        reach = float(space.diagonal.max())
+        scales = [tube.spread * tube.caps.min(), tube.spread**2 / reach / 2 if reach else np.inf]
+        self.floor = EXACT_FIT * float(min(scales)) if min(scales) < np.inf else 0.0
+
+    def primal(self, coef: Array, intercept: float | None, fit: Array | None = None) -> Primal:
+        """`intercept` None takes the best one. `fit` spares working out `space.fit(coef)`."""
+        space, tube = self.space, self.tube
+        fit = space.fit(coef) if fit is None else fit
+        norm = float(coef @ coef if isinstance(space, ExplicitSpace) else max(coef @ fit, 0))
+        origin = tube.centre - space.offset(coef)
+        low, high = (float(origin + level) for level in tube.best_intercepts(fit))
+        middle = (low + high) / 2
+        b = middle if intercept is None else intercept
+        f = fit + float(b - origin)
+        noise = 16 * EPS * (np.abs(tube.y) + abs(tube.centre) + abs(b) + space.sizes(coef))
+        blur = noise + FEASIBILITY * tube.spread
+        if high - low <= blur.min():
+            low = high = middle
+        misses = tube.misses(f)
+        slack = np.where(misses <= (blur if tube.hard else noise), 0.0, misses)
+        breach = None
+        if tube.hard and slack.any():
+            breach = f"a row misses its constraint by {slack.max():.3g}"
+        objective = norm / 2 + (0.0 if tube.hard else float(tube.caps @ slack))
+        return Primal(b, (low, high), f, slack, blur, norm, objective, breach)
+
+    def __call__(self, proposal: Proposal, fit: Array | None = None) -> Certified:
+        primal = self.primal(proposal.coef, None, fit)
+        excess = np.inf if primal.breach else self._excess(proposal, primal)
+        return Certified(proposal, primal, excess, relative(excess, primal.objective, self.floor))
+
+    def _excess(self, proposal: Proposal, primal: Primal) -> float:
+        space, tube, beta = self.space, self.tube, proposal.beta
+        sizes = np.abs(beta)
+        imbalance = abs(beta.sum()) if tube.intercept else 0.0
+        bounded = np.all((tube.least <= beta) & (beta <= tube.most))
+        if not (bounded and imbalance <= 1e-12 * sizes.sum()):
+            return np.inf
+        terms = beta * (primal.f - tube.edges(beta))
+        if not tube.hard:
+            terms += tube.caps * primal.slack
+        # A miss that passed as rounding is still paid for, at the price that β puts on slack.
+        forgiven = tube.misses(primal.f).clip(0) - primal.slack
+        prices = sizes.max() if tube.hard else tube.caps * (sizes / tube.caps).max()
+        total = np.abs(terms).sum() + (prices * forgiven).sum()
+        if isinstance(space, ExplicitSpace):
+            total += np.sum((proposal.coef - space.features.T @ beta) ** 2) / 2
+        else:
+            total += EPS * (beta**2 @ space.diagonal)  # K itself is rounded
+        total += imbalance * (np.abs(primal.f).max() + tube.spread)
+        return float(total + 4 * EPS * primal.objective)

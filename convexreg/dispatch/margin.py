@@ -1,0 +1,219 @@
+"""Runs the methods for support vector regression and classification."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from convexreg.arrays import EPS, Array, Matrix
+from convexreg.certificates.margin import Certified, MarginGap
+from convexreg.certificates.objective import relative
+from convexreg.data import Dataset, check_vector
+from convexreg.dispatch import margin_refusals as refusals
+from convexreg.dispatch.margin_report import report
+from convexreg.dispatch.task import Effort, Method, Task
+from convexreg.engine import solvers
+from convexreg.engine.margin import MarginRoute
+from convexreg.errors import ConvergenceError, NotApplicableError
+from convexreg.formulations import Formulation
+from convexreg.formulations.margin import literal
+from convexreg.models.kernels import LinearKernel
+from convexreg.models.margin import Margin
+from convexreg.models.spaces import MAX_FACTORED_ROWS, ExplicitSpace, KernelSpace, Plane, Space
+from convexreg.models.tube import Proposal, Tube
+from convexreg.results.solution import History, Solution
+
+FORMS = ("primal", "dual", "unconstrained")
+
+
+class MarginTask(Task):
+    model: Margin
+
+    def __init__(self, model: Margin, data: Dataset) -> None:
+        super().__init__(model, data)
+        refusals.vet(model, self.data)
+        self.counted = np.flatnonzero(self.data.u)  # a weight of zero removes the row
+        self.kept = self.data if self.data.u.all() else self.data.take(self.counted)
+        self.space: Space
+        if model.kernel is None or isinstance(model.kernel, LinearKernel):
+            self.space = ExplicitSpace(self.kept.X, model.intercept)
+        else:
+            self.space = KernelSpace(model._kernel, self.kept.X, self.counted)
+        self._pose(model)
+
+    def _pose(self, model: Margin) -> None:
+        self.model, self.tube = model, Tube(model, self.kept)
+        self.gap = MarginGap(self.space, self.tube)
+        self.route = MarginRoute(model, self.space, self.tube, self.kept.weights)
+        self._by_cvxpy: dict[tuple[str, str, float], Certified] = {}
+
+    def at(self, *, C: float | None) -> MarginTask:
+        """The same task at another C. It shares the checked and factored kernel."""
+        other = object.__new__(MarginTask)
+        vars(other).update(vars(self))
+        vars(other).pop("_own_solution", None)
+        other._pose(self.model.replace(C=C))
+        return other
+
+    def formulate(self, form: str | None = None) -> Formulation:
+        if reason := self._too_large():
+            raise NotApplicableError(f"This problem cannot be written out: {reason}.")
+        features = self.kept.X if isinstance(self.space, ExplicitSpace) else self.space.features
+        return literal(self.model, replace(self.kept, X=features), form or self.model.form)
+
+    def _too_large(self) -> str | None:
+        if self.space.factorable:
+            return None
+        return (
+            f"CVXPY needs the whole kernel matrix, and takes at most {MAX_FACTORED_ROWS:,} rows, "
+            f"not {self.kept.rows:,}; use method='smo'"
+        )
+
+    def methods(self) -> Mapping[str, Method]:
+        large = self._too_large()
+        found = {name: large or solvers.not_installed(name) for name in solvers.SOLVERS}
+        # If Clarabel fails on one form, another form is a better bet than another solver.
+        found = {"clarabel": large} | dict.fromkeys(FORMS, large) | found
+        if self.tube.hard:
+            found["unconstrained"] = "a hard margin has no slack to write as a loss"
+        cvxpy = {name: Method("cvxpy", refusal) for name, refusal in found.items()}
+        return cvxpy | {"smo": Method("reference")}
+
+    def fastest(self) -> list[str]:
+        return ["smo"]
+
+    def solve(
+        self, method: str = "cvxpy", effort: Effort | None = None, strict: bool = True
+    ) -> Solution:
+        try:
+            return super().solve(method, effort, strict)
+        except ConvergenceError as error:
+            advice = refusals.advice(self.model, self.space, self.tube, error.solution)
+            raise ConvergenceError(f"{error}{advice}", error.solution) from None
+
+    def certify(self, coef: Any, intercept: float | None = None) -> tuple[float, float, str | None]:
+        """The objective, gap and breach of outside coefficients: w, or with a kernel one β a row."""
+        space, data = self.space, self.data
+        if self.model.kernel is None:
+            coef = check_vector("coef", coef, data.p, "columns")
+        else:
+            coef = check_vector("coef", coef, data.rows)
+            if coef[data.u == 0].any():
+                return np.inf, np.inf, "a row of weight zero has a non-zero β"
+            coef = coef[self.counted]
+            coef = space.X.T @ coef if isinstance(space, ExplicitSpace) else coef
+        objective, gap, breach = self.measured(coef, intercept, self._own_solution)
+        if intercept and not self.model.intercept:
+            return objective, np.inf, f"the model has no intercept, but got {intercept:g}"
+        return objective, gap, breach
+
+    def measured(
+        self, coef: Array, intercept: float | None, solved: Solution
+    ) -> tuple[float, float, str | None]:
+        """The same for coefficients of the space, against the bound that a solve found."""
+        assert solved.lower_bound is not None
+        with np.errstate(all="ignore"):
+            primal = self.gap.primal(coef, intercept)
+        # An objective below the bound shows that rounding has moved it by that much.
+        excess = np.inf if primal.breach else abs(primal.objective - solved.lower_bound)
+        return primal.objective, relative(excess, primal.objective, self.gap.floor), primal.breach
+
+    @functools.cached_property
+    def _own_solution(self) -> Solution:
+        return self.solve("auto")
+
+    def function(self, coef: Array, intercept: float) -> Callable[[Matrix], Array]:
+        """The fit that coefficients of the space give at any rows."""
+        if isinstance(self.space, KernelSpace):
+            return self.space.expansion(coef, intercept)
+        return Plane(coef, intercept)
+
+    def coefficients(self, solution: Solution) -> Array:
+        """Those of the space, from a solution of this task."""
+        if isinstance(solution._function, Plane):
+            return solution._function.w
+        if solution.coef is not None:
+            return solution.coef
+        assert solution.dual_coef is not None
+        return solution.dual_coef[self.counted]
+
+    @functools.cached_property
+    def narrowest(self) -> refusals.Narrowest:
+        return refusals.narrowest_for(self.model, self.space, self.tube)
+
+    def refuse_if_infeasible(self) -> None:
+        if self.tube.hard and not self.tube.holds_a_constant():
+            refusals.refuse_if_infeasible(self.model, self.tube, self.narrowest, self.counted)
+
+    def _run(self, method: str, effort: Effort) -> Solution:
+        history = None
+        # Only with many sparse columns does the linear program cost more than a failed solve.
+        if not self.data.is_sparse or self.data.p < self.kept.rows or self.space.universal:
+            self.refuse_if_infeasible()
+        try:
+            with np.errstate(all="ignore"):
+                if method == "smo":
+                    best, history = self._follow_smo(effort)
+                else:
+                    best = self._best_of_cvxpy(method, effort.tol)
+        except ConvergenceError:
+            self.refuse_if_infeasible()
+            raise
+        if not best.gap <= effort.tol:
+            self.refuse_if_infeasible()
+        return replace(report(self, method, best, effort.tol), history=history)
+
+    def _best_of_cvxpy(self, method: str, tol: float) -> Certified:
+        solver, form = ("clarabel", method) if method in FORMS else (method, self.model.form)
+        if (solver, form, tol) not in self._by_cvxpy:
+            self._by_cvxpy[solver, form, tol] = self._search(solver, form, tol)
+        return self._by_cvxpy[solver, form, tol]
+
+    def _search(self, solver: str, form: str, tol: float) -> Certified:
+        """A polished point that certifies ends the search. An unpolished one gets more tries."""
+        tried = []
+        for proposal in self.route.proposals(solver, form):
+            tried.append(latest := self._certified(proposal))
+            if latest.gap <= tol and proposal.settled:
+                return latest
+            if sum(one.gap <= tol for one in tried) > 2:
+                break
+        if not tried:
+            raise ConvergenceError(f"it gave no point ({', '.join(set(self.route.statuses))})")
+        return min(tried, key=lambda one: one.gap)
+
+    def _certified(self, proposal: Proposal) -> Certified:
+        if isinstance(self.space, ExplicitSpace):
+            w = self.space.without_noise(proposal.coef, proposal.beta, self.tube.spread)
+            proposal = replace(proposal, coef=w)
+        return self.gap(proposal)
+
+    def _follow_smo(self, effort: Effort) -> tuple[Certified, History | None]:
+        """SMO's own running Kβ says when to stop. The gap that is reported is worked out afresh."""
+        from convexreg.reference import smo
+
+        space, tube = self.space, self.tube
+        bounds = np.array([tube.lower, tube.upper, tube.least, tube.most])
+        limit = effort.max_iter or (100_000 + 300 * self.kept.rows) * (1 if effort.brief else 5)
+        rows = space.block if isinstance(space, KernelSpace) else smo.linear_rows(space.features)
+        record = []
+        for progress in smo.smo(rows, bounds, tube.intercept, limit):
+            beta = progress.beta
+            coef: Array = beta if isinstance(space, KernelSpace) else space.features.T @ beta
+            running = self.gap(Proposal(beta, coef), progress.fit)
+            record.append((progress.iterations, running.primal.objective, running.gap))
+            if running.gap <= max(1e-4 * effort.tol, 8 * EPS):
+                break
+        if not np.isfinite(beta).all():
+            raise ConvergenceError("its steps overflowed")
+        coef = beta = tube.snapped(beta)
+        if isinstance(space, ExplicitSpace):
+            coef = smo.linear_weights(space.features, bounds, beta, tube.intercept)
+        settled = progress.settled or running.gap <= 1e-12
+        best = self._certified(Proposal(beta, coef, progress.iterations, settled))
+        record[-1] = progress.iterations, best.primal.objective, best.gap
+        return best, History(*map(np.array, zip(*record, strict=True))) if effort.history else None

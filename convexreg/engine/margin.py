@@ -1,0 +1,74 @@
+"""Takes a support vector model through CVXPY, in any of its forms, and reads w and β back."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from convexreg.arrays import Array, Matrix
+from convexreg.data import Dataset
+from convexreg.engine.compiled import Compiled, value_of
+from convexreg.engine.tube_polish import polished
+from convexreg.formulations import Formulation
+from convexreg.formulations.margin import literal
+from convexreg.models.margin import Margin
+from convexreg.models.spaces import ExplicitSpace, Space
+from convexreg.models.tube import Proposal, Tube
+
+
+class MarginRoute:
+    def __init__(self, model: Margin, space: Space, tube: Tube, weights: Array | None) -> None:
+        self.model, self.space, self.tube, self.weights = model, space, tube, weights
+        self.statuses: list[str] = []  # of the runs that gave no point
+        self.optima: dict[str, float] = {}  # of each form as CVXPY has it, before any repair
+
+    @functools.cached_property
+    def _reduced(self) -> tuple[Matrix, Array | None]:
+        """Features with the same inner products but few columns, and the way back to w."""
+        features = self.space.features
+        if not isinstance(self.space, ExplicitSpace):
+            return features, None
+        if sparse.issparse(features) or features.shape[1] <= 2 * features.shape[0]:
+            return features, None
+        rotation, triangle = linalg.qr(features.T, mode="economic")
+        return triangle.T, rotation
+
+    def proposals(self, solver: str, form: str) -> Iterator[Proposal]:
+        """Ever more careful tries, for the caller to judge and to stop."""
+        space, tube = self.space, self.tube
+        explicit = isinstance(space, ExplicitSpace)
+        if tube.holds_a_constant():
+            beta = np.zeros(len(tube.y))
+            yield Proposal(beta, np.zeros(space.X.shape[1]) if explicit else beta, settled=True)
+            return
+        features, rotation = self._reduced
+        formulation = literal(self.model, Dataset(features, tube.y, self.weights), form)
+        compiled = Compiled(formulation.problem)
+        for attempt in compiled.attempts(solver):
+            w, b, beta = read_back(formulation, tube.y)
+            if not np.isfinite(np.r_[w, b, beta]).all():
+                continue
+            value = float(formulation.problem.value)
+            if attempt.polished and abs(value - attempt.bound) < 1e-9 * abs(value):
+                self.optima[form] = value
+            coef = beta if not explicit else w if rotation is None else rotation @ w
+            for proposal in polished(space, tube, Proposal(beta, coef), features @ w + b):
+                yield replace(proposal, iterations=attempt.iterations)
+        self.statuses = compiled.statuses
+
+
+def read_back(formulation: Formulation, y: Array) -> tuple[Array, float, Array]:
+    """w, b and β. Each of the last two is a variable of one form and a multiplier of the other."""
+    variables = {name: value_of(each) for name, each in formulation.variables.items()}
+    duals = {name: each.dual_value for name, each in formulation.constraints.items()}
+    if "beta" in variables:
+        beta = variables["beta"]
+    elif "lower" in duals:
+        beta = duals["lower"] - duals["upper"]
+    else:
+        beta = y * duals["margin"] if "margin" in duals else duals["residuals"]
+    return variables["w"], float(duals.get("balance", variables.get("b", 0.0))), beta

@@ -1,0 +1,160 @@
+"""The compiled inner loops of sequential minimal optimization."""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from convexreg.arrays import EPS, Array
+
+
+@njit(cache=True)
+def pair_steps(
+    K: Array, bounds: Array, beta: Array, f: Array, tolerance: float, limit: int
+) -> tuple[int, bool]:
+    """Raises one β and lowers another, until no pair gains at a rate above `tolerance`.
+
+    The first is the steepest, and the second gains the most along with it (Fan, Chen and Lin's
+    second-order rule). `bounds` has the rows lower, upper, least and most, and f is Kβ.
+    Returns the number of steps, and whether the tolerance was met.
+    """
+    lower, upper, least, most = bounds[0], bounds[1], bounds[2], bounds[3]
+    size = len(beta)
+    rising, falling, diagonal = np.empty(size), np.empty(size), np.empty(size)
+    for k in range(size):
+        rising[k], falling[k] = _edges(beta[k], lower[k], upper[k], least[k], most[k])
+        diagonal[k] = K[k, k]
+    for count in range(limit):
+        i, steepest = 0, -np.inf
+        for k in range(size):
+            if rising[k] - f[k] > steepest:
+                i, steepest = k, rising[k] - f[k]
+        j, best, step, row = -1, 0.0, 0.0, K[i]
+        for k in range(size):
+            rate = steepest - (falling[k] - f[k])
+            both = diagonal[i] + diagonal[k]
+            curvature = max(both - 2 * row[k], EPS * both, 1e-200)
+            gain = rate * rate if rate > tolerance else 0.0
+            if gain > best * curvature:
+                j, best, step = k, gain / curvature, rate / curvature
+        if j < 0:
+            return count, True
+        # The objective has a kink at β = 0, so a step stops there as it does at a cap.
+        top = 0.0 if beta[i] < 0 else most[i]
+        bottom = 0.0 if beta[j] > 0 else least[j]
+        room_i, room_j = top - beta[i], beta[j] - bottom
+        step = min(step, room_i, room_j)
+        beta[i] = top if step >= room_i else beta[i] + step
+        beta[j] = bottom if step >= room_j else beta[j] - step
+        other = K[j]
+        for k in range(size):
+            f[k] += step * (row[k] - other[k])
+        for k in (i, j):
+            rising[k], falling[k] = _edges(beta[k], lower[k], upper[k], least[k], most[k])
+    return limit, False
+
+
+@njit(cache=True)
+def _edges(
+    beta: float, lower: float, upper: float, least: float, most: float
+) -> tuple[float, float]:
+    """The slope of the dual's linear part as β rises and as it falls; infinite where it cannot."""
+    rising = -np.inf if beta >= most else upper if beta < 0 else lower
+    return rising, np.inf if beta <= least else lower if beta > 0 else upper
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def newton_steps(
+    R: Array, gradient: Array, beta: Array, low: Array, high: Array, damping: float, limit: int
+) -> bool:
+    """Moves the free β together at a constant sum, and drops each one that meets a bound.
+
+    R is the upper Cholesky factor of their damped Hessian. Everything but the bounds is
+    overwritten. Returns whether the last step was a whole one.
+    """
+    size = len(beta)
+    members, step, level = np.arange(size), np.empty(size), np.empty(size)
+    for _ in range(limit):
+        if size < 2:
+            return True
+        for k in range(size):
+            step[k], level[k] = gradient[members[k]], 1.0
+        _solve(R, step[:size])
+        _solve(R, level[:size])
+        shift, drift = step[:size].sum() / level[:size].sum(), 0.0
+        for k in range(size):
+            step[k] -= shift * level[k]
+            drift += step[k] / size
+        share, blocked = 1.0, -1
+        for k in range(size):
+            step[k] -= drift
+            m = members[k]
+            room = (high[m] if step[k] > 0 else low[m]) - beta[m]
+            if abs(room) < share * abs(step[k]):
+                share, blocked = room / step[k], k
+        for k in range(size):
+            m = members[k]
+            beta[m] = min(max(beta[m] + share * step[k], low[m]), high[m])
+            gradient[m] = (1 - share) * (gradient[m] - shift) + share * damping * step[k]
+        if blocked < 0:
+            return True
+        m = members[blocked]
+        beta[m] = high[m] if step[blocked] > 0 else low[m]
+        _drop(R, size, blocked)
+        size -= 1
+        for k in range(blocked, size):
+            members[k] = members[k + 1]
+    return False
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _solve(R: Array, x: Array) -> None:
+    """x ← (RᵀR)⁻¹x, with the leading block of R."""
+    size = len(x)
+    for i in range(size):
+        x[i] /= R[i, i]
+        row, rest, known = R[i, i + 1 : size], x[i + 1 :], x[i]
+        for k in range(len(rest)):
+            rest[k] -= known * row[k]
+    for i in range(size - 1, -1, -1):
+        row, rest, total = R[i, i + 1 : size], x[i + 1 :], 0.0
+        for k in range(len(rest)):
+            total += row[k] * rest[k]
+        x[i] = (x[i] - total) / R[i, i]
+
+
+@njit(cache=True, fastmath={"contract"})
+def _drop(R: Array, size: int, column: int) -> None:
+    """Deletes a column of R, and makes it triangular again by rotations."""
+    for i in range(size):
+        row = R[i, max(column, i - 1) : size]
+        for k in range(len(row) - 1):
+            row[k] = row[k + 1]
+    for i in range(column, size - 1):
+        first, second = R[i, i : size - 1], R[i + 1, i : size - 1]
+        length = math.hypot(first[0], second[0])
+        cosine, sine = first[0] / length, second[0] / length
+        for k in range(len(first)):
+            a, b = first[k], second[k]
+            first[k], second[k] = cosine * a + sine * b, cosine * b - sine * a
+
+
+@njit(cache=True)
+def gather(matrix: Array, rows: Array, columns: Array) -> Array:
+    """matrix[np.ix_(rows, columns)], several times faster."""
+    block = np.empty((len(rows), len(columns)))
+    for i in range(len(rows)):
+        source, target = matrix[rows[i]], block[i]
+        for k in range(len(columns)):
+            target[k] = source[columns[k]]
+    return block
+
+
+@njit(cache=True, fastmath={"contract"})
+def add_rows(total: Array, matrix: Array, rows: Array, factors: Array) -> None:
+    """total += factors @ matrix[rows], without the copy."""
+    for i in range(len(rows)):
+        row, factor = matrix[rows[i]], factors[i]
+        if factor != 0:
+            for k in range(len(total)):
+                total[k] += factor * row[k]
