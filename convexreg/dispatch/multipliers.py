@@ -22,8 +22,11 @@ def one_sided_limit(solve_at: Callable[[float], Solution], s: float, reach: floa
     for k in range(1, 11):
         if abs(reach) / _RATIO**k < 1e-10 * abs(s):
             break
-        fit = solve_at(s + reach / _RATIO**k)
-        if not fit.converged or fit.lam is None or (polished and not fit._settled):
+        try:
+            fit = solve_at(s + reach / _RATIO**k)
+        except ConvergenceError:
+            fit = None
+        if not fit or not fit.converged or fit.lam is None or (polished and not fit._settled):
             if len(values) >= 3:
                 break
             values, estimates = [], []

@@ -26,6 +26,9 @@ from convexreg.models.regularized import Regularized
 from convexreg.results.solution import History, Solution
 
 NOT_UNIQUE = "The minimizer is not unique: other coefficients reach the same objective."
+NEARLY_EXACT = (
+    "The fit is nearly exact, so the gap is relative to a floor and says little about the penalty."
+)
 
 
 class RegularizedTask(Task):
@@ -88,7 +91,9 @@ class RegularizedTask(Task):
 
     def multiplier_beside(self, s: float, reach: float) -> float:
         """The limit of the budget's multiplier as the budget nears s from s + reach."""
-        return multipliers.one_sided_limit(lambda near: self.at(s=near).by_cvxpy, s, reach)
+        return multipliers.one_sided_limit(
+            lambda near: self.at(s=near).solve("clarabel", strict=False), s, reach
+        )
 
     def least_penalty(self) -> float:
         """The smallest P(w) that the constraints allow."""
@@ -97,8 +102,8 @@ class RegularizedTask(Task):
         if "least" not in self._shared:
             w = cp.Variable(self.data.p)
             penalty, conditions = formulations.penalty_and_conditions(self.model, w)
-            free = penalty.is_nonneg() and not conditions
-            at_zero = free and self.judge.penalty(np.zeros(self.data.p)) == 0
+            origin = Iterate(np.zeros(self.data.p), 0.0)
+            at_zero = penalty.is_nonneg() and not self.judge(origin, None, 0.0, tol=1.0).breach
             self._shared["least"] = 0.0 if at_zero else minimum(penalty, list(conditions.values()))
         return self._shared["least"]
 
@@ -128,8 +133,12 @@ class RegularizedTask(Task):
                 if latest.gap <= tol:
                     rough += 1
                     break
-            if latest.gap <= tol and (iterate.settled or rough > 1):
+            # Under the floor of a nearly exact fit, a gap leaves the penalty's share unresolved.
+            resolved = not (lam or iterate.multiplier) or latest.excess <= tol * latest.objective
+            if latest.gap <= tol and iterate.settled and (resolved or latest.objective <= 0):
                 return latest
+            if rough > (1 if resolved else 5):
+                break
             bound = max(bound, iterate.bound or -np.inf)
         if not any(one.breach is None for one in judged):
             self._refuse_if_infeasible()
@@ -173,12 +182,17 @@ class RegularizedTask(Task):
         model, iterate, converged = self.model, judged.iterate, bool(judged.gap <= tol)
         lam = iterate.multiplier if model.lam is None else model.lam
         unique = self._is_unique(iterate, None if model.s == 0 else lam) if converged else None
+        notes = [NOT_UNIQUE] if unique is False else []
         if model.s == 0 and converged and self.least_penalty() >= 0:
-            lam = self.lam_max() if self.lam_max() < np.inf else None
+            try:  # Every λ from λ_max up is a multiplier here, and a solver's is any of them.
+                lam = self.lam_max() if self.lam_max() < np.inf else None
+            except ConvergenceError as failure:
+                lam, notes = None, [*notes, f"lam is unknown. {failure}"]
         duals = dict(iterate.side_multipliers)
         if model.s is not None and lam is not None:
             duals["budget"] = np.array(lam)
-        notes = [NOT_UNIQUE] if unique is False else []
+        if converged and lam and judged.excess > 100 * tol * abs(judged.objective) > 0:
+            notes.append(NEARLY_EXACT)
         if judged.breach:
             notes.append(f"The coefficients are infeasible: {judged.breach}.")
         s = judged.spent if model.s is None else model.s

@@ -137,9 +137,11 @@ def _solve_on_face(
         following, solved = system.refine(point, s)
         if not face.curved or not solved:
             return following, system, solved
+        # Where more inequalities bind than are needed, their multipliers drift, and may.
+        curved = slice(program.cones.inequalities.stop, None)
         change = max(
-            np.abs(new - old).max() / (np.abs(new).max() + 1e-300)
-            for new, old in zip(following, point, strict=True)
+            _relative_change(point.x, following.x),
+            1e-3 * _relative_change(point.z[curved], following.z[curved]),
         )
         point = following
         if change < 1e-10 or (count > 2 and last / 2 < change < 1e-7):
@@ -148,6 +150,10 @@ def _solve_on_face(
             break
         last = change
     return point, system, False
+
+
+def _relative_change(old: Array, new: Array) -> float:
+    return float(np.abs(new - old).max() / (np.abs(new).max() + 1e-300))
 
 
 def _without_noise(x: Array) -> Array:

@@ -41,13 +41,15 @@ class MaxNorm(Norm):
         return float(np.abs(z).sum())
 
     def _flat_directions(self, w: Array, g: Array) -> tuple[Matrix, Matrix]:
-        pressing, level = np.abs(g) > TIE, np.abs(w).max()
+        level = np.abs(w).max()
+        at_level = np.abs(w) >= (1 - TIE) * level
+        pressing = at_level & (np.abs(g) > TIE)
         outward = sparse.csc_array(np.where(pressing, np.sign(g), 0)[:, None])
         if not level:
             return axes(np.zeros_like(pressing)), outward[:, : int(np.abs(g).sum() > 1 - TIE)]
-        touching = ~pressing & (np.abs(w) >= (1 - TIE) * level)
+        touching = at_level & ~pressing
         outward = outward + sparse.csc_array((np.sign(w) * touching)[:, None])
-        return sparse.hstack([outward, axes(~pressing & ~touching)]), axes(touching, -np.sign(w))
+        return sparse.hstack([outward, axes(~at_level)]), axes(touching, -np.sign(w))
 
     def _formula(self) -> Formula:
         return Formula("max|wⱼ|", r"\max_j |w_j|")
