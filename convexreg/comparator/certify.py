@@ -1,0 +1,118 @@
+"""`certify`."""
+
+from __future__ import annotations
+
+import contextlib
+import numbers
+from typing import Any
+
+import numpy as np
+
+from convexreg.comparator.diagnosis.dials import multiplier
+from convexreg.comparator.diagnosis.explain import UNSOLVABLE, explain
+from convexreg.comparator.trial import Answer, Grade, Trial, check_fitted_once, kernel_of
+from convexreg.data import check_data, check_vector
+from convexreg.dispatch.verbs import effort_for
+from convexreg.errors import ConvergenceError
+from convexreg.models.base import Model
+from convexreg.models.regularized import Regularized
+from convexreg.results.certificate import Certificate
+
+NEARLY = 0.05  # the largest miss that is put down to stopping early
+
+
+def certify(
+    model: Model,
+    X: Any,
+    y: Any,
+    coef: Any,
+    intercept: float | None = None,
+    *,
+    sample_weight: Any = None,
+    tol: float | None = None,
+) -> Certificate:
+    """Whether coefficients from anywhere are optimal for the model, and if not, what they solve.
+
+    coef: one for each column (each feature of a basis), or with a kernel one β for each row.
+    intercept: None stands for the best intercept for these coefficients.
+    tol: the largest relative gap that counts as optimal; 1e-8 by default.
+    """
+    check_fitted_once(model, "certify")
+    trial = Trial(model, check_data(X, y, sample_weight), effort_for(tol).tol)
+    answer = Answer(_checked_coef(trial, coef), _checked_intercept(intercept))
+    grade = trial.grade(answer)
+    optimal = bool(grade.gap <= trial.tol)
+    if not (optimal or grade.breach or trial.best.converged) and grade.gap <= 2 * trial.best.gap:
+        raise ConvergenceError(
+            f"The coefficients are within {grade.gap:.1e} of optimal, but our own solve stopped at "
+            f"a gap of {trial.best.gap:.1e}, so tol={trial.tol:g} cannot be decided. Raise tol.",
+            trial.best,
+        )
+    return Certificate(
+        model=model,
+        optimal=optimal,
+        gap=float(grade.gap),
+        lam=_price(trial, answer, optimal),
+        diagnosis=f"optimal: the gap is {grade.gap:.1e}."
+        if optimal
+        else _diagnosis(trial, answer, grade),
+        objective=float(grade.objective),
+        intercept=trial.intercept(answer),
+    )
+
+
+def _checked_coef(trial: Trial, coef: Any) -> Any:
+    data, names = trial.data, trial.data.names
+    if kernel_of(trial.model) is not None:
+        return check_vector("coef", coef, data.rows, per="rows, and a kernel takes one β a row")
+    labels = tuple(map(str, coef.index)) if hasattr(coef, "iloc") else None
+    if labels and names and labels != names and sorted(labels) == sorted(names):
+        raise ValueError(
+            f"coef has the column names of X in another order, {list(labels)}. "
+            "Pass coef[X.columns], or coef.to_numpy() to pair them by position."
+        )
+    per = "columns" if trial.model.basis is None else "features under the basis"
+    return check_vector("coef", np.reshape(coef, 1) if np.isscalar(coef) else coef, data.p, per)
+
+
+def _checked_intercept(intercept: Any) -> float | None:
+    if intercept is None:
+        return None
+    value = intercept.item() if getattr(intercept, "size", 0) == 1 else intercept
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not np.isfinite(value):
+        raise ValueError(
+            f"intercept must be a finite number, or None for the best one; got {intercept!r}."
+        )
+    return float(value)
+
+
+def _price(trial: Trial, answer: Answer, optimal: bool) -> float | None:
+    model = trial.model
+    if not isinstance(model, Regularized) or model._unpenalized:
+        return None
+    if optimal:
+        return trial.best.lam
+    with contextlib.suppress(*UNSOLVABLE):
+        lam = multiplier(trial, answer.coef)
+        if trial.variant(model.replace(lam=lam)).grade(answer).gap <= trial.tol:
+            return lam
+    return None
+
+
+def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
+    found = explain([(trial, answer)], [grade.miss])
+    if grade.breach:
+        near = f"not converged, though within {grade.distance:.0e} of the optimum"
+        cause = found.words if found else near if grade.distance <= NEARLY / 10 else None
+        return f"infeasible: {'; '.join(filter(None, (cause, grade.breach)))}."
+    if found:
+        return f"wrong: {found.words}. The gap is {grade.gap:.1e}."
+    if grade.miss <= NEARLY:
+        return (
+            f"not converged: the gap is {grade.gap:.1e}, above tol={trial.tol:g}, and no slip was "
+            "found that explains it. Run the solver longer, or at a tighter tolerance."
+        )
+    return (
+        f"not optimal, and no explanation was found: the gap is {grade.gap:.1e}. The solver has "
+        "not converged or solves another problem; cr.check_solver tells which."
+    )

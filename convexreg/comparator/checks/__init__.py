@@ -1,0 +1,1 @@
+"""Checks of hand derivations against certified solves, on seeded problems."""

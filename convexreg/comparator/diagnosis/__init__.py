@@ -1,0 +1,1 @@
+"""Finds the problem that a wrong answer does solve."""
