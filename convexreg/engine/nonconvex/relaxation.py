@@ -1,0 +1,306 @@
+"""The convex problem at one node for 0 < q < 1, compiled.
+
+On a box, each |vⱼ|^q is replaced by its chords, which lie below it. `knots` has a column for each
+coefficient, and rows for its lower end, the point nearest 0, and its upper end. `columns` is Aᵀ.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from convexreg.arrays import EPS, Array
+
+NEGLIGIBLE = 1e-14  # a coefficient below this changes the loss by no more than rounding
+
+
+@njit(cache=True)
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@njit(cache=True)
+def _add(target: Array, factor: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@njit(cache=True)
+def _residual(columns: Array, t: Array, v: Array) -> Array:
+    residual = t.copy()
+    for j in range(len(v)):
+        _add(residual, -v[j], columns[j])
+    return residual
+
+
+@njit(cache=True)
+def _factor(columns: Array, noise: Array, marked: Array) -> tuple[Array, Array, Array, bool]:
+    """Gram–Schmidt on the marked columns: their indices, Qᵀ, Rᵀ, and whether they are independent.
+
+    It stops at the first column that the earlier ones span.
+    """
+    chosen, count = np.empty(len(marked), np.int64), 0
+    Q, L = np.zeros((len(marked), columns.shape[1])), np.zeros((len(marked), len(marked)))
+    for j in range(len(marked)):
+        if marked[j]:
+            chosen[count] = j
+            _add(Q[count], 1.0, columns[j])
+            for _ in range(2):
+                for k in range(count):
+                    share = _dot(Q[k], Q[count])
+                    L[count, k] += share
+                    _add(Q[count], -share, Q[k])
+            L[count, count] = math.sqrt(_dot(Q[count], Q[count]))
+            if L[count, count] <= noise[j]:
+                return chosen[: count + 1], Q, L, False
+            for i in range(Q.shape[1]):
+                Q[count, i] /= L[count, count]
+            count += 1
+    return chosen[:count], Q, L, True
+
+
+@njit(cache=True)
+def _back_substitute(L: Array, x: Array, count: int) -> None:
+    for k in range(count - 1, -1, -1):
+        for later in range(k + 1, len(x)):
+            x[k] -= L[later, k] * x[later]
+        x[k] /= L[k, k]
+
+
+@njit(cache=True)
+def _rise(knots: Array, slopes: Array, j: int, x: float) -> float:
+    """The chord's height at x above its lowest point."""
+    return slopes[int(x > knots[1, j]), j] * (x - knots[1, j])
+
+
+@njit(cache=True)
+def _rises(knots: Array, slopes: Array, v: Array) -> float:
+    total = 0.0
+    for j in range(len(v)):
+        total += _rise(knots, slopes, j, v[j])
+    return total
+
+
+@njit(cache=True)
+def _minimize(
+    columns: Array,
+    t: Array,
+    noise: Array,
+    knots: Array,
+    slopes: Array,
+    lam: float,
+    room: float,
+    v: Array,
+) -> tuple[Array, float]:
+    """An active-set method, which moves v. Returns a dual point: a residual and a multiplier."""
+    p, price, dual = len(v), lam, np.zeros(len(t))
+    free, piece = np.zeros(p, np.bool_), np.zeros(p, np.int64)
+    for j in range(p):
+        free[j] = knots[0, j] < v[j] < knots[2, j] and v[j] != knots[1, j]
+        piece[j] = v[j] > knots[1, j]
+    for _ in range(10 * p + 20):
+        chosen, Q, L, independent = _factor(columns, noise, free)
+        count = len(chosen)
+        step, pull, length = np.zeros(count), np.zeros(count), 1.0
+        for k in range(count):
+            pull[k] = slopes[piece[chosen[k]], chosen[k]]
+        if independent:
+            dual = _residual(columns, t, v)
+            for k in range(count):
+                pull[k] = (pull[k] - _dot(L[k, :k], pull[:k])) / L[k, k]
+            for _ in range(2):
+                for k in range(count):
+                    share = _dot(Q[k], dual)
+                    step[k] += share
+                    _add(dual, -share, Q[k])
+            if _dot(dual, dual) < (4 * EPS) ** 2:
+                dual = np.zeros(len(t))
+            excess = _rises(knots, slopes, v) + _dot(pull, step) - room
+            price = 2 * excess / _dot(pull, pull) if excess > 0 and _dot(pull, pull) else lam
+            for k in range(count):
+                step[k] -= price / 2 * pull[k]
+                _add(dual, price / 2 * pull[k], Q[k])
+            _back_substitute(L, step, count)
+        else:  # the loss is flat in some direction; go the way that lowers the penalty
+            step[-1] = 1.0
+            _back_substitute(L, step, count - 1)
+            length = -np.inf if _dot(pull, step) > 0 else np.inf
+        blocking, stop = -1, 0.0
+        for k in range(count):
+            j = chosen[k]
+            end = knots[piece[j] + int((step[k] > 0) == (math.copysign(1, length) > 0)), j]
+            if step[k] and abs(end - v[j]) < abs(length * step[k]):
+                length, blocking, stop = math.copysign((end - v[j]) / step[k], length), j, end
+        for k in range(count):
+            j = chosen[k]
+            v[j] = min(max(v[j] + length * step[k], knots[piece[j], j]), knots[piece[j] + 1, j])
+        if blocking >= 0:
+            v[blocking], free[blocking] = stop, False
+            continue
+        entering, side, steepest = -1, 0, _rounding(dual)
+        for j in range(p):
+            if not free[j]:
+                downhill = 2 * _dot(columns[j], dual)
+                above, below = int(v[j] >= knots[1, j]), int(v[j] > knots[1, j])
+                if v[j] < knots[2, j] and downhill - price * slopes[above, j] > steepest:
+                    entering, side, steepest = j, above, downhill - price * slopes[above, j]
+                if v[j] > knots[0, j] and price * slopes[below, j] - downhill > steepest:
+                    entering, side, steepest = j, below, price * slopes[below, j] - downhill
+        if entering < 0:
+            break
+        free[entering], piece[entering] = True, side
+    return dual, price
+
+
+@njit(cache=True)
+def _rounding(dual: Array) -> float:
+    """Of a column's product with the dual point."""
+    return 16 * EPS * math.sqrt(len(dual) * _dot(dual, dual))
+
+
+@njit(cache=True)
+def _tighten(knots: Array, prices: Array, q: float, least: Array, spendable: float) -> float:
+    """Cuts off what is too dear or too small. Returns the least P on the box, or ∞ if it is empty."""
+    base = 0.0
+    for j in range(len(prices)):
+        if -least[j] < knots[0, j]:
+            knots[0, j] = max(knots[0, j], least[j]) if knots[0, j] > 0 else 0.0
+        if knots[2, j] < least[j]:
+            knots[2, j] = min(knots[2, j], -least[j]) if knots[2, j] < 0 else 0.0
+        if knots[0, j] > knots[2, j]:
+            return np.inf
+        knots[1, j] = min(max(0.0, knots[0, j]), knots[2, j])
+        base += prices[j] * abs(knots[1, j]) ** q
+    if base > spendable:
+        return np.inf
+    for j in range(len(prices)):
+        nearest = abs(knots[1, j])
+        most = max(nearest, (nearest**q + (spendable - base) / prices[j]) ** (1 / q))
+        most = most if most >= least[j] else 0.0
+        knots[0, j], knots[2, j] = max(knots[0, j], -most), min(knots[2, j], most)
+    return base
+
+
+@njit(cache=True)
+def relax(
+    columns: Array,
+    t: Array,
+    noise: Array,
+    prices: Array,
+    q: float,
+    least: Array,
+    lam: float,
+    s: float,
+    cutoff: float,
+    knots: Array,
+    v: Array,
+) -> tuple[float, int]:
+    """A lower bound on the box, and the coefficient whose chord is furthest below its penalty.
+
+    Moves v to the relaxation's minimizer, and shrinks the box to where the value can be `cutoff`
+    or less. The bound is that of a dual point, so it holds even if the minimizer was not reached.
+    """
+    p = len(v)
+    base = _tighten(knots, prices, q, least, cutoff / lam if lam else s)
+    if base == np.inf:
+        return np.inf, -1
+    slopes = np.zeros((2, p))
+    for j in range(p):
+        v[j] = min(max(v[j], knots[0, j]), knots[2, j])
+        for side in range(2):
+            low, high = knots[side, j], knots[side + 1, j]
+            if high > low:
+                slopes[side, j] = prices[j] * (abs(high) ** q - abs(low) ** q) / (high - low)
+    rises = _rises(knots, slopes, v)
+    if rises > s - base:
+        for j in range(p):
+            v[j] = knots[1, j] + (v[j] - knots[1, j]) * (s - base) / rises
+    dual, price = _minimize(columns, t, noise, knots, slopes, lam, s - base, v)
+
+    residual, rounding = _residual(columns, t, v), _rounding(dual)
+    bound = 2 * _dot(dual, residual) - _dot(dual, dual)
+    bound += price * (base + _rises(knots, slopes, v) - (0.0 if lam else s))
+    changes = np.zeros((3, p))  # of the dual's linear function, from v to each knot
+    worst, largest = -1, 0.0
+    for j in range(p):
+        downhill, rise = 2 * _dot(columns[j], dual), _rise(knots, slopes, j, v[j])
+        for k in range(3):
+            move, climb = knots[k, j] - v[j], _rise(knots, slopes, j, knots[k, j]) - rise
+            change = price * climb - downhill * move
+            changes[k, j] = change if abs(change) > rounding * abs(move) else 0.0
+        bound += min(changes[0, j], changes[1, j], changes[2, j])
+        error = prices[j] * (abs(v[j]) ** q - abs(knots[1, j]) ** q) - rise
+        if error > largest and knots[0, j] < v[j] < knots[2, j]:
+            worst, largest = j, error
+    if bound <= cutoff:
+        _add(residual, -1.0, dual)
+        _shrink(columns, noise, changes, cutoff - bound, _dot(residual, residual), knots, v)
+    return max(bound, lam * base), worst
+
+
+@njit(cache=True)
+def _shrink(
+    columns: Array,
+    noise: Array,
+    changes: Array,
+    slack: float,
+    mismatch: float,
+    knots: Array,
+    v: Array,
+) -> None:
+    """Away from v the relaxation rises, both along its slopes and by ‖A·move‖². `slack` caps both."""
+    undecided = np.zeros(len(v), np.bool_)
+    for j in range(len(v)):
+        undecided[j] = knots[0, j] < knots[2, j]
+        for k in (0, 2):
+            if changes[k, j] > slack:
+                between = (knots[k, j] - knots[1, j]) * (knots[1, j] - v[j]) > 0
+                start, height = v[j], 0.0
+                if between and changes[1, j] <= slack:
+                    start, height = knots[1, j], changes[1, j]
+                end, top = knots[k, j], changes[k, j]
+                if between and changes[1, j] > slack:
+                    end, top = knots[1, j], changes[1, j]
+                knots[k, j] = start + (end - start) * (slack - height) / (top - height)
+    chosen, _, L, independent = _factor(columns, noise, undecided)
+    if independent:
+        squares = np.zeros(len(chosen))
+        for k in range(len(chosen)):
+            column = np.zeros(k + 1)
+            column[k] = 1.0
+            _back_substitute(L, column, k + 1)
+            for i in range(k + 1):
+                squares[i] += column[i] ** 2
+        for k, j in enumerate(chosen):
+            reach = 1.001 * (math.sqrt(slack) + math.sqrt(mismatch)) * math.sqrt(squares[k])
+            knots[0, j] = max(knots[0, j], v[j] - reach)
+            knots[2, j] = min(knots[2, j], v[j] + reach)
+
+
+@njit(cache=True)
+def repair(
+    columns: Array, t: Array, prices: Array, q: float, lam: float, s: float, v: Array
+) -> tuple[Array, float]:
+    """v brought within the budget, where that raises the loss least, and its value."""
+    v, residual, costs = v.copy(), _residual(columns, t, v), np.zeros(len(v))
+    while True:
+        spent = 0.0
+        for j in range(len(v)):
+            costs[j] = prices[j] * abs(v[j]) ** q if v[j] else 0.0
+            spent += costs[j]
+        if spent <= s * (1 + 1e-14):
+            return v, _dot(residual, residual) + lam * spent
+        cheapest, target, rate = -1, 0.0, np.inf
+        for j in range(len(v)):
+            if v[j]:
+                freed = min(costs[j], spent - s)
+                smaller = v[j] * (1 - freed / costs[j]) ** (1 / q) if q else 0.0
+                move = smaller - v[j]
+                harm = move * (move - 2 * _dot(columns[j], residual)) / freed
+                if cheapest < 0 or harm < rate:
+                    cheapest, target, rate = j, smaller, harm
+        _add(residual, v[cheapest] - target, columns[cheapest])
+        v[cheapest] = target if abs(target) > NEGLIGIBLE else 0.0

@@ -1,0 +1,120 @@
+"""Tries every support, for the squared loss with Σ|wⱼ|^q and 0 ≤ q < 1.
+
+At q = 0 that is exact. Above it, each support is descended from its least-squares fit by
+reweighted ridge regressions, which is thorough but proves nothing.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from convexreg.arrays import EPS, Array
+from convexreg.iterate import Iterate
+from convexreg.reference.quadratic import Quadratic
+
+MAX_SUBSETS = 300_000
+MAX_COLUMNS = 12  # at q > 0
+_BATCH_ENTRIES = 1_000_000
+
+
+def subsets_up_to(p: int, most: int) -> int:
+    """Their number, or just some number past the limit."""
+    return sum(math.comb(p, size) for size in range(min(most, 20) + 1))
+
+
+def _factor(f: Quadratic) -> tuple[Array, Array]:
+    """A and t with few rows, for which f(w) is ‖Aw − t‖²."""
+    p = f.shape[1]
+    whole = np.sqrt(f.c) * np.column_stack([f.stored, f.t])
+    if f.l2:
+        whole = np.vstack([whole, np.sqrt(f.l2) * np.eye(p, p + 1)])
+    whole = np.linalg.qr(whole, mode="r")
+    return whole[:, :-1], whole[:, -1]
+
+
+def _fits(f: Quadratic, A: Array, t: Array, most: int) -> Iterator[tuple[Array, Array, Array]]:
+    """Batches of supports of independent columns, by rising size, with coefficients and losses."""
+    sizes = np.sqrt(f.c * f.raw_squares + f.l2)
+    unit = A / np.where(sizes > 0, sizes, 1)
+    for size in range(1, min(most, *A.shape) + 1):
+        every = itertools.combinations(range(A.shape[1]), size)
+        while batch := list(itertools.islice(every, max(1, _BATCH_ENTRIES // (size * len(A))))):
+            U, values, Vt = np.linalg.svd(unit.T[batch].mT, full_matrices=False)
+            kept = values[:, -1] > 2 * EPS * np.sqrt(sum(f.shape))
+            supports, U, values, Vt = np.array(batch)[kept], U[kept], values[kept], Vt[kept]
+            shares = t @ U
+            coef = np.einsum("bk,bkj->bj", shares / values, Vt) / sizes[supports]
+            yield supports, coef, np.sum((t - np.einsum("bik,bk->bi", U, shares)) ** 2, axis=1)
+
+
+def best_subset(f: Quadratic, lam: float, most: int) -> Iterate:
+    """min f(w) + λ‖w‖₀ subject to ‖w‖₀ ≤ most. Its bound is the least value that it met."""
+    A, t = _factor(f)
+    w, least, count = np.zeros(A.shape[1]), float(t @ t), 1
+    for supports, coef, losses in _fits(f, A, t, most):
+        values, count = losses + lam * supports.shape[1], count + len(supports)
+        # A larger subset must win by more than rounding.
+        if len(values) and values.min() < least * (1 - 1e-13) - 1e-26 * (t @ t):
+            best = values.argmin()
+            w, least = np.zeros_like(w), float(values[best])
+            w[supports[best]] = coef[best]
+    found = f.iterate(w, count)
+    return Iterate(found.coef, found.intercept, count, settled=True, bound=least)
+
+
+def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Iterate:
+    """The best local minimizer of f(w) + λΣ|wⱼ|^q subject to Σ|wⱼ|^q ≤ s that it meets."""
+    A, t = _factor(f)
+    p = A.shape[1]
+    starts = [np.zeros((1, p))]
+    for supports, coef, _ in _fits(f, A, t, p if s else 0):
+        starts.append(np.zeros((len(coef), p)))
+        np.put_along_axis(starts[-1], supports, coef, axis=1)
+
+    def best_after(W: Array, steps: int, keep: int) -> Array:
+        spent = np.sum(np.abs(W) ** q, axis=1, keepdims=True)
+        W = W * np.minimum(1, s / np.where(spent > 0, spent, 1)) ** (1 / q)
+        for _ in range(steps if s else 0):
+            W, before = _ridge_step(A, t, W, q, lam, s), W
+            if (np.abs(W - before) <= 1e-12 * np.abs(W)).all():
+                break
+        values = np.sum((W @ A.T - t) ** 2, axis=1) + lam * np.sum(np.abs(W) ** q, axis=1)
+        return W[np.argsort(values, kind="stable")[:keep]]
+
+    every = np.vstack(starts)
+    W = best_after(best_after(every, 12, 60), 100, 8)
+    if 0 < s < math.inf:
+        # What is left of a budget can go to one small coefficient, far from any start above.
+        sizes = np.abs(W).max() or s ** (1 / q)
+        seeds = [
+            np.where((np.arange(p) == j) & (W == 0), sign * share * sizes, W)
+            for j, sign, share in itertools.product(range(p), (1, -1), (1e-2, 1e-6))
+        ]
+        W = best_after(np.unique(np.vstack([W, *seeds]), axis=0), 100, 8)
+    return f.iterate(best_after(W, 2000, 1)[0], len(every))
+
+
+def _ridge_step(A: Array, t: Array, W: Array, q: float, lam: float, s: float) -> Array:
+    """For each row of W, the minimizer with |w|^q replaced by the parabola that touches it there.
+
+    In x = w/|W|^(1 − q/2), that parabola is (1 − q/2)|W|^q + (q/2)x².
+    """
+    stretch = np.abs(W) ** (1 - q / 2)
+    U, values, Vt = np.linalg.svd(A * stretch[:, None, :], full_matrices=False)
+    kept = values > EPS * values[:, :1]
+    pull, squares = kept * values * (t @ U), np.where(kept, values**2, 1.0)
+    shift = np.full((len(W), 1), lam * q / 2)
+    if s < math.inf:
+        radius = np.sqrt(2 / q * (s - (1 - q / 2) * np.sum(np.abs(W) ** q, axis=1, keepdims=True)))
+        for _ in range(50):  # Newton's method on 1/‖x‖, which rises to the root from below
+            terms = (pull / (squares + shift)) ** 2
+            length = np.sqrt(terms.sum(axis=1, keepdims=True))
+            if not (over := length > radius * (1 + 1e-14)).any():
+                break
+            slope = np.sum(terms / (squares + shift), axis=1, keepdims=True)
+            shift += np.where(over, (length / radius - 1) * length**2 / slope, 0)
+    W = stretch * np.einsum("bk,bkj->bj", pull / (squares + shift), Vt)
+    effects = np.abs(W) * np.linalg.norm(A, axis=0)
+    return np.where(effects > 1e-14 * np.linalg.norm(t), W, 0.0)
