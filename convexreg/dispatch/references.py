@@ -19,6 +19,8 @@ from convexreg.penalties.base import Penalty
 from convexreg.reference import active_set, admm, closed_form, gradient
 from convexreg.reference.budget import Projection
 from convexreg.reference.coordinate import CoordinateDescent
+from convexreg.reference.gram import Gram, Uncopied
+from convexreg.reference.homotopy import homotopy
 from convexreg.reference.quadratic import Quadratic
 
 
@@ -34,10 +36,23 @@ class Ingredients:
         model, data = self.model, self.data
         if not data.u.all():
             data = data.take(np.flatnonzero(data.u))
-        c = 0.5
-        if isinstance(model.loss, Squared):
-            c = model.loss.scale / (data.u.sum() if model.loss.mean else 1)
-        return Quadratic(data.X, data.y, data.u, model.intercept, c, model.l2)
+        return Quadratic(data.X, data.y, data.u, model.intercept, self._loss_factor, model.l2)
+
+    @functools.cached_property
+    def gram(self) -> Gram:
+        model, data = self.model, self.data
+        if data.weights is None and not data.is_sparse:
+            f = Uncopied(data.X, data.y, model.intercept, self._loss_factor, model.l2)
+            if f.is_accurate:
+                return Gram(f)
+        return Gram(self.f)
+
+    @property
+    def _loss_factor(self) -> float:
+        loss = self.model.loss
+        if not isinstance(loss, Squared):
+            return 0.5
+        return loss.scale / (self.data.u.sum() if loss.mean else 1)
 
     def value_of(self, penalty: Penalty) -> Callable[[Array], float]:
         return penalty.value or ExpressionValue(penalty, self.data.p)
@@ -83,6 +98,12 @@ def _coordinate_descent(of: Ingredients, lam: Any, s: Level, limit: int) -> Iter
     assert of.model.penalty._terms is not None
     descent = CoordinateDescent(of.f, *of.model.penalty._terms)
     return descent.penalized(lam, limit) if s is None else descent.constrained(s, limit)
+
+
+def _homotopy(of: Ingredients, lam: Level, s: Level, limit: int) -> Iterator[Iterate]:
+    terms = of.model.penalty._terms
+    assert terms is not None
+    return homotopy(of.gram, terms.l1, terms.l2, lam, s, limit)
 
 
 def _proximal_gradient(of: Ingredients, lam: Any, s: Level, limit: int) -> Iterator[Iterate]:
@@ -139,6 +160,13 @@ def _needs_terms(of: Ingredients) -> str | None:
     return None if of.model.penalty._terms else "it needs a penalty made of |w|, w² and |w|^q"
 
 
+def _needs_kinks(of: Ingredients) -> str | None:
+    terms = of.model.penalty._terms
+    if terms is None or terms.lq or not np.any(terms.l1):
+        return "it needs a penalty made of |w|, with or without w², as in the lasso"
+    return None
+
+
 def _needs_box(of: Ingredients) -> str | None:
     return None if of.model.penalty._ball_is_box else "it is for the penalty max|wⱼ|"
 
@@ -160,6 +188,7 @@ class Reference(NamedTuple):
     iterations: int  # by default, on small data
     brief_iterations: int  # as one of many in a comparison
     squared_loss_only: bool = True
+    exact: bool = False  # it ends by itself, so its limit is only a guard
 
     def refusal(self, of: Ingredients) -> str | None:
         if of.model.constraints is not None:
@@ -171,6 +200,8 @@ class Reference(NamedTuple):
     def limit(self, data: Dataset, brief: bool) -> int:
         """Fewer iterations on large data, so that a slow method gives up in reasonable time."""
         usual = self.brief_iterations if brief else self.iterations
+        if self.exact:
+            return usual
         cost = data.X.size if data.is_sparse else data.p * min(data.X.shape)
         return max(min(usual, 1000), min(usual, int(usual * 2e5 / max(cost, 1))))
 
@@ -178,6 +209,7 @@ class Reference(NamedTuple):
 # In the order that "auto" prefers.
 REFERENCES = {
     "closed_form": Reference(_closed_form, _needs_closed_form, 1, 1),
+    "homotopy": Reference(_homotopy, _needs_kinks, 100_000, 100_000, exact=True),
     "coordinate_descent": Reference(_coordinate_descent, _needs_terms, 100_000, 20_000),
     "active_set": Reference(_active_set, _needs_box, 100_000, 50_000),
     "proximal_gradient": Reference(_proximal_gradient, _needs_prox, 100_000, 5000),

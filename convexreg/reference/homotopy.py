@@ -1,0 +1,315 @@
+"""The exact path of ½‖Aw − t‖² + ½·ridge·‖w‖² + level·Σ aⱼ|wⱼ|, as the level falls.
+
+Between knots the signs of w are fixed, and its active part moves along the line
+(AᵀA + ridge·I)⁻¹(a·signs). At a knot a coefficient reaches zero and leaves, or a column's
+correlation with the residuals reaches level·aⱼ and it enters (Osborne, Presnell and Turlach 2000;
+Efron, Hastie, Johnstone and Tibshirani 2004).
+
+Wide data is followed in stages, on the columns that are near their bound. After each stage all the
+others are checked, and if one should have entered, the stage runs again with it.
+"""
+
+from __future__ import annotations
+
+import bisect
+import copy
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg.blas import dtpsv
+
+from convexreg.arrays import EPS, Array
+from convexreg.errors import ConvergenceError
+from convexreg.iterate import Iterate
+from convexreg.reference.budget import find_multiplier
+from convexreg.reference.gram import Gram
+
+_STAGE = 40  # steps between checks of the columns outside
+_CANDIDATES = 120  # inactive columns nearest their bound, which a stage must have at hand
+_ROUNDING = 32 * EPS
+_DEPENDENT = 1e-13  # the share of a column's square that must lie outside the active span
+_DELICATE = 1e-5  # below this share, the Gram matrix has lost digits that the data still has
+_SAME_LEVEL = 1e-12
+
+
+class _Corner:
+    """The state at one level. Columns are numbered by their place in the Gram matrix."""
+
+    def __init__(self, level: float) -> None:
+        self.level, self.steps, self.least_share = level, 0, 1.0
+        self.active, self.factor = np.zeros(0, dtype=np.int64), np.zeros(64)
+        self.w, self.signs = np.zeros(0), np.zeros(0)
+
+    def widened(self, size: int) -> _Corner:
+        """A copy, with zeros for the columns that have been added since."""
+        other = copy.copy(self)
+        other.w, other.signs = _padded(self.w, size), _padded(self.signs, size)
+        other.factor = self.factor.copy()
+        return other
+
+    def solve(self, right: Array) -> Array:
+        size = len(right)
+        return dtpsv(size, self.factor, dtpsv(size, self.factor, right, trans=1)) if size else right
+
+    def enter(self, column: int, products: Array, ridge: float) -> bool:
+        """Adds a column to the Cholesky factor, unless it depends on those there."""
+        size, square = len(self.active), products[column] + ridge
+        edge = dtpsv(size, self.factor, products[self.active], trans=1) if size else np.zeros(0)
+        pivot, start = square - edge @ edge, size * (size + 1) // 2
+        if not pivot > _DEPENDENT * square:
+            self.least_share = 0.0
+            return False
+        if start + size >= len(self.factor):
+            self.factor = _padded(self.factor, 2 * (start + size))
+        self.factor[start : start + size], self.factor[start + size] = edge, pivot**0.5
+        self.active = np.concatenate((self.active, (column,)))
+        self.least_share = min(self.least_share, pivot / square)
+        return True
+
+    def leave(self, column: int) -> None:
+        from convexreg.reference.pivots import drop_column
+
+        size, kept = len(self.active), self.active != column
+        drop_column(self.factor, size, int(kept.argmin()), np.empty(size), np.empty(size))
+        self.active = self.active[kept]
+
+
+class Homotopy:
+    """`levels`, `spent` and `corners` hold the level, Σ aⱼ|wⱼ| and w at each knot so far."""
+
+    def __init__(self, gram: Gram, prices: float | Array, ridge: float, limit: int) -> None:
+        self.gram, self.ridge, self.limit = gram, ridge, limit
+        self.prices = np.broadcast_to(prices, gram.norms.shape).astype(float)
+        self._target_norm = float(np.linalg.norm(gram.f.t))
+        self._corner, self._correlations = self._start()
+        self.levels, self.spent, self.corners = [self._corner.level], [0.0], [self._corner.w]
+
+    @property
+    def steps(self) -> int:
+        return self._corner.steps
+
+    def at_level(self, level: float, floor: float) -> Array:
+        """w at a level. `floor` is the lowest that will be asked for."""
+        while self.levels[-1] > level:
+            self._advance(floor, np.inf)
+        return self._between_knots(level)
+
+    def at_budget(self, s: float, ceiling: float) -> tuple[Array, float]:
+        """w where Σ aⱼ|wⱼ| = s, or at level 0 if it never gets there, and that level."""
+        while self.spent[-1] < s and self.levels[-1] > 0:
+            self._advance(0.0, ceiling)
+        after = next((k for k, spent in enumerate(self.spent) if spent >= s * (1 - 4 * EPS)), None)
+        if after is None or self.spent[after] <= s * (1 + 4 * EPS):
+            level = self.levels[-1 if after is None else after]
+            return self._between_knots(level), level
+        share = (s - self.spent[after - 1]) / (self.spent[after] - self.spent[after - 1])
+        level = (1 - share) * self.levels[after - 1] + share * self.levels[after]
+        return self._refined(self._mix(after, share), level, s)
+
+    def events(self) -> list[tuple[float, float, int, bool]]:
+        """The level, the budget, the column and whether it enters, for each change of sign."""
+        columns = self.gram.columns
+        signs = np.zeros((len(self.corners) + 1, len(columns)), dtype=np.int8)
+        for row, w in zip(signs[1:], self.corners, strict=True):
+            row[: len(w)] = np.sign(w)
+        signs *= self.prices[columns] > 0
+        stretches = np.sign(signs[:-1] + signs[1:])  # row k: just above knot k
+        found = []
+        for k, j in zip(*np.nonzero(stretches[:-1] != stretches[1:]), strict=True):
+            changes = [False] * bool(stretches[k, j]) + [True] * bool(stretches[k + 1, j])
+            found += [(self.levels[k], self.spent[k], int(columns[j]), new) for new in changes]
+        return found
+
+    def _start(self) -> tuple[_Corner, Array]:
+        """Unpenalized columns are active from the first, and never leave."""
+        gram, free = self.gram, np.flatnonzero((self.prices == 0) & (self.gram.norms > 0))
+        self._include(free)
+        corner, correlations = _Corner(0.0).widened(len(gram.columns)), gram.correlations
+        for place in np.flatnonzero(np.isin(gram.columns, free)):
+            corner.enter(place, gram.matrix[place], self.ridge)
+        for _ in range(2 if len(free) else 0):
+            pull = correlations[gram.columns] - self.ridge * corner.w
+            corner.w[corner.active] += corner.solve(pull[corner.active])
+            correlations = gram.f.transposed_times(gram.residuals(corner.w[None])[0])
+        corner.level = float(self._urgency(correlations).max())
+        return corner, correlations
+
+    def _urgency(self, correlations: Array) -> Array:
+        """The level at which each column would be on its bound."""
+        can_enter = (self.prices > 0) & (self.gram.norms > 0)
+        return np.abs(correlations) * can_enter / np.where(can_enter, self.prices, 1)
+
+    def _include(self, wanted: Array) -> None:
+        if len(wanted) and len(new := wanted[~np.isin(wanted, self.gram.columns)]):
+            self.gram.add(np.sort(new))
+
+    def _advance(self, floor: float, ceiling: float) -> None:
+        """One stage."""
+        gram = self.gram
+        if self.steps >= self.limit:
+            raise ConvergenceError(f"the homotopy reached its limit of {self.limit} steps")
+        if not gram.is_whole:
+            urgency = self._urgency(self._correlations)
+            urgency[gram.columns[self._corner.active]] = 0
+            self._include(np.argpartition(-urgency, _CANDIDATES)[:_CANDIDATES])
+        while True:
+            corner = self._corner.widened(len(gram.columns))
+            local = self._correlations[gram.columns]
+            levels, corners = self._follow(corner, local, floor, ceiling)
+            correlations, missed = self._check_outside(np.array(levels), np.array(corners), local)
+            if not len(missed):
+                break
+            self._include(missed)
+        self._corner, self._correlations = corner, correlations
+        for level, w in zip(levels[1:], corners[1:], strict=True):
+            if level >= self.levels[-1] * (1 - _SAME_LEVEL):  # a tie is one knot
+                self.levels.pop()
+                self.spent.pop()
+                w = w * (_padded(self.corners.pop(), len(w)) != 0)
+            self.levels.append(level)
+            self.spent.append(float(np.abs(w) @ self.prices[gram.columns]))
+            self.corners.append(w)
+
+    def _follow(
+        self, corner: _Corner, correlations: Array, floor: float, ceiling: float
+    ) -> tuple[list[float], list[Array]]:
+        """Moves the corner and the correlations over some knots, as if no other columns existed."""
+        from convexreg.reference.pivots import combine_rows, move_to_event
+
+        gram, w, signs = self.gram, corner.w, corner.signs
+        prices, norms = self.prices[gram.columns], gram.norms[gram.columns]
+        barred = (prices == 0) | (norms == 0)
+        closed, rates = barred | (signs != 0), np.empty(len(w))
+        levels, corners, refused = [corner.level], [w.copy()], 0
+        while len(levels) <= _STAGE + refused and corner.steps < self.limit:
+            active = corner.active
+            direction = corner.solve((prices * signs)[active])
+            combine_rows(gram.matrix, active, direction, rates)
+            rates[active] += self.ridge * direction
+            line = active, direction, rates, prices, norms, closed
+            corner.level, column, sign = move_to_event(
+                *line, signs, w, correlations, corner.level, floor, self._target_norm, _ROUNDING
+            )
+            corner.steps += 1
+            levels.append(corner.level)
+            corners.append(w.copy())
+            if column < 0:
+                break
+            if sign:
+                entered = corner.enter(column, gram.matrix[column], self.ridge)
+                signs[column], closed[column], refused = sign * entered, True, refused + 1 - entered
+            else:
+                corner.leave(column)
+                correlations[column], signs[column] = corner.level * (prices * signs)[column], 0
+                closed = barred | (signs != 0)
+            if ceiling < np.inf and prices @ np.abs(w) > ceiling:
+                break
+        return levels, corners
+
+    def _check_outside(self, levels: Array, corners: Array, local: Array) -> tuple[Array, Array]:
+        """Every correlation at the stage's end, and the outside columns that passed their bound.
+
+        Correlations are linear between knots, so the knots decide. The residuals stay near the
+        chord between the stage's ends, which clears most columns without a product.
+        """
+        gram = self.gram
+        if gram.is_whole:
+            correlations = np.empty(len(local))
+            correlations[gram.columns] = local
+            return correlations, np.zeros(0, dtype=int)
+        residuals = gram.residuals(corners)
+        correlations = gram.f.transposed_times(residuals[-1])
+        shares = (levels[0] - levels) / (levels[0] - levels[-1] or 1.0)
+        chord = residuals[0] + np.outer(shares, residuals[-1] - residuals[0])
+        bulge = np.linalg.norm(residuals - chord, axis=1).max()
+        noise = _ROUNDING * (self._target_norm + np.abs(corners[-1]) @ gram.norms[gram.columns])
+        excess = np.maximum(
+            np.abs(self._correlations) - levels[0] * self.prices,
+            np.abs(correlations) - levels[-1] * self.prices,
+        )
+        suspected = (excess + (bulge - noise) * gram.norms > 0) & (gram.norms > 0)
+        suspected[gram.columns] = False
+        suspects = np.flatnonzero(suspected)
+        bounds = np.outer(levels, self.prices[suspects]) + noise * gram.norms[suspects]
+        beyond = np.abs(gram.correlations_of(residuals, suspects)) > bounds
+        guilty = beyond.any(axis=0)
+        earliest = np.argsort(beyond[:, guilty].argmax(axis=0), kind="stable")[:_CANDIDATES]
+        return correlations, suspects[guilty][earliest]
+
+    def _between_knots(self, level: float) -> Array:
+        after = bisect.bisect_left(self.levels, -level * (1 + _SAME_LEVEL), key=lambda one: -one)
+        if not after or self.levels[after] >= level * (1 - _SAME_LEVEL):
+            w = _padded(self.corners[after], len(self.gram.columns))
+        else:
+            high, low = self.levels[after - 1 : after + 1]
+            w = self._mix(after, (high - level) / (high - low))
+        return self._refined(w, level)[0]
+
+    def _mix(self, after: int, share: float) -> Array:
+        size = len(self.gram.columns)
+        before, later = (_padded(w, size) for w in self.corners[after - 1 : after + 1])
+        return (1 - share) * before + share * later
+
+    def _refined(self, local: Array, level: float, s: float | None = None) -> tuple[Array, float]:
+        """w on all the columns. Where they are nearly dependent, the residuals correct it."""
+        gram, support = self.gram, np.flatnonzero(local)
+        if self._corner.least_share < _DELICATE and len(support):
+            face, chosen, trial = _Corner(level), gram.columns[support], local.copy()
+            slopes = self.prices[chosen] * np.sign(local[support])
+            independent = all(face.enter(j, gram.matrix[j], self.ridge) for j in support)
+            for _ in range(3 if independent else 0):
+                pull = gram.correlations_of(gram.residuals(trial[None]), chosen)[0]
+                trial[support] += face.solve(
+                    pull - self.ridge * trial[support] - face.level * slopes
+                )
+                if s is not None:
+                    direction = face.solve(slopes)
+                    fall = (s - slopes @ trial[support]) / (slopes @ direction)
+                    trial[support] += fall * direction
+                    face.level -= fall
+            if np.all(slopes * trial[support] >= 0) and face.level >= 0:
+                local, level = trial, face.level
+        w = np.zeros(len(self.prices))
+        w[gram.columns] = local
+        return w, level
+
+
+def homotopy(
+    gram: Gram, l1: float | Array, l2: float, lam: float | None, s: float | None, limit: int
+) -> Iterator[Iterate]:
+    """For f(w) + λP(w), or f(w) subject to P(w) ≤ s, where P(w) = Σ l1·|wⱼ| + l2·wⱼ²."""
+    f, steps = gram.f, 0
+
+    def start(lam: float) -> Homotopy:
+        return Homotopy(gram, l1, (f.l2 + lam * l2) / f.c, limit)
+
+    def solution(lam: float) -> Array:
+        nonlocal steps
+        path, level = start(lam), lam / (2 * f.c)
+        w = path.at_level(level, level)
+        steps += path.steps
+        return w
+
+    def spent(lam: float) -> float:
+        w = solution(lam)
+        return float(np.sum(l1 * np.abs(w)) + l2 * (w @ w))
+
+    if s is not None and not l2:
+        path = start(0.0)
+        w, level = path.at_budget(s, s)
+        yield f.iterate(w, path.steps, 2 * f.c * level, settled=True)
+    elif s == 0:
+        yield f.iterate(np.zeros(f.shape[1]), 0, settled=True)
+    else:
+        if s is not None:  # the ridge term moves with λ, so each trial is a path of its own
+            ceiling = f.value(np.zeros(f.shape[1])) / s
+            lam = 0.0 if spent(0.0) <= s else find_multiplier(spent, s, ceiling, EPS**2 * ceiling)
+        assert lam is not None
+        w = solution(lam)
+        yield f.iterate(w, steps, None if s is None else lam, settled=True)
+
+
+def _padded(values: Array, size: int) -> Array:
+    padded = np.zeros(size)
+    padded[: len(values)] = values
+    return padded

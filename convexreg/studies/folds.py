@@ -1,0 +1,141 @@
+"""Which rows train and which are held out, and what a smaller training set does to a model."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg import arguments
+from convexreg.arrays import Array
+from convexreg.data import Dataset
+from convexreg.losses import Loss, Squared
+from convexreg.models.base import Model
+from convexreg.models.regularized import Regularized
+
+
+class Fold(NamedTuple):
+    """Only rows of positive weight."""
+
+    held_out: Array
+    training: Array | None = None  # None for all the others, which keeps n folds of n rows small
+
+    def split(self, data: Dataset, model: Model) -> tuple[Dataset, Dataset]:
+        training = self.training
+        if training is None:
+            training = np.setdiff1d(np.flatnonzero(data.u), self.held_out, assume_unique=True)
+        parts = data.take(training), data.take(self.held_out)
+        if getattr(model, "_pairwise", False):  # X is a kernel matrix: its columns are rows too
+            first, second = (Dataset(part.X[:, training], part.y, part.weights) for part in parts)
+            return first, second
+        return parts
+
+
+def make_folds(cv: Any, data: Dataset, seed: Any, groups: Any) -> list[Fold]:
+    from sklearn.model_selection import KFold, LeaveOneOut
+
+    seed, counted = arguments.whole_number("seed", seed), np.flatnonzero(data.u)
+    if groups is not None:
+        _check_groups(groups, cv, data.rows)
+    if isinstance(cv, LeaveOneOut):
+        cv = max(len(counted), 2)
+    if isinstance(cv, numbers.Number):
+        count = arguments.whole_number("cv", cv, at_least=2)
+        if count > len(counted):
+            raise ValueError(
+                f"cv={count} folds need as many rows, but there are {len(counted)} of positive "
+                "weight. Ask for fewer folds."
+            )
+        if count == len(counted):
+            return [Fold(row) for row in counted[:, None]]
+        splits = KFold(count, shuffle=True, random_state=seed).split(counted)
+        return [Fold(counted[held_out]) for _, held_out in splits]
+    if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise ValueError(
+            "cv must be a number of folds, a scikit-learn splitter such as KFold(5), or pairs of "
+            f"(training, held-out) row indices, got {cv!r}."
+        )
+    pairs = cv.split(data.X, data.y, groups) if hasattr(cv, "split") else cv
+    folds = [fold for pair in pairs if len((fold := _check_pair(pair, data)).held_out)]
+    if not folds:
+        raise ValueError(
+            f"cv={cv!r} holds out no row of positive weight. A generator runs only once; "
+            "pass list(...) of it to use it again."
+        )
+    return folds
+
+
+def _check_groups(groups: Any, cv: Any, rows: int) -> None:
+    if np.shape(groups) != (rows,):
+        raise ValueError(
+            f"groups has shape {np.shape(groups)} but X has {rows} rows; give a label for each."
+        )
+    # scikit-learn's splitters say whether they read the groups, and otherwise ignore them.
+    routing = getattr(cv, "get_metadata_routing", None)
+    if not hasattr(cv, "split") or (routing and not routing().consumes("split", ["groups"])):
+        raise ValueError(
+            f"groups would be ignored by cv={cv!r}; use a splitter that keeps groups together, "
+            "such as sklearn.model_selection.GroupKFold(5)."
+        )
+
+
+def _check_pair(pair: Any, data: Dataset) -> Fold:
+    if not hasattr(pair, "__len__") or len(pair) != 2:
+        raise ValueError(f"cv must give pairs of (training, held-out) row indices, got {pair!r}.")
+    training, held_out = (_check_rows(rows, data) for rows in pair)
+    if not len(training):
+        raise ValueError("A fold of cv has no training row of positive weight; give it some.")
+    uses = np.bincount(training, minlength=data.rows)
+    if uses[held_out].any():
+        raise ValueError(
+            f"A fold of cv both trains on and holds out row {held_out[uses[held_out] > 0][0]}, "
+            "so its error would be too low. Keep the two apart."
+        )
+    uses += np.bincount(held_out, minlength=data.rows)
+    return Fold(held_out, None if np.array_equal(uses, data.u > 0) else training)
+
+
+def _check_rows(given: Any, data: Dataset) -> Array:
+    rows = np.asarray(given)
+    if rows.dtype == bool and rows.shape == (data.rows,):
+        rows = np.flatnonzero(rows)
+    valid = rows.dtype.kind in "iu" and np.all((rows >= 0) & (rows < data.rows))
+    if rows.ndim != 1 or (rows.size and not valid):
+        raise ValueError(
+            f"cv must give row positions from 0 to {data.rows - 1}, or a mask, got {given!r}."
+        )
+    rows = rows.astype(int)
+    return rows[data.u[rows] > 0]
+
+
+def fold_factors(model: Model, share: float) -> dict[str, float]:
+    """What keeps the balance of loss and penalty on `share` of the rows' total weight.
+
+    A summed loss shrinks with the rows, so each price shrinks with it. A budget stays.
+    """
+    if not isinstance(model, Regularized):
+        return {"C": 1 / share}
+    factor = share ** _growth(model.loss)
+    return {model._price_name: factor, "lam": factor, "l2": factor}
+
+
+def for_fold(model: Model, share: float) -> Any:
+    factors = fold_factors(model, share)
+    if isinstance(model, Regularized) and model._price_name != "lam":
+        del factors["lam"]
+    values = {name: getattr(model, name, None) for name in factors}
+    return model.replace(**{name: factors[name] * v for name, v in values.items() if v})
+
+
+def _growth(loss: Loss) -> float:
+    """k, where the loss grows as nᵏ: 1 for a sum, 0 for a mean, ½ for a 2-norm."""
+    if type(loss) is not Loss:
+        return 0.0 if isinstance(loss, Squared) and loss.mean else 1.0
+    probe = np.array([-1e6, -1.0, 0.5, 1e6])
+    with np.errstate(all="ignore"):
+        once, twice = (loss._total(cp.Constant(np.tile(probe, k)), None).value for k in (8, 16))
+        growth = float(np.log2(np.divide(twice, once)))
+    return round(growth, 6) if np.isfinite(growth) else 1.0

@@ -1,0 +1,111 @@
+"""Default grids of λ and s, from the strongest penalty that matters to almost none."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from convexreg.arrays import Array
+from convexreg.certificates.objective import Objective
+from convexreg.data import Dataset
+from convexreg.dispatch.references import Ingredients
+from convexreg.dispatch.sweep import Sweep
+from convexreg.dispatch.task import Effort
+from convexreg.dispatch.verbs import task_for
+from convexreg.errors import ConvergenceError, NotApplicableError
+from convexreg.models.named import ridge
+from convexreg.models.regularized import Regularized
+from convexreg.penalties.base import Penalty
+
+FOLLOWED_POINTS = 100  # where a method follows the path
+SOLVED_POINTS = 30  # where each point is a solve of its own
+
+
+def prices(sweep: Sweep) -> Array:
+    task, count = sweep.task, FOLLOWED_POINTS if sweep.followers else SOLVED_POINTS
+    if sweep.ridge in sweep.followers and len(values := sweep.ridge.spectrum.values):
+        # From under 1% of a degree of freedom for each direction to over 99% of every one.
+        unit = sweep.ridge.of.f.c / sweep.ridge.weight
+        return unit * np.geomspace(1e3 * values.max() ** 2, 1e-3 * values.min() ** 2, count)
+    return _prices(task, task.judge.objective, count)
+
+
+def budgets(sweep: Sweep) -> Array:
+    """What the default prices spend, so that both forms cover the same fits."""
+    task = sweep.task
+    spent, least = sweep.run("lam", prices(sweep)).s, task.least_penalty()
+    assert spent is not None
+    if task.judge.has_closed_form(0.0):
+        return np.unique(spent)
+    # The least budget has no interior, and a solve finds it only to within its tolerance.
+    inside = spent[spent - least > 1e-6 * (spent.max() - least)]
+    return np.unique(inside) if len(inside) else np.array([2 * spent.max() or 1.0])
+
+
+def ridge_terms(model: Regularized, data: Dataset) -> Array:
+    """For l2: the prices of the ridge regression with the same loss."""
+    twin = ridge(loss=model.loss, basis=model.basis, intercept=model.intercept)
+    task: Any = task_for(twin, data)
+    grid = prices(Sweep(task, Effort()))
+    return np.geomspace(grid[0], grid[-1], SOLVED_POINTS)
+
+
+def nonconvex_levels(model: Regularized, data: Dataset, form: str) -> Array:
+    task: Any = task_for(model, data)
+    if form == "lam":
+        return _prices(task, task.objective, SOLVED_POINTS)
+    if not task.q:
+        most = min(task.data.p, np.count_nonzero(data.u) - model.intercept)
+        return task.weight * np.arange(most + 1.0)
+    free = task_for(ridge(lam=0, intercept=model.intercept), task.data).solve("auto").coef
+    return np.unique(np.linspace(0, model.penalty.value(free), SOLVED_POINTS))
+
+
+def _prices(task: Any, objective: Objective, count: int) -> Array:
+    """From λ_max down by 10⁴, or by 10² on wide data, and further if the columns' units differ."""
+    data, f = task.data, Ingredients(task.model, task.data).f
+    pull, norms = f.transposed_times(f.t) * (f.squares > 0), np.sqrt(f.squares)
+    top = np.inf
+    with contextlib.suppress(ConvergenceError, NotApplicableError):
+        top = task.lam_max()
+    tall = f.shape[0] > data.p
+    depth = 1e-4 if tall else 1e-2
+    if not pull.any():
+        return (top if 0 < top < np.inf else 1.0) * np.geomspace(1, depth, count)
+    varying = norms[norms > 0]
+    spread = min(
+        1.0, (varying.min() if tall else np.median(varying)) / norms[np.abs(pull).argmax()]
+    )
+    step = pull * (pull @ pull) / np.sum(f.times(pull) ** 2)  # of steepest descent from w = 0
+    natural = _break_even(objective, f.x_mean, step)
+    if 0 < top < np.inf:
+        # Where a small share of the penalty makes the zeros, λ_max is far above the rest.
+        bottom = min(top, 30 * natural) * spread * depth
+    else:
+        top = np.clip(_break_even(objective, f.x_mean, step / 100), 10 * natural, 1e6 * natural)
+        bottom = natural * spread**2 * 1e-4
+    return np.geomspace(top, bottom, count)
+
+
+def _break_even(objective: Objective, means: Array, w: Array) -> float:
+    """The λ at which w costs as much as the loss that a move of its size is worth."""
+    data, zero = objective.data, np.zeros(len(w))
+    penalty: Penalty = objective.model.penalty
+    centred = objective.residuals(zero, 0.0)
+    if objective.model.intercept:
+        centred = centred - np.average(centred, weights=data.u)
+    moved = centred - (data.X @ w - means @ w)
+    with np.errstate(all="ignore"):
+        null = objective.loss(zero, centred)
+        worth = abs(null - objective.loss(zero, moved)) or abs(null) or 1.0
+        # The penalty may leave w itself free, or forbid it.
+        for trial in (w, np.abs(w), np.abs(w).max() * np.cos(np.arange(len(w)) ** 2)):
+            cost = abs(objective.penalty(trial) - objective.penalty(zero))
+            if 0 < worth / np.float64(cost) < np.inf:
+                return float(worth / cost)
+    raise ValueError(
+        f"The penalty {penalty} gives no scale for λ on this data, so there is no default grid. "
+        "Pass grid=."
+    )
