@@ -9,7 +9,7 @@ Every term is at least 0, so the sum loses no digits to cancellation.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Primal:
     f: Array  # from the tube's centre
     slack: Array  # zero where a miss is only rounding
     blur: Array  # a fit this near an edge is on it
+    forgiven: float  # what those misses would cost, which the objective includes
     norm: float  # ‖w‖²
     objective: float
     breach: str | None
@@ -46,11 +47,18 @@ class MarginGap:
         self.space, self.tube = space, tube
         # The objective at w = 0 grows with C without end, so it alone would make a lax floor.
         reach = float(space.diagonal.max())
-        scales = [tube.spread * tube.caps.min(), tube.spread**2 / reach / 2 if reach else np.inf]
-        self.floor = EXACT_FIT * float(min(scales)) if min(scales) < np.inf else 0.0
+        half_norm = tube.spread**2 / reach / 2 if reach else np.inf  # to move a fit by the spread
+        scale = min(tube.spread * float(tube.caps.min()), half_norm)
+        self.floor = EXACT_FIT * scale if scale < np.inf else 0.0
 
-    def primal(self, coef: Array, intercept: float | None, fit: Array | None = None) -> Primal:
-        """`intercept` None takes the best one. `fit` spares working out `space.fit(coef)`."""
+    def primal(
+        self, coef: Array, intercept: float | None, beta: Array, fit: Array | None = None
+    ) -> Primal:
+        """`intercept` None takes the best one. `fit` spares working out `space.fit(coef)`.
+
+        A miss that is only rounding costs what β says slack is worth, which is Cu unless no β
+        reaches its cap. Else a huge C would turn the last digit of the fit into the objective.
+        """
         space, tube = self.space, self.tube
         fit = space.fit(coef) if fit is None else fit
         norm = float(coef @ coef if isinstance(space, ExplicitSpace) else max(coef @ fit, 0))
@@ -68,28 +76,29 @@ class MarginGap:
         breach = None
         if tube.hard and slack.any():
             breach = f"a row misses its constraint by {slack.max():.3g}"
-        objective = norm / 2 + (0.0 if tube.hard else float(tube.caps @ slack))
-        return Primal(b, (low, high), f, slack, blur, norm, objective, breach)
+        prices = np.abs(beta).max() if tube.hard else tube.caps * np.abs(beta / tube.caps).max()
+        forgiven = float(np.sum(prices * (misses.clip(0) - slack)))
+        objective = norm / 2 + forgiven + (0.0 if tube.hard else float(tube.caps @ slack))
+        return Primal(b, (low, high), f, slack, blur, forgiven, norm, objective, breach)
 
     def __call__(self, proposal: Proposal, fit: Array | None = None) -> Certified:
-        primal = self.primal(proposal.coef, None, fit)
+        if isinstance(self.space, ExplicitSpace) and fit is None:
+            w = self.space.without_noise(proposal.coef, proposal.beta, self.tube.spread)
+            proposal = replace(proposal, coef=w)
+        primal = self.primal(proposal.coef, None, proposal.beta, fit)
         excess = np.inf if primal.breach else self._excess(proposal, primal)
         return Certified(proposal, primal, excess, relative(excess, primal.objective, self.floor))
 
     def _excess(self, proposal: Proposal, primal: Primal) -> float:
         space, tube, beta = self.space, self.tube, proposal.beta
-        sizes = np.abs(beta)
         imbalance = abs(beta.sum()) if tube.intercept else 0.0
         bounded = np.all((tube.least <= beta) & (beta <= tube.most))
-        if not (bounded and imbalance <= 1e-12 * sizes.sum()):
+        if not (bounded and imbalance <= 1e-12 * np.abs(beta).sum()):
             return np.inf
         terms = beta * (primal.f - tube.edges(beta))
         if not tube.hard:
             terms += tube.caps * primal.slack
-        # A miss that passed as rounding is still paid for, at the price that β puts on slack.
-        forgiven = tube.misses(primal.f).clip(0) - primal.slack
-        prices = sizes.max() if tube.hard else tube.caps * (sizes / tube.caps).max()
-        total = np.abs(terms).sum() + (prices * forgiven).sum()
+        total = np.abs(terms).sum() + primal.forgiven
         if isinstance(space, ExplicitSpace):
             total += np.sum((proposal.coef - space.features.T @ beta) ** 2) / 2
         else:

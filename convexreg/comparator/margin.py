@@ -16,6 +16,7 @@ from convexreg.comparator.examiner import UNAIDED, Examiner
 from convexreg.comparator.verdict import SAME_POINT
 from convexreg.dispatch.margin import MarginTask
 from convexreg.dispatch.regularized import RegularizedTask
+from convexreg.dispatch.task import DEFAULT_TOL
 from convexreg.engine.compiled import quietly
 from convexreg.engine.margin import read_back
 from convexreg.errors import ConvergenceError, InfeasibleError
@@ -39,7 +40,7 @@ class MarginExaminer(Examiner):
 
     def nonzeros(self, solution: Solution) -> int | None:
         """Of w, or with a kernel of β."""
-        values = solution.dual_coef if solution.coef is None else solution.coef
+        values = self._per_row(solution.dual_coef) if solution.coef is None else solution.coef
         return int(np.count_nonzero(values))
 
     @functools.cached_property
@@ -75,7 +76,7 @@ class MarginExaminer(Examiner):
         return self.task.coefficients(solution)
 
     def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
-        if not (solution.converged and self.task.space.factorable):
+        if not (solution.gap <= DEFAULT_TOL and self.task.space.factorable):
             return {}
         assert solution.objective is not None
         assert solution.s is not None
@@ -85,7 +86,7 @@ class MarginExaminer(Examiner):
 
     def figures(self, solutions: Mapping[str, Solution]) -> dict[str, float]:
         """The fit of one method against the β of another, where two have converged."""
-        converged = {name: one for name, one in solutions.items() if one.converged}
+        converged = {name: one for name, one in solutions.items() if one.gap <= DEFAULT_TOL}
         if not converged or not self.task.space.factorable:
             return {}
         ordered = list(converged.values())
@@ -135,8 +136,9 @@ class MarginExaminer(Examiner):
         assert fit.s is not None
         low, high = _prices(task, fit)
         notes = ["The budget form's λ is 1/2C."]
+        hard_from: float | None = low
+        twin: Solution | None
         if model.C is None:
-            hard_from: float | None = low
             twin = task.at(C=low or 1.0).solve("auto", strict=False)
         else:
             low, high = min(low, model.C), max(high, model.C)
@@ -209,5 +211,6 @@ class MarginExaminer(Examiner):
 
 def _prices(task: MarginTask, fit: Solution) -> Interval:
     assert fit.dual_coef is not None
-    primal = task.gap.primal(task.coefficients(fit), fit.intercept)
-    return price_range(task.space, task.tube, task.kept.u, fit.dual_coef[task.counted], primal)
+    beta = fit.dual_coef[task.counted]
+    primal = task.gap.primal(task.coefficients(fit), fit.intercept, beta)
+    return price_range(task.space, task.tube, task.kept.u, beta, primal)

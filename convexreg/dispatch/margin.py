@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.arrays import EPS, Array, Matrix
+from convexreg.arrays import Array, Matrix
 from convexreg.certificates.margin import Certified, MarginGap
 from convexreg.certificates.objective import relative
 from convexreg.data import Dataset, check_vector
@@ -24,8 +24,8 @@ from convexreg.formulations.margin import literal
 from convexreg.models.kernels import LinearKernel
 from convexreg.models.margin import Margin
 from convexreg.models.spaces import MAX_FACTORED_ROWS, ExplicitSpace, KernelSpace, Plane, Space
-from convexreg.models.tube import Proposal, Tube
-from convexreg.results.solution import History, Solution
+from convexreg.models.tube import Tube
+from convexreg.results.solution import Solution
 
 FORMS = ("primal", "dual", "unconstrained")
 
@@ -96,7 +96,7 @@ class MarginTask(Task):
             raise ConvergenceError(f"{error}{advice}", error.solution) from None
 
     def certify(self, coef: Any, intercept: float | None = None) -> tuple[float, float, str | None]:
-        """The objective, gap and breach of outside coefficients: w, or with a kernel one β a row."""
+        """The objective, gap and breach of outside coefficients: w, or one β a row of a kernel."""
         space, data = self.space, self.data
         if self.model.kernel is None:
             coef = check_vector("coef", coef, data.p, "columns")
@@ -116,8 +116,9 @@ class MarginTask(Task):
     ) -> tuple[float, float, str | None]:
         """The same for coefficients of the space, against the bound that a solve found."""
         assert solved.lower_bound is not None
+        assert solved.dual_coef is not None
         with np.errstate(all="ignore"):
-            primal = self.gap.primal(coef, intercept)
+            primal = self.gap.primal(coef, intercept, solved.dual_coef[self.counted])
         # An objective below the bound shows that rounding has moved it by that much.
         excess = np.inf if primal.breach else abs(primal.objective - solved.lower_bound)
         return primal.objective, relative(excess, primal.objective, self.gap.floor), primal.breach
@@ -157,7 +158,9 @@ class MarginTask(Task):
         try:
             with np.errstate(all="ignore"):
                 if method == "smo":
-                    best, history = self._follow_smo(effort)
+                    from convexreg.dispatch.smo import follow_smo
+
+                    best, history = follow_smo(self.gap, effort)
                 else:
                     best = self._best_of_cvxpy(method, effort.tol)
         except ConvergenceError:
@@ -177,7 +180,7 @@ class MarginTask(Task):
         """A polished point that certifies ends the search. An unpolished one gets more tries."""
         tried = []
         for proposal in self.route.proposals(solver, form):
-            tried.append(latest := self._certified(proposal))
+            tried.append(latest := self.gap(proposal))
             if latest.gap <= tol and proposal.settled:
                 return latest
             if sum(one.gap <= tol for one in tried) > 2:
@@ -185,35 +188,3 @@ class MarginTask(Task):
         if not tried:
             raise ConvergenceError(f"it gave no point ({', '.join(set(self.route.statuses))})")
         return min(tried, key=lambda one: one.gap)
-
-    def _certified(self, proposal: Proposal) -> Certified:
-        if isinstance(self.space, ExplicitSpace):
-            w = self.space.without_noise(proposal.coef, proposal.beta, self.tube.spread)
-            proposal = replace(proposal, coef=w)
-        return self.gap(proposal)
-
-    def _follow_smo(self, effort: Effort) -> tuple[Certified, History | None]:
-        """SMO's own running Kβ says when to stop. The gap that is reported is worked out afresh."""
-        from convexreg.reference import smo
-
-        space, tube = self.space, self.tube
-        bounds = np.array([tube.lower, tube.upper, tube.least, tube.most])
-        limit = effort.max_iter or (100_000 + 300 * self.kept.rows) * (1 if effort.brief else 5)
-        rows = space.block if isinstance(space, KernelSpace) else smo.linear_rows(space.features)
-        record = []
-        for progress in smo.smo(rows, bounds, tube.intercept, limit):
-            beta = progress.beta
-            coef: Array = beta if isinstance(space, KernelSpace) else space.features.T @ beta
-            running = self.gap(Proposal(beta, coef), progress.fit)
-            record.append((progress.iterations, running.primal.objective, running.gap))
-            if running.gap <= max(1e-4 * effort.tol, 8 * EPS):
-                break
-        if not np.isfinite(beta).all():
-            raise ConvergenceError("its steps overflowed")
-        coef = beta = tube.snapped(beta)
-        if isinstance(space, ExplicitSpace):
-            coef = smo.linear_weights(space.features, bounds, beta, tube.intercept)
-        settled = progress.settled or running.gap <= 1e-12
-        best = self._certified(Proposal(beta, coef, progress.iterations, settled))
-        record[-1] = progress.iterations, best.primal.objective, best.gap
-        return best, History(*map(np.array, zip(*record, strict=True))) if effort.history else None

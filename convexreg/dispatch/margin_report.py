@@ -19,9 +19,7 @@ ANY_INTERCEPT = (
     "The intercept is not unique: no support vector is free, so any value in intercept_range is "
     "as good. The middle is given."
 )
-SHARED_MULTIPLIERS = (
-    "Identical rows lie on the tube, so dual_coef may be split otherwise among them."
-)
+SHARED_MULTIPLIERS = "Identical rows lie on the tube, so dual_coef could split otherwise."
 PARTLY_CHECKED = (
     f"The kernel was found positive semidefinite on blocks of {MAX_CHECKED_ROWS:,} rows, not as a "
     "whole. The gap assumes that it is."
@@ -43,8 +41,7 @@ def report(task: MarginTask, method: str, certified: Certified, tol: float) -> S
     unique = primal.intercept_range[0] == primal.intercept_range[1] if converged else None
     notes = {
         ANY_INTERCEPT: unique is False,
-        SHARED_MULTIPLIERS: converged
-        and _shares_multipliers(task, proposal.beta, on[task.counted]),
+        SHARED_MULTIPLIERS: converged and _has_twins(task, proposal.beta, on[task.counted]),
         PARTLY_CHECKED: isinstance(space, KernelSpace) and space.partly_checked,
         f"The coefficients are infeasible: {primal.breach}.": primal.breach,
     }
@@ -84,12 +81,10 @@ def _multipliers(model: Margin, beta: Array, u: Array) -> dict[str, Array]:
     return edges if model.C is None else edges | {"slack": model.C * u - np.abs(beta)}
 
 
-def _shares_multipliers(task: MarginTask, beta: Array, on: Array) -> bool:
+def _has_twins(task: MarginTask, beta: Array, on: Array) -> bool:
     """Whether, among identical rows on one edge, one β could grow while another shrinks."""
     tube, rows = task.tube, np.flatnonzero(on)
-    if len(np.unique(tube.y[rows])) == len(
-        rows
-    ):  # such rows have the same y, which is quick to see
+    if len(np.unique(tube.y[rows])) == len(rows):  # they have the same y, which is quick to see
         return False
     keys = np.c_[task.space.groups[rows], tube.y[rows]]
     members = np.unique(keys, axis=0, return_inverse=True)[1].ravel()

@@ -130,7 +130,7 @@ class KernelSpace(Space):
             self.partly_checked = self.rows > MAX_CHECKED_ROWS
             for rows in _blocks(self.rows, 1, MAX_CHECKED_ROWS):
                 _refuse_invalid(self.block(rows, rows), rows, self.partly_checked)
-        starts = _blocks(self.rows, 1, 128)
+        starts = _blocks(self.rows, 1, 64)
         self.diagonal = np.concatenate([self.block(rows, rows).diagonal() for rows in starts])
         self.diagonal = self.diagonal.clip(0)
 
@@ -143,7 +143,19 @@ class KernelSpace(Space):
         return Expansion(self.kernel, self._z[support], beta[support], intercept)
 
     def fit(self, coef: Array) -> Array:
-        return self.expansion(coef)(self.X)
+        if self.kernel is None or not self.kernel._trusted:
+            return self.expansion(coef)(self.X)
+        # K is exactly symmetric, so among the support vectors each entry serves twice.
+        support, others = np.flatnonzero(coef), np.flatnonzero(coef == 0)
+        order = np.r_[support, others]
+        X, beta, total = self.X[order], coef[order], np.zeros(self.rows)
+        for rows in _blocks(len(support), 1, 200):
+            for columns in _blocks(self.rows, 1, 2_000, rows.start):
+                K = self.kernel._between(X[rows], X[columns])
+                total[columns] += beta[rows] @ K
+                later = max(rows.stop - columns.start, 0)
+                total[rows] += K[:, later:] @ beta[columns][later:]
+        return total[np.argsort(order)]
 
     def sizes(self, coef: Array) -> Array:
         lengths = np.sqrt(self.diagonal)
@@ -192,9 +204,9 @@ def _entries(kernel: Kernel | None, X: Matrix, z: Matrix) -> Array:
     return X[:, z].toarray() if sparse.issparse(X) else X.take(z, axis=1)
 
 
-def _blocks(rows: int, width: int, entries: int = _BLOCK) -> Iterator[slice]:
+def _blocks(rows: int, width: int, entries: int = _BLOCK, first: int = 0) -> Iterator[slice]:
     step = max(entries // width, 1)
-    return (slice(start, start + step) for start in range(0, rows, step))
+    return (slice(start, start + step) for start in range(first, rows, step))
 
 
 def _as_bytes(X: Matrix) -> Iterator[bytes]:

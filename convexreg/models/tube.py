@@ -33,7 +33,7 @@ class Tube:
         regression = model.epsilon is not None
         self.centre = float(np.median(data.y)) if model.intercept and regression else 0.0
         self.y = data.y - self.centre
-        if regression:
+        if model.epsilon is not None:
             self.lower, self.upper = self.y - model.epsilon, self.y + model.epsilon
         else:
             self.lower = np.where(self.y > 0, 1.0, -np.inf)
@@ -45,7 +45,7 @@ class Tube:
         deviations = np.abs(self.y[self.y != 0])
         self.spread = float(np.median(deviations)) if len(deviations) else abs(self.centre) or 1.0
 
-    def misses(self, f: Array) -> Array:
+    def misses(self, f: Array | float) -> Array:
         """How far outside each fit lies; negative inside."""
         return np.maximum(self.lower - f, f - self.upper)
 
@@ -74,7 +74,7 @@ class Tube:
 
     def holds_a_constant(self) -> bool:
         """Whether w = 0 needs no slack, which makes it the answer."""
-        level = np.mean(self.best_intercepts(np.zeros(len(self.y))))
+        level = sum(self.best_intercepts(np.zeros(len(self.y)))) / 2
         return bool(self.misses(level).max() <= 2 * EPS * np.abs(self.y + self.centre).max())
 
     def snapped(self, beta: Array) -> Array:

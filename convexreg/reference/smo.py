@@ -12,20 +12,20 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator, lsmr
+from scipy import linalg
 
 from convexreg.arrays import EPS, Array, Matrix
 from convexreg.reference.smo_steps import add_rows, gather, newton_steps, pair_steps
 
 CACHE_BYTES = 384 * 2**20
-_FETCHED_AT_ONCE = 500_000  # kernel entries
+_FETCHED_AT_ONCE = 250_000  # kernel entries
 _NEWCOMERS = 400  # violators that join the free rows in a round
 _MAX_WORKING = 3_000
 
 
 class Progress(NamedTuple):
     beta: Array
+    coef: Array  # w where the features are given, and else β again
     fit: Array  # Kβ, kept up to date step by step
     iterations: int
     settled: bool
@@ -68,40 +68,50 @@ def smo(
     bounds: Array,
     balanced: bool,
     limit: int,
+    X: Matrix | None = None,
     cache_bytes: int = CACHE_BYTES,
 ) -> Iterator[Progress]:
     """`kernel_rows(i)` is K[i], and `bounds` has the rows lower, upper, least and most.
 
     Where the β need not sum to 0, a last row at the origin of the feature space takes up the rest.
+    Where K = XXᵀ, w is built up from the steps, and so keeps the digits that Xᵀβ would cancel.
     """
     n = bounds.shape[1]
     reach = 0.0 if balanced else np.inf
     bounds = np.ascontiguousarray(np.column_stack([bounds, [0.0, 0.0, -reach, reach]]))
     cache = RowCache(kernel_rows, n, cache_bytes)
     beta, f, diagonal = np.zeros((3, n + 1))
-    iterations, fresh, checks, first = 0, True, 0, None
+    w, sizes = (np.zeros(0), None) if X is None else (np.zeros(X.shape[1]), abs(X))
+    iterations, fresh, stalls, first, best = 0, True, 0, None, np.inf
     while True:
         rising, falling = _slopes(bounds, beta, f)
-        violation, noise = rising.max() - falling.min(), _noise(beta, f, diagonal)
+        violation = rising.max() - falling.min()
+        noise = _noise(beta, f, diagonal) if sizes is None else 4 * EPS * (sizes @ abs(w)).max()
         first = violation if first is None else first
         at_rest = not violation > 2 * noise
+        stalls = 0 if violation < best / 2 else stalls + (violation < 100 * noise)
+        best = min(best, violation)
         if at_rest and not fresh:  # the running f has gathered rounding
-            f, fresh, checks = cache.times(beta), True, checks + 1
+            f, fresh = cache.times(beta), True
             continue
-        settled = at_rest and noise <= 1e-11 * abs(first)
-        yield Progress(beta[:n].copy(), f[:n].copy(), iterations, bool(settled))
-        if at_rest or checks > 5 or iterations >= limit:
+        settled = bool(at_rest and noise <= 1e-11 * abs(first))
+        coef = beta[:n].copy() if X is None else w
+        yield Progress(beta[:n].copy(), coef, f[:n].copy(), iterations, settled)
+        if at_rest or stalls > 20 or iterations >= limit:
             return
         rows = _working_set(bounds, beta, rising, falling, min(cache.capacity, _MAX_WORKING))
         slots = cache.slots(rows)
-        K, moved = gather(cache.rows, slots, rows), beta[rows]
-        diagonal[rows] = K.diagonal()
+        block = _Block(gather(cache.rows, slots, rows), bounds[:, rows], beta[rows], f[rows])
         target = max(violation * (0.1 if violation > 0.01 * first else 1e-3), noise)
-        local = np.ascontiguousarray(bounds[:, rows])
-        iterations += _improve(K, local, moved, f[rows], target, limit - iterations)
-        _rebalance(local, moved, beta.sum() - beta[rows].sum() + moved.sum())
-        add_rows(f, cache.rows, slots, moved - beta[rows])
-        beta[rows], fresh = moved, False
+        iterations += block.improve(target, limit - iterations)
+        diagonal[rows], before, beta[rows] = block.K.diagonal(), beta[rows], block.beta
+        _rebalance(bounds, beta, rows)
+        if X is None:
+            add_rows(f, cache.rows, slots, beta[rows] - before)
+            fresh = False
+        else:
+            w = w + X[rows[rows < n]].T @ block.change[rows < n]
+            f[:n] = X @ w
 
 
 def _slopes(bounds: Array, beta: Array, f: Array) -> tuple[Array, Array]:
@@ -130,81 +140,62 @@ def _working_set(bounds: Array, beta: Array, rising: Array, falling: Array, most
     return np.sort(np.argsort(urgency, kind="stable")[: min(len(free) + _NEWCOMERS, most)])
 
 
-def _improve(K: Array, bounds: Array, beta: Array, f: Array, target: float, limit: int) -> int:
-    """Pair steps and Newton steps in turn, with about equal work for each. Returns their count."""
-    count, patience, size = 0, 1, len(beta)
-    for _ in range(20):
-        burst = patience * (100 + size // 2 + len(_free(bounds, beta)) ** 3 // (200 * size))
-        tolerance = max(target, _noise(beta, f, K.diagonal()))
-        steps, done = pair_steps(K, bounds, beta, f, tolerance, min(burst, limit - count))
-        count += steps
-        if done or count >= limit:
-            break
-        patience *= 1 if _newton(K, bounds, beta, f, 4 * burst * size) else 2
-    return max(count, 1)
+class _Block:
+    """The problem in a few of the β, with the others held still."""
 
+    def __init__(self, K: Array, bounds: Array, beta: Array, f: Array) -> None:
+        self.K, self.bounds, self.beta, self.f = K, np.ascontiguousarray(bounds), beta, f
+        self.change = np.zeros(len(beta))
 
-def _newton(K: Array, bounds: Array, beta: Array, f: Array, work: int) -> bool:
-    """Whether it reached the best point on a face within about `work` operations."""
-    free = _free(bounds, beta)
-    if len(free) < 2:
-        return True
-    lower, upper, least, most = bounds[:, free]
-    moved, positive = beta[free], beta[free] > 0
-    # A constant added to K changes no step of zero sum, and helps to make K definite.
-    level = K.diagonal()[free].mean()
-    for damping in EPS * level * np.sqrt(len(free)) * np.array([8, 1e3, 1e6]):
-        hessian = gather(K, free, free)
-        hessian += level
-        hessian[np.diag_indices_from(hessian)] += damping
-        factor, failed = linalg.lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)
-        if not failed:
-            break
-    else:
-        return False
-    gradient = np.where(positive, lower, upper) - f[free]
-    gradient -= gradient.mean()
-    low, high = np.where(positive, 0.0, least), np.where(positive, most, 0.0)
-    drops = 1 + work // len(free) ** 2
-    reached = newton_steps(factor.T, gradient, moved, low, high, damping, drops)
-    add_rows(f, K, free, moved - beta[free])
-    beta[free] = moved
-    return reached
+    def improve(self, target: float, limit: int) -> int:
+        """Pair steps and Newton steps in turn, with about equal work. Returns the pair steps."""
+        K, bounds, beta, change, f = self.K, self.bounds, self.beta, self.change, self.f
+        count, patience, size = 0, 1, len(beta)
+        for _ in range(20):
+            burst = patience * (100 + size // 2 + len(_free(bounds, beta)) ** 3 // (200 * size))
+            tolerance = max(target, _noise(change, f, K.diagonal()) / 2)
+            most = min(burst, limit - count)
+            steps, done = pair_steps(K, bounds, beta, change, f, tolerance, most)
+            count += steps
+            if done or count >= limit:
+                break
+            patience *= 1 if self._newton(4 * burst * size) else 2
+        return max(count, 1)
 
-
-def _rebalance(bounds: Array, beta: Array, surplus: float) -> None:
-    """Rounding lets Σβ drift from 0. The row with the most room takes the difference."""
-    room = np.minimum(np.abs(beta), np.minimum(beta - bounds[2], bounds[3] - beta))
-    if room.max() >= abs(surplus):
-        beta[room.argmax()] -= surplus
-
-
-def linear_rows(X: Matrix) -> Callable[[Array], Array]:
-    def kernel_rows(rows: Array) -> Array:
-        return (X[rows] @ transposed).toarray() if sparse.issparse(X) else X[rows] @ transposed
-
-    transposed = sparse.csr_array(X.T) if sparse.issparse(X) else X.T
-    return kernel_rows
-
-
-def linear_weights(X: Matrix, bounds: Array, beta: Array, balanced: bool) -> Array:
-    """w = Xᵀβ, with the least change that undoes its cancellation at the free rows."""
-    w, free = X.T @ beta, _free(bounds, beta)
-    if len(free) <= balanced:
-        return w
-    rows, edges = X[free], np.where(beta > 0, bounds[0], bounds[1])[free]
-
-    def level(values: Array) -> Array:
-        return values - balanced * values.mean(axis=0)
-
-    for _ in range(2):
-        misses = level(edges - rows @ w)
-        if sparse.issparse(X):
-            A = LinearOperator(rows.shape, lambda v: level(rows @ v), lambda r: rows.T @ level(r))
-            w += lsmr(A, misses, atol=1e-10, btol=1e-10, conlim=1e12, maxiter=200)[0]
+    def _newton(self, work: int) -> bool:
+        """Whether it reached the best point on a face within about `work` operations."""
+        free = _free(self.bounds, self.beta)
+        if len(free) < 2:
+            return True
+        # A constant added to K changes no step of zero sum, and helps to make K definite.
+        level = self.K.diagonal()[free].mean()
+        for damping in EPS * level * np.sqrt(len(free)) * np.array([8, 1e3, 1e6]):
+            hessian = gather(self.K, free, free)
+            hessian += level
+            hessian[np.diag_indices_from(hessian)] += damping
+            factor, failed = linalg.lapack.dpotrf(hessian.T, lower=True, overwrite_a=True)
+            if not failed:
+                break
         else:
-            w += linalg.lstsq(level(rows), misses, cond=1e-12, lapack_driver="gelsy")[0]
-    return w
+            return False
+        lower, upper, least, most = self.bounds[:, free]
+        start, step = self.beta[free], np.zeros(len(free))
+        gradient = np.where(start > 0, lower, upper) - self.f[free]
+        gradient -= gradient.mean()
+        low, high = np.where(start > 0, 0.0, least), np.where(start > 0, most, 0.0)
+        down, up, drops = low - start, high - start, 1 + work // len(free) ** 2
+        reached = newton_steps(factor.T, gradient, step, down, up, damping, drops)
+        add_rows(self.f, self.K, free, step)
+        self.change[free] += step
+        self.beta[free] = np.where(step <= down, low, np.where(step >= up, high, start + step))
+        return reached
+
+
+def _rebalance(bounds: Array, beta: Array, rows: Array) -> None:
+    """Rounding lets Σβ drift from 0. Of these rows, the one with the most room makes up for it."""
+    room = np.minimum(np.abs(beta), np.minimum(beta - bounds[2], bounds[3] - beta))[rows]
+    if room.max() >= abs(beta.sum()):
+        beta[rows[room.argmax()]] -= beta.sum()
 
 
 def _parts(items: Array, size: int) -> Iterator[Array]:

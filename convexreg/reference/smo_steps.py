@@ -10,13 +10,14 @@ from convexreg.arrays import EPS, Array
 
 @njit(cache=True)
 def pair_steps(
-    K: Array, bounds: Array, beta: Array, f: Array, tolerance: float, limit: int
+    K: Array, bounds: Array, beta: Array, change: Array, f: Array, tolerance: float, limit: int
 ) -> tuple[int, bool]:
     """Raises one β and lowers another, until no pair gains at a rate above `tolerance`.
 
     The first is the steepest, and the second gains the most along with it (Fan, Chen and Lin's
-    second-order rule). `bounds` has the rows lower, upper, least and most, and f is Kβ.
-    Returns the number of steps, and whether the tolerance was met.
+    second-order rule). `bounds` has the rows lower, upper, least and most, and f is Kβ. `change`
+    sums the steps, also those too small to show in β. Returns the number of steps, and whether
+    the tolerance was met.
     """
     lower, upper, least, most = bounds[0], bounds[1], bounds[2], bounds[3]
     size = len(beta)
@@ -46,6 +47,8 @@ def pair_steps(
         step = min(step, room_i, room_j)
         beta[i] = top if step >= room_i else beta[i] + step
         beta[j] = bottom if step >= room_j else beta[j] - step
+        change[i] += step
+        change[j] -= step
         other = K[j]
         for k in range(size):
             f[k] += step * (row[k] - other[k])
@@ -65,14 +68,14 @@ def _edges(
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
 def newton_steps(
-    R: Array, gradient: Array, beta: Array, low: Array, high: Array, damping: float, limit: int
+    R: Array, gradient: Array, change: Array, low: Array, high: Array, damping: float, limit: int
 ) -> bool:
     """Moves the free β together at a constant sum, and drops each one that meets a bound.
 
-    R is the upper Cholesky factor of their damped Hessian. Everything but the bounds is
-    overwritten. Returns whether the last step was a whole one.
+    R is the upper Cholesky factor of their damped Hessian, and `change` stays between `low` and
+    `high`. R and the gradient are overwritten. Returns whether the last step was a whole one.
     """
-    size = len(beta)
+    size = len(change)
     members, step, level = np.arange(size), np.empty(size), np.empty(size)
     for _ in range(limit):
         if size < 2:
@@ -89,17 +92,17 @@ def newton_steps(
         for k in range(size):
             step[k] -= drift
             m = members[k]
-            room = (high[m] if step[k] > 0 else low[m]) - beta[m]
+            room = (high[m] if step[k] > 0 else low[m]) - change[m]
             if abs(room) < share * abs(step[k]):
                 share, blocked = room / step[k], k
         for k in range(size):
             m = members[k]
-            beta[m] = min(max(beta[m] + share * step[k], low[m]), high[m])
+            change[m] = min(max(change[m] + share * step[k], low[m]), high[m])
             gradient[m] = (1 - share) * (gradient[m] - shift) + share * damping * step[k]
         if blocked < 0:
             return True
         m = members[blocked]
-        beta[m] = high[m] if step[blocked] > 0 else low[m]
+        change[m] = high[m] if step[blocked] > 0 else low[m]
         _drop(R, size, blocked)
         size -= 1
         for k in range(blocked, size):

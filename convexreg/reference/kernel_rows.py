@@ -1,0 +1,53 @@
+"""Rows of the kernel matrix for SMO, worked out apart from the kernels that judge it."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from convexreg.arrays import Array, Matrix
+
+MAX_RBF_COLUMNS = 40  # past this, a matrix product beats taking differences
+_TAYLOR = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
+_LOG2_HIGH, _LOG2_LOW = 6.93147180369123816490e-01, 1.90821492927058770002e-10
+
+
+def linear_rows(X: Matrix) -> Callable[[Array], Array]:
+    if not sparse.issparse(X):
+        return lambda rows: X[rows] @ X.T
+    transposed = sparse.csr_array(X.T)
+    return lambda rows: (X[rows] @ transposed).toarray()
+
+
+def rbf_rows(X: Array, gamma: float) -> Callable[[Array], Array]:
+    columns = np.array(X.T, order="C")
+    return lambda rows: _rbf(columns, rows, gamma)
+
+
+@njit(cache=True, fastmath={"contract"})
+def _rbf(columns: Array, rows: Array, gamma: float) -> Array:
+    """The C library's exp takes one number at a time, and would cost more than all the rest.
+
+    So exp(x) is 2ᵐ·exp(r) with |r| ≤ ½ log 2, by a series that the compiler can vectorize.
+    """
+    n = columns.shape[1]
+    block, bits = np.zeros((len(rows), n)), np.empty(n, dtype=np.int64)
+    powers = bits.view(np.float64)
+    for i in range(len(rows)):
+        row = block[i]
+        for j in range(len(columns)):
+            column, here = columns[j], columns[j, rows[i]]
+            for k in range(n):
+                row[k] += (column[k] - here) * (column[k] - here)
+        for k in range(n):
+            x = max(-gamma * row[k], -400.0)  # smaller values would slow every sum they enter
+            m = np.floor(x * (1 / _LOG2_HIGH) + 0.5)
+            r, series = x - m * _LOG2_HIGH - m * _LOG2_LOW, 0.0
+            for coefficient in _TAYLOR:
+                series = series * r + coefficient
+            row[k], bits[k] = series, (np.int64(np.int32(m)) + 1023) << 52
+        for k in range(n):
+            row[k] *= powers[k]
+    return block
