@@ -34,8 +34,7 @@ class NonconvexExaminer(Examiner):
         loss = formulations.loss(task.model, task.data, w)
         for variable in loss.variables():
             variable.value = solution.coef if variable is w else solution.intercept
-        sizes = np.abs(solution.coef[solution.coef != 0])
-        spent = task.weight * float(cp.sum(cp.power(sizes, task.q, approx=False)).value)
+        spent = task.weight * sum(abs(entry) ** task.q for entry in solution.coef if entry)
         by_cvxpy = float(loss.value) + (task.model.lam or 0.0) * spent
         return {"the objective": (by_cvxpy, solution.objective)}
 

@@ -1,8 +1,8 @@
 """The local fits at many query points at once, however uneven their weights.
 
 A narrow kernel makes weights differ by hundreds of powers of ten, and the light rows still decide
-whatever the heavy ones leave open. So the weighted design is first eliminated with row pivoting
-(the method of Peters and Wilkinson), which leaves well-conditioned equations, and weights are
+whatever the heavy ones leave open. So where the normal equations are ill-conditioned, the weighted
+design is first eliminated with row pivoting (the method of Peters and Wilkinson), and weights are
 kept as logarithms until they are compared with a pivot's.
 """
 
@@ -79,16 +79,21 @@ class Smoother:
         weighted = np.isfinite(heaviest[:, 0])
         logs -= heaviest
 
-        elimination = _Elimination(logs, len(self._factors) + 1)
-        for factors in self._factors:
-            column, rounding = offsets[:, factors[0]], _ROUNDING * np.abs(origins[:, factors[0]])
-            if len(factors) == 2:
-                column, rounding = column * offsets[:, factors[1]], 0 * rounding
-            elimination.add(column, rounding)
-        shares = elimination.shares()
+        design = np.empty((count, len(self._factors) + 1, rows + 1))
+        design[:, 0], rounding = 1, np.zeros(design.shape[:2])
+        for k, (first, *second) in enumerate(self._factors, start=1):
+            np.multiply(offsets[:, first], offsets[:, second[0]] if second else 1, out=design[:, k])
+            rounding[:, k] = 0 if second else _ROUNDING * np.abs(origins[:, first])
+        shares, determined = _by_normal_equations(design, logs, rounding)
+        if (hard := ~determined).any():
+            elimination = _Elimination(logs[hard], design.shape[1])
+            for k in range(1, design.shape[1]):
+                elimination.add(design[hard, k], rounding[hard, k])
+            shares[hard] = elimination.shares()
+            determined[hard] = elimination.determined
         # Shares that do not sum to 1 have lost their digits to an extrapolation, or overflowed.
         sound = np.abs(shares.sum(axis=1) - 1) <= 1e-6 * np.abs(shares).max(axis=1)
-        return shares, weighted & elimination.determined & sound
+        return shares, weighted & determined & sound
 
     def _log_kernel(self, offsets: Array, query: Array) -> Array:
         """log √K, up to a constant for each query."""
@@ -113,6 +118,20 @@ class Smoother:
         order = np.argsort(distances, axis=1)
         last = (np.cumsum(self.data.u[order], axis=1) < covered).sum(axis=1, keepdims=True)
         return np.take_along_axis(distances, np.take_along_axis(order, last, axis=1), axis=1)
+
+
+def _by_normal_equations(design: Array, logs: Array, rounding: Array) -> tuple[Array, Array]:
+    """The quick way to the shares, and the queries at which it keeps ten digits."""
+    weighted = design[:, :, :-1] * _roots(logs[:, None, :-1]) ** 2
+    gram, identity = design[:, :, :-1] @ weighted.mT, np.eye(design.shape[1])
+    norms = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))
+    gram = gram / norms[:, None] / norms[:, :, None]
+    easy = (norms > np.maximum(1e6 * rounding * norms[:, :1], 1e-20)).all(axis=1)
+    gram[~easy] = identity
+    easy &= np.linalg.eigvalsh(gram)[:, 0] > 1e-5
+    gram[~easy] = identity
+    solved = np.linalg.solve(gram, design[:, :, -1:] / norms[:, :, None]) / norms[:, :, None]
+    return (solved.mT @ weighted)[:, 0], easy
 
 
 class _Elimination:
@@ -183,4 +202,4 @@ class _Elimination:
 
 def _roots(logs: Array) -> Array:
     """Exact zeros in place of the tiny numbers on which arithmetic is slow."""
-    return np.exp(np.fmax(logs, _FAINT)) * (logs > _FAINT)
+    return np.exp(logs, out=np.zeros(logs.shape), where=logs > _FAINT)

@@ -80,6 +80,7 @@ def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Iterate:
             W, before = _ridge_step(A, t, W, q, lam, s), W
             if (np.abs(W - before) <= 1e-12 * np.abs(W)).all():
                 break
+        W = np.where(np.sum(np.abs(W) ** q, axis=1, keepdims=True) <= s * (1 + 1e-12), W, 0.0)
         values = np.sum((W @ A.T - t) ** 2, axis=1) + lam * np.sum(np.abs(W) ** q, axis=1)
         return W[np.argsort(values, kind="stable")[:keep]]
 

@@ -36,11 +36,15 @@ def search_boxes(search: Search, allowance: Allowance) -> None:
             search.close(bound)
             continue
         feasible, value = repair(columns, t, prices, q, lam, s, v)
-        settled = worst < 0 or bound >= min(value, search.value) - search.precision
         early = search.nodes.bit_count() == 1  # a good point early on shrinks every later box
-        if value < search.value or early or (settled and differ(feasible, search.best.v)):
+        may_tie = bound >= search.value - search.precision and differ(feasible, search.best.v)
+        if value < search.value or early or may_tie:
             search.offer(polished(problem, problem.point(feasible), lam, s))
-        if settled:
+        settled = bound >= search.value - search.precision
+        if worst < 0 and not settled:  # the chords are exact at v, but rounding spoilt the bound
+            worst = int(np.argmax(knots[2] - knots[0]))
+            v[worst] = (2 * knots[0, worst] + knots[2, worst]) / 3
+        if settled or knots[2, worst] - knots[0, worst] <= NEGLIGIBLE * abs(v[worst]):
             search.close(bound)
             continue
         for low, high in _split(knots[0, worst], v[worst], knots[2, worst], least[worst]):
@@ -55,12 +59,9 @@ def _split(low: float, at: float, high: float, least: float) -> list[tuple[float
     if at < 0:
         return [(-b, -a) for a, b in _split(-high, -at, -low, least)]
     if low <= 0:
-        if at * FR < least:
+        if at / 2 < least:
             return [(low, 0.0), (least, high)]
-        cut = at * FR
+        cut = at / 2
     else:
         cut = 2 * at if high > 4 * at else (2 * at + low + high) / 4
     return [(low, cut), (cut, high)]
-
-
-FR = 0.5

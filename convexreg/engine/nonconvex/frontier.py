@@ -181,19 +181,24 @@ class Frontier:
             except (ConvergenceError, NotApplicableError):
                 return _in_order(found), False
             if between is None:
-                found.append(self._sharpened(Jump(lam, sparser, denser)))
+                found += self._sharpened(Jump(lam, sparser, denser))
             else:
                 pairs += itertools.pairwise([sparser, between, denser])
         return _in_order(found), True
 
-    def _sharpened(self, jump: Jump) -> Jump:
-        """Both ends move along their own stretches, to where they tie exactly."""
+    def _sharpened(self, jump: Jump) -> list[Jump]:
+        """Both ends move along their own stretches, to where they tie exactly.
+
+        Two of many least-squares fits tie only at λ = 0, which skips nothing.
+        """
+        if self._fits_fully(jump.sparser):
+            return []
         for _ in range(3 if self.problem.q else 0):
             ends = [polished(self.problem, end, jump.lam, math.inf) for end in jump[1:]]
-            if ends[0].spent >= ends[1].spent:
-                break
+            if ends[0].spent >= ends[1].spent or _crossing(*ends) < jump.lam / 2:
+                return []
             jump = Jump(_crossing(*ends), *ends)
-        return jump
+        return [jump]
 
 
 def _crossing(one: Point, other: Point) -> float:

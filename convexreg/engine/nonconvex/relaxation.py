@@ -96,7 +96,7 @@ def _minimize(
     v: Array,
 ) -> tuple[Array, float]:
     """An active-set method, which moves v. Returns a dual point: a residual and a multiplier."""
-    p, price, dual = len(v), lam, np.zeros(len(t))
+    p, price, dual, entering = len(v), lam, np.zeros(len(t)), -1
     free, piece = np.zeros(p, np.bool_), np.zeros(p, np.int64)
     for j in range(p):
         free[j] = knots[0, j] < v[j] < knots[2, j] and v[j] != knots[1, j]
@@ -132,13 +132,15 @@ def _minimize(
         for k in range(count):
             j = chosen[k]
             end = knots[piece[j] + int((step[k] > 0) == (math.copysign(1, length) > 0)), j]
+            if independent and j == entering and end == v[j]:
+                continue  # only rounding sends it back, as when the budget leaves it no room
             if step[k] and abs(end - v[j]) < abs(length * step[k]):
                 length, blocking, stop = math.copysign((end - v[j]) / step[k], length), j, end
         for k in range(count):
             j = chosen[k]
             v[j] = min(max(v[j] + length * step[k], knots[piece[j], j]), knots[piece[j] + 1, j])
         if blocking >= 0:
-            v[blocking], free[blocking] = stop, False
+            v[blocking], free[blocking], entering = stop, False, -1
             continue
         entering, side, steepest = -1, 0, _rounding(dual)
         for j in range(p):
@@ -177,8 +179,9 @@ def _tighten(knots: Array, prices: Array, q: float, least: Array, spendable: flo
     if base > spendable:
         return np.inf
     for j in range(len(prices)):
+        # A little more than can be spent, so that this end and the budget never bind together.
         nearest = abs(knots[1, j])
-        most = max(nearest, (nearest**q + (spendable - base) / prices[j]) ** (1 / q))
+        most = max(nearest, (nearest**q + ((1 + 1e-6) * spendable - base) / prices[j]) ** (1 / q))
         most = most if most >= least[j] else 0.0
         knots[0, j], knots[2, j] = max(knots[0, j], -most), min(knots[2, j], most)
     return base

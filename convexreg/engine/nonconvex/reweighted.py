@@ -109,7 +109,7 @@ class Reweighting:
             if len(on):
                 moves.append(np.delete(on, np.abs(point.v[on]).argmin()))
             options = [self._refit(move) for move in moves if len(move) <= problem.count(s)]
-            best = min(point, *options, key=lambda option: option.value(lam))
+            best = min([point, *options], key=lambda option: option.value(lam))
             if best is point:
                 return point
             point = best

@@ -55,7 +55,7 @@ def search_subsets(search: Search, allowance: Allowance) -> None:
 
 
 def _cost(rows: int, candidates: int) -> float:
-    return 100 + rows * candidates * (0.01 + 3e-4 * min(rows, candidates))
+    return 150 + rows * candidates * (0.01 + 3e-4 * min(rows, candidates))
 
 
 def _expand(search: Search, node: _Node) -> list[tuple[float, _Node, int]]:
@@ -82,11 +82,8 @@ def _expand(search: Search, node: _Node) -> list[tuple[float, _Node, int]]:
     R = _triangle(node.block)
     count, bound = len(order), 0.0
     if len(R) >= count and (R.diagonal()[:count] ** 2 > _WELL_POSED**2 * squares[order]).all():
-        losses = _losses_without(R, count)
-        ranks = np.argsort(losses)
-        # To keep k of them is to drop count − k, which costs at least as much as the dearest one.
+        ranks, ladder = _drop_ladder(R, count)
         kept = np.arange(2, min(room, count) + 1)
-        ladder = np.concatenate([[R[count:, -1] @ R[count:, -1]], losses[ranks]])
         bound = (ladder[count - kept] + price * (size + kept)).min()
         if bound > search.cutoff:
             search.close(bound)
@@ -106,8 +103,17 @@ def _triangle(block: Array) -> Array:
     return lapack.dgeqrf(ordered, overwrite_a=True)[0][: ordered.shape[1]]
 
 
-def _losses_without(R: Array, count: int) -> Array:
-    """The loss with every candidate but one, for each one, less an allowance for rounding."""
+def _drop_ladder(R: Array, count: int) -> tuple[Array, Array]:
+    """The candidates by what it costs to drop each alone, and the least loss with any d dropped.
+
+    Dropping several costs at least as much as the dearest of them. It also costs at least their
+    sum, over the largest eigenvalue of the correlations between their coefficients.
+    """
     inverse = lapack.dtrtri(np.triu(R[:count, :count]))[0]
-    rises = (inverse @ R[:count, -1]) ** 2 / np.einsum("ij,ij->i", inverse, inverse)
-    return R[count:, -1] @ R[count:, -1] + (1 - 1e-6) * rises
+    inverse /= np.sqrt(np.einsum("ij,ij->i", inverse, inverse))[:, None]
+    rises = (inverse @ R[:count, -1]) ** 2
+    ranks = np.argsort(rises)
+    overlap = lapack.dsyev(inverse @ inverse.T, compute_v=0)[0][-1]
+    ladder = np.zeros(count + 1)
+    ladder[1:] = np.maximum(rises[ranks], np.cumsum(rises[ranks]) / overlap)
+    return ranks, R[count:, -1] @ R[count:, -1] + (1 - 1e-6) * ladder  # less, for rounding

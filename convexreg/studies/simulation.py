@@ -1,0 +1,146 @@
+"""`bias_variance`: the error of a model, split into noise, bias² and variance."""
+
+from __future__ import annotations
+
+import copy
+import functools
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from convexreg import arguments
+from convexreg.arrays import Array, Matrix
+from convexreg.data import Dataset, check_data, check_matrix, check_new_rows, check_vector
+from convexreg.dispatch.verbs import task_for
+from convexreg.models.base import Model
+from convexreg.results.simulation import BiasVariance
+from convexreg.studies.parallel import run_each
+from convexreg.studies.paths import located
+from convexreg.studies.replicates import generator, named_models, standard_error
+from convexreg.studies.smoothers import exact_moments
+
+MAX_PREDICTIONS = 50_000_000  # of one model, which are held together
+_REPEATS_A_PIECE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Experiment:
+    truth: Dataset  # the training rows, with y free of noise
+    queries: Matrix
+    targets: Array  # the truth at the queries
+    shares: Array  # of each query in a mean
+    noise: float
+    seed: int
+
+    def draw(self, repeat: int) -> tuple[Array, Array]:
+        """The noise on the training rows, and the fresh noise at the queries."""
+        rng = generator(self.seed, repeat)
+        return rng.normal(0, self.noise, self.truth.rows), rng.normal(
+            0, self.noise, len(self.targets)
+        )
+
+    def errors(self, model: Model, repeats: range) -> Array:
+        """Predictions less the truth, a row for each repeat."""
+        rows = []
+        for repeat in repeats:
+            data = replace(self.truth, y=self.truth.y + self.draw(repeat)[0])
+            rows.append(task_for(model, data).solve("auto").predict(self.queries) - self.targets)
+        return np.array(rows)
+
+
+def bias_variance(
+    models: Any,
+    X: Any,
+    truth: Any,
+    noise: float,
+    *,
+    at: Any = None,
+    repeats: int = 200,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    sample_weight: Any = None,
+) -> BiasVariance:
+    """E(y − ŷ)² = noise² + (truth − Eŷ)² + Var ŷ, by refitting on y = truth(X) + noise.
+
+    models: one model, a list, or a dict by name. All see the same simulated data.
+    X: the training rows, which stay fixed.
+    truth: a function from rows to their true values. Without `at`, the values at X will do.
+    noise: the standard deviation of the Gaussian noise.
+    at: the query points to average over; by default the rows of X, with their weights.
+    """
+    names, listed = named_models(models)
+    repeats = arguments.whole_number("repeats", repeats, at_least=3)
+    noise, seed = arguments.number("noise", noise), arguments.whole_number("seed", seed)
+    data = check_data(X, _true_values(truth, X, check_matrix(X)[0].shape[0]), sample_weight)
+    if at is None:
+        queries = data.take(np.flatnonzero(data.u))
+    elif callable(truth):
+        try:
+            rows = check_new_rows(at, data.p, data.names)
+        except ValueError as error:
+            raise ValueError(f"at must be rows like those of X. As rows: {error}") from None
+        queries = Dataset(rows, _true_values(truth, at, rows.shape[0]))
+    else:
+        raise ValueError("With at=, truth must be a function of the rows, not their values at X.")
+    if repeats * queries.rows > MAX_PREDICTIONS:
+        raise ValueError(
+            f"repeats={repeats:,} at {queries.rows:,} query points is past the limit of "
+            f"{MAX_PREDICTIONS:,} predictions. Use fewer repeats, or fewer points through at=."
+        )
+    experiment = _Experiment(data, queries.X, queries.y, queries.u / queries.n, noise, seed)
+    fresh = np.array([experiment.draw(repeat)[1] for repeat in range(repeats)])
+    pieces = [range(repeats)[k : k + _REPEATS_A_PIECE] for k in range(0, repeats, _REPEATS_A_PIECE)]
+
+    figures = []
+    for name, model in zip(names, listed, strict=True):
+        with located(f"For {name}"):
+            simulate = functools.partial(experiment.errors, model)
+            errors = np.vstack(run_each(simulate, pieces, n_jobs=n_jobs, label=name))
+            figures.append(_split(errors, fresh, experiment.shares) | _exact(model, experiment))
+    drawn = fresh**2 @ experiment.shares
+    return BiasVariance(
+        names=names,
+        models=listed,
+        repeats=repeats,
+        noise_variance=float(drawn.mean()),
+        noise_variance_se=float(standard_error(drawn)),
+        **{key: np.array([one[key] for one in figures]) for key in figures[0]},
+    )
+
+
+def _true_values(truth: Any, X: Any, rows: int) -> Array:
+    if not callable(truth):
+        return check_vector("truth", truth, rows)
+    given = np.array(X, dtype=float) if isinstance(X, list | tuple | range) else copy.deepcopy(X)
+    return check_vector("truth(X)", truth(given), rows)
+
+
+def _split(errors: Array, fresh: Array, shares: Array) -> dict[str, Any]:
+    """The standard errors of bias² and variance are the jackknife's, over the repeats."""
+    count, bias = len(errors), errors.mean(axis=0)
+    scatter = (errors - bias) ** 2 @ shares
+    variance = scatter.sum() / (count - 1)
+    variances = (scatter.sum() - scatter * count / (count - 1)) / (count - 2)
+    # The square of a mean of noisy predictions is too large by the variance of that mean.
+    biases = (bias - (errors - bias) / (count - 1)) ** 2 @ shares - variances / (count - 1)
+    totals, remainders = (fresh - errors) ** 2 @ shares, -2 * fresh * errors @ shares
+    return {
+        "bias2": bias**2 @ shares - variance / count,
+        "bias2_se": (count - 1) * standard_error(biases),
+        "variance": variance,
+        "variance_se": (count - 1) * standard_error(variances),
+        "error": totals.mean(),
+        "error_se": standard_error(totals),
+        "remainder": remainders.mean(),
+        "remainder_se": standard_error(remainders),
+    }
+
+
+def _exact(model: Model, experiment: _Experiment) -> dict[str, Any]:
+    moments = exact_moments(model, experiment.truth, experiment.queries)
+    mean, variance = moments or (np.full(len(experiment.targets), np.nan),) * 2
+    return {
+        "exact_bias2": (mean - experiment.targets) ** 2 @ experiment.shares,
+        "exact_variance": experiment.noise**2 * variance @ experiment.shares,
+    }

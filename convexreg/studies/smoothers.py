@@ -1,0 +1,57 @@
+"""The exact mean and variance of predictions that are linear in y."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+
+from convexreg.arrays import Array, Matrix
+from convexreg.data import Dataset
+from convexreg.dispatch.local import LocalTask
+from convexreg.dispatch.references import Ingredients
+from convexreg.dispatch.verbs import task_for
+from convexreg.engine.local import Smoother
+from convexreg.losses import Squared
+from convexreg.models.base import Model
+from convexreg.models.regularized import Penalized
+
+MAX_SOLVES = 1000
+MAX_ENTRIES = 25_000_000
+
+
+def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array, Array] | None:
+    """At each query, the mean prediction and its variance under noise of variance 1.
+
+    None if the model is not known to be linear in y, or is too large.
+    """
+    if hasattr(model.basis, "fit"):  # a transformer is shown y, and may use it
+        return None
+    task = task_for(model, truth)
+    features = queries if task.inputs.basis is None else task.inputs.basis(queries)
+    if isinstance(task, LocalTask):
+        mean = task.solve()._predict_features(features)
+        rows = features.toarray() if sparse.issparse(features) else features
+        blocks = Smoother(task.model, task.kept).shares(rows)
+        return mean, np.concatenate([np.sum(shares**2, axis=1) for shares in blocks])
+    data = task.data
+    too_large = min(data.rows, data.p) > MAX_SOLVES or data.rows * data.p > MAX_ENTRIES
+    if too_large or not _is_quadratic(model, data):
+        return None
+
+    def predictions(y: Array) -> Array:
+        return task_for(model, replace(truth, y=y)).solve("auto")._predict_features(features)
+
+    # The fit sees y only through Σuy and Xᵀ(uy), so only the noise in those directions reaches it.
+    X = data.X.toarray() if data.is_sparse else data.X
+    seen = np.column_stack([np.ones(data.rows), X - X.mean(axis=0)]) * data.u[:, None]
+    variance = sum(predictions(direction) ** 2 for direction in np.linalg.qr(seen)[0].T)
+    return predictions(truth.y), np.asarray(variance)
+
+
+def _is_quadratic(model: Model, data: Dataset) -> bool:
+    return (
+        isinstance(model, Penalized)
+        and isinstance(model.loss, Squared)
+        and model.constraints is None
+        and (model.penalty._root is not None or Ingredients(model, data).ridge_weight is not None)
+    )
