@@ -1,4 +1,4 @@
-"""Ways to misread a problem. Each gives the problem that was solved, and the answer in its terms."""
+"""Ways to misread a problem. Each gives the problem that was solved, and the answer to it."""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,0 +1,96 @@
+"""Tells a solver that stopped early from one that is wrong, by how its error responds.
+
+A wrong formula's error is a smooth function of the problem, and fades in proportion as the
+problem becomes one that hides the slip. An iteration's error behaves otherwise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from convexreg.comparator.checks.problems import PLANS, Problems
+from convexreg.comparator.diagnosis.readings import Attempt
+from convexreg.comparator.trial import CLOSE, Answer, Trial, kernel_of
+from convexreg.losses import Squared
+from convexreg.models.regularized import Regularized
+
+SKEW = 0.03
+
+
+class Symptoms:
+    """`attempts` are on the ordinary problems, the worst first."""
+
+    def __init__(
+        self, problems: Problems, run: Callable[[Trial], Answer], attempts: Sequence[Attempt]
+    ) -> None:
+        self.problems, self.run, self.attempts = problems, run, attempts
+        self.misses = np.array([trial.grade(answer).miss for trial, answer in attempts])
+        self.easy = [(trial, run(trial)) for trial in problems.planned(PLANS, SKEW)]
+        self.easy_misses = [trial.grade(answer).miss for trial, answer in self.easy]
+
+    def of_stopping_early(self) -> str | None:
+        """The evidence, if there is any."""
+        easy, hard = max(self.easy_misses, default=np.inf), self.misses.max()
+        if easy <= max(SKEW**1.5 * hard, CLOSE / 30) and self._is_widespread():
+            return "the error vanishes as the columns become better conditioned"
+        if easy <= 3 * SKEW * hard and self._depends_on_column_order():
+            return "the answer depends on the order of the columns"
+        if self._is_part_of_the_way():
+            return "even on the easiest problems it has gone only part of the way from 0"
+        if self._is_widespread() and self._is_erratic():
+            return "the error changes erratically when the data barely do"
+        if self._is_widespread() and self._solves_only_tiny_problems():
+            return "it is right on the smallest problems only"
+        return None
+
+    def _is_widespread(self) -> bool:
+        """A slip in one branch leaves the other problems exact. Stopping early does not."""
+        return np.mean(self.misses > 1e-6) >= 0.5
+
+    def _depends_on_column_order(self) -> bool:
+        trial, answer = self.attempts[0]
+        model, data = trial.model, trial.given
+        if not (isinstance(model, Regularized) and model.penalty.separable):
+            return False
+        if model.constraints is not None or model.basis is not None:
+            return False
+        other = self.run(Trial(model, replace(data, X=data.X[:, ::-1]))).coef[::-1]
+        return trial.size(other - answer.coef) > trial.size(answer.coef - trial.truth.coef) / 4
+
+    def _is_part_of_the_way(self) -> bool:
+        """Short steps on orthogonal columns cover a fraction of w, however faint the penalty."""
+        faint = [plan._replace(strength=1e-4) for plan in PLANS[:3]]
+        fractions = []
+        for trial in self.problems.planned(faint, skew=0.0):
+            w, true = self.run(trial).coef, trial.truth.coef
+            fractions.append(fraction := w @ true / (true @ true) if true.any() else np.nan)
+            if not trial.size(w - fraction * true) <= trial.size(w - true) / 10 + 1e-4 * trial.unit:
+                return False
+        within = all(0 < fraction <= 1 + CLOSE for fraction in fractions)
+        return within and min(fractions, default=1) < 1 - CLOSE / 2
+
+    def _is_erratic(self) -> bool:
+        rng, erratic = np.random.default_rng(0), 0
+        for trial, answer in self.attempts[:4]:
+            data, order = trial.given, rng.permutation(trial.given.rows)
+            nudge = 1e-3 * trial.unit * rng.standard_normal(data.rows)
+            nudged = replace(
+                data, y=data.y + nudge * (getattr(trial.model, "epsilon", 0) is not None)
+            )
+            linear = kernel_of(trial.model) is None
+            other = Trial(trial.model, nudged.take(order) if linear else nudged)
+            error = answer.coef - trial.truth.coef
+            change = self.run(other).coef - other.truth.coef - error
+            erratic += trial.size(change) > max(trial.size(error) / 4, CLOSE * trial.unit / 10)
+        return erratic >= 2
+
+    def _solves_only_tiny_problems(self) -> bool:
+        """Where the loss has kinks, it is fewer rows that make a problem easy."""
+        model = self.problems.model
+        if isinstance(model, Regularized) and isinstance(model.loss, Squared):
+            return False
+        misses = [trial.grade(self.run(trial)).miss for trial in self.problems.tiny(least_width=2)]
+        return bool(misses) and np.median(misses) <= min(CLOSE, np.median(self.misses) / 30)

@@ -1,0 +1,247 @@
+"""`check_gradient`.
+
+A subgradient g of a convex F lies between the backward and the forward difference quotient in
+every direction, whatever the step. So the test holds at kinks, and needs no gradient of ours.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexreg import arguments
+from convexreg.arrays import Array
+from convexreg.comparator.checks.calls import Fault, arguments_of, brief, call, numbers, pair
+from convexreg.comparator.checks.problems import Problems
+from convexreg.comparator.checks.terms import Terms
+from convexreg.comparator.diagnosis.explain import parameter_symbols, shape_factors
+from convexreg.comparator.diagnosis.laws import Law, best_law
+from convexreg.comparator.trial import Trial, check_fitted_once, kernel_of
+from convexreg.engine.compiled import quietly
+from convexreg.models.base import Model
+from convexreg.models.margin import Margin
+from convexreg.results.check import Check
+
+TOLERANCE = 1e-5
+
+
+class _Probe(NamedTuple):
+    terms: Terms
+    x: Array  # w, then b
+    yours: Array
+    slopes: Array  # a row for each term
+    smooth: bool
+    wrong: Array  # for each entry of x, then for directions that mix them
+
+    @property
+    def true(self) -> Array:
+        return self.slopes.sum(axis=0)
+
+
+def check_gradient(f: Callable, model: Model) -> Check:
+    """Whether `f(X, y, w, b, model) -> (dw, db)` is the gradient of the model's objective.
+
+    Constraints and budgets are no part of the objective. At a kink any subgradient is right.
+    """
+    arguments.function("f", f, "lambda X, y, w, b, model: (dw, db)")
+    checked = check_fitted_once(model, "check_gradient")
+    if isinstance(checked, Margin) and (checked.C is None or kernel_of(checked) is not None):
+        raise ValueError(
+            f"check_gradient needs an objective in w and b, which {model!r} has only with "
+            "constraints or a kernel. Give svr a C and no kernel, or use check_solver."
+        )
+    problems, probes = Problems(model), []
+    for seed, trial in enumerate(problems.ordinary):
+        terms = Terms(trial)
+        for x in _points(terms, np.random.default_rng(seed)):
+            try:
+                probes += _probe(f, terms, x)
+            except Fault as fault:
+                return fault.verdict(_arguments(terms, x), f"at w={brief(x[:-1])}")
+    if not probes:
+        raise ValueError(
+            f"check_gradient found no point at which the objective of {model!r} is finite in "
+            "every direction. Use check_solver for it."
+        )
+    if not (failures := [probe for probe in probes if probe.wrong.any()]):
+        kinks = sum(not probe.smooth for probe in probes)
+        return Check(ok=True, diagnosis=f"correct at {len(probes)} points, {kinks} of them kinks.")
+    shown = _by_hand(f, problems) or min(failures, key=lambda probe: not probe.smooth)
+    found = _by_terms(probes)
+    return Check(
+        ok=False,
+        diagnosis=f"wrong: {found}." if found else f"wrong{_where(probes, failures)}.",
+        counterexample=_arguments(shown.terms, shown.x)
+        | {
+            "yours": (shown.yours[:-1], float(shown.yours[-1])),
+            "true": (shown.true[:-1].round(6), round(float(shown.true[-1]), 6)),
+        },
+    )
+
+
+def _arguments(terms: Terms, x: Array) -> dict[str, Any]:
+    return arguments_of(terms.trial) | {"w": x[:-1], "b": float(x[-1])}
+
+
+def _points(terms: Terms, rng: Any) -> Iterator[Array]:
+    """Anywhere, near the optimum, and at kinks: zeros, ties and the optimum itself."""
+    trial = terms.trial
+    best, unit = np.append(*trial.truth), trial.unit
+    yield best + unit / 3 * rng.standard_normal(len(best))
+    if terms.costly:
+        yield rng.choice([-1.0, 0.0, 1.0], len(best))
+        return
+    for size in (0.01, 0.1, 0.3, 1, 10):
+        yield best + size * unit * rng.standard_normal(len(best))
+        yield size * unit * rng.standard_normal(len(best))
+    yield np.abs(best) + unit * rng.uniform(0.01, 0.3, len(best))
+    yield best
+    yield 0 * best
+    for choices in ([-1, 0, 0, 1], [-2, -0.5, 0.5, 2], [0, 0.5, 1, 1.5, 3]):
+        yield rng.choice(choices, len(best)).astype(float)
+
+
+def _probe(f: Callable, terms: Terms, x: Array) -> list[_Probe]:
+    """Nothing where x is not inside the objective's domain."""
+    trial, moves = terms.trial, np.ones(len(x))
+    moves[-1] = trial.model.intercept
+    x = x * moves
+    mixed = [np.sign(x), *np.random.default_rng(0).choice([-1.0, 0, 1], (2, len(x)))]
+    directions = np.vstack([np.eye(len(x)), *mixed]) * moves
+    behind, ahead, noise = terms.quotients(x, directions)
+    if not np.isfinite(behind + ahead).all() or not (terms.convex or x[:-1].all()):
+        return []
+    dw, db = pair(call(f, trial.given.X, trial.given.y, x[:-1], x[-1], trial.model), "(dw, db)")
+    yours = np.append(numbers(dw, "dw", x[:-1].shape), numbers(db, "db", ()) if moves[-1] else 0)
+    slopes = ((behind + ahead) / 2)[:, : len(x)]
+    size = np.abs(slopes).max(axis=1).sum()
+    smooth = bool(np.abs(ahead - behind).sum(axis=0).max() <= 1e-3 * size + noise)
+    if not smooth:  # a vector that is too long shows along itself, as does any one part of it
+        along = [yours - slopes.sum(axis=0)]
+        along += [along[0] * (x == value) for value in np.unique(x)[:8]]
+        along = [each / np.abs(each).max() for each in along if each.any()]
+        directions = np.vstack([directions, *along])
+        behind, ahead, noise = terms.quotients(x, directions)
+    low, high = np.sort([behind.sum(axis=0), ahead.sum(axis=0)], axis=0)
+    with quietly():
+        claimed, slack = directions @ yours, TOLERANCE * size + noise
+        wrong = (claimed < low - slack) | (claimed > high + slack)
+    return [_Probe(terms, x, yours, slopes, smooth, wrong)]
+
+
+def _by_hand(f: Callable, problems: Problems) -> _Probe | None:
+    for trial in itertools.islice(problems.tiny(), 8):
+        terms = Terms(trial)
+        for entries in ([2.0, -1, 1], [-2.0, 3, 1], [0.5, -0.25, 2], [0.0, 0, 0]):
+            with contextlib.suppress(Fault):
+                for probe in _probe(f, terms, np.resize(entries, trial.data.p + 1)):
+                    if probe.wrong.any():
+                        return probe
+    return None
+
+
+def _by_terms(probes: Sequence[_Probe]) -> str | None:
+    """Regresses the answers on the terms' gradients, and then on those and a stray term each."""
+    groups: dict[Trial, list[_Probe]] = {}
+    for probe in probes:
+        if probe.smooth:
+            groups.setdefault(probe.terms.trial, []).append(probe)
+    if not groups:
+        return None
+    names = probes[0].terms.names
+    on_w = slice(0, -1)
+    for stray in [None, *probes[0].terms.strays(probes[0].x)]:
+        if laws := _factors(groups, slice(None), stray):
+            if stray is not None and laws[-1].factor:
+                return "; ".join(filter(None, (stray, _in_words(names, laws[:-1]))))
+            return _in_words(names, laws[: len(names)])
+    if (laws := _factors(groups, on_w, None)) is None:
+        return None
+    in_b = "db is wrong"
+    if of_b := _factors(groups, slice(-1, None), None, terms=1):
+        in_b = f"db {_changed(of_b[0])}" if not of_b[0].is_just("") else "db is right"
+    in_w = _in_words(names, laws)
+    return f"in dw, {in_w}; {in_b}" if in_w else f"dw is right, but {in_b}"
+
+
+def _factors(
+    groups: dict[Trial, list[_Probe]], entries: slice, stray: str | None, terms: int | None = None
+) -> list[Law] | None:
+    """The rule for the factor on each term, if the answers are such a sum on every problem."""
+    systems = []
+    for group in groups.values():
+        rows = []
+        for probe in group:
+            extra = [] if stray is None else [probe.terms.strays(probe.x)[stray]]
+            size = np.abs(probe.slopes).max() + np.abs(probe.yours).max() or 1.0
+            rows.append(np.vstack([probe.slopes[:terms], *extra, probe.yours]).T[entries] / size)
+        systems.append(np.vstack(rows))
+    estimates = []
+    for system in systems:
+        A, yours = system[:, :-1], system[:, -1]
+        weights = np.linalg.lstsq(A, yours)[0]
+        if np.abs(A @ weights - yours).max() > 1e-4:
+            return None
+        weights[np.abs(A * weights).max(axis=0) < 1e-5] = 0
+        estimates.append(np.where(np.abs(A).max(axis=0) > 1e-4, weights, np.nan))
+    trials = list(groups)
+    symbols, factors = parameter_symbols(trials), shape_factors(trials)
+    found = [best_law(column, symbols, factors) for column in np.transpose(estimates)]
+    laws = [law for law in found if law is not None]
+    if len(laws) < len(found):
+        return None
+    weights = np.column_stack([law.values for law in laws])
+    misfits = (
+        np.abs(s[:, :-1] @ k - s[:, -1]).max() for s, k in zip(systems, weights, strict=True)
+    )
+    return laws if max(misfits) <= 1e-3 else None
+
+
+def _changed(law: Law) -> str:
+    words = {"2": "is doubled", "1/2": "is halved", "−1": "has its sign flipped", "0": "is missing"}
+    return words.get(str(law), f"is multiplied by {law}")
+
+
+def _in_words(names: Sequence[str], laws: Sequence[Law]) -> str | None:
+    if all(law.is_just("") for law in laws):
+        return None
+    if len({str(law) for law in laws}) == 1 and laws[0].factor:
+        if laws[0].factor < 0:
+            return f"the sign is flipped: it is {laws[0]} times the gradient"
+        return (
+            f"it is a constant multiple, {laws[0]} times the gradient: the same minimizer, "
+            "but another objective"
+        )
+    changes = [
+        f"the sign is flipped on the {name} term"
+        if str(law) == "−1"
+        else f"the {name} term {_changed(law)}"
+        for name, law in zip(names, laws, strict=True)
+        if not law.is_just("")
+    ]
+    loss, penalty = laws[0], laws[-1]
+    constant = all(law.is_multiple and not law.symbol and law.factor > 0 for law in laws)
+    if constant and list(names) == ["loss", "penalty"]:
+        reached = penalty._replace(factor=penalty.factor / loss.factor, symbol="λ")
+        return f"{' and '.join(changes)}, so descent finds what is optimal for {reached}"
+    return " and ".join(changes)
+
+
+def _where(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
+    if not any(probe.smooth for probe in failures):
+        w = brief(failures[0].x[:-1])
+        return f" only at kinks, such as w={w}: there it is no subgradient"
+    smooth = [probe for probe in failures if probe.smooth]
+    off = np.concatenate([probe.x[:-1][probe.wrong[: len(probe.x) - 1]] for probe in smooth])
+    place = ""
+    if len(off) and not any(probe.wrong[len(probe.x) - 1] for probe in smooth):
+        low, high = np.abs(off).min(), np.abs(off).max()
+        if (off < 0).all() or (off > 0).all():
+            place = f", only where wⱼ is {'negative' if off[0] < 0 else 'positive'}"
+        elif high < 10 * low:
+            place = f", only where {low:.3g} ≤ |wⱼ| ≤ {high:.3g}"
+    return f" at {len(failures)} of {len(probes)} points{place}, and no explanation was found"

@@ -1,0 +1,227 @@
+"""`check_prox`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexreg import arguments
+from convexreg.arrays import Array
+from convexreg.comparator.checks import probing
+from convexreg.comparator.checks.calls import Fault, brief, call, numbers
+from convexreg.comparator.checks.shapes import far_scales, rounded
+from convexreg.comparator.diagnosis.laws import Law, best_law, powers, sizes
+from convexreg.engine.compiled import quietly
+from convexreg.errors import ConvergenceError
+from convexreg.penalties.base import Penalty
+from convexreg.results.check import Check
+
+TOLERANCE = 1e-4  # relative to the largest entry of v
+
+
+class _Probe(NamedTuple):
+    v: Array
+    t: float
+    yours: Array
+    true: Array
+    slack: float  # infinite where our own solve is of no use
+
+    @property
+    def off(self) -> Array:
+        return np.abs(self.yours - self.true) > self.slack
+
+    @property
+    def wrong(self) -> bool:
+        return bool(self.off.any())
+
+
+class _Concave:
+    """k·Σ|wⱼ|^q below q = 1, whose prox is 0 or the larger stationary point, entry by entry."""
+
+    landmarks: Sequence[float] = ()
+
+    def __init__(self, penalty: Any) -> None:
+        self.value, self.q = penalty.value, penalty._pieces()[0].q
+        self.k = penalty.value(np.ones(1))
+
+    def prox(self, v: Array, t: float) -> tuple[Array, float]:
+        size = x = np.abs(v)
+        with quietly():
+            for _ in range(100):  # a contraction by q/2 wherever the point can beat 0
+                x = size - t * self.k * self.q * x ** (self.q - 1)
+            better = (x > 0) & (self.cost(x, size, t) < size**2 / 2)
+        return np.where(better, np.sign(v) * x, 0.0), 0.0
+
+    def cost(self, w: Array, v: Array, t: float) -> Array:
+        return (w - v) ** 2 / 2 + t * self.k * np.where(w != 0, np.abs(w) ** self.q, 0)
+
+
+def check_prox(f: Callable, penalty: Penalty) -> Check:
+    """Whether `f(v, t)` is argmin ½‖w − v‖² + tP(w), going by the penalty's expression alone."""
+    arguments.function("f", f, "lambda v, t: v / (1 + 2 * t)")
+    examination = _Examination(f, probing.check_penalty(penalty))
+    try:
+        probes = [examination.probe(v, t) for v, t in examination.points()]
+    except Fault as fault:
+        v, t = examination.latest
+        return fault.verdict({"v": v, "t": t}, f"at v={brief(v)}, t={t:g}")
+    if failures := [probe for probe in probes if probe.wrong]:
+        shown = examination.simplest(failures)
+        words = examination.explain(probes) or examination.locate(probes, failures)
+        return Check(
+            ok=False,
+            diagnosis=f"wrong: {words}. At v={brief(shown.v)}, t={shown.t:g}: "
+            f"yours {brief(shown.yours)}, true {brief(shown.true)}.",
+            counterexample={"v": shown.v, "t": shown.t, "yours": shown.yours, "true": shown.true},
+        )
+    judged = sum(probe.slack <= 0.01 * max(np.abs(probe.v).max(), 1) for probe in probes)
+    if judged < 0.8 * len(probes):
+        raise ConvergenceError(
+            f"The prox of {penalty} could be solved at only {judged} of {len(probes)} points, so f "
+            "cannot be judged. Do the penalty's constraints contradict each other?"
+        )
+    return Check(ok=True, diagnosis=f"correct at {judged} points, kinks and ties among them.")
+
+
+class _Examination:
+    def __init__(self, f: Callable, penalty: Penalty) -> None:
+        self.f, self.penalty, self.lengths = f, penalty, probing.probe_lengths(penalty)
+        self.at: Callable[[int], Any] = functools.cache(
+            lambda p: probing.Expression(penalty, p) if penalty._convex else _Concave(penalty)
+        )
+        self.marks = self.at(self.lengths[0]).landmarks
+        self.units = [1.0, *far_scales(self.marks)]
+
+    def yours(self, v: Array, t: float) -> Array:
+        self.latest = v, t
+        return numbers(call(self.f, v, t), "the result", v.shape)
+
+    def probe(self, v: Array, t: float) -> _Probe:
+        known, yours = self.at(len(v)), self.yours(v, t)
+        true, error = known.prox(v, t)
+        size = max(np.abs(v).max(), np.abs(true).max(), min(self.units) / 4)
+        if isinstance(known, _Concave):  # at the threshold, both 0 and the other point are right
+            with quietly():
+                tied = known.cost(yours, v, t) <= known.cost(true, v, t) * (1 + 1e-10)
+            true = np.where(tied, yours, true)
+        true = np.where(np.abs(true) > 1e-9 * size, true, 0.0)
+        return _Probe(v, t, yours, true, TOLERANCE * size + 2 * error)
+
+    def points(self) -> Iterator[tuple[Array, float]]:
+        rng, first = np.random.default_rng(0), self.lengths[0]
+        step = functools.cache(
+            lambda unit: probing.balanced_step(
+                self.at(first).value, np.resize([unit, -unit / 2], first)
+            )
+        )
+        usual = 1.0 if 1 / 4 <= step(1.0) <= 4 else step(1.0)
+        for p in self.lengths:
+            for k, v in enumerate(probing.round_vectors(rng, p, 40 // len(self.lengths))):
+                yield v, usual * (1.0, 0.5, 2.0, 0.25)[k % 4]
+        scales = [1.0, 3.0, 0.3, 10.0, 0.02, 300.0, *self.units[1:]]
+        for k in range(42):
+            p, scale = self.lengths[k % len(self.lengths)], scales[k % len(scales)]
+            v = scale * rng.standard_normal(p)
+            v = v if k % 7 < 5 else scale * rng.choice([-1, 1]) + v / 5  # crowded, to be pooled
+            yield v, rounded(step(scale) * 10 ** rng.uniform(-1.3, 0.5), 2)
+        for mark in self.marks[:4]:
+            for t in (0.5, 2.0):
+                yield np.resize([mark + t, -mark, mark * (1 + t), -mark * t], first), t
+        lines = [(1.0, usual * t) for t in (1.0, 0.5, 2.0, 0.25)]
+        lines += [(unit, step(unit) * t) for unit in self.units[1:] for t in (0.5, 1.0)]
+        for k, (unit, t) in enumerate(lines):
+            start, direction = rng.choice([-1.5, -0.5, 0, 1, 2], first), np.eye(first)[k % first]
+            if k % 2:  # a ray crosses the knees of norms, and one coordinate its own
+                start, direction = 0 * start, rng.choice([-1.0, 1.0], first)
+            along = functools.partial(self.yours, t=t)
+            for v in probing.bends(along, unit * start * (direction == 0), unit * direction):
+                yield v, t
+
+    def simplest(self, failures: Sequence[_Probe]) -> _Probe:
+        def clarity(probe: _Probe) -> tuple[bool, bool, int]:
+            faint = np.abs(probe.yours - probe.true).max() < 30 * probe.slack
+            return faint, bool((probe.v % 0.25).any()), len(probe.v) + 3 * (probe.t != 1)
+
+        v, t, *_ = min(failures, key=clarity)
+        free = len(self.lengths) > 2
+        return self.probe(probing.simplified(v, lambda u: self.probe(u, t).wrong, free), t)
+
+    def explain(self, probes: Sequence[_Probe]) -> str | None:
+        guesses: dict[str, Callable[[_Probe], Array]] = {
+            "it returns v unchanged": lambda p: p.v,
+            "it returns v − prox, the part that is removed": lambda p: p.v - p.true,
+            "the sign is flipped": lambda p: -p.true,
+            "the sign of v is lost": lambda p: np.abs(p.true),
+            "negative entries are set to 0": lambda p: np.maximum(p.true, 0),
+            "the sign is flipped on the step, which moves away": lambda p: 2 * p.v - p.true,
+            "it thresholds but does not shrink": lambda p: p.v * (np.abs(p.true) > p.slack),
+        }
+        for words, guess in guesses.items():
+            if not any(probe._replace(true=guess(probe)).wrong for probe in probes):
+                return words
+        if law := self._other_step(probes):
+            return f"it is the prox for {law}{'' if law.symbol else ', whatever t is'}"
+        ratios = [p.yours @ p.true / (p.true @ p.true) if p.true.any() else np.nan for p in probes]
+        t = np.array([probe.t for probe in probes])
+        symbols = {"": t**0, **powers("t", t), "(1 + t)": 1 + t, "(1/(1 + t))": 1 / (1 + t)}
+        law = best_law(np.array(ratios), symbols, sizes())
+        scaled = zip(probes, law.values, strict=True) if law else ()
+        if law and not any(
+            p._replace(true=k * p.true, slack=(1 + abs(k)) * p.slack).wrong for p, k in scaled
+        ):
+            return f"it is the prox times {law}"
+        return None
+
+    def _other_step(self, probes: Sequence[_Probe]) -> Law | None:
+        # The sample holds failures, so that a rule which fits only the other probes is refused.
+        failures = [probe for probe in probes if probe.wrong]
+        generic = [probe for probe in probes if (probe.v % 2**-6).all() and probe.yours.any()]
+        sample = failures[:: len(failures) // 8 + 1] + generic[:24]
+        estimates = [self._step_behind(probe) for probe in sample]
+        t, p = np.array([(probe.t, len(probe.v)) for probe in sample]).T
+        law = best_law(np.array(estimates), powers("t", t) | {"": t**0}, sizes(p=p))
+        if law is None or law.is_just("t") or law.factor <= 0:
+            return None
+        for probe, step in zip(sample, law.values, strict=True):
+            if probe._replace(true=self.at(len(probe.v)).prox(probe.v, step)[0]).wrong:
+                return None
+        return law
+
+    def _step_behind(self, probe: _Probe) -> float:
+        """If w is the prox at some t, then (v − w)ᵀw is t times the slope of P along w."""
+        (v, t, w, *_), known = probe, self.at(len(probe.v))
+        if isinstance(known, _Concave) and not known.q:  # a count has no slope, but a threshold
+            return probing.crossing(lambda x: self.yours(x + 0 * v, t).any()) ** 2 / (2 * known.k)
+        with quietly():
+            slope = (known.value(w * (1 + 1e-4)) - known.value(w * (1 - 1e-4))) / 2e-4
+            return np.divide((v - w) @ w, slope)
+
+    def locate(self, probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
+        """What the failures have in common. It counts only if f is right once that is changed."""
+        for words, holds, changed in _PLACES:
+            if all(map(holds, failures)):
+                others = (point for probe in failures[:6] for point in changed(probe.v, probe.t))
+                with contextlib.suppress(Fault):
+                    if not any(self.probe(v, t).wrong for v, t in others):
+                        return f"only {words}, and no explanation was found"
+        return f"no explanation was found; it fails at {len(failures)} of {len(probes)} points"
+
+
+_PLACES: list[tuple[str, Callable[[_Probe], Any], Callable[[Array, float], list]]] = [
+    ("where v has a zero", lambda p: not p.v.all(), lambda v, t: [(v + 1e-3 * (v == 0), t)]),
+    (
+        "where entries tie in size",
+        lambda p: len(np.unique(np.abs(p.v))) < len(p.v),
+        lambda v, t: [(v * (1 + np.arange(len(v)) / 1e6), t), (v * np.eye(len(v))[0], t)],
+    ),
+    ("exactly at a threshold", lambda p: True, lambda v, t: [(v * 0.9999, t), (v * 1.0001, t)]),
+    ("where v is negative", lambda p: (p.v[p.off] < 0).all(), lambda v, t: [(np.abs(v), t)]),
+    ("where v is positive", lambda p: (p.v[p.off] > 0).all(), lambda v, t: [(-np.abs(v), t)]),
+    ("where t is not 1", lambda p: p.t != 1, lambda v, t: [(v, 1.0), (v / t, 1.0)]),
+    ("just beside a threshold", lambda p: True, lambda v, t: [(v * 0.93, t), (v * 1.07, t)]),
+    ("where the true prox is 0", lambda p: not p.true[p.off].any(), lambda v, t: []),
+]
