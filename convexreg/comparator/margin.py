@@ -115,7 +115,7 @@ class MarginExaminer(Examiner):
 
     def unaided(self, best: Solution) -> Row:
         task, space = self.task, self.task.space
-        entries = task.kept.rows**2 if isinstance(space, KernelSpace) else task.kept.X.size
+        entries = task.kept.rows**2 if isinstance(space, KernelSpace) else space.X.size
         formulation, status, iterations, seconds = self.solve_unaided(entries)
         duals = [each.dual_value for each in formulation.constraints.values()]
         if any(value is None for value in (formulation.variables["w"].value, *duals)):
@@ -123,7 +123,7 @@ class MarginExaminer(Examiner):
         w, b, beta = read_back(formulation, task.kept.y)
         coef = beta if isinstance(space, KernelSpace) else w
         objective, gap, breach = task.measured(coef, b, best)
-        theirs = replace(best, coef=None, _function=task.function(coef, b))
+        theirs = replace(best, coef=None, _function=space.function(coef, b))
         status += ", but breaks a constraint" if breach else ""
         distance, nonzeros = self.distance(theirs, best), int(np.count_nonzero(coef))
         return Row(UNAIDED, objective, gap, distance, nonzeros, iterations, seconds, status)
@@ -181,18 +181,18 @@ class MarginExaminer(Examiner):
         loss = EpsilonInsensitive(model.epsilon)
         budget = Constrained(SquaredL2(), s, loss=loss, intercept=model.intercept)
         data = task.kept
-        if isinstance(space, KernelSpace):
-            data = replace(data, X=space.features, names=None)
+        if model.kernel is not None:
+            features = space.features if isinstance(space, KernelSpace) else space.X
+            data = replace(data, X=features, names=None)
         try:
             twin = RegularizedTask(budget, data).solve(strict=False)
         except ConvergenceError:
             return None
         twin = replace(twin, model=budget.replace(basis=model.basis), _inputs=task.inputs)
-        if not isinstance(space, KernelSpace):
+        if model.kernel is None or twin.coef is None:
             return twin
-        assert twin.coef is not None
-        function = task.function(space.as_beta(twin.coef), twin.intercept or 0.0)
-        return replace(twin, coef=None, _function=function)
+        coef = space.as_beta(twin.coef) if isinstance(space, KernelSpace) else twin.coef
+        return replace(twin, coef=None, _function=space.function(coef, twin.intercept or 0.0))
 
     def _distance_up_to_intercept(self, twin: Solution, fit: Solution) -> float:
         if fit.unique:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from convexreg.arrays import Array, Matrix
+from convexreg.arrays import Array
 from convexreg.certificates.margin import Certified, MarginGap
 from convexreg.certificates.objective import relative
 from convexreg.data import Dataset, check_vector
@@ -21,13 +22,13 @@ from convexreg.engine.margin import MarginRoute
 from convexreg.errors import ConvergenceError, NotApplicableError
 from convexreg.formulations import Formulation
 from convexreg.formulations.margin import literal
-from convexreg.models.kernels import LinearKernel
 from convexreg.models.margin import Margin
-from convexreg.models.spaces import MAX_FACTORED_ROWS, ExplicitSpace, KernelSpace, Plane, Space
+from convexreg.models.spaces import MAX_FACTORED_ROWS, ExplicitSpace, Plane, space_for
 from convexreg.models.tube import Tube
 from convexreg.results.solution import Solution
 
 FORMS = ("primal", "dual", "unconstrained")
+_OTHER_FORM = {"primal": "dual", "dual": "primal"}
 
 
 class MarginTask(Task):
@@ -38,11 +39,7 @@ class MarginTask(Task):
         refusals.vet(model, self.data)
         self.counted = np.flatnonzero(self.data.u)  # a weight of zero removes the row
         self.kept = self.data if self.data.u.all() else self.data.take(self.counted)
-        self.space: Space
-        if model.kernel is None or isinstance(model.kernel, LinearKernel):
-            self.space = ExplicitSpace(self.kept.X, model.intercept)
-        else:
-            self.space = KernelSpace(model._kernel, self.kept.X, self.counted)
+        self.space = space_for(model, self.kept.X, self.counted)
         self._pose(model)
 
     def _pose(self, model: Margin) -> None:
@@ -62,7 +59,7 @@ class MarginTask(Task):
     def formulate(self, form: str | None = None) -> Formulation:
         if reason := self._too_large():
             raise NotApplicableError(f"This problem cannot be written out: {reason}.")
-        features = self.kept.X if isinstance(self.space, ExplicitSpace) else self.space.features
+        features = self.space.X if isinstance(self.space, ExplicitSpace) else self.space.features
         return literal(self.model, replace(self.kept, X=features), form or self.model.form)
 
     def _too_large(self) -> str | None:
@@ -127,12 +124,6 @@ class MarginTask(Task):
     def _own_solution(self) -> Solution:
         return self.solve("auto")
 
-    def function(self, coef: Array, intercept: float) -> Callable[[Matrix], Array]:
-        """The fit that coefficients of the space give at any rows."""
-        if isinstance(self.space, KernelSpace):
-            return self.space.expansion(coef, intercept)
-        return Plane(coef, intercept)
-
     def coefficients(self, solution: Solution) -> Array:
         """Those of the space, from a solution of this task."""
         if isinstance(solution._function, Plane):
@@ -171,7 +162,17 @@ class MarginTask(Task):
         return replace(report(self, method, best, effort.tol), history=history)
 
     def _best_of_cvxpy(self, method: str, tol: float) -> Certified:
-        solver, form = ("clarabel", method) if method in FORMS else (method, self.model.form)
+        if method in FORMS:
+            return self._remembered("clarabel", method, tol)
+        best = self._remembered(method, self.model.form, tol)
+        if best.gap <= tol and not best.proposal.settled:
+            # With a tiny C the gap hardly feels w, and often only one of the forms polishes.
+            with contextlib.suppress(ConvergenceError):
+                other = self._remembered(method, _OTHER_FORM[self.model.form], tol)
+                return other if other.gap <= tol and other.proposal.settled else best
+        return best
+
+    def _remembered(self, solver: str, form: str, tol: float) -> Certified:
         if (solver, form, tol) not in self._by_cvxpy:
             self._by_cvxpy[solver, form, tol] = self._search(solver, form, tol)
         return self._by_cvxpy[solver, form, tol]

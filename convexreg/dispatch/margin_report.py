@@ -29,7 +29,7 @@ PARTLY_CHECKED = (
 def report(task: MarginTask, method: str, certified: Certified, tol: float) -> Solution:
     model, data, space = task.model, task.data, task.space
     proposal, primal, converged = certified.proposal, certified.primal, bool(certified.gap <= tol)
-    function = task.function(proposal.coef, primal.intercept)
+    function = space.function(proposal.coef, primal.intercept)
     beta, misses, blur = np.zeros((3, data.rows))
     blur += primal.blur.min()
     beta[task.counted], blur[task.counted] = proposal.beta, primal.blur
@@ -39,7 +39,10 @@ def report(task: MarginTask, method: str, certified: Certified, tol: float) -> S
         misses[removed] = 1 - y * f if model.epsilon is None else np.abs(f - y) - model.epsilon
     on = np.abs(misses) <= blur
     unique = primal.intercept_range[0] == primal.intercept_range[1] if converged else None
+    doubt = np.sqrt(2 * certified.excess)  # the objective is 1-strongly convex in w
+    rough = converged and not proposal.settled and doubt > 1e-4 * np.sqrt(primal.norm)
     notes = {
+        f"The solution is not polished: the gap only puts w within {doubt:.1e} of the best.": rough,
         ANY_INTERCEPT: unique is False,
         SHARED_MULTIPLIERS: converged and _has_twins(task, proposal.beta, on[task.counted]),
         PARTLY_CHECKED: isinstance(space, KernelSpace) and space.partly_checked,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,8 +17,10 @@ from convexreg.engine.tube_polish import polished
 from convexreg.formulations import Formulation
 from convexreg.formulations.margin import literal
 from convexreg.models.margin import Margin
-from convexreg.models.spaces import ExplicitSpace, Space
+from convexreg.models.spaces import ExplicitSpace, Space, spectrum
 from convexreg.models.tube import Proposal, Tube
+
+_WILD = 100  # times the median deviation of y
 
 
 class MarginRoute:
@@ -27,35 +30,48 @@ class MarginRoute:
         self.optima: dict[str, float] = {}  # of each form as CVXPY has it, before any repair
 
     @functools.cached_property
-    def _reduced(self) -> tuple[Matrix, Array | None]:
+    def _reduced(self) -> tuple[Matrix, Callable[[Array], Array]]:
         """Features with the same inner products but few columns, and the way back to w."""
         features = self.space.features
-        if not isinstance(self.space, ExplicitSpace):
-            return features, None
-        if sparse.issparse(features) or features.shape[1] <= 2 * features.shape[0]:
-            return features, None
+        rows, p = features.shape
+        if p <= 2 * rows or (sparse.issparse(features) and rows**2 > 20 * features.count_nonzero()):
+            return features, lambda w: w
+        if sparse.issparse(features):
+            values, vectors = spectrum((features @ features.T).toarray())
+            roots = np.sqrt(values)
+            return vectors * roots, lambda w: features.T @ (vectors @ (w / roots))
         rotation, triangle = linalg.qr(features.T, mode="economic")
-        return triangle.T, rotation
+        return triangle.T, lambda w: rotation @ w
 
     def proposals(self, solver: str, form: str) -> Iterator[Proposal]:
         """Ever more careful tries, for the caller to judge and to stop."""
         space, tube = self.space, self.tube
-        explicit = isinstance(space, ExplicitSpace)
         if tube.holds_a_constant():
             beta = np.zeros(len(tube.y))
-            yield Proposal(beta, np.zeros(space.X.shape[1]) if explicit else beta, settled=True)
+            coef = np.zeros(space.X.shape[1]) if isinstance(space, ExplicitSpace) else beta
+            yield Proposal(beta, coef, settled=True)
             return
-        features, rotation = self._reduced
-        formulation = literal(self.model, Dataset(features, tube.y, self.weights), form)
+        # A row outside the tube pulls equally hard from any distance, so a wild y that would
+        # upset the solver can be brought nearer. Polishing checks that it is still outside.
+        reach = _WILD * tube.spread + (self.model.epsilon or 0.0)
+        if not tube.hard and np.abs(tube.y).max() > 10 * reach:
+            tamed = self._tries(solver, form, tube.y.clip(-reach, reach))
+            yield from (proposal for proposal in itertools.islice(tamed, 2) if proposal.settled)
+        yield from self._tries(solver, form, tube.y)
+
+    def _tries(self, solver: str, form: str, y: Array) -> Iterator[Proposal]:
+        space, tube = self.space, self.tube
+        features, restore = self._reduced
+        formulation = literal(self.model, Dataset(features, y, self.weights), form)
         compiled = Compiled(formulation.problem)
         for attempt in compiled.attempts(solver):
-            w, b, beta = read_back(formulation, tube.y)
+            w, b, beta = read_back(formulation, y)
             if not np.isfinite(np.r_[w, b, beta]).all():
                 continue
             value = float(formulation.problem.value)
-            if attempt.polished and abs(value - attempt.bound) < 1e-9 * abs(value):
+            if attempt.polished and y is tube.y and abs(value - attempt.bound) < 1e-9 * abs(value):
                 self.optima[form] = value
-            coef = beta if not explicit else w if rotation is None else rotation @ w
+            coef = restore(w) if isinstance(space, ExplicitSpace) else beta
             for proposal in polished(space, tube, Proposal(beta, coef), features @ w + b):
                 yield replace(proposal, iterations=attempt.iterations)
         self.statuses = compiled.statuses

@@ -12,8 +12,11 @@ import numpy as np
 from scipy import linalg, sparse
 
 from convexreg.arrays import EPS, Array, Matrix
-from convexreg.models.spaces import ExplicitSpace, KernelSpace, Space
+from convexreg.models.kernels import dense
+from convexreg.models.spaces import ExplicitSpace, KernelSpace, Space, spectrum
 from convexreg.models.tube import Proposal, Tube
+
+Linear = Callable[[Array], Array]
 
 _ROUNDS = 8
 _MAX_ENTRIES = 20_000_000  # of the block of rows that is factored
@@ -71,9 +74,9 @@ def _solve_on_edges(
         coef = beta
         if len(on):
             rows = space.block(on)
-            inverse = _inverse(centred(centred(rows[:, on]).T), space.diagonal[on].sum())
+            inverse = _inverse(rows[:, on], centred)
             for _ in range(3):
-                beta[on] += centred(inverse(centred(edges - rows @ beta)))
+                beta[on] += inverse(edges - rows @ beta)
     elif len(on):
         coef = _solve_explicit(space.features, on, edges, beta, coef, centred)
     else:
@@ -84,38 +87,44 @@ def _solve_on_edges(
 
 
 def _solve_explicit(
-    X: Matrix, on: Array, edges: Array, beta: Array, w: Array, centred: Callable[[Array], Array]
+    X: Matrix, on: Array, edges: Array, beta: Array, w: Array, centred: Linear
 ) -> Array:
     """Changes β in place. w is corrected, not recomputed: Xᵀβ can cancel to a few digits."""
-    rows, used = X[on], np.arange(X.shape[1])
-    if sparse.issparse(rows):
-        used = np.unique(rows.indices)
-        if len(on) * len(used) > _MAX_ENTRIES:
-            return w
-        rows = rows[:, used].toarray()
-    drift = X.T @ beta - w
-    w, drift[used], pending = w.copy(), 0, drift[used]
-    w += drift
-    # With the longest columns first, the factors stay accurate for the short ones too.
-    order = np.argsort(-np.abs(rows).max(axis=0), kind="stable")
-    used, pending, A = used[order], pending[order], centred(rows[:, order])
-    right, values, left = linalg.svd(A.T, full_matrices=False, lapack_driver="gesvd")
-    kept = values > 4 * EPS * np.linalg.norm(rows)
-    right, values, left = right[:, kept], values[kept], left[kept]
+    rows, drift = X[on], X.T @ beta - w
+    if min(rows.shape) * len(on) > _MAX_ENTRIES:
+        return w
+    wide = sparse.issparse(rows) and len(on) < rows.shape[1]
+    correct = _by_gram(rows, centred) if wide else _by_svd(dense(rows), centred)
     for _ in range(3):
-        residuals = centred(edges - X[on] @ w)
-        along = left @ (residuals - A @ pending) / values
-        w[used] += pending + right @ along
-        beta[on] += centred(left.T @ (along / values))
-        pending = np.zeros(len(used))
+        w_step, beta_step = correct(edges - rows @ (w + drift))
+        w, drift = w + (drift + w_step), np.zeros(len(w))
+        beta[on] += beta_step
     return w
 
 
-def _inverse(K: Array, size: float) -> Callable[[Array], Array]:
-    """The pseudo-inverse of a matrix whose entries were rounded at a trace of `size`."""
-    values, vectors = linalg.eigh(K, driver="evd")
-    kept = values > 4 * EPS * size
-    return lambda right: vectors[:, kept] @ (vectors[:, kept].T @ right / values[kept])
+def _by_gram(rows: Matrix, centred: Linear) -> Callable[[Array], tuple[Array, Array]]:
+    inverse = _inverse((rows @ rows.T).toarray(), centred)
+    return lambda residuals: (rows.T @ (step := inverse(residuals)), step)
+
+
+def _by_svd(rows: Array, centred: Linear) -> Callable[[Array], tuple[Array, Array]]:
+    # With the longest columns first, the factors stay accurate for the short ones too.
+    order = np.argsort(-np.abs(rows).max(axis=0), kind="stable")
+    right, values, left = linalg.svd(centred(rows[:, order]).T, False, lapack_driver="gesvd")
+    kept = values > 4 * EPS * np.linalg.norm(rows)
+    right, values, left = right[np.argsort(order)][:, kept], values[kept], left[kept]
+
+    def correct(residuals: Array) -> tuple[Array, Array]:
+        along = left @ centred(residuals) / values
+        return right @ along, centred(left.T @ (along / values))
+
+    return correct
+
+
+def _inverse(K: Array, centred: Linear) -> Linear:
+    """From the residuals of these rows to the least change of their β that removes them."""
+    values, vectors = spectrum(centred(centred(K).T), K.trace())
+    return lambda residuals: centred(vectors @ (vectors.T @ centred(residuals) / values))
 
 
 def _feasible(space: Space, tube: Tube, beta: Array, coef: Array, settled: bool) -> Proposal:

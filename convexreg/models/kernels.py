@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Callable
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -15,11 +17,10 @@ from convexreg.arrays import Array, Matrix
 from convexreg.data import check_matrix, check_new_rows
 from convexreg.formula import Formula, HasFormula
 from convexreg.immutable import Immutable
-from convexreg.models.bases import MAX_FEATURE_ENTRIES, PolynomialBasis
+from convexreg.models.bases import MAX_FEATURE_ENTRIES
 
 PRECOMPUTED = "precomputed"
 _INNER_PRODUCT = Formula("xᵀz", r"x^\top z")
-_MAX_MONOMIALS = 2_000
 
 
 class Kernel(HasFormula, Immutable):
@@ -43,9 +44,17 @@ class Kernel(HasFormula, Immutable):
         """A new array, for rows that have been checked."""
         raise NotImplementedError
 
-    def _span(self, X: Matrix) -> Matrix | None:
-        """Columns that span the values its functions can take at X, where those are known."""
-        return None
+    def _width(self, p: int) -> float:
+        """How many dense columns `_features` makes from p; infinite where there is no such map."""
+        return math.inf
+
+    def _features(self, X: Matrix) -> Matrix:
+        """φ(X), so that the kernel is φ(A)φ(B)ᵀ."""
+        raise NotImplementedError
+
+    def _span(self, X: Matrix) -> Matrix:
+        """Columns with the span of φ(X), as well conditioned as they can be made."""
+        return self._features(X)
 
     def __add__(self, other: Any) -> Kernel:
         return KernelSum(self, other)
@@ -72,7 +81,10 @@ class LinearKernel(Kernel):
     def _between(self, A: Matrix, B: Matrix) -> Array:
         return dense(A @ B.T)
 
-    def _span(self, X: Matrix) -> Matrix:
+    def _width(self, p: int) -> float:
+        return 0
+
+    def _features(self, X: Matrix) -> Matrix:
         return X
 
 
@@ -92,23 +104,36 @@ class PolynomialKernel(Kernel):
 
     def _between(self, A: Matrix, B: Matrix) -> Array:
         with np.errstate(over="ignore"):
-            values = (self.gamma * dense(A @ B.T) + self.coef0) ** self.degree
+            return self._finite((self.gamma * dense(A @ B.T) + self.coef0) ** self.degree)
+
+    def _finite(self, values: Array) -> Array:
         if not np.isfinite(values).all():
             raise ValueError(f"{self!r} overflows on these rows; lower gamma or rescale X.")
         return values
 
-    def _span(self, X: Matrix) -> Matrix | None:
-        rows, p = X.shape
-        count = math.comb(p + self.degree, p)
-        if count > _MAX_MONOMIALS or 10 * rows * count > MAX_FEATURE_ENTRIES:
-            return None
-        X, basis = dense(X), PolynomialBasis(self.degree)
-        # With every lower degree present, a shift keeps the span and makes it well conditioned.
-        X = X - np.median(X, axis=0) if self.coef0 else X
-        monomials = basis(X / np.where(X.any(axis=0), np.abs(X).max(axis=0), 1))
+    def _width(self, p: int) -> float:
+        return math.comb(p + self.degree, p) if self.degree <= 100 else math.inf
+
+    def _features(self, X: Matrix) -> Array:
+        """The monomials, each times the root of its coefficient in the multinomial theorem."""
+        rows = math.sqrt(self.gamma) * dense(X)
         if self.coef0:
-            return np.column_stack([np.ones(rows), monomials])
-        return monomials[:, [len(factors) == self.degree for factors in basis._factors(p)]]
+            rows = np.column_stack([rows, np.full(len(rows), math.sqrt(self.coef0))])
+        columns = []
+        with np.errstate(over="ignore", invalid="ignore"):
+            for factors in combinations_with_replacement(range(rows.shape[1]), self.degree):
+                repeats = math.prod(map(math.factorial, Counter(factors).values()))
+                orders = math.factorial(self.degree) // repeats
+                columns.append(math.sqrt(orders) * rows[:, list(factors)].prod(axis=1))
+            features = np.column_stack(columns)
+            self._finite(np.einsum("ij,ij->i", features, features))
+        return features
+
+    def _span(self, X: Matrix) -> Array:
+        # With every lower degree present, a shift keeps the span.
+        X = dense(X) - (np.median(dense(X), axis=0) if self.coef0 else 0)
+        plain = PolynomialKernel(self.degree, coef0=float(self.coef0 > 0))
+        return plain._features(X / np.where(X.any(axis=0), np.abs(X).max(axis=0), 1))
 
 
 class RBFKernel(Kernel):
@@ -157,11 +182,14 @@ class KernelSum(Kernel):
     def _between(self, A: Matrix, B: Matrix) -> Array:
         return self.first._between(A, B) + self.second._between(A, B)
 
-    def _span(self, X: Matrix) -> Matrix | None:
-        parts = [self.first._span(X), self.second._span(X)]
-        if any(part is None for part in parts):
-            return None
-        return sparse.hstack([sparse.csr_array(part) for part in parts], format="csr")
+    def _width(self, p: int) -> float:
+        return self.first._width(p) + self.second._width(p)
+
+    def _features(self, X: Matrix) -> Matrix:
+        return _side_by_side(self.first._features(X), self.second._features(X))
+
+    def _span(self, X: Matrix) -> Matrix:
+        return _side_by_side(self.first._span(X), self.second._span(X))
 
 
 class ScaledKernel(Kernel):
@@ -179,7 +207,13 @@ class ScaledKernel(Kernel):
     def _between(self, A: Matrix, B: Matrix) -> Array:
         return self.factor * self.kernel._between(A, B)
 
-    def _span(self, X: Matrix) -> Matrix | None:
+    def _width(self, p: int) -> float:
+        return self.kernel._width(p)
+
+    def _features(self, X: Matrix) -> Matrix:
+        return math.sqrt(self.factor) * self.kernel._features(X)
+
+    def _span(self, X: Matrix) -> Matrix:
         return self.kernel._span(X)
 
 
@@ -235,6 +269,12 @@ def as_kernel(kernel: Any) -> Kernel:
 
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def _side_by_side(left: Matrix, right: Matrix) -> Matrix:
+    if sparse.issparse(left) and sparse.issparse(right):
+        return sparse.hstack([left, right], format="csr")
+    return np.hstack([dense(left), dense(right)])
 
 
 def _times(factor: float, formula: Formula) -> Formula:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,9 +12,11 @@ from scipy import linalg, sparse
 
 from convexreg.arrays import EPS, Array, Matrix
 from convexreg.models.kernels import Kernel, dense
+from convexreg.models.margin import Margin
 
 MAX_FACTORED_ROWS = 2_000  # of a kernel matrix that is factored into features
 MAX_CHECKED_ROWS = 4_000  # of a kernel matrix that is checked whole, not block by block
+_MAX_WIDTH, _MAX_FEATURE_ENTRIES = 1_000, 5_000_000  # of a kernel's features, to write them out
 _BLOCK = 500_000  # kernel entries computed at a time
 _INDEFINITE = 1e-10  # an eigenvalue below minus this, relative to the matrix, is not rounding
 
@@ -35,6 +37,10 @@ class Space:
     def offset(self, coef: Array) -> np.longdouble:
         return np.longdouble(0)
 
+    def function(self, coef: Array, intercept: float) -> Callable[[Matrix], Array]:
+        """The whole fit, at any rows."""
+        raise NotImplementedError
+
     def sizes(self, coef: Array) -> Array:
         """The size of the terms behind each row's fit, which sets its rounding."""
         raise NotImplementedError
@@ -53,17 +59,26 @@ class Space:
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    """x ↦ xᵀw + b. The linear kernel uses it too: summed afresh, Σβxᵀz would cancel."""
+    """x ↦ φ(x)ᵀw + b. Where φ is at hand, this keeps digits that Σβk(x, z) would cancel."""
 
+    kernel: Kernel | None
     w: Array
-    b: float
+    intercept: float
 
     def __call__(self, X: Matrix) -> Array:
-        return X @ self.w + self.b
+        if self.kernel is None:
+            return X @ self.w + self.intercept
+        width = int(self.kernel._width(X.shape[1])) + 1
+        parts = _blocks(X.shape[0], width, _MAX_FEATURE_ENTRIES)
+        return (
+            np.concatenate([self.kernel._features(X[p]) @ self.w for p in parts]) + self.intercept
+        )
 
 
 class ExplicitSpace(Space):
-    def __init__(self, X: Matrix, intercept: bool) -> None:
+    def __init__(self, kernel: Kernel | None, rows: Matrix, intercept: bool) -> None:
+        self.kernel, self._rows = kernel, rows
+        X = rows if kernel is None else kernel._features(rows)
         self.X = self.features = sparse.csr_array(X) if sparse.issparse(X) else X
         self.shift = np.zeros(X.shape[1])
         if intercept and sparse.issparse(X):
@@ -89,8 +104,11 @@ class ExplicitSpace(Space):
     def sizes(self, coef: Array) -> Array:
         return abs(self.X) @ np.abs(coef) + abs(self.features) @ np.abs(coef)
 
+    def function(self, coef: Array, intercept: float) -> Plane:
+        return Plane(self.kernel, coef, intercept)
+
     def span(self) -> Matrix:
-        return self.X
+        return self.X if self.kernel is None else self.kernel._span(self._rows)
 
     def without_noise(self, w: Array, beta: Array, spread: float) -> Array:
         """Zero where the sum Σβx cancels to rounding and no fit depends on what is left."""
@@ -107,7 +125,7 @@ class Expansion:
     kernel: Kernel | None
     z: Matrix
     beta: Array
-    intercept: float = 0.0
+    intercept: float
 
     def __call__(self, X: Matrix) -> Array:
         total = np.zeros(X.shape[0])
@@ -137,14 +155,14 @@ class KernelSpace(Space):
     def block(self, rows: Array | slice, columns: Array | slice = slice(None)) -> Array:
         return _entries(self.kernel, self.X[rows], self._z[columns])
 
-    def expansion(self, beta: Array, intercept: float = 0.0) -> Expansion:
+    def function(self, coef: Array, intercept: float) -> Expansion:
         """It keeps the support vectors and nothing else."""
-        support = np.flatnonzero(beta)
-        return Expansion(self.kernel, self._z[support], beta[support], intercept)
+        support = np.flatnonzero(coef)
+        return Expansion(self.kernel, self._z[support], coef[support], intercept)
 
     def fit(self, coef: Array) -> Array:
         if self.kernel is None or not self.kernel._trusted:
-            return self.expansion(coef)(self.X)
+            return self.function(coef, 0.0)(self.X)
         # K is exactly symmetric, so among the support vectors each entry serves twice.
         support, others = np.flatnonzero(coef), np.flatnonzero(coef == 0)
         order = np.r_[support, others]
@@ -163,10 +181,7 @@ class KernelSpace(Space):
 
     @functools.cached_property
     def _spectrum(self) -> tuple[Array, Array]:
-        """The eigenvalues that stand above rounding, and their vectors."""
-        values, vectors = linalg.eigh(self.block(slice(None)), driver="evd")
-        kept = values > max(4 * EPS * values[-1], -2 * values[0], 0)
-        return values[kept], vectors[:, kept]
+        return spectrum(self.block(slice(None)))
 
     @functools.cached_property
     def features(self) -> Array:
@@ -179,9 +194,8 @@ class KernelSpace(Space):
         return vectors @ (w[: len(values)] / np.sqrt(values))
 
     def span(self) -> Matrix | None:
-        known = None if self.kernel is None else self.kernel._span(self.X)
-        if known is not None or self.universal or not self.factorable:
-            return known
+        if self.universal or not self.factorable:
+            return None
         # A spectrum that fades into rounding, as an RBF kernel's does, may go on below it.
         values = self._spectrum[0]
         return self.features if np.all(values > 1e-9 * values.max(initial=0)) else None
@@ -196,6 +210,22 @@ class KernelSpace(Space):
             same = sizes - 2 * self.block(rows) <= 16 * EPS * sizes
             first[rows] = same.argmax(axis=1)
         return first
+
+
+def space_for(model: Margin, X: Matrix, counted: Array) -> Space:
+    """X holds the rows that count, and `counted` their numbers among all the training rows."""
+    kernel = model._kernel
+    width = 0 if kernel is None else kernel._width(X.shape[1])
+    if model._pairwise or width > _MAX_WIDTH or width * X.shape[0] > _MAX_FEATURE_ENTRIES:
+        return KernelSpace(kernel, X, counted)
+    return ExplicitSpace(kernel, X, model.intercept)
+
+
+def spectrum(K: Array, size: float = 0.0) -> tuple[Array, Array]:
+    """The eigenvalues above rounding, and their vectors. K was rounded at its own size or this."""
+    values, vectors = linalg.eigh(K, driver="evd")
+    kept = values > max(4 * EPS * max(values[-1], size), -2 * values[0])
+    return values[kept], vectors[:, kept]
 
 
 def _entries(kernel: Kernel | None, X: Matrix, z: Matrix) -> Array:
