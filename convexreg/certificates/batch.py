@@ -76,7 +76,7 @@ class BatchGap:
         with np.errstate(all="ignore"):
             for start in range(0, len(w), step):
                 rows = slice(start, start + step)
-                used = w[rows].any(axis=0)
+                used = np.asarray(w[rows].any(axis=0))
                 if moments is None:
                     fits = self._from_data(w[rows], b[rows], used)
                 else:

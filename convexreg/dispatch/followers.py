@@ -7,18 +7,21 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from convexreg.arrays import EPS, Array
+from convexreg.arrays import Array
 from convexreg.certificates.batch import Moments
 from convexreg.dispatch.references import REFERENCES, Ingredients
 from convexreg.iterate import Iterate
+from convexreg.penalties.base import Terms
 from convexreg.reference.budget import find_multiplier, within
-from convexreg.reference.closed_form import Spectrum
+from convexreg.reference.closed_form import MAX_SPARSE_SIDE, Spectrum
 from convexreg.reference.coordinate import CoordinateDescent
+from convexreg.reference.dual_newton import DualNewton
 from convexreg.reference.homotopy import Homotopy
 from convexreg.reference.quadratic import Quadratic
 from convexreg.results.path import Knot
 
 _WELL_CONDITIONED = 1e6  # of AᵀA + shift·I, up to which a closed form needs no refinement
+_STEPS_A_POINT = 500  # from a warm start; a point that needs more goes to another method
 
 
 class Follower(ABC):
@@ -41,10 +44,6 @@ class Follower(ABC):
     def moments(self) -> Moments | None:
         """The Gram matrix, if it is at hand and smaller than the data."""
         return None
-
-    @property
-    def _limit(self) -> int:
-        return REFERENCES[self.method].limit(self.of.data, brief=False)
 
 
 class RidgeFollower(Follower):
@@ -98,8 +97,8 @@ class HomotopyFollower(Follower):
     @functools.cached_property
     def _path(self) -> Homotopy:
         assert self.of.model.penalty._terms is not None
-        f = self.of.gram.f
-        return Homotopy(self.of.gram, self.of.model.penalty._terms.l1, f.l2 / f.c, self._limit)
+        f, limit = self.of.gram.f, REFERENCES[self.method].iterations
+        return Homotopy(self.of.gram, self.of.model.penalty._terms.l1, f.l2 / f.c, limit)
 
     def at_price(self, lam: float, last: float) -> Iterate:
         f = self.of.gram.f
@@ -117,6 +116,9 @@ class HomotopyFollower(Follower):
         norms = np.sqrt(f.squares + f.n * f.pending**2)
         return Moments(gram.matrix, gram.correlations, f.t @ f.t, f.x_mean, f.y_mean, norms)
 
+    def lam_max(self) -> float:
+        return 2 * self.of.gram.f.c * self._path.levels[0]
+
     def knots(self, down_to: float) -> tuple[Knot, ...]:
         unit = 2 * self.of.gram.f.c
         return tuple(
@@ -132,31 +134,53 @@ class DescentFollower(Follower):
     method = "coordinate_descent"
     _multiplier: float | None = None
 
+    def _start(self, f: Quadratic, terms: Terms) -> CoordinateDescent | DualNewton:
+        return CoordinateDescent(f, *terms)
+
     @functools.cached_property
-    def _descent(self) -> CoordinateDescent:
+    def _descent(self) -> CoordinateDescent | DualNewton:
         assert self.of.model.penalty._terms is not None
         f = self.of.f
         if not f.is_sparse and f.shape[0] > 2 * f.shape[1]:  # a triangle gives the same loss
-            top = np.linalg.qr(np.column_stack([f.stored, f.t]), mode="r")
+            top = np.asarray(np.linalg.qr(np.column_stack([f.stored, f.t]), mode="r"))
             f = Quadratic(top[:, :-1], top[:, -1], np.ones(len(top)), False, f.c, f.l2)
-        return CoordinateDescent(f, *self.of.model.penalty._terms)
+        return self._start(f, self.of.model.penalty._terms)
+
+    @functools.cached_property
+    def _unpenalized(self) -> Array | None:
+        """Sweeps never settle at λ = 0 on dependent columns, so the closed form stands in."""
+        f = self._descent.f
+        too_large = f.is_sparse and min(f.shape) > MAX_SPARSE_SIDE
+        return None if too_large else Spectrum(f).ridge(0.0)
 
     def at_price(self, lam: float, last: float) -> Iterate:
-        *_, final = self._descent.penalized(lam, self._limit)
+        if not lam and self._unpenalized is not None:
+            return self.of.f.iterate(self._unpenalized, 0, lam)
+        *_, final = self._descent.penalized(lam, _STEPS_A_POINT)
         return self.of.f.iterate(final.coef, 0, lam)
 
     def at_budget(self, s: float, last: float) -> Iterate:
         descent, f = self._descent, self.of.f
-        if not s or self._multiplier == 0:
-            *_, final = descent.constrained(s, self._limit)
-            return f.iterate(final.coef, 0, final.multiplier)
+        if not s:
+            return f.iterate(np.zeros(f.shape[1]), 0)
+        if self._unpenalized is not None and descent.penalty(self._unpenalized) <= s:
+            return self.at_price(0.0, last)
 
         def spent(lam: float) -> float:
             return descent.penalty(self.at_price(lam, last).coef)
 
+        # No multiplier is above the loss at zero over s, and one far below it is as good as 0.
         ceiling = f.value(np.zeros(f.shape[1])) / s or 1.0
-        lam = find_multiplier(spent, s, self._multiplier or ceiling, EPS * ceiling, 1.5)
-        self._multiplier = lam * (lam > EPS * ceiling)
-        if not self._multiplier:
-            return self.at_budget(s, last)
-        return f.iterate(within(self.at_price(lam, last).coef, descent.penalty, s), 0, lam)
+        least = 1e-12 * ceiling
+        lam = self._multiplier = find_multiplier(spent, s, self._multiplier or ceiling, least, 1.5)
+        w = within(self.at_price(lam, last).coef, descent.penalty, s)
+        return f.iterate(w, 0, lam * (lam > least))
+
+
+class NewtonFollower(DescentFollower):
+    """The same search for each point, by Newton's method on the elastic net's dual."""
+
+    method = "dual_newton"
+
+    def _start(self, f: Quadratic, terms: Terms) -> DualNewton:
+        return DualNewton(f, terms.l1, terms.l2)

@@ -32,7 +32,7 @@ def ridge_predictions(model: Model, data: Dataset, grid: Array | None) -> Array 
     spectrum, squares = ridge.spectrum, ridge.spectrum.values**2
     if f.is_sparse and squares.max(initial=0) > 1e6 * squares.min(initial=np.inf):
         return None  # its spectrum comes from a Gram matrix, which has lost those digits
-    shifts = [ridge.shift(lam) for lam in ([model.lam] if grid is None else grid)]
+    shifts = [ridge.shift(lam) for lam in ([model.lam or 0.0] if grid is None else grid)]
     scores, weights = spectrum.left(f.t), data.u[counted]
     interpolates = len(squares) + model.intercept >= len(counted)
     predicted = np.full((len(shifts), data.rows), np.nan)

@@ -19,6 +19,7 @@ from convexreg.penalties.base import Penalty
 from convexreg.reference import active_set, admm, closed_form, gradient
 from convexreg.reference.budget import Projection
 from convexreg.reference.coordinate import CoordinateDescent
+from convexreg.reference.dual_newton import DualNewton
 from convexreg.reference.gram import Gram, Uncopied
 from convexreg.reference.homotopy import homotopy
 from convexreg.reference.quadratic import Quadratic
@@ -106,6 +107,12 @@ def _homotopy(of: Ingredients, lam: Level, s: Level, limit: int) -> Iterator[Ite
     return homotopy(of.gram, terms.l1, terms.l2, lam, s, limit)
 
 
+def _dual_newton(of: Ingredients, lam: Any, s: Level, limit: int) -> Iterator[Iterate]:
+    terms = of.model.penalty._terms
+    assert terms is not None
+    return DualNewton(of.f, terms.l1, terms.l2).penalized(lam, limit)
+
+
 def _proximal_gradient(of: Ingredients, lam: Any, s: Level, limit: int) -> Iterator[Iterate]:
     if s is not None:
         return gradient.proximal_gradient(of.f, of.projection(s), limit)
@@ -167,6 +174,13 @@ def _needs_kinks(of: Ingredients) -> str | None:
     return None
 
 
+def _needs_both_terms(of: Ingredients) -> str | None:
+    model, terms = of.model, of.model.penalty._terms
+    if terms is None or _needs_kinks(of) or not model.lam or not (model.l2 or terms.l2):
+        return "it needs a price on both |w| and w², as in the penalized elastic net"
+    return None
+
+
 def _needs_box(of: Ingredients) -> str | None:
     return None if of.model.penalty._ball_is_box else "it is for the penalty max|wⱼ|"
 
@@ -209,6 +223,7 @@ class Reference(NamedTuple):
 # In the order that "auto" prefers.
 REFERENCES = {
     "closed_form": Reference(_closed_form, _needs_closed_form, 1, 1),
+    "dual_newton": Reference(_dual_newton, _needs_both_terms, 500, 500, exact=True),
     "homotopy": Reference(_homotopy, _needs_kinks, 100_000, 100_000, exact=True),
     "coordinate_descent": Reference(_coordinate_descent, _needs_terms, 100_000, 20_000),
     "active_set": Reference(_active_set, _needs_box, 100_000, 50_000),

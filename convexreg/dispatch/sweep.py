@@ -10,7 +10,13 @@ import numpy as np
 
 from convexreg.arrays import Array
 from convexreg.certificates import batch
-from convexreg.dispatch.followers import DescentFollower, Follower, HomotopyFollower, RidgeFollower
+from convexreg.dispatch.followers import (
+    DescentFollower,
+    Follower,
+    HomotopyFollower,
+    NewtonFollower,
+    RidgeFollower,
+)
 from convexreg.dispatch.references import Ingredients
 from convexreg.dispatch.regularized import RegularizedTask
 from convexreg.dispatch.task import Effort
@@ -71,8 +77,11 @@ class Sweep:
         # At λ = 0 some methods take any penalty, which says nothing of the rest of the grid.
         of = Ingredients(self.task.model.replace(lam=1.0), self.task.data)
         self.ridge, self._homotopy = RidgeFollower(of), HomotopyFollower(of)
-        every = self.ridge, self._homotopy, DescentFollower(of)
+        every = self.ridge, self._homotopy, NewtonFollower(of), DescentFollower(of)
         self.followers = [follower for follower in every if follower.applies()]
+
+    def lam_max(self) -> float:
+        return (self._homotopy if self._homotopy in self.followers else self.task).lam_max()
 
     def run(self, over: str, grid: Array, method: str = "auto") -> Path:
         """`over` is "s", or the model's word for λ."""
@@ -141,8 +150,9 @@ class Sweep:
 
     def _result(self, points: _Points, over: str) -> Path:
         lam, notes, knots = points.lam, [], None
-        if points.form == "s":
-            lam[(points.grid == 0) & np.isnan(lam)] = self._price_of_nothing(points)
+        if (unpriced := (points.grid == 0) & np.isnan(lam)).any():  # s = 0 has many multipliers
+            with contextlib.suppress(ConvergenceError):
+                lam[unpriced] = self.lam_max()
         exact = points.methods == "homotopy"
         if self._homotopy in self.followers and exact.any():
             # Past a point that it could not certify, its knots are not to be trusted either.
@@ -170,7 +180,3 @@ class Sweep:
             notes=tuple(notes),
             _inputs=self.task.inputs,
         )
-
-    def _price_of_nothing(self, points: _Points) -> float:
-        """The least λ that gives the solution of s = 0."""
-        return self.task.lam_max() if np.isnan(points.lam).any() else np.nan

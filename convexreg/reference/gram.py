@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy import sparse
 
 from convexreg.arrays import Array, Matrix
 from convexreg.errors import NotApplicableError
@@ -10,6 +11,8 @@ from convexreg.reference.quadratic import Quadratic
 
 WHOLE_UP_TO = 400  # columns: with so few, choosing among them costs more than it saves
 MAX_COLUMNS = 4000
+_WELL_FILLED = 0.005  # the share of pairs of entries that are both non-zero
+_BLOCK = 256
 
 
 class Uncopied(Quadratic):
@@ -42,14 +45,17 @@ class Gram:
     """AᵀA on `columns`, a set that only grows, in the top left corner of `matrix`."""
 
     def __init__(self, f: Quadratic) -> None:
-        self.f, p = f, f.shape[1]
+        self.f, (rows, p) = f, f.shape
         self.norms = np.sqrt(f.squares)
         self.correlations = f.transposed_times(f.t) * (f.squares > 0)
         self.columns, self.matrix = np.zeros(0, dtype=int), np.zeros((0, 0))
-        self._blocks: list[Matrix] = []
+        # The chosen columns as rows, which are quick to gather.
+        self._taken: Matrix = sparse.csr_array((0, rows)) if f.is_sparse else np.zeros((0, rows))
         if p <= WHOLE_UP_TO:
-            products = f.products if isinstance(f, Uncopied) else _products(f.stored, f.stored)
-            self.columns, self._blocks = np.arange(p), [f.stored]
+            self.columns, self._taken = np.arange(p), f.stored.T
+            products = (
+                f.products if isinstance(f, Uncopied) else row_products(f.stored.T, f.stored.T)
+            )
             self.matrix = np.ascontiguousarray(products - f.n * np.outer(f.pending, f.pending))
 
     @property
@@ -63,31 +69,57 @@ class Gram:
                 f"the homotopy follows at most {MAX_COLUMNS} columns, and this solution needs more"
             )
         if size > len(self.matrix):
-            larger = np.empty((min(3 * size // 2, MAX_COLUMNS, f.shape[1]),) * 2)
-            larger[:old, :old] = self.matrix[:old, :old]
-            self.matrix = larger
-        block = f.stored[:, new]
+            room = min(2 * size, MAX_COLUMNS, f.shape[1])
+            self.matrix = _enlarged(self.matrix[:old, :old], (room, room))
+            if not f.is_sparse:
+                self._taken = _enlarged(self._taken[:old], (room, f.shape[0]))
+        if f.is_sparse:
+            self._taken = sparse.vstack([self._taken, f.stored[:, new].T], format="csr")
+        else:
+            self._taken[old:size] = f.stored[:, new].T
         self.columns = np.r_[self.columns, new]
-        self._blocks.append(block)
-        rows = np.hstack([_products(block, other) for other in self._blocks])
+        rows = row_products(self._taken[old:size], self._taken[:size])
         rows -= np.outer(f.n * f.pending[new], f.pending[self.columns])
         self.matrix[old:size, :size], self.matrix[:old, old:size] = rows, rows[:, :old].T
 
     def residuals(self, w: Array) -> Array:
         """t − Aw for each row of w, whose entries are those of `columns`."""
-        f, start = self.f, 0
+        f, used = self.f, np.flatnonzero(w.any(axis=0))
         residuals = f.t + np.outer(w @ f.pending[self.columns], f.root)
-        for block in self._blocks:
-            residuals -= w[:, start : start + block.shape[1]] @ block.T
-            start += block.shape[1]
-        return residuals
+        if 2 * len(used) < w.shape[1] and not self.is_whole:
+            return residuals - w[:, used] @ self._taken[used]
+        return residuals - w @ self._taken[: w.shape[1]]
 
-    def correlations_of(self, residuals: Array, chosen: Array) -> Array:
-        """Aᵀr on the chosen columns, for each row r."""
+    def correlations_of(self, residuals: Array, chosen: Array | None = None) -> Array:
+        """Aᵀr for each row r, on the chosen columns or on all."""
         f = self.f
-        return residuals @ f.stored[:, chosen] - np.outer(residuals @ f.root, f.pending[chosen])
+        if chosen is not None and 8 * len(chosen) > f.shape[1]:  # gathering would cost more
+            return self.correlations_of(residuals)[:, chosen]
+        block, means = (
+            (f.stored, f.pending) if chosen is None else (f.stored[:, chosen], f.pending[chosen])
+        )
+        return residuals @ block - np.outer(residuals @ f.root, means)
 
 
-def _products(left: Matrix, right: Matrix) -> Array:
-    products = left.T @ right
-    return products if isinstance(products, np.ndarray) else products.toarray()
+def row_products(left: Matrix, right: Matrix) -> Array:
+    """Of each row with each row.
+
+    A sparse product is far slower for each entry, so the well-filled columns go through BLAS, a
+    small block at a time.
+    """
+    if isinstance(left, np.ndarray):
+        return left @ right.T
+    left, right = sparse.csc_array(left), sparse.csc_array(right)
+    pairs = np.diff(left.indptr) / left.shape[0] * np.diff(right.indptr) / right.shape[0]
+    filled, scant = np.flatnonzero(pairs > _WELL_FILLED), np.flatnonzero(pairs <= _WELL_FILLED)
+    products = (left[:, scant] @ right[:, scant].T).toarray()
+    for start in range(0, len(filled), _BLOCK):
+        part = filled[start : start + _BLOCK]
+        products += left[:, part].toarray() @ right[:, part].toarray().T
+    return products
+
+
+def _enlarged(matrix: Array, shape: tuple[int, int]) -> Array:
+    larger = np.empty(shape)
+    larger[: matrix.shape[0], : matrix.shape[1]] = matrix
+    return larger

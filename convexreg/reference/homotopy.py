@@ -6,14 +6,15 @@ correlation with the residuals reaches level·aⱼ and it enters (Osborne, Presn
 Efron, Hastie, Johnstone and Tibshirani 2004).
 
 Wide data is followed in stages, on the columns that are near their bound. After each stage all the
-others are checked, and if one should have entered, the stage runs again with it.
+others are checked, and if one should have entered, the path goes back to the knot before.
 """
 
 from __future__ import annotations
 
 import bisect
-import copy
+import itertools
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.linalg.blas import dtpsv
@@ -26,6 +27,7 @@ from convexreg.reference.gram import Gram
 
 _STAGE = 40  # steps between checks of the columns outside
 _CANDIDATES = 120  # inactive columns nearest their bound, which a stage must have at hand
+_ANCHORS = 5  # knots of a stage, with its ends, at which every correlation is worked out
 _ROUNDING = 32 * EPS
 _DEPENDENT = 1e-13  # the share of a column's square that must lie outside the active span
 _DELICATE = 1e-5  # below this share, the Gram matrix has lost digits that the data still has
@@ -40,18 +42,14 @@ class _Corner:
         self.active, self.factor = np.zeros(0, dtype=np.int64), np.zeros(64)
         self.w, self.signs = np.zeros(0), np.zeros(0)
 
-    def widened(self, size: int) -> _Corner:
-        """A copy, with zeros for the columns that have been added since."""
-        other = copy.copy(self)
-        other.w, other.signs = _padded(self.w, size), _padded(self.signs, size)
-        other.factor = self.factor.copy()
-        return other
+    def widen(self, size: int) -> None:
+        self.w, self.signs = _padded(self.w, size), _padded(self.signs, size)
 
     def solve(self, right: Array) -> Array:
         size = len(right)
         return dtpsv(size, self.factor, dtpsv(size, self.factor, right, trans=1)) if size else right
 
-    def enter(self, column: int, products: Array, ridge: float) -> bool:
+    def enter(self, column: Any, products: Array, ridge: float) -> bool:
         """Adds a column to the Cholesky factor, unless it depends on those there."""
         size, square = len(self.active), products[column] + ridge
         edge = dtpsv(size, self.factor, products[self.active], trans=1) if size else np.zeros(0)
@@ -66,7 +64,7 @@ class _Corner:
         self.least_share = min(self.least_share, pivot / square)
         return True
 
-    def leave(self, column: int) -> None:
+    def leave(self, column: Any) -> None:
         from convexreg.reference.pivots import drop_column
 
         size, kept = len(self.active), self.active != column
@@ -124,15 +122,21 @@ class Homotopy:
         """Unpenalized columns are active from the first, and never leave."""
         gram, free = self.gram, np.flatnonzero((self.prices == 0) & (self.gram.norms > 0))
         self._include(free)
-        corner, correlations = _Corner(0.0).widened(len(gram.columns)), gram.correlations
+        corner, correlations = _Corner(0.0), gram.correlations
+        corner.widen(len(gram.columns))
         for place in np.flatnonzero(np.isin(gram.columns, free)):
             corner.enter(place, gram.matrix[place], self.ridge)
         for _ in range(2 if len(free) else 0):
             pull = correlations[gram.columns] - self.ridge * corner.w
             corner.w[corner.active] += corner.solve(pull[corner.active])
             correlations = gram.f.transposed_times(gram.residuals(corner.w[None])[0])
-        corner.level = float(self._urgency(correlations).max())
+        real = np.abs(correlations) > self._noise(corner.w) * gram.norms
+        corner.level = float(self._urgency(correlations * real).max())
         return corner, correlations
+
+    def _noise(self, w: Array) -> float:
+        """The rounding in the correlation of a column of norm 1."""
+        return _ROUNDING * (self._target_norm + np.abs(w) @ self.gram.norms[self.gram.columns])
 
     def _urgency(self, correlations: Array) -> Array:
         """The level at which each column would be on its bound."""
@@ -152,16 +156,19 @@ class Homotopy:
             urgency = self._urgency(self._correlations)
             urgency[gram.columns[self._corner.active]] = 0
             self._include(np.argpartition(-urgency, _CANDIDATES)[:_CANDIDATES])
-        while True:
-            corner = self._corner.widened(len(gram.columns))
-            local = self._correlations[gram.columns]
-            levels, corners = self._follow(corner, local, floor, ceiling)
-            correlations, missed = self._check_outside(np.array(levels), np.array(corners), local)
-            if not len(missed):
-                break
-            self._include(missed)
-        self._corner, self._correlations = corner, correlations
-        for level, w in zip(levels[1:], corners[1:], strict=True):
+        self._corner.widen(len(gram.columns))
+        local = self._correlations[gram.columns]
+        levels, corners = self._follow(self._corner, local, floor, ceiling)
+        good, missed = len(levels), np.zeros(0, dtype=int)
+        if gram.is_whole:
+            self._correlations = local[np.argsort(gram.columns)]
+        else:
+            good, missed, self._correlations = self._check_outside(
+                np.array(levels), np.array(corners)
+            )
+        if len(missed):
+            self._go_back(levels[good - 1], corners[good - 1])
+        for level, w in zip(levels[1:good], corners[1:good], strict=True):
             if level >= self.levels[-1] * (1 - _SAME_LEVEL):  # a tie is one knot
                 self.levels.pop()
                 self.spent.pop()
@@ -169,6 +176,19 @@ class Homotopy:
             self.levels.append(level)
             self.spent.append(float(np.abs(w) @ self.prices[gram.columns]))
             self.corners.append(w)
+        self._include(missed)
+
+    def _go_back(self, level: float, w: Array) -> None:
+        corner, matrix = self._corner, self.gram.matrix
+        signs = np.sign(w) * (self.prices[self.gram.columns] > 0)
+        for column in corner.active[
+            (signs[corner.active] == 0) & (corner.signs[corner.active] != 0)
+        ][::-1]:
+            corner.leave(column)
+        for column in np.flatnonzero((signs != 0) & (corner.signs == 0)):
+            if not corner.enter(column, matrix[column], self.ridge):
+                raise ConvergenceError("its active columns are too nearly dependent")
+        corner.level, corner.w, corner.signs = level, w.copy(), signs
 
     def _follow(
         self, corner: _Corner, correlations: Array, floor: float, ceiling: float
@@ -206,35 +226,36 @@ class Homotopy:
                 break
         return levels, corners
 
-    def _check_outside(self, levels: Array, corners: Array, local: Array) -> tuple[Array, Array]:
-        """Every correlation at the stage's end, and the outside columns that passed their bound.
+    def _check_outside(self, levels: Array, corners: Array) -> tuple[int, Array, Array]:
+        """How many knots hold, the columns that break the rest, and Aᵀr at the last that holds.
 
-        Correlations are linear between knots, so the knots decide. The residuals stay near the
-        chord between the stage's ends, which clears most columns without a product.
+        Correlations are linear between knots, so the knots decide. A few of them are worked out in
+        full. The residuals stay near the chords between those, which clears most columns.
         """
-        gram = self.gram
-        if gram.is_whole:
-            correlations = np.empty(len(local))
-            correlations[gram.columns] = local
-            return correlations, np.zeros(0, dtype=int)
+        gram, anchors = self.gram, np.linspace(0, len(levels) - 1, _ANCHORS).astype(int)
         residuals = gram.residuals(corners)
-        correlations = gram.f.transposed_times(residuals[-1])
-        shares = (levels[0] - levels) / (levels[0] - levels[-1] or 1.0)
-        chord = residuals[0] + np.outer(shares, residuals[-1] - residuals[0])
-        bulge = np.linalg.norm(residuals - chord, axis=1).max()
-        noise = _ROUNDING * (self._target_norm + np.abs(corners[-1]) @ gram.norms[gram.columns])
-        excess = np.maximum(
-            np.abs(self._correlations) - levels[0] * self.prices,
-            np.abs(correlations) - levels[-1] * self.prices,
-        )
-        suspected = (excess + (bulge - noise) * gram.norms > 0) & (gram.norms > 0)
+        at_anchors = np.vstack([self._correlations, gram.correlations_of(residuals[anchors[1:]])])
+        noise = self._noise(corners[-1])
+        excess = np.abs(at_anchors) - np.outer(levels[anchors], self.prices)
+        suspected = np.zeros(len(self.prices), dtype=bool)
+        for k, (first, last) in enumerate(itertools.pairwise(anchors)):
+            falls, moves = (
+                values[first : last + 1] - values[first] for values in (levels, residuals)
+            )
+            bulge = np.linalg.norm(
+                moves - np.outer(falls / (falls[-1] or 1), moves[-1]), axis=1
+            ).max()
+            suspected |= np.maximum(excess[k], excess[k + 1]) > (noise - bulge) * gram.norms
         suspected[gram.columns] = False
-        suspects = np.flatnonzero(suspected)
-        bounds = np.outer(levels, self.prices[suspects]) + noise * gram.norms[suspects]
-        beyond = np.abs(gram.correlations_of(residuals, suspects)) > bounds
+        suspects = np.flatnonzero(suspected & (gram.norms > 0))
+        bounds = np.outer(levels[1:], self.prices[suspects]) + noise * gram.norms[suspects]
+        beyond = np.abs(gram.correlations_of(residuals[1:], suspects)) > bounds
         guilty = beyond.any(axis=0)
-        earliest = np.argsort(beyond[:, guilty].argmax(axis=0), kind="stable")[:_CANDIDATES]
-        return correlations, suspects[guilty][earliest]
+        if not guilty.any():
+            return len(levels), suspects[guilty], at_anchors[-1]
+        held = beyond[:, guilty].argmax(axis=0)
+        earliest = suspects[guilty][np.argsort(held, kind="stable")[:_CANDIDATES]]
+        return held.min() + 1, earliest, gram.f.transposed_times(residuals[held.min()])
 
     def _between_knots(self, level: float) -> Array:
         after = bisect.bisect_left(self.levels, -level * (1 + _SAME_LEVEL), key=lambda one: -one)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def prices(sweep: Sweep) -> Array:
         # From under 1% of a degree of freedom for each direction to over 99% of every one.
         unit = sweep.ridge.of.f.c / sweep.ridge.weight
         return unit * np.geomspace(1e3 * values.max() ** 2, 1e-3 * values.min() ** 2, count)
-    return _prices(task, task.judge.objective, count)
+    return _prices(sweep.lam_max, task.judge.objective, count)
 
 
 def budgets(sweep: Sweep) -> Array:
@@ -37,7 +38,7 @@ def budgets(sweep: Sweep) -> Array:
     task = sweep.task
     spent, least = sweep.run("lam", prices(sweep)).s, task.least_penalty()
     assert spent is not None
-    if task.judge.has_closed_form(0.0):
+    if sweep.followers or task.judge.has_closed_form(0.0):
         return np.unique(spent)
     # The least budget has no interior, and a solve finds it only to within its tolerance.
     inside = spent[spent - least > 1e-6 * (spent.max() - least)]
@@ -55,7 +56,7 @@ def ridge_terms(model: Regularized, data: Dataset) -> Array:
 def nonconvex_levels(model: Regularized, data: Dataset, form: str) -> Array:
     task: Any = task_for(model, data)
     if form == "lam":
-        return _prices(task, task.objective, SOLVED_POINTS)
+        return _prices(task.lam_max, task.objective, SOLVED_POINTS)
     if not task.q:
         most = min(task.data.p, np.count_nonzero(data.u) - model.intercept)
         return task.weight * np.arange(most + 1.0)
@@ -63,13 +64,13 @@ def nonconvex_levels(model: Regularized, data: Dataset, form: str) -> Array:
     return np.unique(np.linspace(0, model.penalty.value(free), SOLVED_POINTS))
 
 
-def _prices(task: Any, objective: Objective, count: int) -> Array:
+def _prices(lam_max: Callable[[], float], objective: Objective, count: int) -> Array:
     """From λ_max down by 10⁴, or by 10² on wide data, and further if the columns' units differ."""
-    data, f = task.data, Ingredients(task.model, task.data).f
+    data, f = objective.data, Ingredients(objective.model, objective.data).f
     pull, norms = f.transposed_times(f.t) * (f.squares > 0), np.sqrt(f.squares)
     top = np.inf
     with contextlib.suppress(ConvergenceError, NotApplicableError):
-        top = task.lam_max()
+        top = lam_max()
     tall = f.shape[0] > data.p
     depth = 1e-4 if tall else 1e-2
     if not pull.any():
