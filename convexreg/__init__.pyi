@@ -30,5 +30,6 @@ from .models.regularized import Constrained as Constrained
 from .models.regularized import Penalized as Penalized
 from .penalties.base import Penalty as Penalty
 from .studies.paths import path as path
+from .studies.recovery import compare_penalties as compare_penalties
 from .studies.simulation import bias_variance as bias_variance
 from .studies.validation import cross_validate as cross_validate

@@ -65,7 +65,7 @@ class RegularizedTask(Task):
 
     def fastest(self) -> list[str]:
         # Without a closed-form bound, a reference method would need a CVXPY solve anyway.
-        exact = ["closed_form", "homotopy", "coordinate_descent"]
+        exact = ["closed_form", "dual_newton", "homotopy", "coordinate_descent"]
         return exact if self.judge.has_closed_form(self.model.s) else []
 
     @functools.cached_property

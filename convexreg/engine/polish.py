@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
-from scipy.sparse.linalg import splu
 
 from convexreg.arrays import EPS, Array, Matrix
 from convexreg.engine.conic import Point, Program
 from convexreg.engine.faces import Face, LocalModel
+from convexreg.engine.factorization import Damped, factorizations
 
-_DENSE_UP_TO = 250
-_DAMPING = 1e-13  # keeps the system solvable where the solution is not unique
 _SOLVED = 1e-11
 
 
@@ -26,12 +22,16 @@ class Polished:
 
     def moves_freely(self, columns: Array) -> bool:
         """Whether these variables can change while the point stays optimal."""
-        push = np.zeros(self._system.matrix.shape[0])
-        push[columns] = np.random.default_rng(0).standard_normal(len(columns))
-        # Damping times the damped inverse projects onto the null space, and twice sharpens that.
-        for _ in range(2):
-            push = self._system.solve(_DAMPING * push)
-        return bool(np.abs(push[columns]).max() > 1e-6)
+        system = self._system
+        while True:
+            push = np.zeros(system.matrix.shape[0])
+            push[columns] = np.random.default_rng(0).standard_normal(len(columns))
+            # Damping times the damped inverse keeps only the null space, when applied often.
+            for _ in range(4):
+                push = system.damped.solve(system.damped.damping * push)
+            moves = bool(np.abs(push[columns]).max() > 1e-6)
+            if not moves or not system.sharpen():
+                return moves
 
 
 class _System:
@@ -51,8 +51,14 @@ class _System:
         self.matrix = sparse.csc_array((values, (rows, columns)), shape=(size, size))
         self.right = np.r_[-program.c, np.zeros(model.ray_count), program.b[model.held]]
         self.rays = [(rows, self.n + index, values) for rows, index, values in model.rays]
-        damping = np.where(np.arange(size) < self.first_z, _DAMPING, -_DAMPING)
-        self.solve = _factorize(self.matrix, damping)
+        self._factorizations = factorizations(self.matrix, self.first_z)
+        self.damped = Damped(lambda right: np.full(size, np.nan), 0.0)
+        self.sharpen()
+
+    def sharpen(self) -> bool:
+        """Moves on to a more accurate factorization, if there is one."""
+        self.damped, before = next(self._factorizations, self.damped), self.damped
+        return self.damped is not before
 
     def refine(self, point: Point, s: Array) -> tuple[Point, bool]:
         """The solution nearest to `point`, and whether there is one."""
@@ -61,7 +67,7 @@ class _System:
             np.add.at(unknowns, index, values * s[rows])
         last = np.inf
         for _ in range(40):
-            step = self.solve(self.right - self.matrix @ unknowns)
+            step = self.damped.solve(self.right - self.matrix @ unknowns)
             unknowns += step
             size = np.abs(step).max()
             if not size < 0.9 * last or size <= EPS**2 * np.abs(unknowns).max():
@@ -72,19 +78,13 @@ class _System:
         z = np.zeros(len(self.held))
         z[self.held] = unknowns[self.first_z :]
         solved = np.all(residual <= _SOLVED * terms + EPS * max(terms.max(), EPS))
-        return Point(unknowns[: self.n], z), bool(solved)
-
-
-def _factorize(matrix: Matrix, damping: Array) -> Callable[[Array], Array]:
-    if len(damping) <= _DENSE_UP_TO or matrix.nnz > 0.15 * len(damping) ** 2:
-        dense = matrix.toarray()
-        dense[np.diag_indices_from(dense)] += damping
-        factors, pivots, _ = lapack.dgetrf(dense, overwrite_a=True)
-        return lambda right: lapack.dgetrs(factors, pivots, right)[0]
-    try:
-        return splu(matrix + sparse.diags_array(damping, format="csc")).solve
-    except RuntimeError:  # singular in spite of the damping
-        return lambda right: np.full_like(right, np.nan)
+        x = unknowns[: self.n]
+        crawling = np.abs(step[: self.n]).max() > 1e-12 * np.abs(x).max()
+        # A huge step means that the face is wrong, which no factorization would mend.
+        lost = np.abs(x).max() > 1e4 * (np.abs(point.x).max() + 1)
+        if (crawling or not solved) and not lost and self.sharpen():
+            return self.refine(point, s)
+        return Point(x, z), bool(solved)
 
 
 def polish(program: Program, start: Point) -> Polished | None:

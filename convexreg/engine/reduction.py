@@ -41,10 +41,25 @@ class Reduced:
         """The original problem's intercept, from the reduced problem's."""
         return float(b + self.y_shift - (0 if self.x_shift is None else self.x_shift @ w))
 
+    @property
+    def scale(self) -> float:
+        assert isinstance(self.model.loss, Squared)
+        return self.model.loss.scale
+
+    @property
+    def centred_norms(self) -> Array:
+        X, u = self.data.X, self.data.u
+        if not self.data.is_sparse:
+            return np.sqrt(np.einsum("ij,ij->j", X, X))
+        return np.sqrt((u @ X.power(2) - self.model.intercept * (u @ X) ** 2 / u.sum()).clip(0))
+
+    def on(self, columns: Array) -> Reduced:
+        """Some of the columns, as they are."""
+        return Reduced(self.model, Dataset(self.data.X[:, columns], self.data.y, self.data.weights))
+
     def restrict(self, columns: Array) -> Reduced:
-        """The same with the other coefficients held at zero."""
-        data = Dataset(self.data.X[:, columns], self.data.y, self.data.weights)
-        inner = reduce(self.model, data)
+        """The same with the other coefficients held at zero, reduced again."""
+        inner = reduce(self.model, self.on(columns).data)
         shift = sum(
             (part for part in (inner.x_shift, self._shift_of(columns)) if part is not None),
             np.zeros(len(columns)),
@@ -57,12 +72,11 @@ class Reduced:
 
     def downhill(self, w: Array) -> Array:
         """Minus the gradient of the squared loss, with the best intercept."""
-        assert isinstance(self.model.loss, Squared)
         data = self.data
         residuals = data.y - data.X @ w
         if self.model.intercept:
             residuals -= np.average(residuals, weights=data.u)
-        return 2 * (self.model.loss.scale * (data.X.T @ (data.u * residuals)) - self.model.l2 * w)
+        return 2 * (self.scale * (data.X.T @ (data.u * residuals)) - self.model.l2 * w)
 
     def least_norm(self, w: Array) -> Array:
         """The shortest coefficients that fit as w does."""

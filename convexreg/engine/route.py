@@ -63,11 +63,7 @@ class Route:
         self, working: WorkingSet, solver: str, lam: float | None, s: float | None
     ) -> Iterator[Iterate]:
         reduced, spent = self._reduced, 0
-        working.restart()
-        if not len(working.columns):
-            w = np.zeros(self._data.p)
-            if not working.grow(w, reduced.downhill(w), 0.0):
-                working.columns = np.arange(1)
+        working.start(reduced, lam)
         grown = True
         while grown:
             grown = False

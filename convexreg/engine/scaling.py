@@ -11,13 +11,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+import qdldl
 from scipy import linalg, sparse
 from scipy.sparse.linalg import cg
 
 from convexreg.arrays import Array, Matrix
 from convexreg.engine.conic import Point, Program
 
-_DENSE_UP_TO = 350
+_DENSE_UP_TO = 250
 _LARGE = np.log(30)  # an entry left above this calls for another fit
 
 
@@ -148,12 +149,12 @@ def _fit(frame: _Frame, known: Array, known_logs: Array, plain: bool = False) ->
     design = sparse.csr_array(entries, shape=(len(logs), nothing + 1)) @ spread
     transposed, fitted = design.T.tocsr(), np.zeros(design.shape[1])
     weights = when_small if plain else full
-    for _ in range(1 if plain else 5):
+    for count in range(1 if plain else 5):
         weighted = design.copy()
         weighted.data *= np.repeat(weights, np.diff(design.indptr))
         step = _solve_normal(transposed @ weighted, -(weighted.T @ logs))
         fitted, logs = fitted + step, logs + design @ step
-        if logs.max(initial=0) < _LARGE:
+        if logs.max(initial=0) < _LARGE or (count and np.abs(step).max() < 1.5):
             break
         # Where the entries cannot all be near 1, a small one is harmless and a large one is not.
         weights = np.where(logs > 0, full, np.maximum(firm, when_small / (1 + np.abs(logs))))
@@ -183,5 +184,8 @@ def _solve_normal(matrix: Matrix, right: Array) -> Array:
     if size <= _DENSE_UP_TO:
         dense = matrix.toarray() + nudge * np.eye(size)
         return linalg.lu_solve(linalg.lu_factor(dense, check_finite=False), right)
+    if matrix.nnz < 200_000:
+        upper = sparse.triu(matrix + nudge * sparse.eye_array(size), format="csc")
+        return qdldl.Solver(sparse.csc_matrix(upper), upper=True).solve(right)
     jacobi = sparse.diags_array(1 / (matrix.diagonal() + nudge), format="csr")
     return cg(matrix, right, rtol=1e-7, atol=1e-9, maxiter=2000, M=jacobi)[0]

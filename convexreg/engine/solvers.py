@@ -34,6 +34,8 @@ def _clarabel(program: Program, effort: int) -> Answer:
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = 1e-12 if effort else 1e-9
+    if program.A.nnz + program.P.nnz < 60_000:  # Clarabel turns to its supernodal solver too early
+        settings.direct_solve_method = "qdldl"
     if effort:
         settings.max_step_fraction = 0.8
     if effort > 1:

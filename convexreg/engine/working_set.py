@@ -10,6 +10,8 @@ from scipy import sparse
 
 from convexreg.arrays import Array
 from convexreg.engine.compiled import quietly
+from convexreg.engine.guess import rough_solution
+from convexreg.engine.reduction import Reduced
 from convexreg.losses import Squared
 from convexreg.models.regularized import Regularized
 from convexreg.penalties.base import Penalty
@@ -21,8 +23,8 @@ _FIRST_SIZE = 40
 class WorkingSet:
     """Columns enter when the optimality conditions say that their coefficient cannot stay zero."""
 
-    def __init__(self, penalty: Penalty, p: int, kink: tuple[float, float] | None) -> None:
-        self.penalty, self.p, self.kink = penalty, p, kink
+    def __init__(self, penalty: Penalty, p: int, term: _Term | None) -> None:
+        self.penalty, self.p, self.term = penalty, p, term
         self.columns: Array = np.zeros(0, dtype=int)
         self._prunings = 0
 
@@ -32,17 +34,27 @@ class WorkingSet:
         if p < _WORTHWHILE_FROM or model.constraints or not isinstance(model.loss, Squared):
             return None
         if penalty.separable:
-            kink = _kink(penalty, p)
-            return cls(penalty, p, kink) if kink else None
+            term = _Term.of(penalty, p)
+            return cls(penalty, p, term) if term else None
         # Only a closed-form bound can vouch for the columns that a prox leaves out.
         if penalty.conjugate and penalty.prox:
-            slope = np.linspace(1e-3, 1, p) ** 8
-            if (penalty.prox(slope, 0.1 * penalty.dual_norm(slope * (slope < 0.1))) == 0).any():
-                return cls(penalty, p, None)
+            sizes = np.geomspace(1e-12, 1, p)
+            shrunk = penalty.prox(sizes, 1e-3 / (penalty.value(sizes) or 1.0))
+            return cls(penalty, p, None) if np.any(shrunk == 0) else None
         return None
 
-    def restart(self) -> None:
+    def start(self, reduced: Reduced, lam: float | None) -> None:
+        """A set left by the last solve is kept, since the next λ of a sweep needs much the same."""
         self._prunings = 0
+        if len(self.columns):
+            return
+        w = np.zeros(self.p)
+        if lam:
+            with quietly():
+                w = rough_solution(reduced, self.term or self.penalty, lam)
+        self.columns, downhill = np.flatnonzero(w), reduced.downhill(w)
+        if not self.grow(w, downhill, 0.95 * lam if lam and w.any() else 0.0) and not w.any():
+            self.columns = np.arange(1)
 
     def grow(self, w: Array, downhill: Array, lam: float) -> bool:
         """Lets in the columns that most want to move. False if none outside does."""
@@ -60,14 +72,14 @@ class WorkingSet:
             cut = np.partition(urge[wanting], -room)[-room]
             wanting = wanting[urge[wanting] >= cut * (1 - 1e-9)][: 4 * room]
         else:
-            near = self._urge(w, downhill, 0.8 * lam)
+            near = self._urge(w, downhill, 0.9 * lam)
             wanting = np.union1d(wanting, np.argsort(-near)[: min(room, np.count_nonzero(near))])
         self.columns = np.union1d(kept, wanting)
         return True
 
     def _urge(self, w: Array, downhill: Array, lam: float) -> Array:
-        if self.kink:
-            left, right = lam * np.array(self.kink) * (1 - 1e-10)
+        if self.term:
+            left, right = lam * np.array(self.term.kink) * (1 - 1e-10)
             return np.maximum(downhill - right, left - downhill).clip(0)
         step = (np.abs(w).max() or 1.0) / (np.abs(downhill).max() or 1.0)
         return np.abs(self.penalty.prox(w + step * downhill, step * lam * (1 - 1e-10)))
@@ -95,24 +107,46 @@ class WorkingSet:
         return bool(np.isclose(built[0], built[1], rtol=1e-12, atol=0))
 
 
-def _kink(penalty: Penalty, p: int) -> tuple[float, float] | None:
-    """The slopes of one term on either side of zero, if they hold a coefficient there."""
-    if penalty._terms is not None:
-        slope = float(np.max(penalty._terms.l1))
-        return (-slope, slope) if slope else None
+class _Term:
+    """One term of a separable penalty, as a table of its slopes."""
+
+    separable = True
+
+    def __init__(self, points: Array, slopes: Array) -> None:
+        self.points, self.slopes = points, slopes
+        middle = len(points) // 2
+        self.kink = slopes[middle - 1], slopes[middle]  # on either side of zero
+
+    @classmethod
+    def of(cls, penalty: Penalty, p: int) -> _Term | None:
+        """None unless it has a kink that holds a coefficient at zero."""
+        sizes = np.r_[1e-100, np.geomspace(1e-12, 1e12, min(p // 2 - 1, 400))]
+        points = np.r_[-sizes[::-1], sizes]
+        with quietly():
+            if (terms := penalty._terms) is not None:
+                power = terms.lq * terms.q * np.abs(points) ** (terms.q - 1) if terms.lq else 0
+                slopes = np.sign(points) * (terms.l1 + power) + 2 * terms.l2 * points
+            elif (slopes := _slopes(penalty, p, points)) is None:
+                return None
+        left, right = (term := cls(points, slopes)).kink
+        return term if left <= 0 <= right and right - left > 1e-30 else None
+
+    def prox(self, v: Array, t: Array) -> Array:
+        """Roughly: one step towards w + t·slope(w) = v, from where the kink alone puts w."""
+        w = v - np.minimum(np.maximum(v, t * self.kink[0]), t * self.kink[1])
+        beyond = np.interp(w, self.points, self.slopes) - np.where(w > 0, *self.kink[::-1])
+        return w / (1 + t * np.abs(beyond) / (np.abs(w) + 1e-300))
+
+
+def _slopes(penalty: Penalty, p: int, points: Array) -> Array | None:
     w = cp.Variable(p)
     expression, constraints = penalty._build(w)
-    if constraints or len(expression.variables()) != 1:
+    w.value = np.zeros(p)
+    if constraints or len(expression.variables()) != 1 or expression.value != 0:
         return None
-    with quietly():
-        w.value = np.zeros(p)
-        at_zero = expression.value
-        w.value = np.resize([-1e-100, 1e-100], p)
-        try:
-            slopes = expression.grad[w]
-        except NotImplementedError:
-            return None
-    if slopes is None or at_zero != 0:
+    w.value = np.resize(points, p)
+    try:
+        slopes = expression.grad[w]
+    except NotImplementedError:
         return None
-    left, right = sparse.csc_array(slopes).toarray().ravel()[:2]
-    return (left, right) if left <= 0 <= right and right - left > 1e-30 else None
+    return None if slopes is None else sparse.csc_array(slopes).toarray().ravel()[: len(points)]

@@ -45,11 +45,12 @@ class CoordinateDescent:
     def penalized(self, lam: float, limit: int) -> Iterator[Iterate]:
         from convexreg.reference.sweeps import sweep
 
-        f, stop, last = self.f, self.count + limit, np.inf
+        f, stop, last, idle = self.f, self.count + limit, np.inf, 0
         unit = 1 / (2 * f.c)
         prices = unit * lam * self.l1, unit * (f.l2 + lam * self.l2), unit * lam * self.lq, self.q
         while self.count < stop:
-            before, r = self.w.copy(), f.t - f.times(self.w)
+            before, before_r = self.w.copy(), f.t - f.times(self.w)
+            r = before_r.copy()
             chosen, count = self._worth_sweeping(r, prices[0]), min(_SWEEPS, stop - self.count)
             sweep(*self._storage, f.pending, f.n, f.squares, chosen, *prices, self.w, r, count)
             self.count += count
@@ -57,7 +58,10 @@ class CoordinateDescent:
                 if not self._newton_step(lam):
                     break
             change = f.size(self.w - before) / (f.size(self.w) or 1.0)
-            settled = change < 1e-13 or last <= change < 1e-10
+            # Among dependent columns w may drift for ever, with no effect on the fit.
+            moved = np.linalg.norm(f.t - f.times(self.w) - before_r)
+            idle = idle + 1 if moved <= 1e-14 * (np.linalg.norm(f.t) + f.size(self.w)) else 0
+            settled = change < 1e-13 or last <= change < 1e-10 or idle > 4
             yield f.iterate(self.w, self.count, settled=settled)
             if settled:
                 return
