@@ -9,6 +9,7 @@ Every term is at least 0, so the sum loses no digits to cancellation.
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -45,11 +46,14 @@ class Certified:
 class MarginGap:
     def __init__(self, space: Space, tube: Tube) -> None:
         self.space, self.tube = space, tube
-        # The objective at w = 0 grows with C without end, so it alone would make a lax floor.
-        reach = float(space.diagonal.max())
+
+    @functools.cached_property
+    def floor(self) -> float:
+        """The objective at w = 0 grows with C without end, so it alone would make a lax floor."""
+        tube, reach = self.tube, float(self.space.diagonal.max())
         half_norm = tube.spread**2 / reach / 2 if reach else np.inf  # to move a fit by the spread
         scale = min(tube.spread * float(tube.caps.min()), half_norm)
-        self.floor = EXACT_FIT * scale if scale < np.inf else 0.0
+        return EXACT_FIT * scale if scale < np.inf else 0.0
 
     def primal(
         self, coef: Array, intercept: float | None, beta: Array, fit: Array | None = None
@@ -61,7 +65,7 @@ class MarginGap:
         """
         space, tube = self.space, self.tube
         fit = space.fit(coef) if fit is None else fit
-        norm = float(coef @ coef if isinstance(space, ExplicitSpace) else max(coef @ fit, 0))
+        norm = float(coef @ coef if isinstance(space, ExplicitSpace) else abs(coef @ fit))
         origin = tube.centre - space.offset(coef)
         low, high = (float(origin + level) for level in tube.best_intercepts(fit))
         middle = (low + high) / 2

@@ -30,6 +30,8 @@ from convexreg.results.comparison import Row
 from convexreg.results.equivalence import Equivalence, Interval
 from convexreg.results.solution import Solution
 
+_CHEAP_ENTRIES = 100_000  # past this, a hard tube that defeats SMO is not worth a try in CVXPY
+
 
 class MarginExaminer(Examiner):
     task: MarginTask
@@ -115,8 +117,7 @@ class MarginExaminer(Examiner):
 
     def unaided(self, best: Solution) -> Row:
         task, space = self.task, self.task.space
-        entries = task.kept.rows**2 if isinstance(space, KernelSpace) else space.X.size
-        formulation, status, iterations, seconds = self.solve_unaided(entries)
+        formulation, status, iterations, seconds = self.solve_unaided(task.entries)
         duals = [each.dual_value for each in formulation.constraints.values()]
         if any(value is None for value in (formulation.variables["w"].value, *duals)):
             return Row(UNAIDED, None, np.inf, None, None, iterations, seconds, status)
@@ -143,12 +144,12 @@ class MarginExaminer(Examiner):
         else:
             low, high = min(low, model.C), max(high, model.C)
             hard_from, note = self._hard_from()
-            twin = self._budget_twin(fit.s) if task.space.factorable else None
+            twin = self._budget_twin(fit) if task.space.factorable else None
             notes.append(note)
         if twin is None or not twin.converged:
             twin = None
             notes.append("The twin is left out: it is too large, or could not be certified.")
-        distance = None if twin is None else self._distance_up_to_intercept(twin, fit)
+        distance = None if twin is None else self.distance(twin, fit)
         return Equivalence(
             holds=distance is None or distance <= SAME_POINT or self._as_good(twin, fit),
             lam_range=(1 / (2 * high), 1 / (2 * low) if low else math.inf),
@@ -164,7 +165,7 @@ class MarginExaminer(Examiner):
     def _hard_from(self) -> tuple[float | None, str]:
         hard = self.task.at(C=None)
         try:
-            start = _prices(hard, hard.solve("auto"))[0]
+            start = _prices(hard, hard.solve("smo" if hard.entries > _CHEAP_ENTRIES else "auto"))[0]
         except InfeasibleError as refusal:
             return None, (
                 "No C gives the hard margin: its tube is infeasible below "
@@ -174,12 +175,12 @@ class MarginExaminer(Examiner):
             return None, "hard_from is unknown: rounding defeats the hard tube at this epsilon."
         return start, f"From C = {start:.6g} on, the soft margin is the hard one."
 
-    def _budget_twin(self, s: float) -> Solution | None:
+    def _budget_twin(self, fit: Solution) -> Solution | None:
         """min Σu·max(|r| − ε, 0) subject to ‖w‖² ≤ s, as any other constrained model."""
         task, space, model = self.task, self.task.space, self.task.model
         assert model.epsilon is not None
         loss = EpsilonInsensitive(model.epsilon)
-        budget = Constrained(SquaredL2(), s, loss=loss, intercept=model.intercept)
+        budget = Constrained(SquaredL2(), fit.s or 0.0, loss=loss, intercept=model.intercept)
         data = task.kept
         if model.kernel is not None:
             features = space.features if isinstance(space, KernelSpace) else space.X
@@ -188,17 +189,14 @@ class MarginExaminer(Examiner):
             twin = RegularizedTask(budget, data).solve(strict=False)
         except ConvergenceError:
             return None
-        twin = replace(twin, model=budget.replace(basis=model.basis), _inputs=task.inputs)
-        if model.kernel is None or twin.coef is None:
-            return twin
+        assert twin.coef is not None
         coef = space.as_beta(twin.coef) if isinstance(space, KernelSpace) else twin.coef
-        return replace(twin, coef=None, _function=space.function(coef, twin.intercept or 0.0))
-
-    def _distance_up_to_intercept(self, twin: Solution, fit: Solution) -> float:
-        if fit.unique:
-            return self.distance(twin, fit)
-        apart = self._per_row(self.fitted(twin) - self.fitted(fit))
-        return float(np.ptp(apart) / (np.ptp(self.task.kept.y) or 1.0))
+        if not fit.unique:  # of the many best intercepts, take the middle one, as `fit` has
+            middle = task.gap.primal(coef, None, self._per_row(fit.dual_coef)).intercept
+            twin = replace(twin, intercept=middle)
+        if model.kernel is not None:
+            twin = replace(twin, coef=None, _function=space.function(coef, twin.intercept or 0.0))
+        return replace(twin, model=budget.replace(basis=model.basis), _inputs=task.inputs)
 
     def _as_good(self, twin: Solution | None, fit: Solution) -> bool:
         """Where the loss is flat, a twin with the same objective can still be far away."""

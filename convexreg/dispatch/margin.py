@@ -28,6 +28,7 @@ from convexreg.models.tube import Tube
 from convexreg.results.solution import Solution
 
 FORMS = ("primal", "dual", "unconstrained")
+_BRIEF_ENTRIES = 100_000
 _OTHER_FORM = {"primal": "dual", "dual": "primal"}
 
 
@@ -59,8 +60,14 @@ class MarginTask(Task):
     def formulate(self, form: str | None = None) -> Formulation:
         if reason := self._too_large():
             raise NotApplicableError(f"This problem cannot be written out: {reason}.")
+        self.space.vet()
         features = self.space.X if isinstance(self.space, ExplicitSpace) else self.space.features
         return literal(self.model, replace(self.kept, X=features), form or self.model.form)
+
+    @property
+    def entries(self) -> int:
+        """The size of the matrix that CVXPY is given."""
+        return self.space.X.size if isinstance(self.space, ExplicitSpace) else self.kept.rows**2
 
     def _too_large(self) -> str | None:
         if self.space.factorable:
@@ -143,6 +150,11 @@ class MarginTask(Task):
 
     def _run(self, method: str, effort: Effort) -> Solution:
         history = None
+        self.space.vet()
+        if effort.brief and method in ("osqp", "ecos", "scs") and self.entries > _BRIEF_ENTRIES:
+            raise NotApplicableError(
+                f"it is slow past {_BRIEF_ENTRIES:,} entries, so it runs only if named in methods"
+            )
         # Only with many sparse columns does the linear program cost more than a failed solve.
         if not self.data.is_sparse or self.data.p < self.kept.rows or self.space.universal:
             self.refuse_if_infeasible()

@@ -10,6 +10,7 @@ from convexreg.arrays import Array
 from convexreg.certificates.margin import Certified
 from convexreg.models.margin import Margin
 from convexreg.models.spaces import MAX_CHECKED_ROWS, KernelSpace
+from convexreg.models.tube import Proposal
 from convexreg.results.solution import Solution
 
 if TYPE_CHECKING:
@@ -20,6 +21,10 @@ ANY_INTERCEPT = (
     "as good. The middle is given."
 )
 SHARED_MULTIPLIERS = "Identical rows lie on the tube, so dual_coef could split otherwise."
+CANCELLED = (
+    "The sum over dual_coef cancels to a few digits here, so do not rebuild the fit from it; "
+    "predict does not."
+)
 PARTLY_CHECKED = (
     f"The kernel was found positive semidefinite on blocks of {MAX_CHECKED_ROWS:,} rows, not as a "
     "whole. The gap assumes that it is."
@@ -45,6 +50,7 @@ def report(task: MarginTask, method: str, certified: Certified, tol: float) -> S
         f"The solution is not polished: the gap only puts w within {doubt:.1e} of the best.": rough,
         ANY_INTERCEPT: unique is False,
         SHARED_MULTIPLIERS: converged and _has_twins(task, proposal.beta, on[task.counted]),
+        CANCELLED: converged and _cancels(task, proposal),
         PARTLY_CHECKED: isinstance(space, KernelSpace) and space.partly_checked,
         f"The coefficients are infeasible: {primal.breach}.": primal.breach,
     }
@@ -82,6 +88,14 @@ def _multipliers(model: Margin, beta: Array, u: Array) -> dict[str, Array]:
         return {"margin": np.abs(beta)}
     edges = {"lower": beta.clip(0), "upper": (0.0 - beta).clip(0)}
     return edges if model.C is None else edges | {"slack": model.C * u - np.abs(beta)}
+
+
+def _cancels(task: MarginTask, proposal: Proposal) -> bool:
+    space = task.space
+    if isinstance(space, KernelSpace):
+        return False
+    drift = space.fit(proposal.coef - space.X.T @ proposal.beta)
+    return bool(np.abs(drift).max() > 1e-6 * task.tube.spread)
 
 
 def _has_twins(task: MarginTask, beta: Array, on: Array) -> bool:

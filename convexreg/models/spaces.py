@@ -30,6 +30,9 @@ class Space:
     universal = False  # a fit can take any values at any distinct rows
     factorable = True
 
+    def vet(self) -> None:
+        """Refuses a kernel that is none. It takes time, so it waits until a method is to run."""
+
     def fit(self, coef: Array) -> Array:
         """The fit at each row, less `offset` and the intercept."""
         raise NotImplementedError
@@ -143,14 +146,18 @@ class KernelSpace(Space):
         self.rows = X.shape[0]
         self.universal = kernel is not None and kernel._universal
         self.factorable = self.rows <= MAX_FACTORED_ROWS
-        self.partly_checked = False
-        if kernel is None or not kernel._trusted:
-            self.partly_checked = self.rows > MAX_CHECKED_ROWS
-            for rows in _blocks(self.rows, 1, MAX_CHECKED_ROWS):
-                _refuse_invalid(self.block(rows, rows), rows, self.partly_checked)
-        starts = _blocks(self.rows, 1, 64)
-        self.diagonal = np.concatenate([self.block(rows, rows).diagonal() for rows in starts])
-        self.diagonal = self.diagonal.clip(0)
+        self._unchecked = kernel is None or not kernel._trusted
+        self.partly_checked = self._unchecked and self.rows > MAX_CHECKED_ROWS
+
+    def vet(self) -> None:
+        for rows in _blocks(self.rows, 1, MAX_CHECKED_ROWS) if self._unchecked else ():
+            _refuse_invalid(self.block(rows, rows), rows, self.partly_checked)
+        self._unchecked = False
+
+    @functools.cached_property
+    def diagonal(self) -> Array:
+        parts = [self.block(rows, rows).diagonal().clip(0) for rows in _blocks(self.rows, 1, 64)]
+        return np.concatenate(parts)
 
     def block(self, rows: Array | slice, columns: Array | slice = slice(None)) -> Array:
         return _entries(self.kernel, self.X[rows], self._z[columns])
