@@ -6,7 +6,6 @@ import math
 from dataclasses import replace
 
 import cvxpy as cp
-import numpy as np
 
 from convexreg.comparator.examiner import Examiner
 from convexreg.dispatch.nonconvex import NonconvexTask

@@ -74,7 +74,7 @@ class LocalTask(Task):
 
     @functools.cached_property
     def probes(self) -> Array:
-        """Training rows spread from one end of the data to the other. A fit at one always exists."""
+        """Training rows from one end of the data to the other. A fit at one always exists."""
         rows = np.unique(self.kept.X[self.kept.u >= 1e-6 * self.kept.u.max()], axis=0)
         return rows[np.unique(np.linspace(0, len(rows) - 1, PROBES).round().astype(int))]
 

@@ -110,8 +110,8 @@ class NonconvexTask(Task):
             raise ConvergenceError(
                 f"No solution could be shown to be within tol={(effort or Effort()).tol:g} of the "
                 f"global optimum: {fit.method} stopped at a gap of {fit.gap:.1e} after "
-                f"{fit.iterations:,} nodes. Pass strict=False for the best point that it found, "
-                f"a larger max_iter (the number of nodes), or method={LOCAL!r} for a local optimum.",
+                f"{fit.iterations:,} nodes. Pass strict=False for its best point, a larger "
+                f"max_iter (the number of nodes), or method={LOCAL!r} for a local optimum.",
                 fit,
             )
         return fit

@@ -80,15 +80,19 @@ class Smoother:
         logs -= heaviest
 
         design = np.empty((count, len(self._factors) + 1, rows + 1))
-        design[:, 0], rounding = 1, np.zeros(design.shape[:2])
+        design[:, 0] = 1
         for k, (first, *second) in enumerate(self._factors, start=1):
             np.multiply(offsets[:, first], offsets[:, second[0]] if second else 1, out=design[:, k])
-            rounding[:, k] = 0 if second else _ROUNDING * np.abs(origins[:, first])
+        rounding = _ROUNDING * np.abs(origins)  # what the offsets inherit from the data
         shares, determined = _by_normal_equations(design, logs, rounding)
         if (hard := ~determined).any():
             elimination = _Elimination(logs[hard], design.shape[1])
-            for k in range(1, design.shape[1]):
-                elimination.add(design[hard, k], rounding[hard, k])
+            sizes, blur = np.abs(offsets[hard]), rounding[hard, :, None]
+            for k, (first, *second) in enumerate(self._factors, start=1):
+                errors = np.broadcast_to(blur[:, first], sizes[:, first].shape)
+                for other in second:
+                    errors = errors * sizes[:, other] + blur[:, other] * sizes[:, first]
+                elimination.add(design[hard, k], errors)
             shares[hard] = elimination.shares()
             determined[hard] = elimination.determined
         # Shares that do not sum to 1 have lost their digits to an extrapolation, or overflowed.
@@ -126,7 +130,9 @@ def _by_normal_equations(design: Array, logs: Array, rounding: Array) -> tuple[A
     gram, identity = design[:, :, :-1] @ weighted.mT, np.eye(design.shape[1])
     norms = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))
     gram = gram / norms[:, None] / norms[:, :, None]
-    easy = (norms > np.maximum(1e6 * rounding * norms[:, :1], 1e-20)).all(axis=1)
+    easy = (norms > 1e-20).all(axis=1)
+    if len(identity) > 1:
+        easy &= (norms[:, 1 : 1 + rounding.shape[1]] > 1e6 * rounding * norms[:, :1]).all(axis=1)
     gram[~easy] = identity
     easy &= np.linalg.eigvalsh(gram)[:, 0] > 1e-5
     gram[~easy] = identity
@@ -160,11 +166,12 @@ class _Elimination:
         U = inverse @ at_pivots[:, :, None]
         U += inverse @ (at_pivots[:, :, None] - top @ U)
         rest = column - (U.mT @ self.L[:, :k])[:, 0]
-        errors = np.abs(top) @ (np.abs(U) * self.noise[:, :k, None]) + rounding[:, None, None]
+        inherited = (rounding[each[:, None], self.pivots[:, :k]] * ~self.spanned[:, :k])[:, :, None]
+        errors = np.abs(top) @ (np.abs(U) * self.noise[:, :k, None]) + inherited
         errors = (np.abs(inverse) @ errors).mT
         size = np.abs(rest)
         # What rounding leaves of a heavy row would outweigh all that the light rows have to say.
-        real = size > (errors @ self.sizes[:, :k])[:, 0]
+        real = size > (errors @ self.sizes[:, :k])[:, 0] + rounding
         real[each[:, None], self.pivots[:, :k]] &= self.spanned[:, :k]
         rest *= real
         size *= real
@@ -186,7 +193,7 @@ class _Elimination:
 
         row = self.L[each, :k, pivots] * ~spanned[:, None]
         self.top[:, k, :k], self.inverse[:, k, :k] = row, -(row[:, None] @ inverse)[:, 0]
-        fresh = np.sum(np.abs(row) * (_ROUNDING * np.abs(U[:, :, 0]) + rounding[:, None]), axis=1)
+        fresh = np.sum(np.abs(row) * (_ROUNDING * np.abs(U) + inherited)[:, :, 0], axis=1)
         self.noise[:, k] += fresh * np.abs(scale[:, 0])
         self.pivots[:, k] = np.where(spanned, len(self.logs[0]) - 1, pivots)
         self.spanned[:, k], self.done = spanned, k + 1

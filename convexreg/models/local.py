@@ -32,7 +32,7 @@ class Local(Model):
         return local, super()._declaration()[1]
 
     def replace(self, **changes: Any) -> Self:
-        """A new model with some arguments changed. Giving the other kernel's width switches to it."""
+        """A new model with some arguments changed. Giving the other width switches kernel."""
         for given, other in (("bandwidth", "span"), ("span", "bandwidth")):
             if changes.get(given) is not None:
                 changes.setdefault(other, None)

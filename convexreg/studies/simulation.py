@@ -36,9 +36,8 @@ class _Experiment:
     def draw(self, repeat: int) -> tuple[Array, Array]:
         """The noise on the training rows, and the fresh noise at the queries."""
         rng = generator(self.seed, repeat)
-        return rng.normal(0, self.noise, self.truth.rows), rng.normal(
-            0, self.noise, len(self.targets)
-        )
+        training = rng.normal(0, self.noise, self.truth.rows)
+        return training, rng.normal(0, self.noise, len(self.targets))
 
     def errors(self, model: Model, repeats: range) -> Array:
         """Predictions less the truth, a row for each repeat."""

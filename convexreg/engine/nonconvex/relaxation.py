@@ -165,7 +165,7 @@ def _rounding(dual: Array) -> float:
 
 @njit(cache=True)
 def _tighten(knots: Array, prices: Array, q: float, least: Array, spendable: float) -> float:
-    """Cuts off what is too dear or too small. Returns the least P on the box, or ∞ if it is empty."""
+    """Cuts off what is too dear or too small. Returns the box's least P, or ∞ if it is empty."""
     base = 0.0
     for j in range(len(prices)):
         if -least[j] < knots[0, j]:
@@ -254,7 +254,7 @@ def _shrink(
     knots: Array,
     v: Array,
 ) -> None:
-    """Away from v the relaxation rises, both along its slopes and by ‖A·move‖². `slack` caps both."""
+    """Away from v the relaxation rises, along its slopes and by ‖A·move‖². `slack` caps both."""
     undecided = np.zeros(len(v), np.bool_)
     for j in range(len(v)):
         undecided[j] = knots[0, j] < knots[2, j]

@@ -21,10 +21,10 @@ class Allowance:
     microseconds: float
     nodes: float = math.inf
 
-    def spend(self, microseconds: float) -> bool:
-        """Pays for one node, if anything is left."""
+    def spend(self, microseconds: float, nodes: int = 1) -> bool:
+        """Whether there was enough left."""
         self.microseconds -= microseconds
-        self.nodes -= 1
+        self.nodes -= nodes
         return self.microseconds >= 0 and self.nodes >= 0
 
 

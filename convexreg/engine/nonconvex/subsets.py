@@ -15,6 +15,7 @@ from convexreg.arrays import EPS, Array
 from convexreg.engine.nonconvex.search import Allowance, Search
 
 _WELL_POSED = 1e-5  # the least independent share of a column at which an inverse is trusted
+_PATIENCE = 1000  # nodes; most searches end sooner, and so never wait for the compiler
 
 
 class _Node(NamedTuple):
@@ -49,9 +50,41 @@ def search_subsets(search: Search, allowance: Allowance) -> None:
             search.close(bound)
         elif allowance.spend(_cost(len(parent.block), index)):
             waiting += _expand(search, parent.child(index))
+            if search.nodes == _PATIENCE and _finish_compiled(search, allowance):
+                return
         else:
             search.close(bound)
             search.finished = False
+
+
+def _finish_compiled(search: Search, allowance: Allowance) -> bool:
+    """Starts again with cheap nodes, if the columns are far from dependent. True if it ends."""
+    problem, p = search.problem, search.problem.size
+    if problem.rank < p or p > 62 or (condition := np.linalg.cond(problem.A)) > 1e4:
+        return False
+    from convexreg.engine.nonconvex.shortlist import shortlist
+
+    whole = np.c_[problem.A, problem.t]
+    stacked = np.vstack([np.linalg.inv(problem.A), problem.t])
+    bordered = stacked @ stacked.T
+    bordered[p, p] = 0
+    margin, cost = 100 * p * EPS * condition**2, 0.02 * p
+    limit = float(min(allowance.microseconds / cost, allowance.nodes))
+    masks, values, nodes = shortlist(
+        np.array([whole.T @ whole, bordered]),
+        search.lam * problem.weight,
+        min(problem.count(search.s), p),
+        search.cutoff,
+        margin,
+        limit,
+    )
+    allowance.spend(cost * nodes, nodes)
+    search.nodes += nodes
+    for mask in masks[np.isfinite(values)]:
+        search.offer(problem.fit(np.flatnonzero(mask >> np.arange(p) & 1)))
+    if nodes <= limit:  # a subset that lost its place on a full list is no better than the last
+        search.close(values.max() - margin)
+    return nodes <= limit
 
 
 def _cost(rows: int, candidates: int) -> float:
@@ -110,10 +143,12 @@ def _drop_ladder(R: Array, count: int) -> tuple[Array, Array]:
     sum, over the largest eigenvalue of the correlations between their coefficients.
     """
     inverse = lapack.dtrtri(np.triu(R[:count, :count]))[0]
-    inverse /= np.sqrt(np.einsum("ij,ij->i", inverse, inverse))[:, None]
-    rises = (inverse @ R[:count, -1]) ** 2
+    lengths = np.sqrt(np.einsum("ij,ij->i", inverse, inverse))
+    inverse /= lengths[:, None]
+    rounding = 4 * EPS * count * lengths.max()
+    rises = np.maximum(np.abs(inverse @ R[:count, -1]) - rounding, 0) ** 2
     ranks = np.argsort(rises)
     overlap = lapack.dsyev(inverse @ inverse.T, compute_v=0)[0][-1]
     ladder = np.zeros(count + 1)
-    ladder[1:] = np.maximum(rises[ranks], np.cumsum(rises[ranks]) / overlap)
-    return ranks, R[count:, -1] @ R[count:, -1] + (1 - 1e-6) * ladder  # less, for rounding
+    ladder[1:] = np.maximum(rises[ranks], np.cumsum(rises[ranks]) / (overlap + rounding))
+    return ranks, R[count:, -1] @ R[count:, -1] + ladder
