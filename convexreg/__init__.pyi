@@ -1,11 +1,16 @@
 from . import losses as losses
 from . import penalties as penalties
+from . import plots as plots
 from .comparator.certify import certify as certify
 from .comparator.checks.conjugate import check_conjugate as check_conjugate
 from .comparator.checks.dual import check_dual as check_dual
 from .comparator.checks.gradient import check_gradient as check_gradient
 from .comparator.checks.prox import check_prox as check_prox
 from .comparator.checks.solver import check_solver as check_solver
+from .comparator.conversions import from_glmnet as from_glmnet
+from .comparator.conversions import from_sklearn as from_sklearn
+from .comparator.conversions import to_glmnet as to_glmnet
+from .comparator.conversions import to_sklearn as to_sklearn
 from .comparator.verbs import compare as compare
 from .comparator.verbs import equivalence as equivalence
 from .dispatch.verbs import formulate as formulate
@@ -13,6 +18,7 @@ from .dispatch.verbs import lam_max as lam_max
 from .dispatch.verbs import solve as solve
 from .errors import ConvergenceError as ConvergenceError
 from .errors import InfeasibleError as InfeasibleError
+from .explorer import explore as explore
 from .models.bases import PolynomialBasis as PolynomialBasis
 from .models.bases import RadialBasis as RadialBasis
 from .models.kernels import LinearKernel as LinearKernel

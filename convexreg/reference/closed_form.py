@@ -25,19 +25,20 @@ class Spectrum:
             kept = squares > 16 * EPS * f.raw_squares.sum()
             self._U, self.values = vectors[:, kept], np.sqrt(squares[kept])
             return
-        if f.is_sparse:  # Any factor of the Gram matrix has A's singular values and its V.
-            norms = np.sqrt(np.where(f.squares > 0, f.raw_squares, 1))
-            squares, vectors = np.linalg.eigh(f.gram() / np.outer(norms, norms))
+        varying = f.squares > 0
+        sizes = np.sqrt(f.raw_squares[varying])
+        if not varying.any():
+            self._U, values, V = np.zeros((rows, 0)), sizes, np.zeros((0, 0))
+        elif f.is_sparse:  # Any factor of the Gram matrix has A's singular values and its V.
+            squares, vectors = np.linalg.eigh(f.gram(varying) / np.outer(sizes, sizes))
             kept = squares > 16 * EPS * p
-            factor = (vectors * np.sqrt(np.where(kept, squares, 0))).T * norms * (f.squares > 0)
-            _, values, V = _svd(factor, np.sqrt(f.squares))
-            self.values, self._V = values[: kept.sum()], V[:, : kept.sum()]
-            return
-        U, values, V = _svd(f.stored, np.sqrt(f.squares))
-        kept = values > 4 * EPS * np.sqrt(rows + p) * np.sqrt(
-            f.raw_squares * (f.squares > 0) @ V**2
-        )
-        self._U, self.values, self._V = U[:, kept], values[kept], V[:, kept]
+            _, values, V = _svd((vectors[:, kept] * np.sqrt(squares[kept])).T * sizes)
+        else:
+            U, values, V = _svd(f.stored if varying.all() else f.stored[:, varying])
+            kept = values > 4 * EPS * np.sqrt(rows + p) * np.sqrt(sizes**2 @ V**2)
+            self._U, values, V = U[:, kept], values[kept], V[:, kept]
+        self.values, self._V = values, np.zeros((p, len(values)))
+        self._V[varying] = V
 
     def left(self, r: Array) -> Array:
         """Uᵀr."""
@@ -52,7 +53,7 @@ class Spectrum:
     def combine(self, weights: Array) -> Array:
         """V·weights."""
         if self._V is not None:
-            return self._V @ weights * (self.f.squares > 0)
+            return self._V @ weights
         return self.f.transposed_times(self._U @ (weights / self.values))
 
     def ridge(self, lam: float) -> Array:
@@ -76,9 +77,10 @@ class Spectrum:
         return find_multiplier(spent, s, f.c * float(np.linalg.norm(pull)) / np.sqrt(s), 1e-300)
 
 
-def _svd(A: Array, norms: Array) -> tuple[Array, Array, Array]:
+def _svd(A: Array) -> tuple[Array, Array, Array]:
     """Jacobi's method where the columns' units differ, since it keeps the small ones accurate."""
-    if norms.max() <= 1e3 * norms[norms > 0].min(initial=np.inf):
+    norms = np.sqrt(np.einsum("ij,ij->j", A, A))
+    if norms.max() <= 1e3 * norms.min():
         U, values, Vt = linalg.svd(A, full_matrices=False, check_finite=False)
         return U, values, Vt.T
     wide = A.shape[0] < A.shape[1]

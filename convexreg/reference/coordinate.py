@@ -60,7 +60,9 @@ class CoordinateDescent:
             change = f.size(self.w - before) / (f.size(self.w) or 1.0)
             # Among dependent columns w may drift for ever, with no effect on the fit.
             moved = np.linalg.norm(f.t - f.times(self.w) - before_r)
-            idle = idle + 1 if moved <= 1e-14 * (np.linalg.norm(f.t) + f.size(self.w)) else 0
+            still = moved <= 1e-14 * (np.linalg.norm(f.t) + f.size(self.w))
+            saved = lam * (self.penalty(before) - self.penalty(self.w))
+            idle = idle + 1 if still and saved <= 1e-12 * f.value(self.w) else 0
             settled = change < 1e-13 or last <= change < 1e-10 or idle > 4
             yield f.iterate(self.w, self.count, settled=settled)
             if settled:
@@ -136,7 +138,9 @@ class CoordinateDescent:
 
     def _newton_direction(self, support: Array, gradient: Array, bend: Array) -> Array | None:
         f, rows = self.f, self.f.shape[0]
-        bend = bend / (2 * f.c) + 1e-14 * f.squares[support]
+        # The damping must outweigh the rounding of the Gram matrix, which sparse storage inflates.
+        noise = (f.raw_squares if f.is_sparse else f.squares)[support]
+        bend = bend / (2 * f.c) + 4 * EPS * len(support) * noise
         downhill = -gradient / (2 * f.c)
         if len(support) <= min(2 * rows, _NEWTON_UP_TO):
             return _solve_definite(f.gram(support) + np.diag(bend), downhill)

@@ -60,6 +60,12 @@ class Result:
     def _blocks(self) -> list[str | Table]:
         raise NotImplementedError
 
+    def plot(self, ax: Any = None) -> Any:
+        """Draws this result on a matplotlib Axes, or on a new one, and returns it."""
+        from convexreg.plots.results import plot
+
+        return plot(self, ax)
+
     def __repr__(self) -> str:
         return "\n".join(
             block if isinstance(block, str) else _render(block, "simple")

@@ -1,0 +1,3 @@
+from convexreg.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,23 @@
+"""The command line. It exits with 0 on agreement, 1 otherwise, and 2 on bad input."""
+
+import io
+import sys
+from collections.abc import Sequence
+
+from convexreg.cli.parser import build_parser
+from convexreg.errors import ConvergenceError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    options = build_parser().parse_args(argv)
+    from convexreg.cli import commands  # late, so that --help does not wait for CVXPY
+
+    if isinstance(sys.stdout, io.TextIOWrapper):  # formulas do not fit a legacy code page
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        return 0 if commands.run(options) else 1
+    except (ValueError, OSError, ConvergenceError) as error:
+        print(f"convexreg: {error}", file=sys.stderr)
+        return 1 if isinstance(error, ConvergenceError) else 2
+    except KeyboardInterrupt:
+        return 130

@@ -1,0 +1,129 @@
+"""Each command, as a few calls of the library."""
+
+import dataclasses
+import inspect
+import json
+import math
+import sys
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+
+from convexreg.cli.demo import demo
+from convexreg.cli.parser import MODEL_FLAGS
+from convexreg.cli.table import Spelling, Table
+from convexreg.comparator.verbs import compare, equivalence
+from convexreg.immutable import Immutable, defaults_of
+from convexreg.models import named
+from convexreg.models.base import Model
+from convexreg.models.kernels import RBFKernel
+from convexreg.models.local import local
+from convexreg.models.margin import svr
+from convexreg.results.base import Result
+from convexreg.studies.paths import path
+
+
+def run(options: Namespace) -> bool:
+    """Whether everything agreed."""
+    if options.command == "demo":
+        return demo()
+    if options.command == "explore":
+        from convexreg.explorer import explore
+
+        print(f"Wrote {explore(path=options.output)}. Open it in a browser.")
+        return True
+    model, figure = _model(options), _blank_figure(options)
+    X, y, weights = _data(options)
+    result: Result
+    if options.command == "compare":
+        result = compare(model, X, y, sample_weight=weights)
+        agreed = result.verdict == "agree"
+    elif options.command == "equivalence":
+        result = equivalence(model, X, y, sample_weight=weights)
+        agreed = result.holds
+    else:
+        result = path(model, X, y, grid=options.grid, over=options.over, sample_weight=weights)
+        agreed = True
+    print(json.dumps(_plain(result), indent=1) if options.json else result)
+    if figure is not None:
+        result.plot(figure.add_subplot())
+        figure.savefig(options.plot, dpi=150)
+    return agreed
+
+
+def _model(options: Namespace) -> Model:
+    maker: Any = {"svr": svr, "local": local}.get(options.model) or getattr(named, options.model)
+    accepted = defaults_of(maker)
+    given = {name: v for name in MODEL_FLAGS if (v := getattr(options, name)) is not None}
+    if "gamma" in given and "kernel" in accepted:
+        given["kernel"] = RBFKernel(given.pop("gamma"))
+    if options.no_intercept:
+        given["intercept"] = False
+    for name in given.keys() - accepted.keys():
+        flag = "no-intercept" if name == "intercept" else name
+        raise ValueError(f"--{flag} does not apply to --model {options.model}; drop it.")
+    for name, default in accepted.items():
+        if default is inspect.Parameter.empty and name not in given:
+            raise ValueError(f"--model {options.model} needs --{name}.")
+    return maker(**given)
+
+
+def _data(options: Namespace) -> tuple[Any, Any, Any]:
+    def tell(message: str) -> None:
+        print(f"convexreg: {message}", file=sys.stderr)
+
+    table = Table(options.file, options.encoding, options.target, tell)
+    target = table.find("--target", options.target)
+    weights = options.weights and table.find("--weights", options.weights)
+    roles = [target, weights] if weights else [target]
+    columns = table.features(options.columns, roles)
+    spelling = Spelling(options.decimal, options.thousands)
+    numbers = table.numbers([*columns, *roles], spelling, options.drop_missing)
+    X, u = numbers[columns], numbers[weights] if weights else None
+    if options.standardize:
+        X = _standardized(X, np.ones(len(X)) if u is None else u.to_numpy())
+    return X, numbers[target], u
+
+
+def _standardized(X: Any, u: Any) -> Any:
+    """A weight of 2 is the row twice here too. A constant column becomes zeros."""
+    if u.min() < 0 or not u.sum() > 1:
+        raise ValueError("--standardize needs two rows, or weights that add up to more than 1.")
+    shifted = X - X[u > 0].iloc[0]
+    centred = shifted - u @ shifted / u.sum()
+    return centred / np.sqrt(u @ centred**2 / (u.sum() - 1)).replace(0, 1)
+
+
+def _blank_figure(options: Namespace) -> Any:
+    """Checked before the work, so that a typo does not waste it."""
+    if options.plot is None:
+        return None
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    formats = sorted(figure.canvas.get_supported_filetypes().keys() - {"pgf"})
+    if options.plot.suffix[1:].lower() not in formats:
+        raise ValueError(f"--plot {options.plot} must end in one of {', '.join(formats)}.")
+    if not options.plot.parent.is_dir():
+        raise ValueError(f"--plot {options.plot}: the folder {options.plot.parent} does not exist.")
+    if options.plot.exists() and options.plot.samefile(options.file):
+        raise ValueError(f"--plot {options.plot} is the table itself; choose another file.")
+    return figure
+
+
+def _plain(value: Any) -> Any:
+    """As strict JSON, which has no infinity: that becomes "inf", and NaN becomes null."""
+    if dataclasses.is_dataclass(value):
+        names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
+        return {name: _plain(getattr(value, name)) for name in names}
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if hasattr(value, "_asdict") or isinstance(value, dict):
+        items = value if isinstance(value, dict) else value._asdict()
+        return {name: _plain(item) for name, item in items.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return repr(value) if isinstance(value, Immutable) else value

@@ -1,0 +1,95 @@
+"""Any model as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from convexreg.arrays import Array
+from convexreg.dispatch.verbs import solve
+from convexreg.immutable import Immutable
+from convexreg.models.base import Model
+
+__all__ = ["ConvexRegressor"]
+
+
+class ConvexRegressor(RegressorMixin, BaseEstimator):
+    """Fits `model` with `cr.solve`, whose `method` and `tol` it passes on.
+
+    The model's arguments are parameters too: `model__lam`, `model__kernel__gamma`.
+    After `fit`, `solution_` is the Solution; `coef_` and `intercept_` exist where it has them.
+    """
+
+    def __init__(self, model: Model, *, method: str = "cvxpy", tol: float | None = None) -> None:
+        self.model, self.method, self.tol = model, method, tol
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        X, y = validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
+        if hasattr(self, "feature_names_in_") and not hasattr(X, "nnz"):
+            X = pd.DataFrame(X, columns=self.feature_names_in_)
+        options = {"method": self.method, "tol": self.tol, "sample_weight": sample_weight}
+        self.solution_ = solve(self.model, X, y, **options)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.solution_.predict(validate_data(self, X, accept_sparse="csc", reset=False))
+
+    @property
+    def coef_(self) -> Array:
+        return self._fitted("coef")
+
+    @property
+    def intercept_(self) -> float:
+        return self._fitted("intercept")
+
+    def _fitted(self, field: str) -> Any:
+        check_is_fitted(self)
+        if (value := getattr(self.solution_, field)) is None:
+            raise AttributeError(f"A fit of {self.model!r} has no {field}; see solution_.")
+        return value
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        own = super().get_params(deep=False)
+        return own | _parameters(self.model, "model__") if deep else own
+
+    def set_params(self, **params: Any) -> Self:
+        """scikit-learn would change a nested value in place, which an immutable model ignores."""
+        nested = _under("model", params)
+        super().set_params(**{k: v for k, v in params.items() if not k.startswith("model__")})
+        if nested:
+            self.model = _replaced(self.model, nested)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.pairwise = getattr(self.model, "_pairwise", False)
+        return tags
+
+
+def _parameters(value: Any, prefix: str) -> dict[str, Any]:
+    if isinstance(value, BaseEstimator):
+        return {prefix + name: inner for name, inner in value.get_params().items()}
+    found = {}
+    for name, inner in value._declaration()[1].items() if isinstance(value, Immutable) else ():
+        found |= {prefix + name: inner} | _parameters(inner, f"{prefix}{name}__")
+    return found
+
+
+def _under(name: str, params: dict[str, Any]) -> dict[str, Any]:
+    prefix = f"{name}__"
+    return {key.removeprefix(prefix): v for key, v in params.items() if key.startswith(prefix)}
+
+
+def _replaced(value: Any, changes: dict[str, Any]) -> Any:
+    if isinstance(value, BaseEstimator):
+        return clone(value).set_params(**changes)
+    if not isinstance(value, Immutable):
+        raise ValueError(f"{value!r} has no parameters to set, got {', '.join(changes)}.")
+    direct = {name: new for name, new in changes.items() if "__" not in name}
+    for name in {key.partition("__")[0] for key in changes.keys() - direct.keys()}:
+        inner = direct.get(name, getattr(value, name, None))
+        direct[name] = _replaced(inner, _under(name, changes))
+    return value.replace(**direct)
