@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import numbers
 from typing import Any
 
@@ -79,7 +80,7 @@ def _checked_intercept(intercept: Any) -> float | None:
     if intercept is None:
         return None
     value = intercept.item() if getattr(intercept, "size", 0) == 1 else intercept
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not np.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ValueError(
             f"intercept must be a finite number, or None for the best one; got {intercept!r}."
         )

@@ -139,7 +139,7 @@ class Trial:
             return Grade(objective, np.inf if breach else gap, breach, self._distance(coef, b))
 
     def _distance(self, coef: Array, b: float) -> float:
-        true, true_b = self.truth
+        true, true_b = self.truth.coef, self.intercept(self.truth)
         low, high = self.best.intercept_range or (true_b, true_b)
         level = b + (self.means @ (coef - true) if self.model.intercept else 0.0)
         off = max(self.size(coef - true), low - level, level - high)

@@ -17,6 +17,8 @@ class Optimum(NamedTuple):
 def optimize(compiled: Compiled, scale: float = 0.0, efforts: Sequence[int] = EFFORTS) -> Optimum:
     """Leaves the best point, with its multipliers, in the problem. `scale` is a typical value."""
     problem, best, kept = compiled.problem, Optimum(np.nan, np.inf), None
+    for variable in problem.variables():
+        variable.value = None  # CVXPY cannot compile some atoms around a variable with a value
     for attempt in compiled.attempts("clarabel", efforts):
         value = float(problem.value)
         if (gap := abs(value - attempt.bound)) < best.gap:

@@ -69,7 +69,7 @@ class _Conjugate(probing.Expression):
     @functools.cached_property
     def centre(self) -> Array:
         """A point well inside the domain, even where that is a cone or lies in a subspace."""
-        least = min((np.abs(z).max() for z in self.slopes if z.any()), default=1.0)
+        least = min((float(np.abs(z).max()) for z in self.slopes if z.any()), default=1.0)
         shrunk = [z * least / max(np.abs(z).max(), least) for z in self.slopes]
         mean = np.mean(shrunk or [np.zeros(self.p)], axis=0)
         return np.where(np.abs(mean) > 1e-6 * least, mean, 0.0)
@@ -86,15 +86,19 @@ class _Conjugate(probing.Expression):
         size = max(abs(value), min(np.abs(z) @ np.abs(value_of(self.w)), 10 * abs(value)), 0.01)
         return (value, TOLERANCE * size + 2 * gap) if gap <= 1e-6 * size else (np.nan, 0.0)
 
+    def plateau(self, z: Array) -> float | None:
+        """The supremum over a box, if a far larger box adds nothing to it."""
+        near, far = (self._within(z, radius * max([1, *self.landmarks])) for radius in (1e2, 1e3))
+        return near if abs(near - far) <= TOLERANCE * np.abs(z).max() else None
+
+    def _within(self, z: Array, radius: float) -> float:
+        self._z.value, self._radius.value = z, radius
+        reached, gap = optimize(self._boxed)
+        return reached - gap
+
     def exceeds(self, z: Array, value: float, radii: Sequence[float] = _RADII) -> bool:
         """A solver's "unbounded" is no evidence, but a w that earns more than the value is."""
-        self._z.value = z
-        for radius in radii:
-            self._radius.value = radius
-            reached, gap = optimize(self._boxed)
-            if reached - gap > value + 1e-7 * radius * np.abs(z).max():
-                return True
-        return False
+        return any(self._within(z, r) > value + 1e-7 * r * np.abs(z).max() for r in radii)
 
 
 def check_conjugate(f: Callable, penalty: Penalty) -> Check:
@@ -148,6 +152,9 @@ class _Examination:
         known, yours = self.at(len(z)), self.yours(z)
         true, slack = known.at(z)
         if true == np.inf and abs(yours) < np.inf:
+            # Where the domain has no interior, the solver may lose it to rounding.
+            if (level := known.plateau(z)) is not None:
+                return _Probe(z, yours, level, 10 * TOLERANCE * max(abs(level), np.abs(z).max()))
             inward = known.at(z - EDGE * (z - known.centre))[0]
             return _Probe(z, yours, true, slack, inward < np.inf or not known.exceeds(z, yours))
         if true < np.inf and yours == np.inf:
@@ -166,12 +173,12 @@ class _Examination:
                 stretches = (
                     (0.98, 1.02, far) if p == self.lengths[0] else ((0.98, 1.02, far)[k % 3],)
                 )
-                yield from (known.centre + by * (slope - known.centre) for by in stretches)
+                yield from (_level(known.centre + by * (slope - known.centre)) for by in stretches)
         known = self.at(first := self.lengths[0])
         size = np.median([np.abs(z).max() for z in known.slopes] or [1.0]) or 1.0
         unit = 2.0 ** np.round(np.log2(size) - 1)
         for direction in (unit * np.eye(first)[-1], *(slope / 2 for slope in known.slopes[:1])):
-            yield from probing.bends(self._bounded, np.zeros(first), direction)
+            yield from map(_level, probing.bends(self._bounded, np.zeros(first), direction))
 
     def _bounded(self, z: Array) -> Array:
         return np.clip(self.yours(z), -1e100, 1e100)
@@ -230,6 +237,16 @@ class _Examination:
             z, _, true, *_ = max(rising, key=lambda probe: probe.true)
             yield probing.crossing(lambda k: self.yours(k * z) / k > true)
             yield probing.crossing(lambda k: self.yours(k * z) > true)
+
+
+def _level(z: Array) -> Array:
+    """A penalty that is linear in a common shift of w fixes Σz, which is made exact here."""
+    total, grain = np.round(z.sum()), 2.0 ** (np.frexp(np.abs(z).max())[1] - 30)
+    if abs(z.sum() - total) > 1e-5 * np.abs(z).max():
+        return z
+    exact = np.round(z / grain) * grain
+    exact[np.argmax(exact)] += total - exact.sum()
+    return exact
 
 
 def _is_on_edge(f: Callable[[Array], float], z: Array) -> bool:

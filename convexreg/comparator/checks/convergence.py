@@ -11,13 +11,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexreg.comparator.checks.problems import PLANS, Problems
+from convexreg.comparator.checks.problems import PLANS, Plan, Problems
 from convexreg.comparator.diagnosis.readings import Attempt
 from convexreg.comparator.trial import CLOSE, Answer, Trial, kernel_of
 from convexreg.losses import Squared
 from convexreg.models.regularized import Regularized
 
 SKEW = 0.03
+_FAINT = [plan._replace(strength=1e-4) for plan in PLANS[:3]]
 
 
 class Symptoms:
@@ -34,21 +35,36 @@ class Symptoms:
     def of_stopping_early(self) -> str | None:
         """The evidence, if there is any."""
         easy, hard = max(self.easy_misses, default=np.inf), self.misses.max()
-        if easy <= max(SKEW**1.5 * hard, CLOSE / 30) and self._is_widespread():
-            return "the error vanishes as the columns become better conditioned"
+        # A slip in one branch leaves the other problems exact, and no descent ends far from 0.
+        inexact = self.misses[self.misses > 1e-6]
+        if (len(inexact) < len(self.misses) / 2 and np.sum(inexact < CLOSE) < 2) or hard > 10:
+            return None
+        if easy <= max(SKEW**1.5 * hard, CLOSE / 30) or self._fades_out_of_proportion():
+            return "the error fades as the columns become better conditioned"
         if easy <= 3 * SKEW * hard and self._depends_on_column_order():
             return "the answer depends on the order of the columns"
         if self._is_part_of_the_way():
             return "even on the easiest problems it has gone only part of the way from 0"
-        if self._is_widespread() and self._is_erratic():
+        if self._is_erratic():
             return "the error changes erratically when the data barely do"
-        if self._is_widespread() and self._solves_only_tiny_problems():
+        if self._solves_only_tiny_problems():
             return "it is right on the smallest problems only"
         return None
 
-    def _is_widespread(self) -> bool:
-        """A slip in one branch leaves the other problems exact. Stopping early does not."""
-        return np.mean(self.misses > 1e-6) >= 0.5
+    def _fades_out_of_proportion(self) -> bool:
+        """After k steps the error goes as the k-th power of the skew, or levels off."""
+        typical = np.median(self.easy_misses)
+        if not (np.median(self.misses) > CLOSE and typical <= np.median(self.misses) / 5):
+            return False
+        easiest = self._typical_miss(PLANS, SKEW / 10)
+        if easiest <= max(typical / 40, 1e-7):
+            return True
+        # A slip in the penalty levels off too, but goes away with the penalty.
+        return bool(easiest > typical / 3 and self._typical_miss(_FAINT, 1.0) > typical)
+
+    def _typical_miss(self, plans: Sequence[Plan], skew: float) -> float:
+        trials = self.problems.planned(plans, skew)
+        return float(np.median([trial.grade(self.run(trial)).miss for trial in trials] or np.nan))
 
     def _depends_on_column_order(self) -> bool:
         trial, answer = self.attempts[0]
@@ -62,14 +78,13 @@ class Symptoms:
 
     def _is_part_of_the_way(self) -> bool:
         """Short steps on orthogonal columns cover a fraction of w, however faint the penalty."""
-        faint = [plan._replace(strength=1e-4) for plan in PLANS[:3]]
         fractions = []
-        for trial in self.problems.planned(faint, skew=0.0):
+        for trial in self.problems.planned(_FAINT, skew=0.0):
             w, true = self.run(trial).coef, trial.truth.coef
             fractions.append(fraction := w @ true / (true @ true) if true.any() else np.nan)
             if not trial.size(w - fraction * true) <= trial.size(w - true) / 10 + 1e-4 * trial.unit:
                 return False
-        within = all(0 < fraction <= 1 + CLOSE for fraction in fractions)
+        within = all(0.02 < fraction <= 1 + CLOSE for fraction in fractions)
         return within and min(fractions, default=1) < 1 - CLOSE / 2
 
     def _is_erratic(self) -> bool:
@@ -93,4 +108,4 @@ class Symptoms:
         if isinstance(model, Regularized) and isinstance(model.loss, Squared):
             return False
         misses = [trial.grade(self.run(trial)).miss for trial in self.problems.tiny(least_width=2)]
-        return bool(misses) and np.median(misses) <= min(CLOSE, np.median(self.misses) / 30)
+        return bool(misses and np.median(misses) <= min(CLOSE, np.median(self.misses) / 30))

@@ -82,7 +82,8 @@ def check_dual(f: Callable, model: Model) -> Check:
     negated = "minus its minimum" if solved[0].minimizes else "its maximum"
     return Check(
         ok=True,
-        diagnosis=f"correct on {len(trials)} problems: w is recovered, and {negated} is {relation}.",
+        diagnosis=f"correct on {len(trials)} problems: w is recovered, and "
+        f"{negated} is {relation}.",
     )
 
 

@@ -16,7 +16,8 @@ import numpy as np
 from convexreg import arguments
 from convexreg.arrays import Array
 from convexreg.comparator.checks.calls import Fault, arguments_of, brief, call, numbers, pair
-from convexreg.comparator.checks.problems import Problems
+from convexreg.comparator.checks.probing import bends
+from convexreg.comparator.checks.problems import PLANS, Problems
 from convexreg.comparator.checks.terms import Terms
 from convexreg.comparator.diagnosis.explain import parameter_symbols, shape_factors
 from convexreg.comparator.diagnosis.laws import Law, best_law
@@ -42,6 +43,12 @@ class _Probe(NamedTuple):
         return self.slopes.sum(axis=0)
 
 
+class _FaultAt(Fault):
+    def __init__(self, fault: Fault, x: Array) -> None:
+        super().__init__(str(fault))
+        self.x = x
+
+
 def check_gradient(f: Callable, model: Model) -> Check:
     """Whether `f(X, y, w, b, model) -> (dw, db)` is the gradient of the model's objective.
 
@@ -55,13 +62,17 @@ def check_gradient(f: Callable, model: Model) -> Check:
             "constraints or a kernel. Give svr a C and no kernel, or use check_solver."
         )
     problems, probes = Problems(model), []
-    for seed, trial in enumerate(problems.ordinary):
-        terms = Terms(trial)
-        for x in _points(terms, np.random.default_rng(seed)):
-            try:
+    for seed, terms in enumerate(map(Terms, problems.ordinary)):
+        if terms.costly and seed >= 4:
+            break
+        try:
+            for x in _points(terms, np.random.default_rng(seed)):
                 probes += _probe(f, terms, x)
-            except Fault as fault:
-                return fault.verdict(_arguments(terms, x), f"at w={brief(x[:-1])}")
+            if terms.names != ["loss"] and (seed < 2 or seed >= len(PLANS)) and not terms.costly:
+                for x in _bends(f, terms, seed):
+                    probes += _probe(f, terms, x)
+        except _FaultAt as fault:
+            return fault.verdict(_arguments(terms, fault.x), f"at w={brief(fault.x[:-1])}")
     if not probes:
         raise ValueError(
             f"check_gradient found no point at which the objective of {model!r} is finite in "
@@ -90,7 +101,7 @@ def _arguments(terms: Terms, x: Array) -> dict[str, Any]:
 def _points(terms: Terms, rng: Any) -> Iterator[Array]:
     """Anywhere, near the optimum, and at kinks: zeros, ties and the optimum itself."""
     trial = terms.trial
-    best, unit = np.append(*trial.truth), trial.unit
+    best, unit = np.append(trial.truth.coef, trial.intercept(trial.truth)), trial.unit
     yield best + unit / 3 * rng.standard_normal(len(best))
     if terms.costly:
         yield rng.choice([-1.0, 0.0, 1.0], len(best))
@@ -105,6 +116,25 @@ def _points(terms: Terms, rng: Any) -> Iterator[Array]:
         yield rng.choice(choices, len(best)).astype(float)
 
 
+def _bends(f: Callable, terms: Terms, seed: int) -> list[Array]:
+    """Where f itself bends as one coefficient moves: a misplaced knee of the penalty is there."""
+    trial = terms.trial
+    start, unit = np.append(trial.truth.coef, 0.0), 2.0 ** np.round(np.log2(trial.unit / 3))
+    direction = unit * np.eye(len(start))[seed % trial.data.p]
+    with contextlib.suppress(Fault):  # the line may leave the penalty's domain
+        return list(bends(lambda x: _yours(f, trial, x), start * (direction == 0), direction))
+    return []
+
+
+def _yours(f: Callable, trial: Trial, x: Array) -> Array:
+    try:
+        dw, db = pair(call(f, trial.given.X, trial.given.y, x[:-1], x[-1], trial.model), "(dw, db)")
+        db = numbers(db, "db", ()) if trial.model.intercept else 0.0
+        return np.append(numbers(dw, "dw", x[:-1].shape), db)
+    except Fault as fault:
+        raise _FaultAt(fault, x) from fault
+
+
 def _probe(f: Callable, terms: Terms, x: Array) -> list[_Probe]:
     """Nothing where x is not inside the objective's domain."""
     trial, moves = terms.trial, np.ones(len(x))
@@ -115,8 +145,7 @@ def _probe(f: Callable, terms: Terms, x: Array) -> list[_Probe]:
     behind, ahead, noise = terms.quotients(x, directions)
     if not np.isfinite(behind + ahead).all() or not (terms.convex or x[:-1].all()):
         return []
-    dw, db = pair(call(f, trial.given.X, trial.given.y, x[:-1], x[-1], trial.model), "(dw, db)")
-    yours = np.append(numbers(dw, "dw", x[:-1].shape), numbers(db, "db", ()) if moves[-1] else 0)
+    yours = _yours(f, trial, x)
     slopes = ((behind + ahead) / 2)[:, : len(x)]
     size = np.abs(slopes).max(axis=1).sum()
     smooth = bool(np.abs(ahead - behind).sum(axis=0).max() <= 1e-3 * size + noise)
@@ -240,7 +269,7 @@ def _where(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
     place = ""
     if len(off) and not any(probe.wrong[len(probe.x) - 1] for probe in smooth):
         low, high = np.abs(off).min(), np.abs(off).max()
-        if (off < 0).all() or (off > 0).all():
+        if len(off) >= 12 and ((off < 0).all() or (off > 0).all()):
             place = f", only where wⱼ is {'negative' if off[0] < 0 else 'positive'}"
         elif high < 10 * low:
             place = f", only where {low:.3g} ≤ |wⱼ| ≤ {high:.3g}"

@@ -54,7 +54,7 @@ class Expression:
     def prox(self, v: Array, t: float) -> tuple[Array, float]:
         """The prox, and a bound on its error that follows from the gap by strong convexity."""
         self._v.value, self._t.value = v, t
-        gap = optimize(self._prox, scale=v @ v).gap
+        gap = optimize(self._prox, scale=float(v @ v)).gap
         return value_of(self.w), float(np.sqrt(2 * gap))
 
 

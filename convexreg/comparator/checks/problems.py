@@ -180,12 +180,12 @@ def _tuned(model: Any, data: Dataset, strength: float, rng: Any, digits: int) ->
         model = model.replace(l2=rounded(curvature * rng.uniform(0.05, 0.6), digits))
     free = Trial(model.replace(lam=0.0), data)
     w, convex = free.truth.coef, model.penalty._convex
-    least = free.task.least_penalty() if convex else 0.0
+    least: float = free.task.least_penalty() if convex else 0.0
     reach = spent(free, w) - least
     if not 1e-9 * abs(least) < reach < np.inf:
         return model  # the penalty has no effect on these data
     if model.lam is not None:
-        gain = abs(free.grade(Answer(0 * w)).objective - free.best.objective)
+        gain = abs(free.grade(Answer(0 * w)).objective - (free.best.objective or 0.0))
         return model.replace(lam=rounded(strength * gain / reach, digits))
     s = least + reach * (1.5 if strength < 0.01 else 0.8 / (1 + 3 * strength))
     if not convex and model.penalty._pieces()[0].q == 0:

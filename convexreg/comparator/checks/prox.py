@@ -195,7 +195,9 @@ class _Examination:
         """If w is the prox at some t, then (v − w)ᵀw is t times the slope of P along w."""
         (v, t, w, *_), known = probe, self.at(len(probe.v))
         if isinstance(known, _Concave) and not known.q:  # a count has no slope, but a threshold
-            return probing.crossing(lambda x: self.yours(x + 0 * v, t).any()) ** 2 / (2 * known.k)
+            return probing.crossing(lambda x: bool(self.yours(x + 0 * v, t).any())) ** 2 / (
+                2 * known.k
+            )
         with quietly():
             slope = (known.value(w * (1 + 1e-4)) - known.value(w * (1 - 1e-4))) / 2e-4
             return np.divide((v - w) @ w, slope)
@@ -212,13 +214,17 @@ class _Examination:
 
 
 _PLACES: list[tuple[str, Callable[[_Probe], Any], Callable[[Array, float], list]]] = [
+    (
+        "exactly at a threshold",
+        lambda p: p.v.any(),
+        lambda v, t: [(v * 0.9999, t), (v * 1.0001, t)],
+    ),
     ("where v has a zero", lambda p: not p.v.all(), lambda v, t: [(v + 1e-3 * (v == 0), t)]),
     (
         "where entries tie in size",
         lambda p: len(np.unique(np.abs(p.v))) < len(p.v),
-        lambda v, t: [(v * (1 + np.arange(len(v)) / 1e6), t), (v * np.eye(len(v))[0], t)],
+        lambda v, t: [(v + np.arange(1, len(v) + 1) / 1e5, t)],
     ),
-    ("exactly at a threshold", lambda p: True, lambda v, t: [(v * 0.9999, t), (v * 1.0001, t)]),
     ("where v is negative", lambda p: (p.v[p.off] < 0).all(), lambda v, t: [(np.abs(v), t)]),
     ("where v is positive", lambda p: (p.v[p.off] > 0).all(), lambda v, t: [(-np.abs(v), t)]),
     ("where t is not 1", lambda p: p.t != 1, lambda v, t: [(v, 1.0), (v / t, 1.0)]),

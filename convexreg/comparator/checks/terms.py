@@ -12,7 +12,7 @@ from convexreg.comparator.trial import Trial
 from convexreg.dispatch.judge import ExpressionValue
 from convexreg.engine.compiled import quietly
 from convexreg.losses import EpsilonInsensitive
-from convexreg.models.margin import Margin
+from convexreg.models.margin import svr
 from convexreg.penalties.base import Penalty, Scaled, Sum
 from convexreg.penalties.elementwise import L1, ElasticNet, SquaredL2
 
@@ -24,7 +24,7 @@ class Terms:
         self.trial, model = trial, trial.model
         self.convex, self.costly = True, False
         priced: dict[str, Penalty] = {}
-        if isinstance(model, Margin):
+        if isinstance(model, svr):
             priced["penalty"] = SquaredL2() / 2
         else:
             self.convex = model.penalty._convex
@@ -45,7 +45,7 @@ class Terms:
     def _loss(self, x: Array) -> float:
         model, data = self.trial.model, self.trial.data
         r = data.y - data.X @ x[:-1] - x[-1]
-        if isinstance(model, Margin):
+        if isinstance(model, svr) and model.C is not None:
             return model.C * EpsilonInsensitive(model.epsilon).value(r, data.u)
         return self._objective.loss(np.zeros(0), r)  # without w, so without the ridge term
 

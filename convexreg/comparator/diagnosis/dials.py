@@ -55,6 +55,12 @@ def has_plain_conditions(model: Any) -> bool:
     return squared and model.constraints is None
 
 
+def concave_power(model: Any) -> float | None:
+    """The q of a penalty that is not convex."""
+    concave = has_plain_conditions(model) and not model.penalty._convex
+    return model.penalty._pieces()[0].q if concave else None
+
+
 def pull(trial: Trial, coef: Array) -> Array:
     """Minus the gradient of the squared loss, at the best intercept."""
     data = trial.data
@@ -73,6 +79,10 @@ def spent(trial: Trial, coef: Array) -> float:
 
 def multiplier(trial: Trial, coef: Array) -> float:
     """The only λ that can make w optimal: w must solve the budget P(w), at that price."""
+    if (q := concave_power(trial.model)) and coef.any():  # stationary along w, with no search
+        return float(
+            (pull(trial, coef) - 2 * trial.model.l2 * coef) @ coef / (q * spent(trial, coef))
+        )
     lam = trial.variant(trial.model.replace(s=spent(trial, coef))).best.lam
     return np.nan if lam is None else lam
 
@@ -111,7 +121,7 @@ def _weights(model: Regularized) -> Dials:
     mixed = isinstance(model.penalty, ElasticNet) and not model.l2
     names, half = (("λα", "λ(1 − α)"), 2.0) if mixed else (("λ₁", "λ₂"), 1.0)
     if not model.l2 and model._price_name == "lam":
-        alone = {L1: ("λ", "0 on ‖w‖₂²"), SquaredL2: ("0 on ‖w‖₁", "λ")}
+        alone = {L1: ("λ", "the ridge weight 0"), SquaredL2: ("the lasso weight 0", "λ")}
         names = alone.get(type(model.penalty), names)
 
     def asked(model: Any) -> Values:
@@ -150,7 +160,7 @@ def _cost(trial: Trial, answer: Answer, epsilon: float) -> float:
         return np.median(np.abs(coef[outside]) / data.u[outside]) if outside.any() else np.nan
     # Divided by C, the soft margin is the tube's loss plus ‖w‖²/2C.
     loss, intercept = EpsilonInsensitive(epsilon), trial.model.intercept
-    twin = Constrained(SquaredL2(), coef @ coef, loss=loss, intercept=intercept)
+    twin = Constrained(SquaredL2(), float(coef @ coef), loss=loss, intercept=intercept)
     lam = trial.variant(twin).best.lam
     return 1 / (2 * lam) if lam else np.nan
 

@@ -88,6 +88,7 @@ class _Search:
             if reading is OTHER_INTERCEPT or (reading is AS_ASKED and not self.model.intercept):
                 yield from self._multiple()
                 yield from self._uphill()
+                yield from self._local_minimum()
 
     def _fits(self, trial: Trial, answer: Answer) -> bool:
         return trial.grade(answer).miss <= self.slack
@@ -112,15 +113,25 @@ class _Search:
                 continue
             asked = _asked(dials, self.trials)
             if laws := self._verified_laws(read, dials, asked, estimates):
-                turned = self._in_words(dials, laws)
-                law, price = laws[0], len(laws) == 1 and dials.names[0].startswith("λ")
-                constant = price and law.is_multiple and law.symbol == dials.names[0]
-                yield Explanation(
-                    ", and it is ".join(filter(None, (words, turned))),
-                    law.factor if constant and reading is AS_ASKED else None,
-                )
+                yield self._with_laws(reading, words, dials, laws)
             elif reading is AS_ASKED and len(dials.names) == 1:
                 yield from self._lawless(dials, estimates[:, 0], asked[dials.names[0]])
+
+    def _with_laws(
+        self, reading: Reading, words: str, dials: Dials, laws: list[Law]
+    ) -> Explanation:
+        rows = np.column_stack([law.values for law in laws])
+        as_given = reading is AS_ASKED or (
+            reading is OTHER_INTERCEPT
+            and all(
+                self._fits_at(one, dials, row) for one, row in zip(self.attempts, rows, strict=True)
+            )
+        )
+        if not as_given:
+            return Explanation(f"{words}, and it is {self._in_words(dials, laws)}")
+        law, is_price = laws[0], len(laws) == 1 and dials.names[0].startswith("λ")
+        constant = is_price and law.is_multiple and law.symbol == dials.names[0]
+        return Explanation(self._in_words(dials, laws), law.factor if constant else None)
 
     def _estimates(self, read: list[Attempt], dials: Dials) -> Array | None:
         """A row for each problem. None once two answers fail even at their own estimates."""
@@ -145,9 +156,30 @@ class _Search:
             if (law := best_law(column, symbols, self.factors)) is None:
                 return None
             laws.append(law)
+        if len(read) == len(laws) == 1 and (usual := self._usual_law(read[0], dials, laws[0])):
+            return [usual]
+        if found := self._bisected(read, dials, laws, estimates[:, 0]):
+            return found
+        # Estimates that scatter can make a contrived law fit better than a constant factor.
+        plain = best_law(estimates[:, 0], {dials.names[0]: asked[dials.names[0]]}, sizes())
+        if plain is None or str(plain) == str(laws[0]) or laws[0].spread < 10 * CLOSE:
+            return None
+        return self._bisected(read, dials, [plain, *laws[1:]], estimates[:, 0])
+
+    def _usual_law(self, attempt: Attempt, dials: Dials, law: Law) -> Law | None:
+        """Where one answer is optimal over a range, a common slip in it is the one to name."""
+        name, asked = dials.names[0], np.array(dials.asked(attempt[0].model))
+        for value in asked * np.array([2, 0.5, attempt[0].data.n, 1 / attempt[0].data.n]):
+            if 1 / 3 < value / law.values[0] < 3 and self._fits_at(attempt, dials, [value]):
+                return best_law(np.array([value]), {name: asked}, self.factors)
+        return None
+
+    def _bisected(
+        self, read: list[Attempt], dials: Dials, laws: list[Law], estimates: Array
+    ) -> list[Law] | None:
         # A kink in the loss gives each answer a range of λ, of which its estimate is any one.
         # So an answer that fails says on which side of the factor to go on looking.
-        own = estimates[:, 0] / laws[0].shape
+        own = estimates / laws[0].shape
         low, high = np.nanmin(own), np.nanmax(own)
         for _ in range(8):
             rows = np.column_stack([law.values for law in laws])
@@ -159,7 +191,7 @@ class _Search:
                 return None
             step = laws[0].factor * (1 + np.sign(own[k] - laws[0].factor) * 1e-4)
             low, high = (step, high) if own[k] > step else (low, step)
-            if not 0 < low < high:
+            if not 0 <= low < high:
                 return None
             margin = (high - low) / 5
             laws[0] = laws[0]._replace(factor=simplest(low + margin, high - margin))
@@ -168,7 +200,7 @@ class _Search:
     def _in_words(self, dials: Dials, laws: list[Law]) -> str:
         phrases = []
         for name, law in zip(dials.names, laws, strict=True):
-            if law.is_just(name) or (name.startswith("0") and not law.factor):
+            if law.is_just(name) or (name.endswith(" 0") and not law.factor):
                 continue
             phrase = str(law) if law.symbol == name else f"{law} in place of {name}"
             if len(self.attempts) == 1:
@@ -182,7 +214,7 @@ class _Search:
 
     def _lawless(self, dials: Dials, estimates: Array, asked: Array) -> Iterator[Explanation]:
         known = np.flatnonzero(np.isfinite(estimates) & (asked > 0))
-        if len(known) and all(
+        if 0 in known and all(
             self._fits_at(self.attempts[k], dials, [estimates[k]]) for k in known
         ):
             name, ratios = dials.names[0], estimates[known] / asked[known]
@@ -232,3 +264,11 @@ class _Search:
             if not np.linalg.norm(pull + push) < CLOSE * np.linalg.norm(push):
                 return
         yield Explanation("the sign is flipped on the penalty, so it is stationary for −λ")
+
+    def _local_minimum(self) -> Iterator[Explanation]:
+        if dialling.concave_power(self.model) and self.model.lam:
+            ratios = [
+                dialling.multiplier(t, w) / t.model.lam for t, (w, _) in self.attempts if w.any()
+            ]
+            if ratios and np.allclose(ratios, 1, atol=CLOSE):
+                yield Explanation("it is a stationary point, but not the global minimum")

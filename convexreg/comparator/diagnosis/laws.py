@@ -79,12 +79,13 @@ def powers(name: str, values: Array) -> dict[str, Array]:
 
 
 def simplest(low: float, high: float) -> float:
-    """The number between two of one sign that is shortest to write, itself or as 1/k."""
+    """The number between two of one sign that is shortest to write, itself or as 1/m."""
     low, high = sorted((low, high))
     middle = (low + high) / 2
     candidates = [np.sign(middle) * k for k in (1, 2, 0.5)]
-    for digits in range(1, 8 if middle else 0):
-        candidates += [float(f"{middle:.{digits}g}"), 1 / float(f"{1 / middle:.{digits}g}")]
+    if 0 < abs(middle) < 0.5:
+        candidates += [float(f"{middle:.1g}"), 1 / round(1 / middle)]
+    candidates += [float(f"{middle:.{digits}g}") for digits in range(1, 8)]
     return float(next((k for k in candidates if low <= k <= high), middle))
 
 
