@@ -48,7 +48,8 @@ def narrowest(space: Space, lower: Array, upper: Array, intercept: bool) -> Narr
 
 def _by_alternation(Q: Matrix, lower: Array, upper: Array) -> Narrowest | None:
     """Weights λ with Qᵀλ = 0 and ‖λ‖₁ = 1 show that no fit comes within Σλ·edge of all rows."""
-    if not sparse.issparse(Q) and np.isfinite(lower + upper.clip(0)).all():
+    two_sided = np.isfinite(lower).all() and np.isfinite(upper).all()
+    if two_sided and not sparse.issparse(Q):
         # Taking out what the columns can fit leaves the miss all its digits.
         trend = Q @ (Q.T @ lower)
         lower, upper = lower - trend, upper - trend
@@ -60,7 +61,9 @@ def _by_alternation(Q: Matrix, lower: Array, upper: Array) -> Narrowest | None:
     signs = np.r_[np.ones(len(above)), -np.ones(len(below))]
     balance = sparse.csr_array(Q[rows]).T * signs
     answer = _simplex(-gains / np.abs(gains).max(), np.ones((1, len(rows))), [1], balance)
-    if answer.status or np.abs(balance @ answer.x).max(initial=0) > 1e-10:
+    # An error in Qᵀλ moves a width in proportion, but can hide a thin gap between classes.
+    allowed = 1e-10 if two_sided else 64 * EPS
+    if answer.status or np.abs(balance @ answer.x).max(initial=0) > allowed:
         return None
     return Narrowest(float(gains @ answer.x), np.unique(rows[answer.x > 1e-12]), True)
 

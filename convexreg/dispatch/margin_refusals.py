@@ -16,6 +16,7 @@ from convexreg.models.tube import Tube
 from convexreg.results.solution import Solution
 
 _ROWS_SHOWN = 12
+_EXTREME = 1e75  # the objective holds (y/X)², which must neither overflow nor vanish
 
 
 def vet(model: Margin, data: Dataset) -> None:
@@ -24,6 +25,13 @@ def vet(model: Margin, data: Dataset) -> None:
             f"With kernel='precomputed', X must be the square matrix of k(xᵢ, xⱼ), got shape "
             f"{data.X.shape}. For a subset of the rows, pass K[np.ix_(rows, rows)]."
         )
+    for name, values in (("X", data.X), ("y", data.y)):
+        size = max(values.max(), -values.min())
+        if size and not 1 / _EXTREME <= size <= _EXTREME:
+            raise ValueError(
+                f"The largest entry of {name} has size {size:.3g}, outside the range from "
+                f"{1 / _EXTREME:g} to {_EXTREME:g} in which a margin is computed. Rescale {name}."
+            )
     if model.epsilon is not None:
         return
     labels = np.unique(data.y[data.u > 0])

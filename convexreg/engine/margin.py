@@ -20,6 +20,7 @@ from convexreg.models.margin import Margin
 from convexreg.models.spaces import ExplicitSpace, Space, spectrum
 from convexreg.models.tube import Proposal, Tube
 
+_STEEP = 1e8  # C·k(x, x) against the median deviation of y
 _WILD = 100  # times the median deviation of y
 
 
@@ -52,24 +53,33 @@ class MarginRoute:
             yield Proposal(beta, coef, settled=True)
             return
         # A row outside the tube pulls equally hard from any distance, so a wild y that would
-        # upset the solver can be brought nearer. Polishing checks that it is still outside.
+        # upset the solver can be brought nearer.
         reach = _WILD * tube.spread + (self.model.epsilon or 0.0)
         if not tube.hard and np.abs(tube.y).max() > 10 * reach:
-            tamed = self._tries(solver, form, tube.y.clip(-reach, reach))
-            yield from (proposal for proposal in itertools.islice(tamed, 2) if proposal.settled)
-        yield from self._tries(solver, form, tube.y)
+            yield from self._if_polished(self.model, solver, form, tube.y.clip(-reach, reach))
+        yield from self._tries(self.model, solver, form, tube.y)
+        # A C too large for the solver to weigh may be too large to buy any slack.
+        steep = tube.caps.min() * space.diagonal.max() > _STEEP * tube.spread
+        if steep and not tube.hard and form != "unconstrained":
+            yield from self._if_polished(self.model.replace(C=None), solver, form, tube.y)
 
-    def _tries(self, solver: str, form: str, y: Array) -> Iterator[Proposal]:
+    def _if_polished(self, model: Margin, solver: str, form: str, y: Array) -> Iterator[Proposal]:
+        """The answer to an easier problem, where polishing shows that it answers ours."""
+        first = itertools.islice(self._tries(model, solver, form, y), 2)
+        return (proposal for proposal in first if proposal.settled)
+
+    def _tries(self, model: Margin, solver: str, form: str, y: Array) -> Iterator[Proposal]:
         space, tube = self.space, self.tube
         features, restore = self._reduced
-        formulation = literal(self.model, Dataset(features, y, self.weights), form)
+        formulation = literal(model, Dataset(features, y, self.weights), form)
         compiled = Compiled(formulation.problem)
         for attempt in compiled.attempts(solver):
             w, b, beta = read_back(formulation, y)
             if not np.isfinite(np.r_[w, b, beta]).all():
                 continue
             value = float(formulation.problem.value)
-            if attempt.polished and y is tube.y and abs(value - attempt.bound) < 1e-9 * abs(value):
+            ours = model is self.model and y is tube.y
+            if ours and attempt.polished and abs(value - attempt.bound) < 1e-9 * abs(value):
                 self.optima[form] = value
             coef = restore(w) if isinstance(space, ExplicitSpace) else beta
             for proposal in polished(space, tube, Proposal(beta, coef), features @ w + b):

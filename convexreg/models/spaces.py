@@ -26,9 +26,13 @@ class Space:
 
     X: Matrix
     features: Matrix  # Φ, with ΦΦᵀ = K
-    diagonal: Array  # of K
     universal = False  # a fit can take any values at any distinct rows
     factorable = True
+
+    @functools.cached_property
+    def diagonal(self) -> Array:
+        """Of K."""
+        return (self.features * self.features).sum(axis=1)
 
     def vet(self) -> None:
         """Refuses a kernel that is none. It takes time, so it waits until a method is to run."""
@@ -89,7 +93,6 @@ class ExplicitSpace(Space):
         elif intercept:
             self.shift = np.median(X, axis=0)  # unlike a mean, it zeroes a constant column exactly
             self.features = X - self.shift
-        self.diagonal = (self.features * self.features).sum(axis=1)
 
     def _centre_full_columns(self) -> None:
         """Only a column with no zeros can have an offset that dwarfs its spread."""

@@ -78,6 +78,11 @@ def test_inseparable_classes_name_the_rows_that_clash():
     assert list(refusal(cr.svc(kernel=RBF), [0, 1, 2, 1], [1, -1, 1, 1]).points) == [1, 3]
 
 
+def test_classes_a_hair_apart_are_not_called_inseparable():
+    fit = cr.solve(cr.svc(), [0, 1, 1 + 1e-11, 3], [-1, -1, 1, 1], strict=False)
+    assert not fit.converged or fit.coef == pytest.approx([2e11], rel=1e-4)
+
+
 def test_the_range_of_c_by_hand():
     """Two rows: w = min(C, 1.8), since β = ±w and the tube is met at a slope of 1.8."""
     rows, targets = [0, 1], [0, 2]

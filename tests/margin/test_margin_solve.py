@@ -139,9 +139,10 @@ class TestHardCases:
         assert weighted.slack == pytest.approx((np.abs(weighted.predict(data) - y) - 0.3).clip(0))
         assert any("Identical rows" in note for note in repeated.notes)
 
-    def test_a_huge_price_gives_the_hard_margin(self, method):
+    @pytest.mark.parametrize("C", [1e12, 1e22])
+    def test_a_huge_price_gives_the_hard_margin(self, method, C):
         rows, targets, beta, _ = planted(None, None, 0.4)
-        fit = cr.solve(cr.svr(0.4, C=1e12), rows, targets, method=method)
+        fit = cr.solve(cr.svr(0.4, C=C), rows, targets, method=method)
         assert fit.coef == pytest.approx(rows.T @ beta)
         assert fit.objective == pytest.approx(fit.coef @ fit.coef / 2)
 
@@ -184,6 +185,11 @@ class TestHardCases:
 def test_raw_columns_certify_on_both_sides(diabetes, model):
     rows, targets = (part[:80] for part in diabetes)
     assert cr.compare(model, rows, targets, methods=["dual", "smo"]).verdict == "agree"
+
+
+def test_a_dual_that_cancels_comes_with_a_warning():
+    notes = [cr.solve(cr.svr(0.3, C=C, kernel=cr.LinearKernel()), X, y).notes for C in (1, 1e13)]
+    assert ["cancels" in " ".join(each) for each in notes] == [False, True]
 
 
 def test_a_kernel_fit_keeps_only_its_support_vectors():
