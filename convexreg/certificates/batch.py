@@ -21,6 +21,7 @@ from convexreg.certificates.objective import FEASIBILITY
 from convexreg.data import Dataset
 from convexreg.losses import Squared
 from convexreg.models.regularized import Regularized
+from convexreg.penalties.elementwise import TIE
 
 _BLOCK = 2_000_000  # entries of the residuals, or of the correlations, that are held at once
 
@@ -40,6 +41,7 @@ class Bounds(NamedTuple):
     objective: Array
     spent: Array  # P(w)
     gap: Array
+    tied: Array  # whether a zero coefficient is on its bound, and so might move at no cost
 
 
 class _Fits(NamedTuple):
@@ -111,7 +113,7 @@ class BatchGap:
         if fits.correlations_error is not None:
             reach += fits.correlations_error
         reach *= (2 * c / lam)[:, None]
-        kept = used | ~(reach.max(axis=0) <= prices)
+        kept = used | ~(reach.max(axis=0) <= (1 - TIE) * prices)
         w, prices, ridge = w[:, kept], prices[kept], self.model.l2 + lam * self.terms.l2
         error = 0.0 if fits.correlations_error is None else 2 * c * fits.correlations_error[:, kept]
         h = 2 * c * fits.correlations[:, kept] - 2 * ridge[:, None] * w
@@ -136,4 +138,5 @@ class BatchGap:
         excess += 2 * c * fits.squares_error + 4 * EPS * objective
         gap = np.where(excess == 0, 0.0, excess / np.maximum(objective, self.floor))
         feasible = True if s is None else spent <= s * (1 + FEASIBILITY)
-        return Bounds(objective, spent, np.where((gap >= 0) & feasible, gap, np.inf))
+        tied = np.any((w == 0) & (np.abs(h) >= (1 - TIE) * limits), axis=1) & (ridge == 0)
+        return Bounds(objective, spent, np.where((gap >= 0) & feasible, gap, np.inf), tied)

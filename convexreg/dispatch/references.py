@@ -21,7 +21,7 @@ from convexreg.reference.budget import Projection
 from convexreg.reference.coordinate import CoordinateDescent
 from convexreg.reference.dual_newton import DualNewton
 from convexreg.reference.gram import Gram, Uncopied
-from convexreg.reference.homotopy import homotopy
+from convexreg.reference.homotopy_end import PathEnd
 from convexreg.reference.quadratic import Quadratic
 
 
@@ -104,7 +104,7 @@ def _coordinate_descent(of: Ingredients, lam: Any, s: Level, limit: int) -> Iter
 def _homotopy(of: Ingredients, lam: Level, s: Level, limit: int) -> Iterator[Iterate]:
     terms = of.model.penalty._terms
     assert terms is not None
-    return homotopy(of.gram, terms.l1, terms.l2, lam, s, limit)
+    return PathEnd(of.gram, terms.l1, terms.l2, limit).iterates(lam, s)
 
 
 def _dual_newton(of: Ingredients, lam: Any, s: Level, limit: int) -> Iterator[Iterate]:

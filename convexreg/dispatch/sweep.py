@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -18,13 +19,15 @@ from convexreg.dispatch.followers import (
     RidgeFollower,
 )
 from convexreg.dispatch.references import Ingredients
-from convexreg.dispatch.regularized import RegularizedTask
+from convexreg.dispatch.regularized import NOT_UNIQUE, RegularizedTask
 from convexreg.dispatch.task import Effort
 from convexreg.errors import ConvergenceError, NotApplicableError
 from convexreg.iterate import Iterate
 from convexreg.results.path import Path
 
 MAX_ENTRIES = 250_000_000  # of a path's coefficients: 2 GB
+_RESERVES = ("active_set", "proximal_gradient", "admm")  # for a point that defeats "auto"
+_UNIQUENESS_TESTS = 3
 
 Watch = Callable[[Iterable[int], int], Iterable[int]]  # passes points through, showing progress
 
@@ -55,12 +58,20 @@ class _Points:
         self.form, self.grid, count = form, grid, len(grid)
         self.coef, self.methods = np.zeros((count, p)), np.full(count, "", dtype=object)
         self.intercept, self.objective, self.lam, self.spent = np.full((4, count), np.nan)
-        self.gap = np.full(count, np.inf)
+        self.gap, self.tied = np.full(count, np.inf), np.zeros(count, dtype=bool)
+        self.unique: list[bool | None] = [None] * count
+
+    def order(self) -> Array:
+        """Strongest penalty first."""
+        return np.argsort(-self.grid if self.form == "lam" else self.grid, kind="stable")
 
     def open(self, tol: float) -> Array:
-        """The points still to certify, strongest penalty first."""
-        order = np.argsort(-self.grid if self.form == "lam" else self.grid, kind="stable")
+        """The points still to certify."""
+        order = self.order()
         return order[~(self.gap[order] <= tol)]
+
+    def score(self, where: Any, objective: Any, spent: Any, gap: Any) -> None:
+        self.objective[where], self.spent[where], self.gap[where] = objective, spent, gap
 
     def put(self, i: int, method: str, w: Array | None, b: float | None, lam: float | None) -> None:
         self.methods[i], self.coef[i], self.intercept[i] = method, w, b
@@ -97,7 +108,7 @@ class Sweep:
         todo = points.open(tol)
         for i in self.watch(todo, len(todo)):
             with located(f"At {over}={grid[i]:.6g}"):
-                self._solve(points, i, method, exhausted=method == "auto" and bool(followers))
+                self._solve(points, i, method, tried=bool(followers))
         return self._result(points, over)
 
     def _follow(self, follower: Follower, points: _Points, todo: Array) -> Array:
@@ -125,34 +136,58 @@ class Sweep:
                 found = gaps(
                     points.coef[rows], points.intercept[rows], points.lam[rows], s, moments
                 )
-                points.objective[rows], points.spent[rows], points.gap[rows] = found
+                points.score(rows, found.objective, found.spent, found.gap)
+                points.tied[rows] = found.tied
                 todo = todo[found.gap > tol]
         for i in todo:
             lam, s = (None, points.grid[i]) if budgeted else (points.grid[i], None)
             if task.judge.has_closed_form(s):
                 iterate = Iterate(points.coef[i], points.intercept[i], multiplier=points.lam[i])
                 one = task.judge(iterate, lam, s, tol)
-                points.objective[i], points.spent[i], points.gap[i] = (
-                    one.objective,
-                    one.spent,
-                    one.gap,
-                )
+                points.score(i, one.objective, one.spent, one.gap)
 
-    def _solve(self, points: _Points, i: int, method: str, exhausted: bool) -> None:
-        """Where the methods that "auto" prefers have just failed, CVXPY goes first."""
-        task, fit = self.task.at(**{points.form: float(points.grid[i])}), None
-        if exhausted:
-            with contextlib.suppress(ConvergenceError, NotApplicableError):
-                fit = task.solve("cvxpy", self.effort)
-        fit = fit or task.solve(method, self.effort)
-        points.put(i, fit.method, fit.coef, fit.intercept, fit.lam)
-        points.objective[i], points.spent[i], points.gap[i] = fit.objective, fit.s, fit.gap
+    def _solve(self, points: _Points, i: int, method: str, tried: bool) -> None:
+        task = self.task.at(**{points.form: float(points.grid[i])})
+        chain, failures = [method], []
+        if method == "auto":  # The methods that have just failed here go last.
+            usable = [name for name in _RESERVES if task.methods()[name].refusal is None]
+            reserves = usable if task.judge.has_closed_form(task.model.s) else []
+            chain = ["cvxpy", "auto", *reserves] if tried else ["auto", *reserves]
+        for name in chain:
+            try:
+                fit = task.solve(name, self.effort)
+            except (ConvergenceError, NotApplicableError) as failure:
+                failures.append(failure)
+                continue
+            points.put(i, fit.method, fit.coef, fit.intercept, fit.lam)
+            points.score(i, fit.objective, fit.s, fit.gap)
+            points.unique[i] = fit.unique
+            return
+        raise failures[chain.index(method)]
+
+    def _ambiguous(self, points: _Points) -> Array:
+        """The points that are known to have other minimizers.
+
+        The test is costly, so of those that no solve has tested, only a few suspects take it.
+        """
+        judge, lam = self.task.judge, points.lam
+        suspected = (points.tied | (lam == 0) | (points.methods == "coordinate_descent")) & (
+            points.spent > 0
+        )
+        suspects = [i for i in points.order() if suspected[i] and points.unique[i] is None]
+        for i in suspects[:: -max(1, len(suspects) // _UNIQUENESS_TESTS)] if judge.fenchel else ():
+            assert judge.fenchel is not None
+            residuals = judge.objective.residuals(points.coef[i], points.intercept[i])
+            points.unique[i] = judge.fenchel.is_unique(points.coef[i], residuals, lam[i])
+        return points.grid[[unique is False for unique in points.unique]]
 
     def _result(self, points: _Points, over: str) -> Path:
         lam, notes, knots = points.lam, [], None
         if (unpriced := (points.grid == 0) & np.isnan(lam)).any():  # s = 0 has many multipliers
             with contextlib.suppress(ConvergenceError):
                 lam[unpriced] = self.lam_max()
+        if len(ambiguous := self._ambiguous(points)):
+            notes.append(f"At {over}={ambiguous[0]:.6g}, and perhaps elsewhere: {NOT_UNIQUE}")
         exact = points.methods == "homotopy"
         if self._homotopy in self.followers and exact.any():
             # Past a point that it could not certify, its knots are not to be trusted either.

@@ -18,7 +18,7 @@ _BLOCK = 256
 class Uncopied(Quadratic):
     """A `Quadratic` that leaves dense, unweighted X where it is, and centres it implicitly.
 
-    On tall data the copy would cost more than the whole path. Only `Gram` may read it.
+    On tall data the copy would cost more than the whole path. It is for `Gram` alone.
     """
 
     def __init__(self, X: Array, y: Array, intercept: bool, c: float, l2: float) -> None:

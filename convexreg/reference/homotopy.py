@@ -13,7 +13,6 @@ from __future__ import annotations
 
 import bisect
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,8 +20,6 @@ from scipy.linalg.blas import dtpsv
 
 from convexreg.arrays import EPS, Array
 from convexreg.errors import ConvergenceError
-from convexreg.iterate import Iterate
-from convexreg.reference.budget import find_multiplier
 from convexreg.reference.gram import Gram
 
 _STAGE = 40  # steps between checks of the columns outside
@@ -293,41 +290,6 @@ class Homotopy:
         w = np.zeros(len(self.prices))
         w[gram.columns] = local
         return w, level
-
-
-def homotopy(
-    gram: Gram, l1: float | Array, l2: float, lam: float | None, s: float | None, limit: int
-) -> Iterator[Iterate]:
-    """For f(w) + λP(w), or f(w) subject to P(w) ≤ s, where P(w) = Σ l1·|wⱼ| + l2·wⱼ²."""
-    f, steps = gram.f, 0
-
-    def start(lam: float) -> Homotopy:
-        return Homotopy(gram, l1, (f.l2 + lam * l2) / f.c, limit)
-
-    def solution(lam: float) -> Array:
-        nonlocal steps
-        path, level = start(lam), lam / (2 * f.c)
-        w = path.at_level(level, level)
-        steps += path.steps
-        return w
-
-    def spent(lam: float) -> float:
-        w = solution(lam)
-        return float(np.sum(l1 * np.abs(w)) + l2 * (w @ w))
-
-    if s is not None and not l2:
-        path = start(0.0)
-        w, level = path.at_budget(s, s)
-        yield f.iterate(w, path.steps, 2 * f.c * level, settled=True)
-    elif s == 0:
-        yield f.iterate(np.zeros(f.shape[1]), 0, settled=True)
-    else:
-        if s is not None:  # the ridge term moves with λ, so each trial is a path of its own
-            ceiling = f.value(np.zeros(f.shape[1])) / s
-            lam = 0.0 if spent(0.0) <= s else find_multiplier(spent, s, ceiling, EPS**2 * ceiling)
-        assert lam is not None
-        w = solution(lam)
-        yield f.iterate(w, steps, None if s is None else lam, settled=True)
 
 
 def _padded(values: Array, size: int) -> Array:

@@ -70,7 +70,7 @@ class Path(Result):
         filled = {self.over: self.grid} | {k: v for k, v in columns.items() if v is not None}
         rows = [[values[i] for values in filled.values()] for i in spread_over(len(self.grid))]
         blocks: list[str | Table] = [repr(self.model), summary, Table(list(filled), rows)]
-        return [*blocks, *self._events(), *self.notes]
+        return [*blocks, *self._events(), *self.notes[:SHOWN_POINTS]]
 
     def _events(self) -> list[str]:
         if not self.knots or self.coef is None:

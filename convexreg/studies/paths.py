@@ -14,6 +14,7 @@ from convexreg.dispatch.regularized import RegularizedTask
 from convexreg.dispatch.sweep import Sweep, check_path_size, located
 from convexreg.dispatch.verbs import effort_for, task_for
 from convexreg.models.base import Model, check_model
+from convexreg.results.base import show
 from convexreg.results.path import Path
 from convexreg.results.solution import Solution
 from convexreg.studies.grids import default_grid
@@ -88,6 +89,18 @@ def _collect(model: Model, parameter: Parameter, grid: Array, fits: Sequence[Sol
         lam=column("lam"),
         s=column("s"),
         feature_names=fits[0].feature_names if comparable else None,
-        notes=tuple(dict.fromkeys(note for fit in fits for note in fit.notes))[:3],
+        notes=_notes(parameter, grid, fits),
         _solutions=tuple(fits),
+    )
+
+
+def _notes(parameter: Parameter, grid: Array, fits: Sequence[Solution]) -> tuple[str, ...]:
+    """Each note once, with the points that it is about."""
+    places: dict[str, list[str]] = {}
+    for value, fit in zip(grid, fits, strict=True):
+        for note in fit.notes:
+            places.setdefault(note, []).append(show(value))
+    return tuple(
+        note if len(at) == len(grid) else f"At {parameter.name}={', '.join(at)}: {note}"
+        for note, at in places.items()
     )

@@ -56,7 +56,8 @@ def ridge_terms(model: Regularized, data: Dataset) -> Array:
 def nonconvex_levels(model: Regularized, data: Dataset, form: str) -> Array:
     task: Any = task_for(model, data)
     if form == "lam":
-        return _prices(task.lam_max, task.objective, SOLVED_POINTS)
+        # At λ_max itself the empty fit ties with another.
+        return (1 + 1e-6) * _prices(task.lam_max, task.objective, SOLVED_POINTS)
     if not task.q:
         most = min(task.data.p, np.count_nonzero(data.u) - model.intercept)
         return task.weight * np.arange(most + 1.0)
