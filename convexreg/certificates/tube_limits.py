@@ -59,13 +59,32 @@ def _by_alternation(Q: Matrix, lower: Array, upper: Array) -> Narrowest | None:
     if fits_anything or not gains.any():
         return Narrowest(0.0, rows[:0], True)
     signs = np.r_[np.ones(len(above)), -np.ones(len(below))]
-    balance = sparse.csr_array(Q[rows]).T * signs
-    answer = _simplex(-gains / np.abs(gains).max(), np.ones((1, len(rows))), [1], balance)
+    weights = _heaviest(Q, rows, signs, gains / np.abs(gains).max())
+    if weights is None:
+        return None
     # An error in Qᵀλ moves a width in proportion, but can hide a thin gap between classes.
     allowed = 1e-10 if two_sided else 64 * EPS
-    if answer.status or np.abs(balance @ answer.x).max(initial=0) > allowed:
+    if np.abs(Q.T @ np.bincount(rows, signs * weights)).max(initial=0) > allowed:
         return None
-    return Narrowest(float(gains @ answer.x), np.unique(rows[answer.x > 1e-12]), True)
+    return Narrowest(float(gains @ weights), np.unique(rows[weights > 1e-12]), True)
+
+
+def _heaviest(Q: Matrix, rows: Array, signs: Array, gains: Array) -> Array | None:
+    """The best |λ|. Few are non-zero, so edges join only as the latest fit misses them."""
+    batch = 2 * Q.shape[1] + 50
+    mixed = np.random.default_rng(0).permutation(len(rows))  # ties must not all be of one class
+    chosen = mixed[np.argsort(-gains[mixed], kind="stable")[: 2 * batch]]
+    while True:
+        balance = sparse.csr_array(Q[rows[chosen]]).T * signs[chosen]
+        answer = _simplex(-gains[chosen], np.ones((1, len(chosen))), [1], balance)
+        if answer.status:
+            return None
+        excess = gains + signs * (Q @ answer.eqlin.marginals)[rows] + answer.fun
+        excess[chosen] = 0
+        worst = np.argsort(-excess)[:batch]
+        if excess[worst[0]] <= 1e-13:
+            return np.bincount(chosen, answer.x, len(rows))
+        chosen = np.r_[chosen, worst[excess[worst] > 0]]
 
 
 def price_range(

@@ -71,6 +71,15 @@ def test_a_feasible_tube_that_rounding_defeats_is_not_called_infeasible(precompu
         cr.solve(model, RBF(rows, rows) if precomputed else rows, y, method="smo")
 
 
+def test_the_rows_that_force_a_width_are_found_among_many():
+    """x⁴ misses its best cubic by ⅛ at five Chebyshev nodes, and least squares misses elsewhere."""
+    x = np.cos(np.linspace(0, np.pi, 2001))
+    x = np.r_[x, np.linspace(0.9, 0.99, 3000)]
+    error = refusal(cr.svr(0.1, basis=cr.PolynomialBasis(3)), x, x**4)
+    assert error.min_epsilon == pytest.approx(1 / 8, rel=1e-10)
+    assert list(error.points) == [0, 500, 1000, 1500, 2000]
+
+
 def test_inseparable_classes_name_the_rows_that_clash():
     error = refusal(cr.svc(), [0, 1, 2], [1, -1, 1])
     assert "not separable" in str(error)
