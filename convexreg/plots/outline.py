@@ -1,0 +1,200 @@
+"""The curves of the two-coefficient picture: a penalty's ball and the loss's ellipses.
+
+An outline is an array with a row for each vertex, counter-clockwise, whose last row is its first.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import sparse
+from scipy.optimize import brentq
+
+from convexreg.arrays import EPS, Array
+from convexreg.data import Dataset
+from convexreg.dispatch.judge import ExpressionValue
+from convexreg.engine.compiled import quietly
+from convexreg.errors import ConvergenceError
+from convexreg.losses import Squared
+from convexreg.models.regularized import Regularized
+from convexreg.penalties.base import Penalty
+
+SAG = 3e-4  # how far a chord may fall short of the boundary, as a share of the ball's size
+COMPASS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)], float)
+
+
+def ball_outline(penalty: Penalty, s: float, reach: Any) -> Array:
+    """The boundary of {w ∈ R² : P(w) ≤ s} inside the window |wⱼ| ≤ reachⱼ.
+
+    reach: one number or two. Let it exceed the view, to hide where an unbounded ball is cut.
+
+    Every vertex lies on the boundary, and straight edges meet at their true corner. A ball with no
+    area, such as the cross of q = 0, is traced out and back. An empty ball has no rows.
+    """
+    penalty._check_size(2)
+    reach = np.broadcast_to(np.asarray(reach, dtype=float), 2)
+    if not penalty._convex:
+        vertices = _concave(penalty, s, reach)
+    elif not s and penalty._definite:
+        vertices = np.zeros((1, 2))
+    elif (value := _finite_everywhere(penalty)) and value(np.zeros(2)) < s:
+        vertices = _by_rays(lambda w: value(w) - s, reach)
+    else:
+        vertices = _by_solves(penalty, s, reach)
+    return np.vstack([vertices, vertices[:1]]) + 0.0
+
+
+class Bowl:
+    """A model's squared loss as a function of w, with the best intercept and any fixed l2 term.
+
+    It is `least` + (w − centre)ᵀH(w − centre), where `centre` is the minimizer of least norm.
+    """
+
+    def __init__(self, model: Regularized, data: Dataset) -> None:
+        assert isinstance(model.loss, Squared)
+        table = np.column_stack([data.X.toarray() if sparse.issparse(data.X) else data.X, data.y])
+        if model.intercept:
+            table = table - table[0]  # so that a constant column becomes exactly 0
+            table -= np.average(table, axis=0, weights=data.u)
+        table *= np.sqrt(model.loss.factor(data.n) * data.u)[:, None]
+        table = np.vstack([table, np.sqrt(model.l2) * np.eye(2, 3)])
+        A, target = table[:, :2], table[:, 2]
+        units = np.linalg.norm(A, axis=0)
+        units[units == 0] = 1
+        left, sizes, right = np.linalg.svd(A / units, full_matrices=False)
+        curved = sizes > EPS * len(A) * sizes[0]
+        self._root = sizes[curved, None] * right[curved] * units  # H = rootᵀroot
+        self._axes = (right[curved] / units).T / sizes[curved]  # root @ axes = I
+        self.flat = np.linalg.qr((right[~curved] / units).T)[0].T  # directions that cost nothing
+        centre = self._axes @ (left[:, curved].T @ target)
+        self.centre = centre - self.flat.T @ (self.flat @ centre)
+        self.least = float(np.sum((target - A @ self.centre) ** 2))
+
+    def excess(self, w: Array) -> float:
+        """The loss at w, less `least`."""
+        return float(np.sum((self._root @ (w - self.centre)) ** 2))
+
+    def ellipse(self, excess: float, reach: Any, points: int = 360) -> Array:
+        """The outline on which the loss is `least` + `excess`.
+
+        Collinear columns make it a strip, which is cut off outside the window |wⱼ| ≤ reachⱼ.
+        """
+        far = 2 * (np.max(reach) + np.linalg.norm(self.centre))
+        axes = np.column_stack([np.sqrt(excess) * self._axes, far * self.flat.T])
+        angles = np.linspace(0, 2 * np.pi, points, endpoint=False)
+        unit = COMPASS[1::2] if len(self.flat) else np.c_[np.cos(angles), np.sin(angles)]
+        if _cross(*axes.T) < 0:
+            unit = unit[::-1]
+        return self.centre + np.vstack([unit, unit[:1]]) @ axes.T
+
+
+def _concave(penalty: Any, s: float, reach: Array) -> Array:
+    """For q < 1, by sharing the budget out between the two coefficients."""
+    q, s = penalty._pieces()[0].q, s / penalty.value(COMPASS[0])
+    if not s or (not q and s < 1):
+        return np.zeros((1, 2))
+    if not q:
+        return reach * (COMPASS[1::2] if s >= 2 else COMPASS * np.tile([[1], [0]], (4, 1)))
+    most = reach**q  # what each coefficient costs at the window's edge
+    if s >= most.sum():
+        return reach * COMPASS[1::2]
+    first = np.linspace(min(s, most[0]), max(s - most[1], 0), 81)
+    arc = np.minimum(np.c_[first, s - first] ** (1 / q), reach)
+    half = np.vstack([arc, arc[::-1] * (-1, 1)])
+    whole = np.vstack([half, -half])
+    return whole[(whole != np.roll(whole, 1, axis=0)).any(axis=1)]
+
+
+def _finite_everywhere(penalty: Penalty) -> Callable[[Array], float] | None:
+    """w ↦ P(w), unless P has constraints, a domain or variables of its own."""
+    if penalty.value:
+        return penalty.value
+    value = ExpressionValue(penalty, 2)
+    limited = any(not limit.expr.is_nonpos() for limit in value.expression.domain)
+    return None if value.latent or limited or penalty._build(value.w)[1] else value
+
+
+def _by_rays(overspent: Callable[[Array], float], reach: Array) -> Array:
+    """A convex ball around the origin, from where rays leave it. No solver's accuracy enters."""
+
+    def leave(direction: Array) -> Array:
+        end = direction / np.max(np.abs(direction) / reach)
+        if overspent(end) <= 0:
+            return end
+        while overspent(end / 4) > 0:
+            end = end / 4
+        return end * brentq(lambda t: min(overspent(t * end), 1e300), 0.25, 1, xtol=EPS)
+
+    starts = np.array([leave(direction) for direction in COMPASS])
+    size = np.abs(starts).max(axis=0)
+    vertices = _refined(starts / size, lambda a, b: leave((a + b) * size) / size)
+
+    # Where the edges on either side of a chord meet inside the ball, they meet at its corner.
+    edges, cornered = np.roll(vertices, -1, axis=0) - vertices, []
+    before, after = np.roll(edges, 1, axis=0), np.roll(edges, -1, axis=0)
+    for vertex, into, chord, onward in zip(vertices, before, edges, after, strict=True):
+        cornered.append(vertex)
+        if min(_sine(into, chord), _sine(chord, onward), _sine(into, onward)) > 1e-6:
+            meeting = vertex + into * _cross(chord, onward) / _cross(into, onward)
+            if np.allclose(leave(meeting * size) / size, meeting, rtol=0, atol=1e-10):
+                cornered.append(meeting)
+    return _without_straight_runs(np.array(cornered), 1e-11) * size
+
+
+def _by_solves(penalty: Penalty, s: float, reach: Array) -> Array:
+    """Any convex ball, from its farthest point in each direction."""
+    z, direction = cp.Variable(2), cp.Parameter(2)
+    spent, conditions = penalty._build(cp.multiply(reach, z))
+    problem = cp.Problem(
+        cp.Maximize(direction @ z), [spent / (s or 1) <= np.sign(s), cp.abs(z) <= 1, *conditions]
+    )
+
+    def farthest(towards: Array) -> Array | None:
+        direction.value = towards / (np.linalg.norm(towards) or 1)
+        try:
+            with quietly():
+                problem.solve(cp.CLARABEL, tol_gap_abs=1e-10, tol_gap_rel=1e-10, tol_feas=1e-10)
+        except cp.SolverError as error:
+            raise ConvergenceError(f"The ball {penalty} ≤ {s:g} could not be traced.") from error
+        return z.value
+
+    if farthest(COMPASS[0]) is None:
+        return np.zeros((0, 2))
+    starts = np.array([farthest(towards) for towards in COMPASS])
+    size = max(np.ptp(starts, axis=0).max() / 2, 1e-3)
+    vertices = _refined(starts, lambda a, b: farthest((b - a)[::-1] * (1, -1)), SAG * size)
+    return _without_straight_runs(vertices, 1e-7) * reach
+
+
+def _refined(starts: Array, between: Callable[[Array, Array], Any], sag: float = SAG) -> Array:
+    """Splits each chord at the boundary point `between` its ends, until none sags."""
+
+    def up_to(a: Array, b: Array) -> list[Array]:
+        if (length := np.linalg.norm(b - a)) <= sag / 100:
+            return [a]
+        middle = between(a, b)
+        if _cross(middle - a, b - a) <= sag * length:
+            return [a, middle] if (middle - a) @ (b - middle) > 0 else [a]
+        return up_to(a, middle) + up_to(middle, b)
+
+    return np.vstack([up_to(a, b) for a, b in itertools.pairwise([*starts, starts[0]])])
+
+
+def _without_straight_runs(vertices: Array, noise: float) -> Array:
+    kept = list(vertices)
+    for index in reversed(range(len(kept))):
+        a, vertex, b = kept[index - 1], kept[index], kept[(index + 1) % len(kept)]
+        along = np.clip((vertex - a) @ (b - a) / ((b - a) @ (b - a) or 1), 0, 1)
+        if len(kept) > 1 and np.linalg.norm(a + along * (b - a) - vertex) <= noise:
+            del kept[index]
+    return np.array(kept)
+
+
+def _cross(a: Array, b: Array) -> float:
+    return float(a[0] * b[1] - a[1] * b[0])
+
+
+def _sine(a: Array, b: Array) -> float:
+    return _cross(a, b) / (float(np.linalg.norm(a) * np.linalg.norm(b)) or 1)
