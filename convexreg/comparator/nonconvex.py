@@ -65,10 +65,10 @@ class NonconvexExaminer(Examiner):
             twin = task.at(lam=lam * scale * (1 if spent else 2)).solve()
         elif lam is not None:
             twin = task.at(s=spent).solve()
+        unique = fit.unique and (twin is None or twin.unique)
         notes = {
             "No λ gives this solution: the penalized form jumps over its budget.": lam is None,
-            "A minimizer is not unique, so the two may differ.": bool(twin)
-            and False in (fit.unique, twin and twin.unique),
+            "A minimizer is not unique, so the two may differ.": bool(twin) and unique is False,
             "The search for jumps reached its limit; those nearest this budget are shown.": (
                 not complete
             ),
@@ -79,7 +79,7 @@ class NonconvexExaminer(Examiner):
             s_range=(spent, math.inf if ends and not ends[0] else spent),
             solution=fit,
             twin=twin,
-            distance=twin and self.distance(twin, replace(fit, unique=fit.unique and twin.unique)),
+            distance=None if twin is None else self.distance(twin, replace(fit, unique=unique)),
             skipped_budgets=tuple(map(self._skipped, jumps)),
             jumps=tuple(jump.lam * scale for jump in jumps),
             notes=tuple(note for note, applies in notes.items() if applies),

@@ -7,7 +7,6 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -215,7 +214,7 @@ class NonconvexTask(Task):
         if lam is None and converged:
             lam, remarks = self._lam_giving(w)
             notes += remarks
-        kinds: dict[str, Any] = {LOCAL: "closed-form", ENUMERATION: not self.q and ENUMERATION}
+        kinds = {LOCAL: "closed-form"} | ({} if self.q else {ENUMERATION: ENUMERATION})
         return Solution(
             model=model,
             coef=w,
@@ -227,7 +226,7 @@ class NonconvexTask(Task):
             lam=lam,
             s=model.penalty.value(w) if model.s is None else model.s,
             lower_bound=iterate.bound,
-            bound_kind=kinds.get(method) or "branch and bound",
+            bound_kind=kinds.get(method, "branch and bound"),
             unique=unique,
             feature_names=self.data.names,
             iterations=iterate.iterations,

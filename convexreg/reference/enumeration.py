@@ -30,8 +30,8 @@ def _factor(f: Quadratic) -> tuple[Array, Array]:
     whole = np.sqrt(f.c) * np.column_stack([f.stored, f.t])
     if f.l2:
         whole = np.vstack([whole, np.sqrt(f.l2) * np.eye(p, p + 1)])
-    whole = np.linalg.qr(whole, mode="r")
-    return whole[:, :-1], whole[:, -1]
+    triangle = np.asarray(np.linalg.qr(whole, mode="r"))
+    return triangle[:, :-1], triangle[:, -1]
 
 
 def _fits(f: Quadratic, A: Array, t: Array, most: int) -> Iterator[tuple[Array, Array, Array]]:

@@ -80,7 +80,7 @@ class TestEitherKernel:
         want = cr.solve(cr.local(**kernel, degree=2), X, y).predict(X)
         np.testing.assert_allclose(fit.predict(wider), want, atol=1e-9)
         with pytest.raises(ValueError, match=r"row 1 of X.*not determined"):
-            fit.predict(wider[:2] + [[0, 0, 0], [0, 0.1, 0]])
+            fit.predict(np.add(wider[:2], [[0, 0, 0], [0, 0.1, 0]]))
 
     def test_the_methods_agree(self, kernel):
         report = cr.compare(

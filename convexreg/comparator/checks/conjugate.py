@@ -83,7 +83,8 @@ class _Conjugate(probing.Expression):
             return np.inf, 0.0
         if not gap <= 1e-8 * max(abs(value), scale):
             value, gap = optimize(self._free, scale)
-        size = max(abs(value), min(np.abs(z) @ np.abs(value_of(self.w)), 10 * abs(value)), 0.01)
+        terms = float(np.abs(z) @ np.abs(value_of(self.w)))
+        size = max(abs(value), min(terms, 10 * abs(value)), 0.01)
         return (value, TOLERANCE * size + 2 * gap) if gap <= 1e-6 * size else (np.nan, 0.0)
 
     def plateau(self, z: Array) -> float | None:

@@ -15,6 +15,7 @@ from convexreg.comparator.checks.problems import PLANS, Plan, Problems
 from convexreg.comparator.diagnosis.readings import Attempt
 from convexreg.comparator.trial import CLOSE, Answer, Trial, kernel_of
 from convexreg.losses import Squared
+from convexreg.models.margin import svc
 from convexreg.models.regularized import Regularized
 
 SKEW = 0.03
@@ -45,7 +46,8 @@ class Symptoms:
             return "the answer depends on the order of the columns"
         if self._is_part_of_the_way():
             return "even on the easiest problems it has gone only part of the way from 0"
-        if self._is_erratic():
+        easy_worst = [self.easy[k] for k in np.argsort(self.easy_misses)[::-1]]
+        if self._is_erratic(self.attempts) or self._is_erratic(easy_worst):
             return "the error changes erratically when the data barely do"
         if self._solves_only_tiny_problems():
             return "it is right on the smallest problems only"
@@ -87,14 +89,13 @@ class Symptoms:
         within = all(0.02 < fraction <= 1 + CLOSE for fraction in fractions)
         return within and min(fractions, default=1) < 1 - CLOSE / 2
 
-    def _is_erratic(self) -> bool:
+    def _is_erratic(self, attempts: Sequence[Attempt]) -> bool:
         rng, erratic = np.random.default_rng(0), 0
-        for trial, answer in self.attempts[:4]:
+        for trial, answer in attempts[:4]:
             data, order = trial.given, rng.permutation(trial.given.rows)
             nudge = 1e-3 * trial.unit * rng.standard_normal(data.rows)
-            nudged = replace(
-                data, y=data.y + nudge * (getattr(trial.model, "epsilon", 0) is not None)
-            )
+            labels = isinstance(trial.model, svc)
+            nudged = data if labels else replace(data, y=data.y + nudge)
             linear = kernel_of(trial.model) is None
             other = Trial(trial.model, nudged.take(order) if linear else nudged)
             error = answer.coef - trial.truth.coef

@@ -163,7 +163,8 @@ class Frontier:
         Those around the budget `near` come first. Two optima with the same signs are taken to lie
         on one smooth stretch of the path, unless that budget lies between them and is `unreached`.
         """
-        problem, found = self.problem, []
+        problem = self.problem
+        found: list[Jump] = []
         pairs = [(problem.zero, problem.least_squares)]
         while pairs:
             pairs.sort(key=lambda pair: -max(pair[0].spent - near, near - pair[1].spent))
@@ -172,7 +173,7 @@ class Frontier:
                 smooth = np.array_equal(np.sign(sparser.v), np.sign(denser.v))
                 smooth &= not (unreached and sparser.spent < near < denser.spent)
             else:
-                smooth = np.count_nonzero(denser.v) - np.count_nonzero(sparser.v) < 2
+                smooth = denser.spent - sparser.spent < 1.5 * problem.weight
             if smooth or denser.spent <= sparser.spent or denser.loss >= sparser.loss:
                 continue
             lam = _crossing(sparser, denser)

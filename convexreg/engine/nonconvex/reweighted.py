@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
+from scipy import linalg
 
 from convexreg.arrays import Array
 from convexreg.engine.nonconvex.problem import Point, UnitProblem
@@ -43,20 +44,18 @@ class Reweighting:
         least = problem.least_sizes(lam)
         # At this slope a lone coefficient enters the lasso just when it would enter the true fit.
         at_zero = (2 - q) / (1 - q) * least
-        v, met = np.zeros(problem.size), [problem.zero]
+        v = np.zeros(problem.size)
         for _ in range(min(6, self.limit - self.steps)):
             with np.errstate(divide="ignore", over="ignore"):
+                # The count has no slope, so at q = 0 a logarithm stands in for it.
                 tangent = lam * problem.prices * (q or 0.1) * np.abs(v) ** (q - 1)
             v, before = self._step(np.arange(problem.size), np.minimum(tangent, at_zero)), v
-            met.append(problem.point(v) if q else self._refit(np.flatnonzero(v)))
             if np.array_equal(np.sign(v), np.sign(before)):
                 break
-        return met[-1]
+        return problem.point(v) if q else self._refit(np.flatnonzero(v))
 
     def _refit(self, support: Array) -> Point:
         """Least squares on as many of these columns as are independent."""
-        from scipy import linalg
-
         problem = self.problem
         scaled = problem.A[:, support] / problem.noise[support]
         R, order = linalg.qr(scaled, mode="r", pivoting=True)

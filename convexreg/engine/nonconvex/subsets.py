@@ -14,7 +14,8 @@ from scipy.linalg import lapack
 from convexreg.arrays import EPS, Array
 from convexreg.engine.nonconvex.search import Allowance, Search
 
-_WELL_POSED = 1e-5  # the least independent share of a column at which an inverse is trusted
+_WELL_POSED = 1e-8  # the least independent share of a column at which an inverse is trusted
+_FEW_DEPENDENT = 10
 _PATIENCE = 1000  # nodes; most searches end sooner, and so never wait for the compiler
 
 
@@ -123,11 +124,23 @@ def _expand(search: Search, node: _Node) -> list[tuple[float, _Node, int]]:
             return []
         node = node.keeping(ranks)
         R = _triangle(node.block)
+    elif count <= problem.rank - size + _FEW_DEPENDENT:
+        node = _dependent_last(node)
+        R = _triangle(node.block)
     # Entry k: the loss with the first k candidates. Dependent columns only lower it.
     nested = np.zeros(count + 2)
     nested[: len(R)] = np.cumsum(R[::-1, -1] ** 2)[::-1]
     bounds = np.maximum(nested[1:-1] + least_price, bound).tolist()
     return [(bounds[index], node, index) for index in range(1, count)]
+
+
+def _dependent_last(node: _Node) -> _Node:
+    """The last candidates are decided first, which leaves most children with independent ones."""
+    candidates = node.block[:, 1:]
+    R, pivots = lapack.dgeqp3(candidates / np.linalg.norm(candidates, axis=0))[:2]
+    rank, pivots = int(np.count_nonzero(np.abs(R.diagonal()) > _WELL_POSED)), pivots - 1
+    ranks, _ = _drop_ladder(_triangle(node.keeping(pivots[:rank]).block), rank)
+    return node.keeping(np.concatenate([pivots[ranks], pivots[rank:]]))
 
 
 def _triangle(block: Array) -> Array:
