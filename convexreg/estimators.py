@@ -1,5 +1,6 @@
 """Any model as a scikit-learn estimator."""
 
+import inspect
 from typing import Any, Self
 
 import pandas as pd
@@ -72,9 +73,10 @@ class ConvexRegressor(RegressorMixin, BaseEstimator):
 def _parameters(value: Any, prefix: str) -> dict[str, Any]:
     if isinstance(value, BaseEstimator):
         return {prefix + name: inner for name, inner in value.get_params().items()}
-    found = {}
+    found: dict[str, Any] = {}
     for name, inner in value._declaration()[1].items() if isinstance(value, Immutable) else ():
-        found |= {prefix + name: inner} | _parameters(inner, f"{prefix}{name}__")
+        if not inspect.isfunction(inner):  # scikit-learn hashes parameters, and fails on a lambda
+            found |= {prefix + name: inner} | _parameters(inner, f"{prefix}{name}__")
     return found
 
 

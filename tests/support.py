@@ -1,6 +1,12 @@
 """Data that many tests share."""
 
+import importlib.util
+
 import numpy as np
+import pytest
+
+needs_ecos = pytest.mark.skipif(not importlib.util.find_spec("ecos"), reason="ECOS is optional")
+ECOS = pytest.param("ecos", marks=needs_ecos)
 
 
 def regression(n=40, p=6, seed=0, noise=1.0):

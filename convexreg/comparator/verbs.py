@@ -6,8 +6,14 @@ from typing import Any
 
 from convexreg.comparator import verdict
 from convexreg.comparator.examiner import UNAIDED, Examiner
+from convexreg.comparator.local import LocalExaminer
+from convexreg.comparator.margin import MarginExaminer
+from convexreg.comparator.nonconvex import NonconvexExaminer
 from convexreg.comparator.regularized import RegularizedExaminer
 from convexreg.data import check_data
+from convexreg.dispatch.local import LocalTask
+from convexreg.dispatch.margin import MarginTask
+from convexreg.dispatch.nonconvex import NonconvexTask
 from convexreg.dispatch.regularized import RegularizedTask
 from convexreg.dispatch.task import Method, Task
 from convexreg.dispatch.verbs import effort_for, task_for
@@ -17,21 +23,16 @@ from convexreg.results.comparison import Comparison, Row
 from convexreg.results.equivalence import Equivalence
 from convexreg.results.solution import Solution
 
+_EXAMINERS: dict[type[Task], type[Examiner]] = {
+    RegularizedTask: RegularizedExaminer,
+    NonconvexTask: NonconvexExaminer,
+    MarginTask: MarginExaminer,
+    LocalTask: LocalExaminer,
+}
+
 
 def examiner_for(task: Task) -> Examiner:
-    if isinstance(task, RegularizedTask):
-        return RegularizedExaminer(task)
-    if type(task).__name__ == "NonconvexTask":
-        from convexreg.comparator.nonconvex import NonconvexExaminer
-
-        return NonconvexExaminer(task)
-    if type(task).__name__ == "LocalTask":
-        from convexreg.comparator.local import LocalExaminer
-
-        return LocalExaminer(task)
-    from convexreg.comparator.margin import MarginExaminer
-
-    return MarginExaminer(task)
+    return _EXAMINERS[type(task)](task)
 
 
 def equivalence(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Equivalence:

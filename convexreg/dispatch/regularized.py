@@ -144,7 +144,10 @@ class RegularizedTask(Task):
             self._refuse_if_infeasible()
         if not judged:
             raise ConvergenceError(f"it gave no point ({', '.join(set(self.route.statuses))})")
-        return min(judged, key=lambda one: one.gap)
+        # Where all are far off, the point that the solver stands by is the one to show.
+        closest = min(judged, key=lambda one: one.gap)
+        claimed = (one for one in judged if one.iterate.settled and one.gap < np.inf)
+        return next(claimed, closest) if closest.gap > max(tol, 1e-3) else closest
 
     def _refuse_if_infeasible(self) -> None:
         least, s = self.least_penalty(), self.model.s
@@ -168,7 +171,7 @@ class RegularizedTask(Task):
             record.append((iterate.iterations, latest.objective, latest.gap))
             if latest.gap <= tol:
                 reached = min(reached, iterate.iterations)
-            if best is None or latest.gap <= tol or (best.gap > tol and _no_worse(latest, best)):
+            if best is None or latest.gap <= tol or (best.gap > tol and _supersedes(latest, best)):
                 best = latest
             if iterate.settled or iterate.iterations >= 2.5 * reached + 10:
                 break
@@ -227,5 +230,8 @@ class RegularizedTask(Task):
         return iterate.unique if unique is None else unique
 
 
-def _no_worse(one: Judged, other: Judged) -> bool:
-    return other.breach is not None or (one.breach is None and one.objective <= other.objective)
+def _supersedes(one: Judged, other: Judged) -> bool:
+    """Where a method comes to rest is its answer, even if it passed a better point on the way."""
+    if one.iterate.settled or other.breach is not None:
+        return True
+    return one.breach is None and one.objective <= other.objective

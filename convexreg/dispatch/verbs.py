@@ -4,29 +4,27 @@ from typing import Any
 
 from convexreg import arguments
 from convexreg.data import Dataset, check_data
+from convexreg.dispatch.local import LocalTask
+from convexreg.dispatch.margin import MarginTask
+from convexreg.dispatch.nonconvex import NonconvexTask
 from convexreg.dispatch.regularized import RegularizedTask
 from convexreg.dispatch.task import DEFAULT_TOL, Effort, Task
 from convexreg.formulations import Formulation
 from convexreg.models.base import Model, check_model
+from convexreg.models.local import Local
+from convexreg.models.margin import Margin
 from convexreg.models.regularized import Regularized
 from convexreg.results.solution import Solution
 
 
 def task_for(model: Model, data: Dataset) -> Task:
     check_model(model)
-    if isinstance(model, Regularized) and model.penalty._convex:
-        return RegularizedTask(model, data)
     if isinstance(model, Regularized):
-        from convexreg.dispatch.nonconvex import NonconvexTask
-
-        return NonconvexTask(model, data)
-    if type(model).__name__ == "Local":
-        from convexreg.dispatch.local import LocalTask
-
-        return LocalTask(model, data)
-    from convexreg.dispatch.margin import MarginTask
-
-    return MarginTask(model, data)
+        return (RegularizedTask if model.penalty._convex else NonconvexTask)(model, data)
+    if isinstance(model, Margin):
+        return MarginTask(model, data)
+    assert isinstance(model, Local)
+    return LocalTask(model, data)
 
 
 def effort_for(tol: float | None, max_iter: int | None = None, history: bool = False) -> Effort:

@@ -130,7 +130,8 @@ def _fit(frame: _Frame, known: Array, known_logs: Array, plain: bool = False) ->
     # Each entry is multiplied by up to three scales: m of rows, n of columns, the objective's.
     objective, nothing = m + n, m + n + 1
     P_weights = 1 / np.bincount(P.row)[P.row]
-    groups = [  # the three scales; the logarithm; its weight; a weight that it keeps when small
+    # The three scales; the logarithm; its weight; a weight that it keeps when small.
+    groups: list[tuple[Array | int, ...]] = [
         (A.row, m + A.col, nothing, np.log(np.abs(A.data)), row_weights[A.row], 0),
         (in_b, nothing, nothing, np.log(np.abs(frame.b[in_b])), b_weights, b_weights * caps[in_b]),
         (m + P.row, m + P.col, objective, np.log(np.abs(P.data)), P_weights, 0),

@@ -32,7 +32,7 @@ class Regularized(Model):
                 f"penalty must be a Penalty, got {penalty!r}. "
                 "Use cr.Penalty(lambda w: ...) or an entry of cr.penalties, such as L1()."
             )
-        if isinstance(loss, type):
+        if isinstance(loss, type) and issubclass(loss, Loss):
             raise ValueError(f"loss must be an instance, got the class; write {loss.__name__}().")
         if loss is not None and not isinstance(loss, Loss):
             loss = Loss(arguments.function("loss", loss, "lambda r: cp.abs(r)"))

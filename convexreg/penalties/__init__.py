@@ -1,6 +1,22 @@
 """The catalogue of penalties. Each entry holds its formula, its expression and its NumPy side."""
 
-from convexreg.penalties.elementwise import *  # noqa: F403
-from convexreg.penalties.groups import *  # noqa: F403
-from convexreg.penalties.linear_maps import *  # noqa: F403
-from convexreg.penalties.ranked import *  # noqa: F403
+from convexreg.penalties.elementwise import L1, ElasticNet, Power, ReverseHuber, SquaredL2
+from convexreg.penalties.groups import GroupLasso, OverlappingGroupLasso, SparseGroupLasso
+from convexreg.penalties.linear_maps import FusedLasso, GeneralizedLasso, Tikhonov
+from convexreg.penalties.ranked import MaxNorm, Slope
+
+__all__ = [
+    "L1",
+    "ElasticNet",
+    "FusedLasso",
+    "GeneralizedLasso",
+    "GroupLasso",
+    "MaxNorm",
+    "OverlappingGroupLasso",
+    "Power",
+    "ReverseHuber",
+    "Slope",
+    "SparseGroupLasso",
+    "SquaredL2",
+    "Tikhonov",
+]

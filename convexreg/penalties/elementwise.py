@@ -11,8 +11,6 @@ from convexreg.arrays import Array, Matrix
 from convexreg.formula import Formula
 from convexreg.penalties.base import BuiltIn, Norm, Terms
 
-__all__ = ["L1", "ElasticNet", "Power", "ReverseHuber", "SquaredL2"]
-
 TIE = 1e-9  # how near its bound a subgradient's entry must be to count as on it
 
 

@@ -15,8 +15,6 @@ from convexreg.formula import Formula
 from convexreg.penalties.base import Norm
 from convexreg.penalties.elementwise import soft_threshold
 
-__all__ = ["GroupLasso", "OverlappingGroupLasso", "SparseGroupLasso"]
-
 
 class _Grouped(Norm):
     _definite = True

@@ -13,8 +13,6 @@ from convexreg.formula import Formula
 from convexreg.penalties.base import BuiltIn, Part
 from convexreg.penalties.elementwise import L1
 
-__all__ = ["FusedLasso", "GeneralizedLasso", "Tikhonov"]
-
 
 def _frozen_matrix(matrix: Any) -> Array:
     dense = matrix.toarray() if sparse.issparse(matrix) else matrix

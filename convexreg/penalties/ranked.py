@@ -13,8 +13,6 @@ from convexreg.formula import Formula
 from convexreg.penalties.base import Norm
 from convexreg.penalties.elementwise import TIE, axes
 
-__all__ = ["MaxNorm", "Slope"]
-
 
 class MaxNorm(Norm):
     """max|wⱼ|."""
