@@ -1,0 +1,143 @@
+"""The coefficients of one solution, of a model and its twin, and along a path."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from convexreg.arrays import Array
+from convexreg.models.local import Local
+from convexreg.plots import style
+from convexreg.results.base import MAX_ROWS, labels
+from convexreg.results.equivalence import Equivalence, Interval
+from convexreg.results.path import Path
+from convexreg.results.solution import Solution
+
+_MAX_NAMED_CURVES = 12
+_MAX_DOTS = 40  # up to this many points of a path are marked, to show where it was solved
+
+
+def of_solution(fit: Solution, ax: Axes | None) -> Axes:
+    if isinstance(fit.model, Local):
+        raise ValueError(
+            f"{fit.model!r} has no coefficients to draw. For one column, draw "
+            "cr.plots.local_weights(model, X, y, at=x0) or cr.plots.fits(model, X, y)."
+        )
+    title = style.describe(fit.model) + ("" if fit.converged else "\nNOT converged")
+    return _stems(style.axes(ax), title, {"": fit})
+
+
+def of_both_forms(forms: Equivalence, ax: Axes | None) -> Axes:
+    given, twin = forms.solution, forms.twin
+    fits = {f"given: {style.describe(given.model)}": given}
+    if twin is not None and (twin.coef is not None or twin.dual_coef is not None):
+        fits[f"twin: {style.describe(twin.model)}"] = twin
+    price = _within("C", forms.C_range) or _within("λ", forms.lam_range)
+    verdict = f"The equivalence {'holds' if forms.holds else 'does not hold'}"
+    ranges = f"{_within('s', forms.s_range)}, {price or 'which no λ gives'}"
+    return _stems(style.axes(ax), f"{verdict}\n{ranges}", fits)
+
+
+def along_path(path: Path, ax: Axes | None) -> Axes:
+    values, names, measure = _traces(path)
+    ax = style.axes(ax)
+    places = style.place_grid(ax, path.over, path.grid)
+    order = np.argsort(places)
+    places, values = places[order], values[order]
+    sizes = np.abs(values).max(axis=0)
+    named = np.arange(len(names))
+    if len(names) > _MAX_NAMED_CURVES:
+        # Those that are large for much of the path, rather than only at its unpenalized end.
+        ranked = np.argsort(-np.abs(values).mean(axis=0), kind="stable")
+        named = np.sort(ranked[: min(8, max(np.count_nonzero(sizes), 1))])
+    # Below q = 1 the solution jumps, so a line between two solves would be an invention.
+    jumps = not getattr(getattr(path.model, "penalty", None), "_convex", True)
+
+    handles: list[Any] = []
+    for index, column in enumerate(named):
+        look = style.line(index)
+        if jumps or len(places) <= _MAX_DOTS:
+            look |= {"marker": style.marker(index)["marker"], "markersize": 6}
+        if jumps:
+            look |= {"linestyle": ":", "linewidth": 0.8}
+        handles += ax.plot(places, values[:, column], label=names[column], **look)
+    if len(others := np.setdiff1d(np.flatnonzero(sizes), named)):
+        curves = [np.c_[places, values[:, column]] for column in others]
+        rest = LineCollection(curves, color="0.75", linewidth=1, zorder=1)
+        rest.set_label(f"{len(others):,} others")
+        handles.append(ax.add_collection(rest))
+        ax.autoscale_view()
+    if "coefficient" in measure:
+        ax.axhline(0, color=style.GREY, linewidth=1, zorder=0)
+    style.finish(ax, style.family(path.model, path.over), style.symbol(path.over), measure)
+    if names != [measure]:
+        style.legend(ax, handles, beside=True)
+    return ax
+
+
+def _traces(path: Path) -> tuple[Array, list[str], str]:
+    """A column for each curve to draw, the curves' names, and what they measure."""
+    if path.coef is not None:
+        return path.coef, labels(path.feature_names, path.coef.shape[1]), "coefficient"
+    fits: Any = path._solutions
+    if all(fit.dual_coef is not None for fit in fits):
+        duals = np.array([fit.dual_coef for fit in fits])
+        return duals, [f"row {i}" for i in range(duals.shape[1])], "dual coefficient β"
+    if path.objective is not None:
+        return path.objective[:, None], ["objective"], "objective"
+    probed = [fit._function.at_probes for fit in fits]
+    if len(set(map(len, probed))) > 1:
+        raise ValueError(
+            f"A local model's path over={path.over!r} has no rows in common to draw. "
+            "Draw cr.plots.fits(models, X, y) or cr.cross_validate(...).plot()."
+        )
+    names = [f"sample {k + 1}" for k in range(len(probed[0]))]
+    return np.array(probed), names, "prediction at a training row"
+
+
+def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
+    """By name where there are few. A kernel fit has one dual coefficient for each row."""
+    first = next(iter(fits.values()))
+    dual = first.coef is None
+    values: Array = np.array([fit.dual_coef if dual else fit.coef for fit in fits.values()])
+    count, measure = values.shape[1], "dual coefficient β" if dual else "coefficient"
+    by_name = count <= MAX_ROWS and not dual
+    places = (
+        style.name_rows(ax, labels(first.feature_names, count)) if by_name else np.arange(count)
+    )
+
+    (ax.axvline if by_name else ax.axhline)(0, color=style.GREY, linewidth=1)
+    (ax.hlines if by_name else ax.vlines)(places, 0, values[0], color=style.BLUE, linewidth=2)
+    size, handles = 9 if by_name else 5, []
+    looks = (
+        {"marker": "o", "color": style.BLUE, "markersize": size},
+        style.marker(1) | {"color": style.ORANGE, "markersize": size + 5},
+    )
+    for name, row, look in zip(fits, values, looks, strict=False):
+        shown = (row != 0) | by_name
+        points = (row, places) if by_name else (places[shown], row[shown])
+        handles += ax.plot(*points, linestyle="", label=name, **look)
+    if by_name:  # hollow, to tell 0 from a small number
+        zeros = places[values[0] == 0]
+        ax.plot(0 * zeros, zeros, "o", color="white", markersize=size - 3)
+    else:
+        ax.set_xlim(-0.02 * count - 0.5, 1.02 * count - 0.5)
+        ax.locator_params(axis="x", integer=True)
+    tally = f"{np.count_nonzero(values[0]):,} of {count:,} non-zero"
+    if by_name:
+        style.finish(ax, title, f"{measure} ({tally})", "")
+    else:
+        style.finish(ax, title, f"{'row' if dual else 'column'} ({tally})", measure)
+    if all(fits):
+        style.legend(ax, handles)
+    return ax
+
+
+def _within(name: str, interval: Interval | None) -> str:
+    if interval is None:
+        return ""
+    low, high = map(style.number, interval)
+    if low == high:
+        return f"{name} = {low}"
+    return f"{name} ≥ {low}" if interval[1] == np.inf else f"{low} ≤ {name} ≤ {high}"

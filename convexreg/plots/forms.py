@@ -1,0 +1,182 @@
+"""How the price λ and the budget s determine each other."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from convexreg.comparator.verbs import examiner_for
+from convexreg.data import Dataset, check_data
+from convexreg.dispatch.verbs import task_for
+from convexreg.losses import Squared
+from convexreg.models.base import Model
+from convexreg.models.regularized import Regularized
+from convexreg.plots import style
+from convexreg.plots.frontier import Frontier, frontier_of
+from convexreg.results.equivalence import Equivalence
+from convexreg.results.solution import Solution
+
+_OUT_OF_VIEW = " (out of view)"
+_FAR = 3  # a λ or s this many times past its flat end would squash the curve, so it is not drawn
+
+
+def lam_vs_s(
+    model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
+) -> Axes:
+    """Every pair (s, λ) that gives one solution, with the model's own marked.
+
+    The ends are flat: any slack budget has λ = 0, and any λ past λ_max has the least budget.
+    """
+    task, forms, curve = _survey(model, check_data(X, y, sample_weight))
+    fit, price = forms.solution, _price_symbol(model)
+    assert fit.s is not None
+    right, top = _right_edge(curve, fit.s), _top_edge(curve, fit.lam or 0.0)
+    knee = _knee(curve, top)
+    top *= 4 if knee else 1
+
+    ax = style.axes(ax)
+    look = style.line(0) | {"label": "the same solution"}
+    if curve.whole:
+        runs = [
+            [(s, low), (s, min(high, 2 * top)), (s, np.nan)]
+            for s, (low, high) in curve.lam_ranges()
+        ]
+        handles: list[Any] = ax.plot(*np.vstack(runs).T, marker="o", **look)
+        ax.locator_params(axis="x", integer=True)
+    else:
+        # Where the curve can have steps between two solves, show where they were.
+        dots = "" if task.model.penalty._convex and isinstance(task.model.loss, Squared) else "o"
+        look["markersize"] = 4
+        handles = ax.plot(curve.s, curve.lam, marker=dots, **look)
+    slack = f"{price} = 0 from s = {style.number(curve.s[-1])}"
+    handles += ax.plot([curve.s[-1], right], [0, 0], label=slack, **style.line(1))
+    if curve.lam_max < np.inf:
+        least = f"s = {style.number(curve.s[0])} from {price} = {style.number(curve.lam_max)}"
+        look = style.line(2) | {"color": style.PURPLE, "linewidth": 4}
+        handles += ax.plot([curve.s[0]] * 2, [curve.lam_max, top], label=least, **look)
+    handles += _shade_skipped(ax, forms, curve)
+    if fit.lam is None:
+        handles.append(ax.axvline(fit.s, color=style.BLACK, linewidth=2, label=both_levels(fit)))
+    else:
+        beyond = _OUT_OF_VIEW if fit.s > right or fit.lam > top else ""
+        handles.append(style.mark(ax, fit.s, fit.lam, both_levels(fit) + beyond))
+
+    if knee:
+        ax.set_yscale("symlog", linthresh=knee)
+        decades = int(np.log10(top / knee)) + 1
+        ax.set_yticks([0, *knee * 10.0 ** np.arange(0, decades, decades // 7 + 1)])
+    ax.set_ylim(-0.2 * knee if knee else -0.04 * top, top)
+    ax.set_xlim(curve.s[0] - 0.03 * (right - curve.s[0]), right)
+    style.finish(ax, style.family(model), "budget s", f"price {price}")
+    style.legend(ax, handles)
+    return ax
+
+
+def loss_vs_penalty(
+    model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
+) -> Axes:
+    """The best loss for each budget, and the line of slope −λ that supports it at the solution.
+
+    Below q = 1 the curve is not convex, and no such line touches the budgets that are shaded.
+    """
+    task, forms, curve = _survey(model, check_data(X, y, sample_weight))
+    fit, price = forms.solution, _price_symbol(model)
+    assert fit.s is not None
+    assert fit.objective is not None
+    loss = fit.objective - (task.model.lam or 0.0) * fit.s
+    right = _right_edge(curve, fit.s)
+    left = min(curve.s[0], fit.s)
+
+    ax = style.axes(ax)
+    look = style.line(0) | {"label": "best loss within the budget"}
+    if curve.whole:
+        handles: list[Any] = ax.plot(curve.s, curve.loss, **look | {"linestyle": "", "marker": "s"})
+        ax.locator_params(axis="x", integer=True)
+    else:
+        handles = ax.plot(np.r_[curve.s, right], np.r_[curve.loss, curve.loss[-1]], **look)
+    ends = np.array([left - 0.03 * (right - left), right])
+    lam = fit.lam if fit.lam is not None else _jump_over(forms, fit.s)
+    if lam is not None:
+        lowest = min(np.min(curve.loss + lam * curve.s), loss + lam * fit.s)
+        label = f"slope −{price}, {price} = {style.number(lam)}"
+        handles += ax.plot(ends, lowest - lam * ends, label=label, zorder=1.9, **style.line(1))
+    handles += _shade_skipped(ax, forms, curve)
+    beyond = _OUT_OF_VIEW if fit.s > right else ""
+    handles.append(style.mark(ax, fit.s, loss, both_levels(fit) + beyond))
+
+    low, high = curve.loss.min(), max(curve.loss.max(), loss)
+    room = (high - low if high - low > 1e-9 * abs(high) else abs(high)) or 1.0
+    ax.set(xlim=ends, ylim=(low - 0.15 * room, high + 0.06 * room))
+    measure = f"{task.model.loss}{' + λ₂‖w‖₂²' if task.model.l2 else ''}"
+    style.finish(ax, style.family(model), f"budget s for {task.model.penalty}", f"loss, {measure}")
+    style.legend(ax, handles)
+    return ax
+
+
+def penalized_task(model: Model, data: Dataset) -> Any:
+    if not isinstance(model, Regularized) or model._unpenalized:
+        raise ValueError(
+            f"model must have a penalty with a λ or a budget s, got {model!r}. "
+            "Pass one such as cr.lasso(s=1) or cr.Penalized(penalty, lam=1)."
+        )
+    return task_for(model, data)
+
+
+def both_levels(fit: Solution) -> str:
+    assert fit.s is not None
+    budget, price = f"s = {style.number(fit.s)}", _price_symbol(fit.model)
+    if fit.lam is None or fit.lam == np.inf:
+        return f"{budget}, which no {price} gives"
+    return f"{budget}, {price} = {style.number(fit.lam)}"
+
+
+def _price_symbol(model: Any) -> str:
+    return style.symbol(model._price_name)
+
+
+def _survey(model: Model, data: Dataset) -> tuple[Any, Equivalence, Frontier]:
+    task = penalized_task(model, data)
+    forms = examiner_for(task).equivalence()
+    return task, forms, frontier_of(task, data, forms)
+
+
+def _right_edge(curve: Frontier, s: float) -> float:
+    least = curve.s[0]
+    span = curve.s[-1] - least if curve.s[-1] > least else max(s - least, 0) or 1.0
+    return least + max(1.2 * span, 1.08 * (s - least) * (s - least <= _FAR * span))
+
+
+def _top_edge(curve: Frontier, lam: float) -> float:
+    if curve.lam_max < np.inf:
+        end = curve.lam_max or lam or 1.0
+        return max(1.25 * end, 1.1 * lam * (lam <= _FAR * end))
+    # λ grows without bound as the budget nears its least; stop at 3% of the way from there.
+    spent = curve.s - curve.s[0] >= 0.03 * (curve.s[-1] - curve.s[0])
+    return 1.1 * max(curve.lam[spent].max(), lam) or 1.0
+
+
+def _knee(curve: Frontier, top: float) -> float | None:
+    """Where a linear λ axis would hide half the curve: the λ from which it turns logarithmic."""
+    first_half = (curve.lam > 0) & (curve.s < (curve.s[0] + curve.s[-1]) / 2)
+    halfway = curve.lam[first_half].min(initial=top)
+    return 10 ** np.floor(np.log10(halfway) - 1) if halfway < top / 40 else None
+
+
+def _shade_skipped(ax: Axes, forms: Equivalence, curve: Frontier) -> list[Any]:
+    """Returns the legend's entry, if there is one."""
+    room = 0.3 * (curve.s[1] - curve.s[0]) if curve.whole and len(curve.s) > 1 else 0.0
+    look: dict[str, Any] = {
+        "facecolor": style.PALE_GREY,
+        "zorder": 0,
+        "label": "no λ reaches these",
+    }
+    spans = [
+        ax.axvspan(low - room, high + room, **look) for low, high in forms.skipped_budgets or ()
+    ]
+    return spans[:1]
+
+
+def _jump_over(forms: Equivalence, s: float) -> float | None:
+    """The λ at which the penalized form passes over the solution's budget."""
+    jumps = zip(forms.skipped_budgets or (), forms.jumps or (), strict=True)
+    return next((lam for (low, high), lam in jumps if low <= s <= high), None)

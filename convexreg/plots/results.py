@@ -1,0 +1,31 @@
+"""Which figure each result draws when its `.plot()` is called."""
+
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from convexreg.plots import coefficients, convergence, scores
+from convexreg.results.base import Result
+from convexreg.results.comparison import Comparison
+from convexreg.results.equivalence import Equivalence
+from convexreg.results.path import Path
+from convexreg.results.simulation import BiasVariance, PenaltyComparison
+from convexreg.results.solution import Solution
+from convexreg.results.validation import CrossValidation
+
+_FIGURES: dict[type[Result], Callable[[Any, Axes | None], Axes]] = {
+    Solution: coefficients.of_solution,
+    Equivalence: coefficients.of_both_forms,
+    Path: coefficients.along_path,
+    Comparison: convergence.of_methods,
+    CrossValidation: scores.held_out,
+    BiasVariance: scores.split_error,
+    PenaltyComparison: scores.recovery,
+}
+
+
+def plot(result: Result, ax: Axes | None = None) -> Axes:
+    if type(result) not in _FIGURES:
+        raise ValueError(f"A {type(result).__name__} has no figure; print it to read its verdict.")
+    return _FIGURES[type(result)](result, ax)

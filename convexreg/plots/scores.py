@@ -1,0 +1,108 @@
+"""Errors on new data: cross-validation, bias and variance, and the study of penalties."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from convexreg.plots import style
+from convexreg.results.simulation import BiasVariance, PenaltyComparison
+from convexreg.results.validation import CrossValidation
+from convexreg.studies.parameters import only_difference
+
+_LOG_RATIO = 50  # errors that differ by more than this go on a log axis
+
+
+def held_out(study: CrossValidation, ax: Axes | None) -> Axes:
+    ax = style.axes(ax)
+    mean, spread = study.mean, study.standard_error
+    label = "mean" if spread is None else "mean ± one standard error"
+    look: dict[str, Any] = {"color": style.BLUE, "ecolor": style.SKY, "label": label}
+    score = f"held-out {study.scoring}"
+    if study.grid is None:
+        places = style.name_rows(ax, [style.describe(model) for model in study.models])
+        points, axis_names, title = np.c_[mean, places], (score, ""), ""
+        handles: list[Any] = [ax.errorbar(mean, places, xerr=spread, fmt="o", **look)]
+    else:
+        places, over = style.place_grid(ax, study.over, study.grid), style.symbol(str(study.over))
+        points, axis_names, order = np.c_[places, mean], (over, score), np.argsort(places)
+        title = style.family(study.best, study.over) + "\n"
+        bars = None if spread is None else spread[order]
+        handles = [ax.errorbar(*points[order].T, bars, fmt="o-", markersize=4, **look)]
+    if mean.max() > _LOG_RATIO * mean.min() > 0:
+        (ax.set_xscale if study.grid is None else ax.set_yscale)("log")
+    if study.one_se_index is not None and spread is not None:
+        level = mean[study.best_index] + spread[study.best_index]
+        rule = ax.axvline if study.grid is None else ax.axhline
+        handles.append(rule(level, color=style.GREY, ls="--", label="best + one standard error"))
+    choices = (
+        ("best", study.best_index, style.BLACK),
+        ("one_se", study.one_se_index, style.ORANGE),
+    )
+    for shape, (name, index, colour) in enumerate(choices):
+        if index is not None:
+            if study.grid is not None:
+                name += f": {over} = {style.describe(study.grid[index])}"
+            look = style.marker(shape) | {"color": colour, "markersize": 15, "markeredgewidth": 3}
+            handles += ax.plot(*points[index], linestyle="", label=name, zorder=4, **look)
+    folds = len(study.scores)
+    style.finish(ax, f"{title}cross-validation, {folds} fold{'s' * (folds > 1)}", *axis_names)
+    style.legend(ax, handles)
+    return ax
+
+
+def split_error(study: BiasVariance, ax: Axes | None) -> Axes:
+    """Curves where the models differ in one number, and else a stack of bars for each."""
+    ax = style.axes(ax)
+    noise = np.full(len(study.models), study.noise_variance)
+    parts = {"noise": noise, "bias²": study.bias2, "variance": study.variance}
+    total: dict[str, Any] = {"color": style.BLACK, "label": "error on fresh y", "capsize": 4}
+    varied = only_difference(study.models) if len(study.models) > 2 else None
+    handles: list[Any] = []
+    if varied and study.names == tuple(map(repr, study.models)):
+        parameter, grid = varied
+        places = style.place_grid(ax, parameter.name, grid)
+        order = np.argsort(places)
+        looks = (style.line(2) | {"color": style.GREY}, style.line(0), style.line(1))
+        for (name, values), look in zip(parts.items(), looks, strict=True):
+            handles += ax.plot(places[order], values[order], label=name, **look)
+        errors = study.error[order], study.error_se[order]
+        handles.append(ax.errorbar(places[order], *errors, fmt="o-", lw=style.THICK, **total))
+        if study.error.max() > _LOG_RATIO * study.error.min() > 0:
+            # Linear near 0, since the estimate of bias² can be negative.
+            ax.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(study.error.min())))
+        title = style.family(study.models[0], parameter.name)
+        style.finish(ax, title, style.symbol(parameter.name), "mean squared error")
+    else:
+        rows, left = style.name_rows(ax, _names(study, style.describe)), np.zeros(len(noise))
+        fills = ((style.PALE_GREY, ""), (style.SKY, "//"), (style.ORANGE, ""))
+        for (name, values), (colour, hatch) in zip(parts.items(), fills, strict=True):
+            look = {"color": colour, "hatch": hatch, "edgecolor": style.BLACK, "label": name}
+            handles.append(ax.barh(rows, values, 0.6, left, **look))
+            left = left + values
+        handles.append(ax.errorbar(study.error, rows, xerr=study.error_se, fmt="o", **total))
+        style.finish(ax, f"{study.repeats} repeats", "mean squared error", "")
+    style.legend(ax, handles)
+    return ax
+
+
+def recovery(study: PenaltyComparison, ax: Axes | None) -> Axes:
+    ax, handles = style.axes(ax), []
+    for i, name in enumerate(_names(study, style.family)):  # λ or s was tuned in each repeat
+        found = f"{study.missed[i]:.2g} missed, exact support in {study.recovered[i]:.0%}"
+        look = style.marker(i) | {"color": style.line(i)["color"], "linestyle": ""}
+        point = study.spurious[i], study.error[i]
+        spread = study.error_se[i], study.spurious_se[i]
+        handles.append(ax.errorbar(*point, *spread, label=f"{name}: {found}", **look))
+    ax.axhline(1, color=style.GREY, linestyle="--")
+    ax.margins(0.1)
+    style.finish(ax, study.setting, "spurious variables", "error (the truth scores 1)")
+    style.legend(ax, handles)
+    return ax
+
+
+def _names(study: BiasVariance | PenaltyComparison, describe: Callable) -> list[str]:
+    """Those that the user gave, or else short descriptions."""
+    pairs = zip(study.names, study.models, strict=True)
+    return [describe(model) if name == repr(model) else name for name, model in pairs]

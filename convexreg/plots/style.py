@@ -1,0 +1,175 @@
+"""What the figures share: colours, lettering, scales and the Axes to draw on.
+
+Sizes are relative to `font.size`, and no global setting is changed.
+"""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.axes import Axes
+
+from convexreg.arrays import Array
+from convexreg.immutable import Immutable, defaults_of
+from convexreg.losses import Squared
+from convexreg.penalties.base import Penalty
+
+# From Okabe and Ito's palette, without its green and its red.
+BLUE, ORANGE, PURPLE, SKY, BLACK, GREY = "#0072B2", "#E69F00", "#CC79A7", "#56B4E9", "k", "#8C8C8C"
+PALE_BLUE, PALE_GREY = "#CCE3F0", "#DDDDDD"
+THICK = 2.5
+TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # a name is shown as it was typed
+
+_COLOURS = (BLUE, ORANGE, BLACK, PURPLE, SKY)
+_DASHES = ("-", (0, (4, 1.5)), (0, (1, 1)), (0, (5, 1.2, 1, 1.2)))
+_MARKERS = "osD^v<>PXph"
+_LEVELS = ("lam", "l1", "s")
+_SYMBOLS = {"lam": "λ", "l1": "λ₁", "l2": "λ₂", "epsilon": "ε", "alpha": "α", "gamma": "γ"}
+
+
+def axes(ax: Axes | None, size: tuple[float, float] = (8, 5)) -> Axes:
+    """Call it after the solves, so that an error leaves no empty figure behind."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        return pyplot.subplots(figsize=size, layout="constrained")[1]
+    if not isinstance(ax, Axes):
+        raise ValueError(
+            f"ax must be one matplotlib Axes, such as plt.subplots()[1], or None; got {ax!r}."
+        )
+    return ax
+
+
+def line(index: int) -> dict[str, Any]:
+    """Twenty looks, of which neighbours differ in both colour and dashes."""
+    colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index % len(_DASHES)]
+    return {"color": colour, "linestyle": dashes, "linewidth": THICK}
+
+
+def marker(index: int) -> dict[str, Any]:
+    """Hollow, so that points in one place do not hide each other."""
+    shape = _MARKERS[index % len(_MARKERS)]
+    return {"marker": shape, "markersize": 11, "markerfacecolor": "none", "markeredgewidth": 2}
+
+
+def mark(ax: Axes, x: float, y: float, label: str) -> Any:
+    """The point that a figure is about."""
+    look: dict[str, Any] = {"color": BLACK, "markeredgecolor": "white", "markersize": 12}
+    return ax.plot(x, y, "o", zorder=5, label=label, **look)[0]
+
+
+def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
+    width = int(_inches(ax) * 9)
+    rows = [wrap(part, width) for part in title.split("\n")]
+    ax.set_title("\n".join(rows), fontsize="x-large", **TEXT)
+    ax.set_xlabel(shorten(x, width), fontsize="x-large", **TEXT)
+    ax.set_ylabel(shorten(y), fontsize="x-large", **TEXT)
+    ax.tick_params(labelsize="large")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.get_offset_text().set_fontsize("large")
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def legend(ax: Axes, handles: Sequence[Any], *, beside: bool = False) -> None:
+    """Below or beside the data where the figure's layout makes room, and else among them."""
+    width = int(_inches(ax) * 10)
+    names = [shorten(handle.get_label(), width // 2 if beside else 2 * width) for handle in handles]
+    if ax.figure.get_layout_engine() is None:  # type: ignore[union-attr]
+        place: dict[str, Any] = {"loc": "best"}
+    elif beside:
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
+    else:
+        rows = -(-len(names) // max(width // (max(map(len, names)) + 7), 1))
+        columns = -(-len(names) // rows)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "frameon": False}
+        place |= {"ncols": columns, "borderaxespad": 3.6, "columnspacing": 1.2}
+    # Matplotlib drops a label that starts with an underscore, so the names go in afterwards.
+    box = ax.legend(handles, ["name"] * len(names), fontsize="large", handlelength=2.4, **place)
+    for text, name in zip(box.get_texts(), names, strict=True):
+        text.set(text=wrap(name, width - 7), **TEXT)
+
+
+def name_rows(ax: Axes, names: Sequence[str]) -> Array:
+    """Labels the y axis from the top down, and returns each name's height."""
+    rows = np.arange(len(names))
+    width = int(_inches(ax) * 4.5)
+    lines = 3 if len(names) <= 6 else 1
+    ax.set_yticks(rows, [wrap(name, width, lines) for name in names], **TEXT)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    return rows
+
+
+def place_grid(ax: Axes, parameter: str | None, grid: Array) -> Array:
+    """Where each value of a parameter goes on the x axis, whose scale this sets."""
+    if grid.dtype.kind not in "iuf" or not np.isfinite(grid).all():
+        places = np.arange(len(grid))
+        ax.set_xticks(places, [shorten(describe(value), 20) for value in grid], **TEXT)
+        return places
+    values = np.unique(grid)
+    positive, steps = values[values > 0], np.diff(values)
+    wide = len(positive) > 1 and positive[-1] > 15 * positive[0] and steps.max() > 3 * steps.min()
+    if wide and parameter != "s":  # a lasso's path is straight in s
+        if values[0] > 0:
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(positive[0])))
+    elif np.all(values == values.round()):
+        ax.locator_params(axis="x", integer=True)
+    return grid
+
+
+def number(value: float) -> str:
+    text = f"{value + 0.0:.0f}" if 1e4 <= abs(value) < 1e7 else f"{value + 0.0:.4g}"
+    return text.replace("inf", "∞")
+
+
+def symbol(parameter: str) -> str:
+    return _SYMBOLS.get(parameter, parameter)
+
+
+def describe(value: Any, without: Sequence[str | None] = ()) -> str:
+    """Like `repr`, with short numbers, a penalty as its formula, and no memory addresses."""
+    if isinstance(value, float):
+        return number(value)
+    if isinstance(value, Penalty):
+        return str(value)
+    if not isinstance(value, Immutable):
+        return "…" if callable(value) or isinstance(value, np.ndarray) else str(value)
+    maker, arguments = value._declaration()
+    inner = [name for name in without if name not in arguments]
+    if arguments.get("loss") == Squared() and "penalty" in arguments:  # filled in for None
+        arguments = arguments | {"loss": None}
+    given = [
+        ("" if name == "penalty" else f"{name}=") + describe(argument, inner)
+        for name, argument in arguments.items()
+        if name not in without and not np.array_equal(argument, defaults_of(maker)[name])
+    ]
+    return f"{maker.__name__}({', '.join(given)})" if given else maker.__name__
+
+
+def family(model: Any, over: str | None = "lam") -> str:
+    """A model without the parameter that a figure varies. λ and s count as one."""
+    return describe(model, _LEVELS if over in _LEVELS else (over,))
+
+
+def shorten(text: str, width: int = 45) -> str:
+    """Keeps both ends, since names often differ only in their last letters."""
+    kept = max(width // 2, 4)
+    return text if len(text) <= 2 * kept + 1 else f"{text[:kept]}…{text[-kept:]}"
+
+
+def wrap(text: str, width: int, lines: int = 3) -> str:
+    width = max(width, 12)
+    if len(text) <= width or lines == 1:
+        return shorten(text, width)
+    return textwrap.fill(shorten(text, lines * width - 6), width)
+
+
+def _inches(ax: Axes) -> float:
+    """The width that this Axes has to itself, in inches at the default font size."""
+    cell = ax.get_subplotspec()
+    share = ax.get_position().width if cell is None else len(cell.colspan) / cell.get_geometry()[1]
+    return share * ax.figure.bbox.width / ax.figure.dpi * 10 / rcParams["font.size"]
