@@ -1,3 +1,4 @@
+from . import estimators as estimators
 from . import losses as losses
 from . import penalties as penalties
 from . import plots as plots
