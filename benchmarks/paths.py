@@ -6,14 +6,13 @@ import shutil
 import statistics
 import subprocess
 import tempfile
-import time
-import tracemalloc
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from measure import Row, footprint, timed
 from problems import ar1
 from sklearn.linear_model import lars_path, lasso_path
 from threadpoolctl import threadpool_limits
@@ -26,7 +25,6 @@ TARGET = 2.0  # for the geometric mean of the ratios
 WORST_TARGET = 1 / 1.5
 PATIENCE = 4.0  # seconds: a peer that takes longer and is still short of the gap is not tightened
 
-Row = dict[str, Any]
 Run = tuple[np.ndarray, float]  # a row of coefficients for each λ, and CPU seconds
 
 _GLMNET = """
@@ -42,11 +40,7 @@ writeBin(c(spent[[1]] + spent[[2]], as.matrix(fit$beta)), file.path(given[1], "o
 
 
 def _timed(solver: Callable[..., np.ndarray]) -> Callable[..., Run]:
-    def run(*given: Any) -> Run:
-        started = time.process_time()
-        return solver(*given), time.process_time() - started
-
-    return run
+    return lambda *given: timed(lambda: solver(*given))
 
 
 @_timed
@@ -153,7 +147,6 @@ def speed(rows: Sequence[Row]) -> list[Row]:
     for work in dict.fromkeys(row["work"] for row in rows):
         ours, *peers = (row for row in rows if row["work"] == work and "gap" in row)
         best = min((row for row in peers if row["gap"] <= GAP), key=lambda row: row["seconds"])
-        theirs = ("seconds", "gap", "default_seconds", "default_gap")
         summary.append(
             {
                 "work": work,
@@ -161,19 +154,20 @@ def speed(rows: Sequence[Row]) -> list[Row]:
                 "gap": ours["gap"],
                 "against": best["solver"],
             }
-            | {f"their_{name}": best[name] for name in theirs}
+            | {f"their_{name}": best[name] for name in ("seconds", "gap")}
             | {"ratio": best["seconds"] / ours["seconds"], "target": WORST_TARGET}
         )
     mean = statistics.geometric_mean(row["ratio"] for row in summary)
     return [*summary, {"work": "path, geometric mean", "ratio": mean, "target": TARGET}]
 
 
-def memory(problems: Sequence[tuple[int, int, float]] = PROBLEMS[:3]) -> list[Row]:
-    """A row for each problem at ten times its rows, and at ten times its columns."""
-    _ours(*_problem(60, 500, 0.6))
-    shapes = [shape for n, p, rho in problems for shape in ((10 * n, p, rho), (n, 10 * p, rho))]
-    with threadpool_limits(1):
-        return [_footprint(*shape) for shape in shapes]
+def scaling() -> list[Row]:
+    shapes = [
+        shape
+        for n, p, rho in PROBLEMS[:3]
+        for shape in ((n, p, rho), (10 * n, p, rho), (n, 10 * p, rho))
+    ]
+    return [footprint(_title(*shape), _prepare, *shape) for shape in shapes]
 
 
 def _problem(n: int, p: int, rho: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -194,7 +188,7 @@ def _race(problem: tuple, missing: dict[str, str | None], repeats: int) -> list[
     for name, peer in PEERS.items():
         rows.append(row := {"solver": name})
         if missing[name]:
-            row["skipped"] = missing[name]
+            row["solver"] += f" (left out: {missing[name]})"
             continue
         for tol in peer.tolerances:
             coefs, seconds = peer.run(*problem, tol)
@@ -215,25 +209,7 @@ def _race(problem: tuple, missing: dict[str, str | None], repeats: int) -> list[
     return rows
 
 
-def _footprint(n: int, p: int, rho: float) -> Row:
+def _prepare(n: int, p: int, rho: float) -> tuple:
+    _ours(*_problem(60, 500, 0.6))
     X, y, grid = _problem(n, p, rho)
-    coefs, seconds = _ours(X, y, grid)
-    tracemalloc.start()
-    _ours(X, y, grid)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return {
-        "work": _title(n, p, rho),
-        "seconds": seconds,
-        "gap": worst_gap(X, y, grid, coefs),
-        "megabytes": peak / 1e6,
-        "limit": max(3 * X.nbytes / 1e6, 300),
-    }
-
-
-if __name__ == "__main__":
-    from tabulate import tabulate
-
-    measured = solvers()
-    for table in (measured, speed(measured), memory()):
-        print(tabulate(table, "keys", floatfmt=".3g"), end="\n\n")
+    return X, lambda: float(cr.path(cr.lasso(), X, y, grid=grid).gap.max())

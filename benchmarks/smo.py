@@ -1,11 +1,10 @@
 """SMO against scikit-learn's SVR: an RBF kernel on Friedman #1, with C=10, ε=0.5 and γ=0.5."""
 
-import time
-import tracemalloc
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from measure import Row, footprint, timed
 from sklearn.datasets import make_friedman1
 from sklearn.svm import SVR
 from threadpoolctl import threadpool_limits
@@ -13,6 +12,7 @@ from threadpoolctl import threadpool_limits
 import convexreg as cr
 from convexreg.data import check_data
 from convexreg.dispatch.margin import MarginTask
+from convexreg.reference.smo import CACHE_BYTES
 
 C, EPSILON, GAMMA = 10.0, 0.5, 0.5
 MODEL = cr.svr(EPSILON, C=C, kernel=cr.RBFKernel(GAMMA))
@@ -23,30 +23,36 @@ def friedman(n: int, p: int = 10) -> tuple[np.ndarray, np.ndarray]:
     return make_friedman1(n, p, noise=1.0, random_state=0)
 
 
-def speed(sizes: Sequence[int] = (2_000, 8_000), repeats: int = 3) -> list[dict[str, Any]]:
+def speed(sizes: Sequence[int] = (2_000, 8_000), repeats: int = 3) -> list[Row]:
     """A row for each size: the best CPU seconds of each side on one thread, and the gaps."""
     cr.solve(MODEL, *friedman(300), method="smo")  # loads or compiles the Numba code
     with threadpool_limits(1):
         return [_race(*friedman(n), repeats) for n in sizes]
 
 
-def memory(
-    shapes: Sequence[tuple[int, int]] = ((20_000, 10), (2_000, 100)),
-) -> list[dict[str, Any]]:
-    """A row for each shape: CPU seconds, and peak megabytes with the kernel cache counted full."""
-    cr.solve(MODEL, *friedman(300), method="smo")
-    with threadpool_limits(1):
-        return [_footprint(*friedman(n, p)) for n, p in shapes]
+def peers(races: Sequence[Row]) -> list[Row]:
+    """The peer's side of each row of `speed`."""
+    fields = ("seconds", "gap", "default_seconds", "default_gap")
+    return [
+        {"work": race["work"], "solver": "scikit-learn SVR"}
+        | {name: race[f"their_{name}"] for name in fields}
+        for race in races
+    ]
 
 
-def _race(X: np.ndarray, y: np.ndarray, repeats: int) -> dict[str, Any]:
+def scaling() -> list[Row]:
+    shapes = ((2_000, 10), (20_000, 10), (2_000, 100))
+    return [footprint(f"SMO, {n}×{p}", _prepare, n, p, cache=CACHE_BYTES / 1e6) for n, p in shapes]
+
+
+def _race(X: np.ndarray, y: np.ndarray, repeats: int) -> Row:
     runners: list[Callable[[], Any]] = [
         lambda: cr.solve(MODEL, X, y, method="smo"),
         lambda: SVR(C=C, epsilon=EPSILON, gamma=GAMMA, tol=1e-7).fit(X, y),
         lambda: SVR(C=C, epsilon=EPSILON, gamma=GAMMA).fit(X, y),
     ]
     # Taking turns lets a busy spell on the machine slow every side alike.
-    rounds = [[_timed(run) for run in runners] for _ in range(repeats)]
+    rounds = [[timed(run) for run in runners] for _ in range(repeats)]
     ours, tight, default = np.min([[seconds for _, seconds in turn] for turn in rounds], axis=0)
     fit, *peers = (result for result, _ in rounds[0])
     task = MarginTask(MODEL, check_data(X, y))
@@ -65,28 +71,13 @@ def _race(X: np.ndarray, y: np.ndarray, repeats: int) -> dict[str, Any]:
     }
 
 
-def _footprint(X: np.ndarray, y: np.ndarray) -> dict[str, Any]:
-    tracemalloc.start()
-    fit, seconds = _timed(lambda: cr.solve(MODEL, X, y, method="smo"))
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    work = f"SMO, RBF, {X.shape[0]}×{X.shape[1]}"
-    return {"work": work, "seconds": seconds, "gap": fit.gap, "megabytes": peak / 1e6}
+def _prepare(n: int, p: int) -> tuple:
+    cr.solve(MODEL, *friedman(300), method="smo")
+    X, y = friedman(n, p)
+    return X, lambda: cr.solve(MODEL, X, y, method="smo").gap
 
 
 def _gap_of(peer: SVR, task: MarginTask) -> float:
     beta = np.zeros(task.data.rows)
     beta[peer.support_] = peer.dual_coef_[0]
     return task.certify(beta, float(peer.intercept_[0]))[1]
-
-
-def _timed(run: Callable[[], Any]) -> tuple[Any, float]:
-    started = time.process_time()
-    return run(), time.process_time() - started
-
-
-if __name__ == "__main__":
-    from tabulate import tabulate
-
-    for rows in (speed(), memory()):
-        print(tabulate(rows, "keys", floatfmt=".3g"), end="\n\n")
