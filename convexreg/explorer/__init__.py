@@ -1,0 +1,5 @@
+"""An interactive page for the lecture hall, which works offline."""
+
+from convexreg.explorer.page import explore
+
+__all__ = ["explore"]

@@ -1,0 +1,122 @@
+"""The data and the penalties that a page shows, checked before any work."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from convexreg.arrays import Array
+from convexreg.data import Dataset, check_data
+from convexreg.models.base import Model
+from convexreg.models.regularized import Regularized
+from convexreg.penalties.base import Penalty
+from convexreg.results.base import labels
+
+_NEGLIGIBLE = 1e-6  # as the sine or cosine of an angle between centred columns
+
+
+class Subject(NamedTuple):
+    data: Dataset  # dense, and without rows of weight 0
+    columns: list[str]
+    target: str
+    about: str
+
+
+def diabetes() -> Subject:
+    """The columns are correlated and unequal, so the lasso rests on a corner for a while."""
+    from sklearn.datasets import load_diabetes
+
+    X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    X = X[["bmi", "bp"]]
+    return Subject(
+        check_data((X - X.mean()) / X.std(), y),
+        ["body mass index", "blood pressure"],
+        "disease progression",
+        f"Diabetes data of Efron, Hastie, Johnstone and Tibshirani: {len(X)} patients. "
+        "Both columns are standardized.",
+    )
+
+
+def two_columns(data: Dataset, target: Any) -> Subject:
+    """The user's data, if its loss has ellipses around a point other than 0."""
+    if data.p != 2:
+        raise ValueError(
+            f"X must have two columns, one for each axis, got {data.p}. "
+            "Choose two, as in X[:, :2] or X[['age', 'income']]."
+        )
+    data = replace(data, X=data.X.toarray() if sparse.issparse(data.X) else data.X)
+    data, columns = data.take(np.flatnonzero(data.u)), labels(data.names, 2)
+    if data.rows < 3:
+        raise ValueError(
+            f"X has {data.rows} rows that count, but two coefficients and an intercept need 3. "
+            "Give more rows."
+        )
+    for name, column in zip(columns, data.X.T, strict=True):
+        if not np.ptp(column):
+            raise ValueError(
+                f"The column {name!r} of X is constant at {column[0]:g}, so the loss has no "
+                "ellipses. Choose another column; the intercept is fitted already."
+            )
+    if not np.ptp(data.y):
+        raise ValueError(f"y is constant at {data.y[0]:g}, so every w is 0. Give a y that varies.")
+    root = _triangular_factor(data)
+    directions = root / np.linalg.norm(root, axis=0)
+    if abs(directions[1, 1]) < _NEGLIGIBLE:
+        raise ValueError(
+            f"The columns {columns[0]!r} and {columns[1]!r} of X are duplicates, up to a scale and "
+            "an offset, so the loss has no ellipses. Replace one of them."
+        )
+    if np.linalg.norm(directions[:2, 2]) < _NEGLIGIBLE:
+        raise ValueError(
+            f"y is uncorrelated with both {columns[0]!r} and {columns[1]!r}, so every w is 0. "
+            "Choose other columns of X."
+        )
+    weighted = "" if data.weights is None else " weighted"
+    about = f"{data.rows:,}{weighted} rows, with the columns in their own units."
+    return Subject(data, columns, "y" if target is None else str(target), about)
+
+
+def condensed(data: Dataset) -> Dataset:
+    """Six rows with the same n and, at the best intercept, the same RSS for every w."""
+    rows = _triangular_factor(data) * np.sqrt(3 / data.n)
+    table = np.vstack([rows, -rows])
+    return Dataset(table[:, :2], table[:, 2], np.full(6, data.n / 6))
+
+
+def _triangular_factor(data: Dataset) -> Array:
+    """R, where RᵀR holds the centred and weighted products of the two columns and y."""
+    table = np.column_stack([data.X, data.y])
+    table -= np.average(table, axis=0, weights=data.u)
+    return np.linalg.qr(table * np.sqrt(data.u)[:, None], mode="r")
+
+
+def problem_of(model: Model) -> str:
+    """The model's formula, without the values of its symbols."""
+    return str(model).partition("   with ")[0]
+
+
+def named_penalties(penalties: Any) -> dict[str, Penalty]:
+    if penalties is None:
+        return {}
+    if isinstance(penalties, Mapping):
+        given = list(penalties.items())
+    else:
+        listed = penalties if isinstance(penalties, list | tuple) else [penalties]
+        given = [(None, penalty) for penalty in listed]
+    named: dict[str, Penalty] = {}
+    for key, penalty in given:
+        if not isinstance(penalty, Penalty):
+            remedy = "Use cr.Penalty(lambda w: ...) or an entry of cr.penalties."
+            raise ValueError(
+                "penalties must be a Penalty, a list of them or a dict of them by name, got "
+                f"{penalty!r}. "
+                + ("Pass its .penalty." if isinstance(penalty, Regularized) else remedy)
+            )
+        penalty._check_size(2)
+        name = penalty.name or str(penalty) if key is None else str(key)
+        while name in named:
+            name += "′"
+        named[name] = penalty
+    return named

@@ -1,0 +1,106 @@
+"""`explore`: gathers the solutions, and writes them into one file with the page that shows them."""
+
+import contextlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from convexreg.data import check_data
+from convexreg.explorer.balls import ball_view
+from convexreg.explorer.inputs import Subject, diabetes, named_penalties, two_columns
+from convexreg.explorer.tube import tube_view
+
+_SCRIPTS = ("chart.js", "slider.js", "balls.js", "tube.js", "main.js")
+
+
+def explore(
+    X: Any = None,
+    y: Any = None,
+    *,
+    penalties: Any = None,
+    path: str | os.PathLike[str] = "lecture.html",
+    sample_weight: Any = None,
+) -> Path:
+    """Write one self-contained page on which λ, s, ε and C are sliders, and return its path.
+
+    Every stop of a slider is a certified solve, made now. The page only draws them.
+
+    X, y: two columns and a target, used in their own units. By default, body mass index and blood
+        pressure from the diabetes data, standardized.
+    penalties: one penalty, a list, or a dict by name, to show beside q = 0, 0.5, 1, 2, ∞ and the
+        elastic net.
+    path: a file ending in .html. If it exists, it is replaced once the new page is complete.
+    """
+    own = named_penalties(penalties)
+    if X is None and y is None:
+        if sample_weight is not None:
+            raise ValueError("sample_weight was given without X and y; pass them too, or drop it.")
+        subject = diabetes()
+    else:
+        subject = two_columns(check_data(X, y, sample_weight), getattr(y, "name", None))
+    target = _checked_path(path)
+    with _replacing(target) as draft:
+        draft.write_text(_page(subject, own), encoding="utf-8")
+    return target
+
+
+def _page(subject: Subject, own: dict[str, Any]) -> str:
+    def asset(name: str) -> str:
+        return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+    content = {
+        "about": subject.about,
+        "columns": subject.columns,
+        "target": subject.target,
+        "balls": ball_view(subject.data, own),
+        "tube": tube_view(subject.data),
+    }
+    return Template(asset("page.html")).substitute(
+        style=asset("page.css"),
+        script="\n".join(map(asset, _SCRIPTS)),
+        # With no "<" left, a name cannot close the element that holds it.
+        content=json.dumps(content, allow_nan=False, separators=(",", ":")).replace("<", r"\u003c"),
+    )
+
+
+def _checked_path(path: Any) -> Path:
+    if not isinstance(path, str | os.PathLike):
+        raise ValueError(f"path must be a file name such as 'lecture.html', got {path!r}.")
+    target = Path(path).expanduser()
+    if target.exists() and not target.is_file():
+        problem = "is a folder or a device; name a file, such as lecture.html"
+    elif target.suffix.lower() not in (".html", ".htm"):
+        problem = "must end in .html, so that a browser opens it"
+    elif not target.parent.is_dir():
+        problem = f"is in {target.parent}, which is not a folder; create that first"
+    elif target.exists() and not os.access(target, os.W_OK):
+        problem = "is read-only; choose another file"
+    else:
+        return target
+    raise ValueError(f"path {str(path)!r} {problem}.")
+
+
+@contextlib.contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    """A file beside the target, which takes its place only if the block succeeds."""
+    destination = target.resolve()  # a link stays a link
+    draft = destination.with_name(f".{uuid.uuid4().hex}.html")
+    try:
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise ValueError(
+            f"path {str(target)!r} cannot be written ({error.strerror}); choose another folder."
+        ) from error
+    try:
+        yield draft
+        if destination.exists():
+            shutil.copymode(destination, draft)
+        draft.replace(destination)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,113 @@
+"""Where the λ and s sliders stop, and the solution at each stop."""
+
+import functools
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from convexreg.arrays import Array
+from convexreg.comparator.verbs import equivalence
+from convexreg.data import Dataset
+from convexreg.dispatch.verbs import task_for
+from convexreg.models.regularized import Regularized
+from convexreg.results.equivalence import Interval
+from convexreg.results.solution import Solution
+from convexreg.studies.paths import path
+
+ALONG_THE_PATH = 48  # stops
+ON_A_FLAT_END = 8
+OVERSHOOT = 1.2  # how far each slider runs past the point where the solution stops changing
+
+
+def rounded(values: Array | list[float], digits: int = 3) -> Array:
+    """Ascending, distinct, and short enough to type into a call of `solve`."""
+    return np.unique([float(f"{value:.{digits}g}") for value in values])
+
+
+class Stops:
+    """One model in both forms."""
+
+    def __init__(self, model: Regularized, data: Dataset) -> None:
+        self.model, self.data, self.convex = model, data, model.penalty._convex
+        self.task: Any = task_for(model, data)
+        self.counts = not self.convex and not self.task.q  # P counts the non-zeros
+        self.least = self.task.least_penalty() if self.convex else 0.0
+        if self.least < 0:
+            raise ValueError(
+                f"P(w) goes down to {self.least:g}, but a budget s cannot be negative. "
+                "Add a constant to the penalty, so that it is at least 0."
+            )
+        self.free = self._solve(lam=0.0)
+        self.most = self.free.s or 0.0  # any larger budget is slack
+        if self.most <= self.least * (1 + 1e-6):
+            raise ValueError(
+                f"P(w) is already at its least, {self.least:g}, when λ is 0, so neither slider "
+                "would move anything. Make the penalty act on coefficients such as "
+                f"{self.free.coef}."
+            )
+        self.lam_max = self.task.lam_max()
+        scouted = path(model, data.X, data.y, sample_weight=data.weights)
+        assert scouted.coef is not None
+        assert scouted.s is not None
+        order = np.argsort(-scouted.grid)
+        self.route = np.vstack([scouted.coef[order], self.free.coef])  # as λ falls to 0
+        self._spent = np.r_[scouted.s[order], self.most]
+
+    def _solve(self, **level: float) -> Solution:
+        return self.task.at(**level).solve()
+
+    def by_budget(self, window: Array) -> list[Solution]:
+        """Stops that lie evenly along the path, as it looks in a window of that size."""
+        if self.counts:
+            return [self._solve(s=self.task.weight * k) for k in range(4)]
+        steps = np.linalg.norm(np.diff(self.route, axis=0) / window, axis=1)
+        travelled = np.r_[0, np.cumsum(steps)]
+        even = np.linspace(0, travelled[-1], ALONG_THE_PATH + 1)[1:-1]
+        inside = self._typable(np.interp(even, travelled, self._spent))
+        inside = inside[(inside > self.least) & (inside < self.most)]
+        slack = self._typable(self.least + _flat_end(self.most - self.least))
+        budgets = [0.0] * (not self.least) + [*inside, self.most, *slack]
+        # A solver's multiplier of a slack budget is 0 only to within its tolerance.
+        fits = [(s, self._solve(s=s)) for s in budgets]
+        return [replace(fit, lam=0.0) if s >= self.most else fit for s, fit in fits]
+
+    def _typable(self, budgets: Array) -> Array:
+        """With more digits where P starts far above 0."""
+        return rounded(budgets, 3 + int(math.log10(self.most / (self.most - self.least))))
+
+    def by_price(self, by_budget: list[Solution]) -> list[Solution]:
+        """The multipliers of those budgets, so that the sliders move in step, and the rest of λ."""
+        prices = [fit.lam for fit in by_budget if fit.lam is not None and (fit.s or self.convex)]
+        if self.lam_max < math.inf:
+            # Where the solution rests or jumps, no budget supplies a stop.
+            even, step = np.linspace(0, self.lam_max, 24, endpoint=False, retstep=True)
+            prices += [*rounded([lam for lam in even if min(abs(lam - prices)) > step])]
+            prices += [*rounded(_flat_end(self.lam_max))]
+        # At a jump itself two solutions tie, so the slider stops on either side of it.
+        for jump, _ in self.jumps:
+            prices += [*rounded([0.999 * jump, 1.001 * jump], digits=4)]
+        return [self._solve(lam=lam) for lam in np.unique(prices)]
+
+    def lam_range(self, fit: Solution) -> Interval | None:
+        """The λ that give the solution of a budget."""
+        if self.counts:
+            data = self.data
+            return equivalence(fit.model, data.X, data.y, sample_weight=data.weights).lam_range
+        if not fit.s:
+            return (self.lam_max, math.inf) if self.lam_max < math.inf else None
+        return None if fit.lam is None else (fit.lam, fit.lam)
+
+    @functools.cached_property
+    def jumps(self) -> list[tuple[float, Interval]]:
+        """Each λ at which the penalized form skips budgets, with those budgets."""
+        if self.convex:
+            return []
+        data = self.data
+        forms = equivalence(self.free.model, data.X, data.y, sample_weight=data.weights)
+        return list(zip(forms.jumps or (), forms.skipped_budgets or (), strict=True))
+
+
+def _flat_end(start: float) -> Array:
+    return start * np.linspace(1, OVERSHOOT, ON_A_FLAT_END + 1)[1:]

@@ -1,0 +1,62 @@
+"""What the second view draws: support vector regression on the first column, at each ε and C."""
+
+from typing import Any
+
+import numpy as np
+
+from convexreg.data import Dataset
+from convexreg.dispatch.sweep import located
+from convexreg.dispatch.verbs import solve
+from convexreg.errors import InfeasibleError
+from convexreg.explorer.inputs import problem_of
+from convexreg.explorer.stops import rounded
+from convexreg.models.margin import svr
+
+MAX_ROWS = 40  # more points would hide their slacks
+_WIDTHS, _PRICES = 21, 17
+_PLACES = {"inside": "i", "on": "e", "outside": "o"}
+
+
+def tube_view(data: Dataset) -> dict[str, Any]:
+    ranks = np.linspace(0, data.rows - 1, min(data.rows, MAX_ROWS)).round().astype(int)
+    shown = data.take(np.argsort(data.X[:, 0], kind="stable")[ranks])
+    x, y = shown.X[:, 0], shown.y
+    height = np.ptp(y) or np.ptp(data.y)
+    (step,) = rounded([0.5 * height / (_WIDTHS - 1)], digits=2)
+    widths = rounded(step * np.arange(_WIDTHS), digits=4)
+    # |w| is at most CΣu|x − x̄|, so near this C the line can first climb the whole picture.
+    pull = shown.u @ np.abs(x - np.average(x, weights=shown.u))
+    prices = rounded(height / np.ptp(x) / pull * np.geomspace(0.05, 100, _PRICES), digits=2)
+    return {
+        "x": x.tolist(),
+        "y": y.tolist(),
+        "rows": data.rows,
+        "weighted": shown.weights is not None,
+        "soft": problem_of(svr(1, C=1)),
+        "hard": problem_of(svr(1)),
+        "epsilon": widths.tolist(),
+        "C": [*prices.tolist(), None],
+        "frames": [[_frame(shown, epsilon, C) for C in (*prices, None)] for epsilon in widths],
+    }
+
+
+def _frame(data: Dataset, epsilon: float, C: float | None) -> dict[str, Any]:
+    model = svr(epsilon, C=C)
+    try:
+        with located(f"For {model!r}"):
+            fit = solve(model, data.X[:, :1], data.y, method="auto", sample_weight=data.weights)
+    except InfeasibleError as error:
+        return {"minEpsilon": error.min_epsilon}
+    assert fit.coef is not None
+    assert fit.place is not None
+    assert fit.support_indices is not None
+    return {
+        "w": fit.coef[0],
+        "b": fit.intercept,
+        "bRange": None if fit.unique else fit.intercept_range,
+        "slack": 0.0 if fit.slack is None else float(data.u @ fit.slack),
+        "objective": fit.objective,
+        "gap": fit.gap,
+        "support": len(fit.support_indices),
+        "place": "".join(_PLACES[place] for place in fit.place),
+    }
