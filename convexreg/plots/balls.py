@@ -70,9 +70,9 @@ def geometry(
     handles += ax.plot(*bowl.centre, "+", color=style.BLACK, ms=18, mew=2, zorder=6, label=free)
     handles.append(style.mark(ax, w[0], w[1], f"w = ({style.number(w[0])}, {style.number(w[1])})"))
 
-    near = [outline.clip(-1.3 * scale, 1.3 * scale), [bowl.centre, w, (0, 0)]]
+    near: list[Any] = [outline.clip(-1.3 * scale, 1.3 * scale), [bowl.centre, w, (0, 0)]]
     if not len(bowl.flat):
-        near.append(touching.clip(-1.6 * scale, 1.6 * scale))
+        near.append(touching.clip(-1.9 * scale, 1.9 * scale))
     _frame(ax, np.vstack(near), scale)
     first, second = (f"coefficient of {name}" for name in labels(data.names, 2))
     style.finish(ax, f"{style.family(model)}\n{both_levels(fit)}", first, second)
@@ -150,7 +150,9 @@ def _frame(ax: Axes, points: Array, scale: Array) -> None:
     ax.autoscale_view()
     ax.locator_params(nbins=5)
     if scale[0] == scale[1]:
-        ax.set_aspect(1)
+        # Shrinking the box misleads constrained layout, but Axes that share both limits must.
+        shared = ax.get_shared_x_axes(), ax.get_shared_y_axes()
+        ax.set_aspect(1, "box" if all(ax in group for group in shared) else "datalim")
 
 
 def _draw_ball(ax: Axes, outline: Array, reach: Any, label: str, shift: float = 0.0) -> Any:
@@ -166,7 +168,7 @@ def _draw_ball(ax: Axes, outline: Array, reach: Any, label: str, shift: float = 
 
 
 def _draw_ellipse(ax: Axes, outline: Array, width: float, label: str) -> Line2D:
-    dashes = "-" if width > 2 else "--"
+    dashes: Any = "-" if width > 2 else "--"
     ellipse = Line2D(*outline.T, color=style.ORANGE, linewidth=width, linestyle=dashes, label=label)
     ax.add_artist(ellipse)
     return ellipse

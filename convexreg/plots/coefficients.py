@@ -110,9 +110,9 @@ def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
     (ax.axvline if by_name else ax.axhline)(0, color=style.GREY, linewidth=1)
     (ax.hlines if by_name else ax.vlines)(places, 0, values[0], color=style.BLUE, linewidth=2)
     size, handles = 9 if by_name else 5, []
-    looks = (
+    looks: tuple[dict[str, Any], ...] = (
         {"marker": "o", "color": style.BLUE, "markersize": size},
-        style.marker(1) | {"color": style.ORANGE, "markersize": size + 5},
+        style.marker(1, color=style.ORANGE, markersize=size + 5),
     )
     for name, row, look in zip(fits, values, looks, strict=False):
         shown = (row != 0) | by_name

@@ -90,7 +90,10 @@ def tube(
 
     ax = style.axes(ax)
     handles: list[Any] = ax.plot(grid, curve, label="fit", **style.line(0))
-    band = {"facecolor": style.PALE_BLUE, "label": f"tube, ε = {style.number(model.epsilon)}"}
+    band: dict[str, Any] = {
+        "facecolor": style.PALE_BLUE,
+        "label": f"tube, ε = {style.number(model.epsilon)}",
+    }
     handles.append(ax.fill_between(grid, curve - model.epsilon, curve + model.epsilon, **band))
     support, outside = fit.dual_coef[rows] != 0, slack > 0
     size = _dot_size(len(rows))
@@ -155,7 +158,7 @@ def local_weights(
     heights = 0.15 * weights[order]
     handles.append(ax.fill_between(x[order], 0, heights, label="weight, as height", **look))
     handles += ax.plot(grid, curve, label="fit at every x", **style.line(0))
-    look = style.line(1) | {"color": style.BLACK}
+    look = style.line(1, color=style.BLACK)
     handles += ax.plot(near, piece, label=f"local fit at {style.number(x0)}", **look)
     handles.append(style.mark(ax, x0, prediction, f"prediction {style.number(prediction)}"))
     _keep_near(ax, np.r_[kept.y, prediction], below=0.25)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from convexreg.comparator.verbs import examiner_for
 from convexreg.data import Dataset, check_data
 from convexreg.dispatch.verbs import task_for
 from convexreg.losses import Squared
@@ -13,7 +12,6 @@ from convexreg.models.base import Model
 from convexreg.models.regularized import Regularized
 from convexreg.plots import style
 from convexreg.plots.frontier import Frontier, frontier_of
-from convexreg.results.equivalence import Equivalence
 from convexreg.results.solution import Solution
 
 _OUT_OF_VIEW = " (out of view)"
@@ -27,15 +25,17 @@ def lam_vs_s(
 
     The ends are flat: any slack budget has λ = 0, and any λ past λ_max has the least budget.
     """
-    task, forms, curve = _survey(model, check_data(X, y, sample_weight))
-    fit, price = forms.solution, _price_symbol(model)
+    data = check_data(X, y, sample_weight)
+    task = penalized_task(model, data)
+    curve = frontier_of(task, data)
+    fit, price = curve.solution, _price_symbol(model)
     assert fit.s is not None
     right, top = _right_edge(curve, fit.s), _top_edge(curve, fit.lam or 0.0)
     knee = _knee(curve, top)
     top *= 4 if knee else 1
 
     ax = style.axes(ax)
-    look = style.line(0) | {"label": "the same solution"}
+    look = style.line(0, label="the same solution")
     if curve.whole:
         runs = [
             [(s, low), (s, min(high, 2 * top)), (s, np.nan)]
@@ -52,9 +52,9 @@ def lam_vs_s(
     handles += ax.plot([curve.s[-1], right], [0, 0], label=slack, **style.line(1))
     if curve.lam_max < np.inf:
         least = f"s = {style.number(curve.s[0])} from {price} = {style.number(curve.lam_max)}"
-        look = style.line(2) | {"color": style.PURPLE, "linewidth": 4}
+        look = style.line(2, color=style.PURPLE, linewidth=4)
         handles += ax.plot([curve.s[0]] * 2, [curve.lam_max, top], label=least, **look)
-    handles += _shade_skipped(ax, forms, curve)
+    handles += _shade_skipped(ax, curve)
     if fit.lam is None:
         handles.append(ax.axvline(fit.s, color=style.BLACK, linewidth=2, label=both_levels(fit)))
     else:
@@ -79,8 +79,10 @@ def loss_vs_penalty(
 
     Below q = 1 the curve is not convex, and no such line touches the budgets that are shaded.
     """
-    task, forms, curve = _survey(model, check_data(X, y, sample_weight))
-    fit, price = forms.solution, _price_symbol(model)
+    data = check_data(X, y, sample_weight)
+    task = penalized_task(model, data)
+    curve = frontier_of(task, data)
+    fit, price = curve.solution, _price_symbol(model)
     assert fit.s is not None
     assert fit.objective is not None
     loss = fit.objective - (task.model.lam or 0.0) * fit.s
@@ -88,19 +90,20 @@ def loss_vs_penalty(
     left = min(curve.s[0], fit.s)
 
     ax = style.axes(ax)
-    look = style.line(0) | {"label": "best loss within the budget"}
+    look = style.line(0, label="best loss within the budget")
     if curve.whole:
-        handles: list[Any] = ax.plot(curve.s, curve.loss, **look | {"linestyle": "", "marker": "s"})
+        look.update(linestyle="", marker="s", markersize=8)
+        handles: list[Any] = ax.plot(curve.s, curve.loss, **look)
         ax.locator_params(axis="x", integer=True)
     else:
         handles = ax.plot(np.r_[curve.s, right], np.r_[curve.loss, curve.loss[-1]], **look)
     ends = np.array([left - 0.03 * (right - left), right])
-    lam = fit.lam if fit.lam is not None else _jump_over(forms, fit.s)
+    lam = fit.lam if fit.lam is not None else curve.jump_over(fit.s)
     if lam is not None:
         lowest = min(np.min(curve.loss + lam * curve.s), loss + lam * fit.s)
         label = f"slope −{price}, {price} = {style.number(lam)}"
         handles += ax.plot(ends, lowest - lam * ends, label=label, zorder=1.9, **style.line(1))
-    handles += _shade_skipped(ax, forms, curve)
+    handles += _shade_skipped(ax, curve)
     beyond = _OUT_OF_VIEW if fit.s > right else ""
     handles.append(style.mark(ax, fit.s, loss, both_levels(fit) + beyond))
 
@@ -125,19 +128,13 @@ def penalized_task(model: Model, data: Dataset) -> Any:
 def both_levels(fit: Solution) -> str:
     assert fit.s is not None
     budget, price = f"s = {style.number(fit.s)}", _price_symbol(fit.model)
-    if fit.lam is None or fit.lam == np.inf:
+    if fit.lam is None:
         return f"{budget}, which no {price} gives"
     return f"{budget}, {price} = {style.number(fit.lam)}"
 
 
 def _price_symbol(model: Any) -> str:
     return style.symbol(model._price_name)
-
-
-def _survey(model: Model, data: Dataset) -> tuple[Any, Equivalence, Frontier]:
-    task = penalized_task(model, data)
-    forms = examiner_for(task).equivalence()
-    return task, forms, frontier_of(task, data, forms)
 
 
 def _right_edge(curve: Frontier, s: float) -> float:
@@ -157,12 +154,12 @@ def _top_edge(curve: Frontier, lam: float) -> float:
 
 def _knee(curve: Frontier, top: float) -> float | None:
     """Where a linear λ axis would hide half the curve: the λ from which it turns logarithmic."""
-    first_half = (curve.lam > 0) & (curve.s < (curve.s[0] + curve.s[-1]) / 2)
+    first_half = (curve.lam > 0) & (curve.s <= (curve.s[0] + curve.s[-1]) / 2)
     halfway = curve.lam[first_half].min(initial=top)
     return 10 ** np.floor(np.log10(halfway) - 1) if halfway < top / 40 else None
 
 
-def _shade_skipped(ax: Axes, forms: Equivalence, curve: Frontier) -> list[Any]:
+def _shade_skipped(ax: Axes, curve: Frontier) -> list[Any]:
     """Returns the legend's entry, if there is one."""
     room = 0.3 * (curve.s[1] - curve.s[0]) if curve.whole and len(curve.s) > 1 else 0.0
     look: dict[str, Any] = {
@@ -170,13 +167,5 @@ def _shade_skipped(ax: Axes, forms: Equivalence, curve: Frontier) -> list[Any]:
         "zorder": 0,
         "label": "no λ reaches these",
     }
-    spans = [
-        ax.axvspan(low - room, high + room, **look) for low, high in forms.skipped_budgets or ()
-    ]
+    spans = [ax.axvspan(low - room, high + room, **look) for (low, high), _ in curve.skipped]
     return spans[:1]
-
-
-def _jump_over(forms: Equivalence, s: float) -> float | None:
-    """The λ at which the penalized form passes over the solution's budget."""
-    jumps = zip(forms.skipped_budgets or (), forms.jumps or (), strict=True)
-    return next((lam for (low, high), lam in jumps if low <= s <= high), None)

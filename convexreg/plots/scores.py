@@ -29,7 +29,7 @@ def held_out(study: CrossValidation, ax: Axes | None) -> Axes:
         points, axis_names, order = np.c_[places, mean], (over, score), np.argsort(places)
         title = style.family(study.best, study.over) + "\n"
         bars = None if spread is None else spread[order]
-        handles = [ax.errorbar(*points[order].T, bars, fmt="o-", markersize=4, **look)]
+        handles = [ax.errorbar(places[order], mean[order], bars, fmt="o-", markersize=4, **look)]
     if mean.max() > _LOG_RATIO * mean.min() > 0:
         (ax.set_xscale if study.grid is None else ax.set_yscale)("log")
     if study.one_se_index is not None and spread is not None:
@@ -44,7 +44,7 @@ def held_out(study: CrossValidation, ax: Axes | None) -> Axes:
         if index is not None:
             if study.grid is not None:
                 name += f": {over} = {style.describe(study.grid[index])}"
-            look = style.marker(shape) | {"color": colour, "markersize": 15, "markeredgewidth": 3}
+            look = style.marker(shape, color=colour, markersize=15, markeredgewidth=3)
             handles += ax.plot(*points[index], linestyle="", label=name, zorder=4, **look)
     folds = len(study.scores)
     style.finish(ax, f"{title}cross-validation, {folds} fold{'s' * (folds > 1)}", *axis_names)
@@ -64,7 +64,7 @@ def split_error(study: BiasVariance, ax: Axes | None) -> Axes:
         parameter, grid = varied
         places = style.place_grid(ax, parameter.name, grid)
         order = np.argsort(places)
-        looks = (style.line(2) | {"color": style.GREY}, style.line(0), style.line(1))
+        looks = (style.line(2, color=style.GREY), style.line(0), style.line(1))
         for (name, values), look in zip(parts.items(), looks, strict=True):
             handles += ax.plot(places[order], values[order], label=name, **look)
         errors = study.error[order], study.error_se[order]
@@ -91,7 +91,7 @@ def recovery(study: PenaltyComparison, ax: Axes | None) -> Axes:
     ax, handles = style.axes(ax), []
     for i, name in enumerate(_names(study, style.family)):  # λ or s was tuned in each repeat
         found = f"{study.missed[i]:.2g} missed, exact support in {study.recovered[i]:.0%}"
-        look = style.marker(i) | {"color": style.line(i)["color"], "linestyle": ""}
+        look = style.marker(i, color=style.line(i)["color"], linestyle="")
         point = study.spurious[i], study.error[i]
         spread = study.error_se[i], study.spurious_se[i]
         handles.append(ax.errorbar(*point, *spread, label=f"{name}: {found}", **look))

@@ -42,16 +42,17 @@ def axes(ax: Axes | None, size: tuple[float, float] = (8, 5)) -> Axes:
     return ax
 
 
-def line(index: int) -> dict[str, Any]:
+def line(index: int, **changes: Any) -> dict[str, Any]:
     """Twenty looks, of which neighbours differ in both colour and dashes."""
     colour, dashes = _COLOURS[index % len(_COLOURS)], _DASHES[index % len(_DASHES)]
-    return {"color": colour, "linestyle": dashes, "linewidth": THICK}
+    return {"color": colour, "linestyle": dashes, "linewidth": THICK} | changes
 
 
-def marker(index: int) -> dict[str, Any]:
+def marker(index: int, **changes: Any) -> dict[str, Any]:
     """Hollow, so that points in one place do not hide each other."""
     shape = _MARKERS[index % len(_MARKERS)]
-    return {"marker": shape, "markersize": 11, "markerfacecolor": "none", "markeredgewidth": 2}
+    hollow = {"markersize": 11, "markerfacecolor": "none", "markeredgewidth": 2}
+    return {"marker": shape} | hollow | changes
 
 
 def mark(ax: Axes, x: float, y: float, label: str) -> Any:
@@ -77,7 +78,7 @@ def legend(ax: Axes, handles: Sequence[Any], *, beside: bool = False) -> None:
     """Below or beside the data where the figure's layout makes room, and else among them."""
     width = int(_inches(ax) * 10)
     names = [shorten(handle.get_label(), width // 2 if beside else 2 * width) for handle in handles]
-    if ax.figure.get_layout_engine() is None:  # type: ignore[union-attr]
+    if ax.figure.get_layout_engine() is None:
         place: dict[str, Any] = {"loc": "best"}
     elif beside:
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
@@ -85,11 +86,11 @@ def legend(ax: Axes, handles: Sequence[Any], *, beside: bool = False) -> None:
         rows = -(-len(names) // max(width // (max(map(len, names)) + 7), 1))
         columns = -(-len(names) // rows)
         place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "frameon": False}
-        place |= {"ncols": columns, "borderaxespad": 3.6, "columnspacing": 1.2}
+        place |= {"ncols": columns, "borderaxespad": 3.9, "columnspacing": 1.2}
     # Matplotlib drops a label that starts with an underscore, so the names go in afterwards.
     box = ax.legend(handles, ["name"] * len(names), fontsize="large", handlelength=2.4, **place)
     for text, name in zip(box.get_texts(), names, strict=True):
-        text.set(text=wrap(name, width - 7), **TEXT)
+        text.set(text=wrap(name, int(0.72 * width)), **TEXT)
 
 
 def name_rows(ax: Axes, names: Sequence[str]) -> Array:
