@@ -129,7 +129,8 @@ def both_levels(fit: Solution) -> str:
     assert fit.s is not None
     budget, price = f"s = {style.number(fit.s)}", _price_symbol(fit.model)
     if fit.lam is None:
-        return f"{budget}, which no {price} gives"
+        unknown = any(note.startswith("lam is unknown") for note in fit.notes)
+        return f"{budget}, {price} unknown" if unknown else f"{budget}, which no {price} gives"
     return f"{budget}, {price} = {style.number(fit.lam)}"
 
 

@@ -96,3 +96,12 @@ def test_the_line_passes_under_a_skipped_budget(ax, drawn):
     assert_allclose(drawn("s = 1, which no λ gives").get_xydata(), [(1, 20)])
     band = drawn("no λ reaches")
     assert 0 < band.get_x() < 1 < band.get_x() + band.get_width() < 2
+
+
+def test_a_lam_that_was_not_found_is_not_said_not_to_exist(ax, monkeypatch):
+    def fail(task):
+        raise cr.ConvergenceError("The solves were too inexact.")
+
+    monkeypatch.setattr("convexreg.dispatch.regularized.RegularizedTask.lam_max", fail)
+    cr.plots.geometry(cr.lasso(s=0), Q[:, :2], Q @ Z, ax=ax)
+    assert ax.get_title().endswith("s = 0, λ unknown")
