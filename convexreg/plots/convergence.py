@@ -28,7 +28,7 @@ def of_methods(report: Comparison, ax: Axes | None) -> Axes:
         end = max(fit.iterations or 1, 1), _shown(fit.gap)
         handles += ax.plot(*end, label=_label(name, fit), zorder=3, **look, **style.marker(index))
     ax.set(xscale="log", yscale="log")
-    ax.set_xlim(0.7, max(ax.get_xlim()[1], 12))
+    ax.set_xlim(0.7, max(1.3 * ax.get_xlim()[1], 12))
     ax.set_ylim(FLOOR / 10, max(ax.get_ylim()[1], 1))
     style.finish(ax, title, "iterations", "relative gap")
     style.legend(ax, handles, beside=True)

@@ -62,7 +62,7 @@ def mark(ax: Axes, x: float, y: float, label: str) -> Any:
 
 
 def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
-    width = int(_inches(ax) * 9)
+    width = int(_inches(ax) * 8)
     rows = [wrap(part, width) for part in title.split("\n")]
     ax.set_title("\n".join(rows), fontsize="x-large", **TEXT)
     ax.set_xlabel(shorten(x, width), fontsize="x-large", **TEXT)
@@ -81,6 +81,7 @@ def legend(ax: Axes, handles: Sequence[Any], *, beside: bool = False) -> None:
     if ax.figure.get_layout_engine() is None:
         place: dict[str, Any] = {"loc": "best"}
     elif beside:
+        ax.title.set(x=0, ha="left")  # centred on the narrowed Axes, it could leave the figure
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "frameon": False}
     else:
         rows = -(-len(names) // max(width // (max(map(len, names)) + 7), 1))

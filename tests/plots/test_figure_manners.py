@@ -17,6 +17,7 @@ FIRST, SECOND, OWN = r"_a $\no$ <b>", r"_$x_$", r"_$\mine$"
 values, y = regression(p=2)
 X, y = pd.DataFrame(values, columns=[FIRST, SECOND]), pd.Series(y, name=SECOND)
 x, own = X[[FIRST]], cr.Penalty(cp.sum_squares, name=OWN)
+LONG = cr.svr(0.1234, C=0.1234, kernel=cr.RBFKernel(0.1234), intercept=False)
 plots, priced = cr.plots, cr.Penalized(own, 20)
 
 
@@ -41,6 +42,7 @@ FIGURES = {
     "equivalence": (lambda: cr.equivalence(priced, X, y).plot(), [FIRST, SECOND, OWN]),
     "path": (lambda: cr.path(priced, X, y, grid=[1, 2]).plot(), [FIRST, SECOND, OWN]),
     "compare": (lambda: cr.compare(priced, X, y, methods=["clarabel"]).plot(), [OWN]),
+    "long title": (lambda: cr.compare(LONG, x, y, methods=["smo", "unconstrained"]).plot(), []),
     "cv": (lambda: cr.cross_validate([priced, cr.ridge()], X, y, cv=2).plot(), [OWN]),
     "bias": (lambda: cr.bias_variance({OWN: cr.ridge()}, X, y, 1, repeats=3).plot(), [OWN]),
     "study": (lambda: cr.compare_penalties({OWN: cr.ridge()}, repeats=3).plot(), [OWN]),
