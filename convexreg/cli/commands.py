@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import io
 import json
 import math
 import sys
@@ -14,6 +15,7 @@ from convexreg.cli.demo import demo
 from convexreg.cli.parser import MODEL_FLAGS
 from convexreg.cli.table import Spelling, Table
 from convexreg.comparator.verbs import compare, equivalence
+from convexreg.errors import InfeasibleError
 from convexreg.immutable import Immutable, defaults_of
 from convexreg.models import named
 from convexreg.models.base import Model
@@ -35,21 +37,32 @@ def run(options: Namespace) -> bool:
         return True
     model, figure = _model(options), _blank_figure(options)
     X, y, weights = _data(options)
-    result: Result
-    if options.command == "compare":
-        result = compare(model, X, y, sample_weight=weights)
-        agreed = result.verdict == "agree"
-    elif options.command == "equivalence":
-        result = equivalence(model, X, y, sample_weight=weights)
-        agreed = result.holds
-    else:
-        result = path(model, X, y, grid=options.grid, over=options.over, sample_weight=weights)
-        agreed = True
-    print(json.dumps(_plain(result), indent=1) if options.json else result)
+    try:
+        result, agreed = _study(options, model, X, y, weights)
+    except InfeasibleError as error:
+        if error.points is None:
+            raise
+        rows = ", ".join(map(str, X.index[error.points]))
+        raise InfeasibleError(
+            f"{error} Those rows count from 0; in {options.file} they are rows {rows}."
+        ) from error
+    print(json.dumps(_plain(result), indent=1) if options.json else result, flush=True)
     if figure is not None:
         result.plot(figure.add_subplot())
-        figure.savefig(options.plot, dpi=150)
+        image = io.BytesIO()  # so that a failure to draw leaves an existing file alone
+        figure.savefig(image, format=options.plot.suffix[1:].lower(), dpi=150)
+        options.plot.write_bytes(image.getvalue())
     return agreed
+
+
+def _study(options: Namespace, model: Model, X: Any, y: Any, u: Any) -> tuple[Result, bool]:
+    if options.command == "compare":
+        comparison = compare(model, X, y, sample_weight=u)
+        return comparison, comparison.verdict == "agree"
+    if options.command == "equivalence":
+        forms = equivalence(model, X, y, sample_weight=u)
+        return forms, forms.holds
+    return path(model, X, y, grid=options.grid, over=options.over, sample_weight=u), True
 
 
 def _model(options: Namespace) -> Model:
@@ -81,6 +94,11 @@ def _data(options: Namespace) -> tuple[Any, Any, Any]:
     spelling = Spelling(options.decimal, options.thousands)
     numbers = table.numbers([*columns, *roles], spelling, options.drop_missing)
     X, u = numbers[columns], numbers[weights] if weights else None
+    if u is not None and u.min() < 0:
+        raise ValueError(
+            f"{options.file}, row {u.idxmin()}, column {weights!r}: --weights must not be "
+            f"negative, got {u.min():g}. A weight of 0 leaves a row out."
+        )
     if options.standardize:
         X = _standardized(X, np.ones(len(X)) if u is None else u.to_numpy())
     return X, numbers[target], u
@@ -88,7 +106,7 @@ def _data(options: Namespace) -> tuple[Any, Any, Any]:
 
 def _standardized(X: Any, u: Any) -> Any:
     """A weight of 2 is the row twice here too. A constant column becomes zeros."""
-    if u.min() < 0 or not u.sum() > 1:
+    if not u.sum() > 1:
         raise ValueError("--standardize needs two rows, or weights that add up to more than 1.")
     shifted = X - X[u > 0].iloc[0]
     centred = shifted - u @ shifted / u.sum()
@@ -107,7 +125,9 @@ def _blank_figure(options: Namespace) -> Any:
         raise ValueError(f"--plot {options.plot} must end in one of {', '.join(formats)}.")
     if not options.plot.parent.is_dir():
         raise ValueError(f"--plot {options.plot}: the folder {options.plot.parent} does not exist.")
-    if options.plot.exists() and options.plot.samefile(options.file):
+    if options.plot.is_dir():
+        raise ValueError(f"--plot {options.plot} is a folder; name a file.")
+    if options.plot.exists() and options.file.exists() and options.plot.samefile(options.file):
         raise ValueError(f"--plot {options.plot} is the table itself; choose another file.")
     return figure
 

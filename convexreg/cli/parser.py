@@ -35,7 +35,14 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("demo", help="run every model on the diabetes data")
     explore = commands.add_parser("explore", help="write an interactive page that works offline")
-    explore.add_argument("-o", "--output", type=Path, default="lecture.html", metavar="FILE")
+    explore.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default="lecture.html",
+        metavar="FILE",
+        help="the page to write; by default %(default)s",
+    )
     for name, summary in _ON_A_TABLE.items():
         # Without abbreviations, a flag added later cannot break a script.
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -46,7 +53,9 @@ def build_parser() -> argparse.ArgumentParser:
         output.add_argument("--plot", type=Path, metavar="FILE", help="save a figure")
         if name == "path":
             output.add_argument("--over", metavar="NAME", help="the parameter to sweep")
-            output.add_argument("--grid", type=float, nargs="+", metavar="VALUE")
+            output.add_argument(
+                "--grid", type=float, nargs="+", metavar="VALUE", help="the values to solve at"
+            )
     return parser
 
 
@@ -62,7 +71,9 @@ def _add_table_flags(command: argparse.ArgumentParser) -> None:
         "--standardize", action="store_true", help="give each column mean 0 and sample sd 1"
     )
     table.add_argument("--drop-missing", action="store_true", help="skip rows with missing cells")
-    table.add_argument("--decimal", choices=(".", ","), default=".", metavar="MARK")
+    table.add_argument(
+        "--decimal", choices=(".", ","), default=".", metavar="MARK", help="a comma, as in 1,5"
+    )
     table.add_argument("--thousands", default="", metavar="MARK", help="as in 1,234.5")
     table.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16")
 

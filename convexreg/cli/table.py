@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import zlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ import pandas as pd
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_WITHIN = 200  # lines
+_TYPOGRAPHY = str.maketrans("−\u00a0\u202f", "-  ")
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?"}
 
 
@@ -26,7 +28,7 @@ class Spelling(NamedTuple):
         """NaN where a cell is not a number in this spelling."""
         if self.decimal == self.thousands:
             raise ValueError(f"--decimal and --thousands are both {self.decimal!r}; change one.")
-        cells = cells.str.replace("−", "-")
+        cells = cells.str.translate(_TYPOGRAPHY)
         if self.thousands:
             marked = cells.str.replace(self.thousands, "_", regex=False)
             grouped = marked.str.fullmatch(r"[+-]?\d{1,3}(_\d{3})+([.,]\d*)?")
@@ -39,6 +41,10 @@ class Spelling(NamedTuple):
 
 def _key(name: str) -> str:
     return " ".join(name.split()).casefold()
+
+
+def _listed(items: Sequence[str]) -> str:
+    return ", ".join(items[:30]) + ", …" * (len(items) > 30)
 
 
 class Table:
@@ -71,9 +77,10 @@ class Table:
                 under = next((below for below in rows[k + 1 :] if below), [])
                 numeric = any(cell.lstrip("+-−.,")[:1].isdigit() for cell in under)
                 fits = widths[len(row)] == max(widths.values())
-                found.append(
-                    ((named and numeric, named and fits, named, fits, -rank, -k), separator)
-                )
+                # Where the target is misspelt, the message should still list the true columns.
+                alike = 0 if named else widths[len(row)]
+                score = named and numeric, named and fits, named, alike, -rank, -k
+                found.append((score, separator))
         if not found:
             raise ValueError(
                 f"{self.path} is not a table: no row has two cells parted by a comma, a semicolon, "
@@ -100,7 +107,18 @@ class Table:
             raise ValueError(f"{self.path} is not a well-formed table: {error}") from error
         cells = cells.fillna("").apply(lambda column: column.str.strip())
         cells.index += start + 1
+        if len(cells) < len(body) - (not body[-1]):
+            # A stray quotation mark swallows rows in just this way.
+            spanning = cells.apply(lambda column: column.str.contains("\n")).any(axis=1)
+            for row in cells.index[spanning][:1]:
+                self.tell(f"row {row} has a quoted cell of several lines, which is read as one")
         named = len(_split(lines[start], separator))
+        filled = (cells != "").sum(axis=1)
+        if separator == " " and (short := filled.between(1, named - 1)).any():
+            raise ValueError(
+                f"{self.path}, row {short.idxmax()}: there are fewer cells than the {named} names "
+                "of the header, and spaces do not show which is missing. Write NA in its place."
+            )
         beyond = (cells.iloc[:, named:] != "").any(axis=1)
         if named and beyond.any():
             raise ValueError(
@@ -117,7 +135,7 @@ class Table:
         if len(matches) > 1:
             raise ValueError(f"{flag} {name!r} matches the columns {matches}; rename one.")
         if not matches:
-            shown = ", ".join(names[:30]) + ", …" * (len(names) > 30)
+            shown = _listed(names)
             raise ValueError(f"{flag} {name!r} is not a column of {self.path}, which has: {shown}.")
         return matches[0]
 
@@ -125,7 +143,7 @@ class Table:
         """The columns of X. `requested` holds names, or lists of names parted by commas."""
         if requested is None:
             chosen = [name for name in self.cells.columns if name not in roles]
-            for name in self.unnamed:
+            for name in filter(self.unnamed.__contains__, chosen):
                 raise ValueError(
                     f"{self.path}: {name} has no name, so it may hold row numbers. Name it, or "
                     "list the columns to use with --columns."
@@ -162,10 +180,15 @@ class Table:
                 f"pass --drop-missing to skip such rows ({incomplete.sum()} of {len(cells)}), or "
                 "leave the column out with --columns."
             )
+        if incomplete.all():
+            raise ValueError(
+                f"{self.path}: every row has a missing cell, most often in the column "
+                f"{names[missing.sum(axis=0).argmax()]!r}. Leave it out with --columns."
+            )
         if incomplete.any():
-            shown = ", ".join(map(str, cells.index[incomplete][:20]))
-            self.tell(f"skipped {incomplete.sum()} rows with missing cells, from rows {shown}")
-        return pd.DataFrame(values[~incomplete], columns=names)
+            shown = _listed([str(row) for row in cells.index[incomplete]])
+            self.tell(f"skipped the rows with missing cells ({incomplete.sum()}): {shown}")
+        return pd.DataFrame(values, index=cells.index, columns=names)[~incomplete]
 
     def _place(self, cells: pd.DataFrame, row: int, column: int) -> str:
         return f"{self.path}, row {cells.index[row]}, column {cells.columns[column]!r}"
@@ -173,26 +196,27 @@ class Table:
 
 def _read_lines(path: Path, encoding: str) -> list[str]:
     remedy = "Name the file's encoding with --encoding, such as cp1252 or utf-16."
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
-        raise ValueError(f"{path} is a workbook; save the sheet as CSV.")
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".parquet", ".zip"):
+        raise ValueError(f"{path} is not a text file; save the table as CSV.")
     try:
-        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        text = raw.decode(encoding)
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as file:
+            text = file.read()
     except UnicodeDecodeError as error:
-        before = raw[: error.start].split(b"\n")
+        before = (error.object[: error.start] + b"?").splitlines()
         column = 1 + max(before[-1].count(mark.encode()) for mark in _SEPARATORS[:-1])
         raise ValueError(
             f"{path}, row {len(before)}, column {column}: the text is not {encoding}. {remedy}"
         ) from error
-    except LookupError as error:
-        raise ValueError(f"--encoding {encoding!r} is unknown. {remedy}") from error
-    except (OSError, EOFError) as error:
-        raise ValueError(
-            f"Cannot read {path}: {getattr(error, 'strerror', 0) or error}."
-        ) from error
-    if "\0" in text:
-        raise ValueError(f"{path}, row 1, column 1: the text is not {encoding}. {remedy}")
-    return io.StringIO(text.removeprefix("\ufeff"), newline=None).read().split("\n")
+    except (LookupError, UnicodeError) as error:
+        raise ValueError(f"--encoding {encoding!r} cannot read {path}. {remedy}") from error
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise ValueError(f"Cannot read {path}: {reason}.") from error
+    lines = text.removeprefix("\ufeff").split("\n")
+    for number, line in enumerate(lines, 1):
+        if "\0" in line:  # pandas would cut the cell short there
+            raise ValueError(f"{path}, row {number}: a NUL character is not table text. {remedy}")
+    return lines
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -210,16 +234,15 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 def _remedy(cell: str) -> str:
-    spellings = {
-        "--decimal ,": Spelling(",", ""),
-        "--thousands ,": Spelling(".", ","),
-        "--decimal , --thousands .": Spelling(",", "."),
-        "--thousands ' '": Spelling(".", " "),
-        "no --decimal": Spelling(".", ""),
-    }
-    fitting = [
-        flags for flags, how in spellings.items() if np.isfinite(how.read(pd.Series([cell]))[0])
-    ]
+    def reads(decimal: str, thousands: str) -> bool:
+        return bool(np.isfinite(Spelling(decimal, thousands).read(pd.Series([cell]))[0]))
+
+    # For each decimal mark, the fewest flags. "1,234" has a reading under both.
+    fitting = []
+    for decimal, groupings in (",", ("", ".", " ", "'")), (".", ("", ",", " ", "'")):
+        for mark in [mark for mark in groupings if reads(decimal, mark)][:1]:
+            quoted = mark if mark in ".," else f'"{mark}"'
+            fitting.append(f"--decimal {decimal}" + f" --thousands {quoted}" * bool(mark))
     if fitting:
-        return f"Say how numbers are written: {' or '.join(fitting[:2])}"
+        return f"Say how numbers are written: {' or '.join(fitting)}"
     return "Correct it, or list the numeric columns to use with --columns."
