@@ -89,7 +89,7 @@ def _triangular_factor(data: Dataset) -> Array:
     """R, where RᵀR holds the centred and weighted products of the two columns and y."""
     table = np.column_stack([data.X, data.y])
     table -= np.average(table, axis=0, weights=data.u)
-    return np.linalg.qr(table * np.sqrt(data.u)[:, None], mode="r")
+    return np.asarray(np.linalg.qr(table * np.sqrt(data.u)[:, None], mode="r"))
 
 
 def problem_of(model: Model) -> str:

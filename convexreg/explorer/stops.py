@@ -17,6 +17,7 @@ from convexreg.results.solution import Solution
 from convexreg.studies.paths import path
 
 ALONG_THE_PATH = 48  # stops
+ACROSS_PRICES = 24
 ON_A_FLAT_END = 8
 OVERSHOOT = 1.2  # how far each slider runs past the point where the solution stops changing
 
@@ -29,9 +30,11 @@ def rounded(values: Array | list[float], digits: int = 3) -> Array:
 class Stops:
     """One model in both forms."""
 
+    task: Any  # convex or not, which have no base class with `at`
+
     def __init__(self, model: Regularized, data: Dataset) -> None:
         self.model, self.data, self.convex = model, data, model.penalty._convex
-        self.task: Any = task_for(model, data)
+        self.task = task_for(model, data)
         self.counts = not self.convex and not self.task.q  # P counts the non-zeros
         self.least = self.task.least_penalty() if self.convex else 0.0
         if self.least < 0:
@@ -49,6 +52,7 @@ class Stops:
             )
         self.lam_max = self.task.lam_max()
         scouted = path(model, data.X, data.y, sample_weight=data.weights)
+        assert self.free.coef is not None
         assert scouted.coef is not None
         assert scouted.s is not None
         order = np.argsort(-scouted.grid)
@@ -82,7 +86,7 @@ class Stops:
         prices = [fit.lam for fit in by_budget if fit.lam is not None and (fit.s or self.convex)]
         if self.lam_max < math.inf:
             # Where the solution rests or jumps, no budget supplies a stop.
-            even, step = np.linspace(0, self.lam_max, 24, endpoint=False, retstep=True)
+            even, step = np.linspace(0, self.lam_max, ACROSS_PRICES, endpoint=False, retstep=True)
             prices += [*rounded([lam for lam in even if min(abs(lam - prices)) > step])]
             prices += [*rounded(_flat_end(self.lam_max))]
         # At a jump itself two solutions tie, so the slider stops on either side of it.

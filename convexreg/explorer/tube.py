@@ -13,20 +13,19 @@ from convexreg.explorer.stops import rounded
 from convexreg.models.margin import svr
 
 MAX_ROWS = 40  # more points would hide their slacks
-_WIDTHS, _PRICES = 21, 17
+WIDTHS, PRICES = 21, 17
 _PLACES = {"inside": "i", "on": "e", "outside": "o"}
 
 
 def tube_view(data: Dataset) -> dict[str, Any]:
-    ranks = np.linspace(0, data.rows - 1, min(data.rows, MAX_ROWS)).round().astype(int)
-    shown = data.take(np.argsort(data.X[:, 0], kind="stable")[ranks])
+    shown = _few_rows(data)
     x, y = shown.X[:, 0], shown.y
     height = np.ptp(y) or np.ptp(data.y)
-    (step,) = rounded([0.5 * height / (_WIDTHS - 1)], digits=2)
-    widths = rounded(step * np.arange(_WIDTHS), digits=4)
+    (step,) = rounded([0.5 * height / (WIDTHS - 1)], digits=2)
+    widths = rounded(step * np.arange(WIDTHS), digits=4)
     # |w| is at most CΣu|x − x̄|, so near this C the line can first climb the whole picture.
     pull = shown.u @ np.abs(x - np.average(x, weights=shown.u))
-    prices = rounded(height / np.ptp(x) / pull * np.geomspace(0.05, 100, _PRICES), digits=2)
+    prices = rounded(height / np.ptp(x) / pull * np.geomspace(0.05, 100, PRICES), digits=2)
     return {
         "x": x.tolist(),
         "y": y.tolist(),
@@ -38,6 +37,15 @@ def tube_view(data: Dataset) -> dict[str, Any]:
         "C": [*prices.tolist(), None],
         "frames": [[_frame(shown, epsilon, C) for C in (*prices, None)] for epsilon in widths],
     }
+
+
+def _few_rows(data: Dataset) -> Dataset:
+    """The middle row of each of some equal runs along x. The extremes would own the picture."""
+    order, count = np.argsort(data.X[:, 0], kind="stable"), min(data.rows, MAX_ROWS)
+    rows = order[((np.arange(count) + 0.5) * data.rows / count).astype(int)]
+    if not np.ptp(data.X[rows, 0]):  # as for a rare indicator
+        rows[[0, -1]] = order[[0, -1]]
+    return data.take(rows)
 
 
 def _frame(data: Dataset, epsilon: float, C: float | None) -> dict[str, Any]:

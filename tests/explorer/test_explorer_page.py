@@ -1,0 +1,154 @@
+"""What `explore` writes, and what it refuses."""
+
+import math
+import os
+from pathlib import Path
+
+import cvxpy as cp
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from support import regression
+
+import convexreg as cr
+from convexreg.data import check_data
+from convexreg.explorer import page
+from convexreg.explorer.tube import tube_view
+
+X, y = regression(n=60, p=2)
+MODELS = [cr.bridge(0), cr.bridge(0.5), cr.lasso(), cr.ridge(), cr.bridge(math.inf)]
+
+
+def assert_frames_are_solves(view, family, model, X, y, u=None, every=1):
+    """The page works on six condensed rows, and these solves on the data as it was given."""
+    size = np.ptp(view["window"], axis=1)
+    for form in ("lam", "s"):
+        for frame in family[form][::every]:
+            fit = cr.solve(model.replace(**{form: frame[form]}), X, y, sample_weight=u)
+            assert frame["coef"] / size == pytest.approx(fit.coef / size, abs=1e-6)
+            rss = np.sum((1 if u is None else u) * (y - fit.predict(X)) ** 2)
+            assert frame["rss"] == pytest.approx(rss, rel=1e-6)
+            assert frame["s"] == pytest.approx(fit.s, rel=1e-5, abs=1e-9 * family["most"])
+            assert (frame["lam"] is None) == (fit.lam is None)
+
+
+def test_the_page_is_small_and_alone(lecture):
+    assert lecture.stat().st_size < 3e6
+    assert list(lecture.parent.iterdir()) == [lecture]
+
+
+def test_the_default_data_shows_the_lessons(lecture, content_of):
+    _, half, lasso, ridge, *_ = content_of(lecture)["balls"]["families"]
+    assert sum(np.count_nonzero(frame["coef"]) == 1 for frame in lasso["s"]) >= 10
+    assert [frame["s"] for frame in ridge["s"] if frame["lam"] is None] == [0]
+    assert sum(frame["lam"] is None for frame in half["s"]) >= 10
+    assert len(half["jumps"]) == 2
+
+
+def test_the_two_forms_meet_at_every_stop(lecture, content_of):
+    for family in content_of(lecture)["balls"]["families"]:
+        priced = {frame["lam"]: frame["coef"] for frame in family["lam"]}
+        for frame in family["s"][1:]:
+            if frame["lam"] is not None:
+                assert priced[frame["lam"]] == pytest.approx(frame["coef"], abs=1e-5)
+        for low, high in (jump["skipped"] for jump in family["jumps"]):
+            assert not any(low < frame["s"] < high for frame in family["lam"])
+
+
+def test_raw_units_and_weights(few_stops, content_of):
+    raw, dollars, u = X * [1e4, 1e-2] + [1e6, 0], 1e5 * y, np.arange(60) % 3
+    content = content_of(cr.explore(sparse.csr_array(raw), dollars, sample_weight=u))
+    view, tube = content["balls"], content["tube"]
+    for family, model in zip(view["families"], MODELS, strict=False):
+        assert_frames_are_solves(view, family, model, raw, dollars, u, every=2)
+    for frame in view["families"][3]["s"][1:-2]:  # the solution lies on its own ball
+        outline = view["families"][3]["outlines"][frame["ball"]]
+        vertices = np.reshape(outline, (-1, 2)) * view["unit"]
+        assert np.sum(vertices**2, axis=1).max() == pytest.approx(frame["s"], rel=0.02)
+    rows = [raw[:, 0].tolist().index(x) for x in tube["x"]]
+    assert sorted(rows) == np.flatnonzero(u).tolist()
+    model = cr.svr(tube["epsilon"][1], C=tube["C"][1])
+    fit = cr.solve(model, raw[rows, 0], dollars[rows], sample_weight=u[rows])
+    assert tube["frames"][1][1]["objective"] == pytest.approx(fit.objective)
+
+
+def test_the_tube_sees_a_rare_indicator(few_stops):
+    rare = np.arange(1000) == 500
+    tube = tube_view(check_data(np.c_[rare, np.arange(1000)], np.arange(1000) == 7))
+    assert (len(tube["x"]), sum(tube["x"]), tube["frames"][0][0]["w"]) == (40, 1, 0)
+
+
+def test_own_penalties_follow_the_six_and_open_first(few_stops, content_of):
+    fused = cr.Penalty(lambda w: cp.abs(w[0] - w[1]), name="fused")
+    raised = cr.Penalty(lambda w: cp.norm1(w - 0.5) + 10)
+    view = content_of(cr.explore(X, y, penalties=[fused, raised]))["balls"]
+    own = view["families"][view["first"] :]
+    assert [family["name"] for family in own] == ["fused", "P(w)"]
+    assert [family["least"] for family in own] == pytest.approx([0, 10])
+    for family, penalty in zip(own, [fused, raised], strict=True):
+        assert_frames_are_solves(view, family, cr.Penalized(penalty), X, y, every=2)
+
+
+REFUSED = {
+    "three columns": ({"X": np.c_[X, y]}, "X must have two columns.* got 3"),
+    "no y": ({"y": None}, "y is None"),
+    "weights alone": ({"X": None, "y": None, "sample_weight": y}, "sample_weight .* without X"),
+    "two rows": ({"X": X[:2], "y": y[:2]}, "2 rows"),
+    "constant column": ({"X": pd.DataFrame({"a": y, "k": 0.1})}, "'k' of X is constant at 0.1"),
+    "constant y": ({"y": np.full(60, 3)}, "y is constant at 3"),
+    "duplicates": ({"X": np.c_[X[:, 0], 1.8 * X[:, 0] + 32]}, "'x0' and 'x1' of X are duplicates"),
+    "no signal": ({"X": [[1, 0], [-1, 0], [0, 1], [0, -1]], "y": [1, 1, 0, 0]}, "uncorrelated"),
+    "a function": ({"penalties": [cp.norm1]}, r"penalties must be .* cr\.Penalty"),
+    "a model": ({"penalties": cr.bridge(1.5)}, r"Pass its \.penalty"),
+    "wrong size": ({"penalties": cr.penalties.L1([1, 2, 3])}, "size=3"),
+    "negative": ({"penalties": {"low": cr.Penalty(lambda w: cp.norm1(w) - 1)}}, "'low'.* -1"),
+    "idle": ({"penalties": cr.Penalty(lambda w: cp.pos(cp.norm1(w) - 99))}, "already at its least"),
+}
+
+
+@pytest.mark.parametrize(("changes", "cause"), REFUSED.values(), ids=REFUSED)
+def test_bad_input_is_named_and_leaves_the_old_page(few_stops, changes, cause):
+    Path("lecture.html").write_text("old")
+    with pytest.raises(ValueError, match=cause):
+        cr.explore(**{"X": X, "y": y} | changes)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"lecture.html": "old"}
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        (".", "is a folder"),
+        ("data.csv", "end in .html"),
+        ("no/a.html", "not a folder"),
+        (3, "got 3"),
+    ],
+)
+def test_a_bad_path_is_refused_before_the_work(few_stops, monkeypatch, path, cause):
+    monkeypatch.setattr(page, "ball_view", lambda *given: pytest.fail("the work began"))
+    with pytest.raises(ValueError, match=f"^path .*{cause}"):
+        cr.explore(X, y, path=path)
+
+
+def test_a_write_that_fails_midway_leaves_the_old_page(few_stops, monkeypatch):
+    def fill_the_disk(self, text, encoding):
+        self.write_bytes(b"half")
+        raise OSError("No space left on device")
+
+    Path("lecture.html").write_text("old")
+    monkeypatch.setattr(page, "_page", lambda *given: "new")
+    monkeypatch.setattr(Path, "write_text", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        cr.explore(X, y)
+    assert {path.name: path.read_text() for path in Path().iterdir()} == {"lecture.html": "old"}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="links and modes differ on Windows")
+def test_replacing_a_page_keeps_its_link_and_mode(few_stops, monkeypatch):
+    served, link = Path("served.html"), Path("link.html")
+    served.touch()
+    served.chmod(0o640)
+    link.symlink_to(served)
+    monkeypatch.setattr(page, "_page", lambda *given: "new")
+    assert cr.explore(X, y, path="link.html") == link
+    assert (served.read_text(), served.stat().st_mode & 0o777) == ("new", 0o640)
