@@ -1,11 +1,15 @@
 """What a user waits for before the first result. These times are by the wall clock."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
+from pathlib import Path
 
 from measure import Row
+
+import convexreg
 
 FIRST_COMPARE_LIMIT = 15
 _TIMED = "import time; started = time.perf_counter()\n{}\nprint(time.perf_counter() - started)"
@@ -18,6 +22,8 @@ assert cr.compare({}, X, y).verdict == "agree"
 
 
 def speed() -> list[Row]:
+    # pip compiles what it installs, CVXPY included, but not a checkout.
+    compileall.compile_dir(Path(convexreg.__file__).parent, quiet=1)
     # Names load on first use, so the import alone would flatter us.
     ours = ("import convexreg", "import convexreg; convexreg.solve, convexreg.lasso")
     rounds = [[_seconds(code) for code in ("import cvxpy", *ours)] for _ in range(7)]

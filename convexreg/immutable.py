@@ -33,6 +33,10 @@ def _same(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
+def _shown(value: Any) -> str:
+    return value.__name__ if inspect.isfunction(value) else repr(value)
+
+
 class Immutable(metaclass=_FreezeAfterInit):
     """Keeps each argument of `__init__` as an attribute of the same name."""
 
@@ -71,7 +75,7 @@ class Immutable(metaclass=_FreezeAfterInit):
         maker, arguments = self._declaration()
         defaults = defaults_of(maker)
         with np.printoptions(threshold=8, edgeitems=2):
-            given = [f"{k}={v!r}" for k, v in arguments.items() if not _same(v, defaults[k])]
+            given = [f"{k}={_shown(v)}" for k, v in arguments.items() if not _same(v, defaults[k])]
         return f"{maker.__name__}({', '.join(given)})"
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

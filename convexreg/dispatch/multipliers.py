@@ -42,6 +42,8 @@ def one_sided_limit(solve_at: Callable[[float], Solution], s: float, reach: floa
         estimates.append(fit.lam + last * ratio / (1 - ratio) if abs(ratio) < 0.9 else np.inf)
         if len(estimates) > 1 and abs(estimates[-1] - estimates[-2]) <= 1e-8 * fit.lam:
             break
+    if len(values) >= 3 and not any(values):
+        return 0.0
     if not estimates:
         raise ConvergenceError(f"The solves near s={s:g} were too inexact to find its multipliers.")
     return max(float(estimates[-1]), 0.0)

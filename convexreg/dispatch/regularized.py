@@ -22,10 +22,12 @@ from convexreg.errors import ConvergenceError, InfeasibleError
 from convexreg.formulations import Formulation
 from convexreg.formulations import regularized as formulations
 from convexreg.iterate import Iterate
+from convexreg.losses import Loss
 from convexreg.models.regularized import Regularized
 from convexreg.results.solution import History, Solution
 
 NOT_UNIQUE = "The minimizer is not unique: other coefficients reach the same objective."
+LAM_UNKNOWN = "lam is unknown."
 NEARLY_EXACT = (
     "The fit is nearly exact, so the gap is relative to a floor and says little about the penalty."
 )
@@ -37,7 +39,8 @@ class RegularizedTask(Task):
     def __init__(self, model: Regularized, data: Dataset) -> None:
         super().__init__(model, data)
         vet(model, self.data)
-        self.judge, self.route = Judge(model, self.data), Route(model, self.data)
+        self.judge = Judge(model, self.data)
+        self.route = Route(model, self.data, needs_bound=self.judge.fenchel is None)
         self._ingredients = Ingredients(model, self.data)
         self._shared: dict[str, float] = {}  # what holds at every λ and s
 
@@ -85,8 +88,11 @@ class RegularizedTask(Task):
             assert self.judge.fenchel is not None
             residuals, zero = self.judge.fenchel.centred(self.data.y), np.zeros(self.data.p)
             return self.model.penalty.dual_norm(self.judge.fenchel.correlations(residuals, zero))
-        least = self.least_penalty()
-        reach = (self.at(lam=0.0).solve().s or 0.0) - least
+        least, free = self.least_penalty(), self.at(lam=0.0).solve()
+        reach = (free.s or 0.0) - least
+        # A penalty that grows exponentially must be approached from much nearer.
+        nearer = 30 * (self.judge.penalty(np.asarray(free.coef) / 30) - least)
+        reach = nearer if 0 < nearer < 1e-3 * reach else reach
         return self.multiplier_beside(least, reach) if reach > 1e-12 * abs(least) else 0.0
 
     def multiplier_beside(self, s: float, reach: float) -> float:
@@ -158,7 +164,7 @@ class RegularizedTask(Task):
                 f"No coefficients fit the budget s={s:.10g}: the least P(w) that the model allows "
                 f"is {least:.10g}. Raise s to at least that."
             )
-        if self.route.hint == "unbounded":
+        if self.route.hint == "unbounded" and type(self.model.loss) is Loss:
             raise ValueError(f"The objective is unbounded below; check the loss {self.model.loss}.")
 
     def _follow(self, iterates: Iterable[Iterate], effort: Effort) -> tuple[Judged, History | None]:
@@ -190,7 +196,7 @@ class RegularizedTask(Task):
             try:  # Every λ from λ_max up is a multiplier here, and a solver's is any of them.
                 lam = self.lam_max() if self.lam_max() < np.inf else None
             except ConvergenceError as failure:
-                lam, notes = None, [*notes, f"lam is unknown. {failure}"]
+                lam, notes = None, [*notes, f"{LAM_UNKNOWN} {failure}"]
         duals = dict(iterate.side_multipliers)
         if model.s is not None and lam is not None:
             duals["budget"] = np.array(lam)

@@ -93,7 +93,8 @@ class Task(ABC):
         if strict and not best.converged:
             raise ConvergenceError(
                 f"No solution could be shown to be within tol={effort.tol:g} of optimal: "
-                f"{'; '.join(failures)}. Try method='auto', a larger tol or max_iter, or "
+                f"{'; '.join(failures)}. Centre and scale the columns of X if they are far from "
+                "that, or call solve with method='auto', a larger tol or max_iter, or "
                 "strict=False to get the last iterate.",
                 best,
             )

@@ -15,6 +15,7 @@ from convexreg.arrays import Array
 from convexreg.engine import solvers
 from convexreg.engine.conic import Point, Program
 from convexreg.engine.polish import Polished, polish
+from convexreg.engine.reach import Lookout, Reach
 from convexreg.engine.scaling import Scaled, equilibrate
 from convexreg.errors import NotApplicableError
 
@@ -40,8 +41,8 @@ class Attempt:
 class Compiled:
     """A problem with CVXPY Parameters is compiled once, however often it is solved."""
 
-    def __init__(self, problem: cp.Problem) -> None:
-        self.problem = problem
+    def __init__(self, problem: cp.Problem, reach: Reach | None = None) -> None:
+        self.problem, self.reach = problem, reach
         self.statuses: list[str] = []  # of the runs that gave no point, since the last call
         self.hint: str | None = None  # "infeasible" or "unbounded", if every run said so
 
@@ -56,7 +57,9 @@ class Compiled:
             if reason := solvers.refusal(solver, program):
                 raise NotApplicableError(reason)
             scaled = equilibrate(program)
-        self.statuses, hints = [], set()
+        first = self._layout.get(self.reach.variable.id) if self.reach else None
+        lookout = Lookout(self.reach, first) if self.reach and first is not None else None
+        self.statuses, hints, widened = [], set(), False
         for effort in efforts:
             with quietly():
                 answer = solvers.run(solver, scaled.program, effort)
@@ -70,12 +73,17 @@ class Compiled:
             with quietly():
                 polished = polish(scaled.program, answer.point)
             if polished:
-                yield Attempt(
-                    solver, answer.iterations, self._load(scaled, polished.point), polished
-                )
-            yield Attempt(solver, answer.iterations, self._load(scaled, answer.point), None)
+                bound = self._load(scaled, polished.point, lookout)
+                yield Attempt(solver, answer.iterations, bound, polished)
+            yield Attempt(
+                solver, answer.iterations, self._load(scaled, answer.point, lookout), None
+            )
             with quietly():
-                scaled = scaled.around(polished.point if polished else answer.point)
+                point = polished.point if polished else answer.point
+                if lookout and not widened and lookout.hidden(scaled, point) > 1e-9 * lookout.worth:
+                    scaled, widened = lookout.widened(scaled), True
+                else:
+                    scaled = scaled.around(point)
 
     def is_unique(self, attempt: Attempt, variable: cp.Variable) -> bool | None:
         if attempt.polished is None or variable.id not in self._layout:
@@ -84,11 +92,12 @@ class Compiled:
             self._layout[variable.id] + np.arange(variable.size)
         )
 
-    def _load(self, scaled: Scaled, point: Point) -> float:
+    def _load(self, scaled: Scaled, point: Point, lookout: Lookout | None) -> float:
         """Hands the point back to CVXPY, and returns the bound that it proves."""
         with quietly():
             x, z = scaled.unscale(point)
             bound = scaled.program.lower_bound(point) / scaled.objective
+            bound -= lookout.hidden(scaled, point) if lookout else 0.0
             # Given the bound as the value, CVXPY adds the objective's constant and sign to it.
             answer = SimpleNamespace(
                 x=x, z=z, obj_val=bound, status="Solved", solve_time=0.0, iterations=0

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from convexreg.arrays import Array, Matrix
+from convexreg.arrays import EPS, Array, Matrix
 
 
 @dataclass(frozen=True)
@@ -141,9 +141,14 @@ class Program:
     def lower_bound(self, point: Point) -> float:
         """The dual objective, less what the dual residual could be worth at the optimum.
 
-        It takes max(|xⱼ|, 1) to bound the optimum's entries, so it is for scaled programs only.
+        It takes 1 + 2|xⱼ| to bound the optimum's entries, so it is for scaled programs only.
+        With |xⱼ| alone, a point that stopped short of the optimum would have no gap.
         """
         x, z = point.x, self.cones.into_dual(point.z)
-        Px = self.P @ x
-        residual = Px + self.A.T @ z + self.c
-        return float(-x @ Px / 2 - self.b @ z - np.abs(residual) @ np.maximum(np.abs(x), 1))
+        allowance = self.imbalance(Point(x, z)) @ (1 + 2 * np.abs(x))
+        return float(-x @ (self.P @ x) / 2 - self.b @ z - allowance)
+
+    def imbalance(self, point: Point) -> Array:
+        """The size of the dual residual, with what large multipliers could have rounded away."""
+        residual = self.P @ point.x + self.A.T @ point.z + self.c
+        return np.abs(residual) + EPS * (abs(self.A).T @ np.abs(point.z))

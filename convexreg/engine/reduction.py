@@ -50,7 +50,7 @@ class Reduced:
     def centred_norms(self) -> Array:
         X, u = self.data.X, self.data.u
         if not self.data.is_sparse:
-            return np.sqrt(np.einsum("ij,ij->j", X, X))
+            return np.sqrt(np.einsum("i,ij,ij->j", u, X, X))
         return np.sqrt((u @ X.power(2) - self.model.intercept * (u @ X) ** 2 / u.sum()).clip(0))
 
     def on(self, columns: Array) -> Reduced:

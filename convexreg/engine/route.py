@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 
+from convexreg.arrays import Array
 from convexreg.data import Dataset
 from convexreg.engine.compiled import Attempt, Compiled, quietly, value_of
 from convexreg.engine.power_cones import with_power_cones
+from convexreg.engine.reach import Reach
 from convexreg.engine.reduction import Reduced, reduce
 from convexreg.engine.working_set import WorkingSet
 from convexreg.engine.zero_budget import at_most_zero
@@ -29,8 +32,8 @@ MAX_ENTRIES = 10_000_000  # of the data that reaches the solver, which takes abo
 class Route:
     """Reduces the data once, and compiles once for any number of values of λ or of s."""
 
-    def __init__(self, model: Regularized, data: Dataset) -> None:
-        self._model, self._data = model, data
+    def __init__(self, model: Regularized, data: Dataset, needs_bound: bool = True) -> None:
+        self._model, self._data, self._needs_bound = model, data, needs_bound
         self._problems: dict[tuple[str, bytes], _Problem] = {}
         self.statuses: list[str] = []
         self.hint: str | None = None
@@ -58,6 +61,23 @@ class Route:
             for free in self._proposals(solver, 0.0, None, None):
                 yield replace(free, multiplier=0.0, settled=False)
             self.statuses, self.hint = statuses, hint
+        if lam and self._needs_bound:
+            yield from self._at_lower_prices(solver, lam)
+
+    def _at_lower_prices(self, solver: str, lam: float) -> Iterator[Iterate]:
+        """Far past λ_max the multipliers drown the gradient, and a lower λ has the same solution.
+
+        Its bound holds too, as long as P ≥ 0.
+        """
+        if not self._model.penalty._build(cp.Variable(self._data.p))[0].is_nonneg():
+            return
+        statuses, hint = self.statuses, self.hint
+        reach = _reach(self._reduced, cp.Variable(self._data.p))
+        natural = reach.worth / reach.sizes[reach.sizes > 0].min(initial=np.inf) if reach else 0
+        for lower in natural * np.array([10, 1e3, 1e5]):
+            if 0 < lower < lam:
+                yield from itertools.islice(self._proposals(solver, lower, None, None), 2)
+        self.statuses, self.hint = statuses, hint
 
     def _on_working_set(
         self, working: WorkingSet, solver: str, lam: float | None, s: float | None
@@ -91,7 +111,7 @@ class Route:
                     reduced, penalty = reduced.restrict(columns), working.restricted_penalty()
             self._refuse_if_large(reduced.data)
             self._problems = {k: v for k, v in self._problems.items() if k[0] != form}
-            self._problems[key] = _Problem(reduced, penalty, form, level, swept)
+            self._problems[key] = _Problem(reduced, penalty, form, level, swept, self._needs_bound)
         problem = self._problems[key]
         for attempt in problem.attempts(solver, level):
             iterate = problem.read(attempt, level)
@@ -113,7 +133,13 @@ class _Problem:
     """One formulation on reduced data. From its second use on, λ or s is a CVXPY Parameter."""
 
     def __init__(
-        self, reduced: Reduced, penalty: Penalty, form: str, level: float | None, swept: bool
+        self,
+        reduced: Reduced,
+        penalty: Penalty,
+        form: str,
+        level: float | None,
+        swept: bool,
+        needs_bound: bool,
     ) -> None:
         self.reduced, self.form = reduced, form
         self.level = cp.Parameter(nonneg=True) if swept else level
@@ -126,7 +152,8 @@ class _Problem:
         with quietly():
             self.formulation = _formulate(model, reduced.data, form, self.level)
         self.nonnegative = self.formulation.problem.objective.expr.is_nonneg()
-        self.compiled = Compiled(self.formulation.problem)
+        reach = _reach(reduced, self.formulation.variables["w"]) if needs_bound else None
+        self.compiled = Compiled(self.formulation.problem, reach)
 
     def takes(self, level: float | None) -> bool:
         return isinstance(self.level, cp.Parameter) or self.level == level
@@ -150,6 +177,8 @@ class _Problem:
             if model.intercept:
                 b += np.average(reduced.data.X @ (w - shortest), weights=reduced.data.u)
             w = shortest
+        elif attempt.polished:
+            w = _with_exact_ties(w)
         bound = attempt.bound
         if self.nonnegative:
             bound = max(bound, 0.0)
@@ -169,6 +198,25 @@ class _Problem:
         model = self.reduced.model
         free = not model.l2 and not self.stated_constraints
         return isinstance(model.loss, Squared) and free
+
+
+def _with_exact_ties(w: Array) -> Array:
+    """Sizes that differ only by rounding, as in a fused run, made equal."""
+    sizes, place = np.unique(np.abs(w), return_inverse=True)
+    starts = np.r_[True, np.diff(sizes) > 1e-13 * sizes[1:]]
+    return np.sign(w) * sizes[starts][np.cumsum(starts) - 1][place]
+
+
+def _reach(reduced: Reduced, w: cp.Variable) -> Reach | None:
+    """Each coefficient could be large enough for its column to match y."""
+    data, norms = reduced.data, reduced.centred_norms
+    with quietly():
+        at_zero, exact = (
+            reduced.model.loss._total(cp.Constant(r), data.weights).value
+            for r in (data.y, 0 * data.y)
+        )
+        sizes = np.where(norms > 0, np.sqrt(data.u @ data.y**2) / norms, 0)
+    return Reach(w, sizes, float(at_zero - exact)) if 0 < at_zero - exact < np.inf else None
 
 
 def _formulate(

@@ -50,6 +50,11 @@ class Scaled:
         scales = np.r_[(self.columns * sizes)[solid], self.objective / max(worth, 1e-6)]
         return _fit(self._frame, known, np.log(scales))
 
+    def with_units(self, columns: Array, units: Array, objective: float) -> Scaled:
+        """Scaled afresh, so that these values of some variables and of the objective are 1."""
+        known = np.r_[columns, len(self.columns)]
+        return _fit(self._frame, known, np.log(np.r_[units, 1 / objective]), plain=True, heed=1e-6)
+
 
 class _Frame:
     """The program in the coordinates where its cones scale row by row.
@@ -116,8 +121,13 @@ def equilibrate(program: Program, plain: bool = False) -> Scaled:
     return _fit(_Frame(program), np.zeros(0, dtype=int), np.zeros(0), plain)
 
 
-def _fit(frame: _Frame, known: Array, known_logs: Array, plain: bool = False) -> Scaled:
-    """`known` lists columns, or one past the last for the objective, whose scales are given."""
+def _fit(
+    frame: _Frame, known: Array, known_logs: Array, plain: bool = False, heed: float = 1
+) -> Scaled:
+    """`known` lists columns, or one past the last for the objective, whose scales are given.
+
+    `heed` weighs the entries of b and c, which hold the budget and the price.
+    """
     program = frame.original
     m, n = program.A.shape
     A, P = frame.A.tocoo(), program.P.tocoo()
@@ -131,18 +141,18 @@ def _fit(frame: _Frame, known: Array, known_logs: Array, plain: bool = False) ->
     objective, nothing = m + n, m + n + 1
     P_weights = 1 / np.bincount(P.row)[P.row]
     # The three scales; the logarithm; its weight; a weight that it keeps when small.
-    groups: list[tuple[Array | int, ...]] = [
+    groups: list[tuple[Array | float, ...]] = [
         (A.row, m + A.col, nothing, np.log(np.abs(A.data)), row_weights[A.row], 0),
         (in_b, nothing, nothing, np.log(np.abs(frame.b[in_b])), b_weights, b_weights * caps[in_b]),
         (m + P.row, m + P.col, objective, np.log(np.abs(P.data)), P_weights, 0),
-        (m + in_c, nothing, objective, np.log(np.abs(program.c[in_c])), 1, 0),
+        (m + in_c, nothing, objective, np.log(np.abs(program.c[in_c])), heed, 0),
         (m + known, nothing, nothing, -known_logs, 10, 10),
     ]
     *touches, logs, full, firm = map(
         np.concatenate, zip(*(np.broadcast_arrays(*group) for group in groups), strict=True)
     )
     when_small = full.copy()
-    when_small[A.nnz : A.nnz + len(in_b)] = row_weights[in_b]
+    when_small[A.nnz : A.nnz + len(in_b)] = heed * row_weights[in_b]
 
     pointers = np.arange(0, 3 * len(logs) + 1, 3)
     entries = np.ones(3 * len(logs)), np.column_stack(touches).ravel(), pointers

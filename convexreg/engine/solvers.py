@@ -71,20 +71,25 @@ def _scs(program: Program, effort: int) -> Answer:
     import scs
 
     dims, accuracy = program.cones.dims, _first_order_accuracy(effort)
-    cone = {"z": dims.zero, "l": dims.nonneg, "q": dims.soc, "ep": dims.exp, "p": dims.p3d}
+    cone = {"z": dims.zero, "l": dims.nonneg, "q": dims.soc, "s": dims.psd}
+    cone |= {"ep": dims.exp, "p": dims.p3d}
+    # Clarabel lists a symmetric matrix's lower triangle by rows, and SCS by columns.
+    order = np.arange(len(program.b))
+    for rows, size in zip(program.cones.semidefinite, dims.psd, strict=True):
+        order[rows] = rows.start + np.lexsort(np.tril_indices(size))
     # SCS refuses a program with no rows, so a last row says 0 ≤ 1.
     padded = not len(program.b)
-    A = sparse.csc_array((1, len(program.c))) if padded else program.A
+    A = sparse.csc_array((1, len(program.c))) if padded else program.A[order]
     data = {"P": _classic(sparse.triu(program.P)), "A": _classic(A), "c": program.c}
     out = scs.solve(
-        data | {"b": np.ones(1) if padded else program.b},
+        data | {"b": np.ones(1) if padded else program.b[order]},
         cone | {"l": 1} if padded else cone,
         verbose=False,
         eps_abs=accuracy,
         eps_rel=accuracy,
         max_iters=_first_order_limit(program),
     )
-    point = Point(out["x"], out["y"][: len(program.b)])
+    point = Point(out["x"], out["y"][np.argsort(order)])
     return Answer(point, out["info"]["iter"], out["info"]["status"])
 
 
@@ -152,13 +157,12 @@ class Solver(NamedTuple):
     cones: frozenset[str]
 
 
+_EVERY_CONE = frozenset({"second-order", "exponential", "power", "semidefinite"})
 SOLVERS = {
-    "clarabel": Solver(
-        _clarabel, frozenset({"second-order", "exponential", "power", "semidefinite"})
-    ),
+    "clarabel": Solver(_clarabel, _EVERY_CONE),
     "osqp": Solver(_osqp, frozenset()),
     "ecos": Solver(_ecos, frozenset({"second-order", "exponential"})),
-    "scs": Solver(_scs, frozenset({"second-order", "exponential", "power"})),
+    "scs": Solver(_scs, _EVERY_CONE),
 }
 EFFORTS = range(4)
 

@@ -17,6 +17,7 @@ from convexreg.plots.outline import Bowl, ball_outline
 from convexreg.results.solution import Solution
 
 GRAIN = 10_000  # outlines are stored as whole numbers, of which this many make the reach
+_SAG = 2e-3  # of a ball's size, which is under a pixel
 _SAME_UNITS = 4  # columns whose spreads are within this ratio share one scale
 
 
@@ -78,7 +79,7 @@ def _family(stops: Stops, bowl: Bowl, window: Array, reach: Array) -> dict[str, 
         for index, other in enumerate(traced):
             if abs(s - other) <= 1e-4 * (other - stops.least):
                 return index
-        outline = ball_outline(stops.model.penalty, s, reach)
+        outline = ball_outline(stops.model.penalty, s, reach, _SAG)
         traced.append(s)
         outlines.append(np.rint(outline / reach * GRAIN).astype(int).ravel().tolist())
         return len(traced) - 1

@@ -103,6 +103,7 @@ def elastic_net(
             "elastic_net takes (l1, l2), (s, l2), (lam, alpha) or (s, alpha); "
             f"got l1={l1}, l2={l2}, lam={lam}, alpha={alpha}."
         )
+    given["l2"] = arguments.number("l2", l2)
     return _either_form(elastic_net, given, L1(), Squared(1), price="l1")
 
 

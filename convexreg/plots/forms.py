@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from convexreg.data import Dataset, check_data
+from convexreg.dispatch.regularized import LAM_UNKNOWN
 from convexreg.dispatch.verbs import task_for
 from convexreg.losses import Squared
 from convexreg.models.base import Model
@@ -129,7 +130,7 @@ def both_levels(fit: Solution) -> str:
     assert fit.s is not None
     budget, price = f"s = {style.number(fit.s)}", _price_symbol(fit.model)
     if fit.lam is None:
-        unknown = any(note.startswith("lam is unknown") for note in fit.notes)
+        unknown = any(note.startswith(LAM_UNKNOWN) for note in fit.notes)
         return f"{budget}, {price} unknown" if unknown else f"{budget}, which no {price} gives"
     return f"{budget}, {price} = {style.number(fit.lam)}"
 

@@ -25,7 +25,7 @@ SAG = 3e-4  # how far a chord may fall short of the boundary, as a share of the 
 COMPASS = np.array([(1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1)], float)
 
 
-def ball_outline(penalty: Penalty, s: float, reach: Any) -> Array:
+def ball_outline(penalty: Penalty, s: float, reach: Any, sag: float = SAG) -> Array:
     """The boundary of {w ∈ R² : P(w) ≤ s} inside the window |wⱼ| ≤ reachⱼ.
 
     reach: one number or two. Let it exceed the view, to hide where an unbounded ball is cut.
@@ -40,9 +40,9 @@ def ball_outline(penalty: Penalty, s: float, reach: Any) -> Array:
     elif not s and penalty._definite:
         vertices = np.zeros((1, 2))
     elif (value := _finite_everywhere(penalty)) and value(np.zeros(2)) < s:
-        vertices = _by_rays(lambda w: value(w) - s, reach)
+        vertices = _by_rays(lambda w: value(w) - s, reach, sag)
     else:
-        vertices = _by_solves(penalty, s, reach)
+        vertices = _by_solves(penalty, s, reach, sag)
     return np.vstack([vertices, vertices[:1]]) + 0.0
 
 
@@ -116,7 +116,7 @@ def _finite_everywhere(penalty: Penalty) -> Callable[[Array], float] | None:
     return None if value.latent or limited or penalty._build(value.w)[1] else value
 
 
-def _by_rays(overspent: Callable[[Array], float], reach: Array) -> Array:
+def _by_rays(overspent: Callable[[Array], float], reach: Array, sag: float) -> Array:
     """A convex ball around the origin, from where rays leave it. No solver's accuracy enters."""
 
     def leave(direction: Array) -> Array:
@@ -129,7 +129,7 @@ def _by_rays(overspent: Callable[[Array], float], reach: Array) -> Array:
 
     starts = np.array([leave(direction) for direction in COMPASS])
     size = np.abs(starts).max(axis=0)
-    vertices = _refined(starts / size, lambda a, b: leave((a + b) * size) / size)
+    vertices = _refined(starts / size, lambda a, b: leave((a + b) * size) / size, sag)
 
     # Where the edges on either side of a chord meet inside the ball, they meet at its corner.
     edges, cornered = np.roll(vertices, -1, axis=0) - vertices, []
@@ -143,7 +143,7 @@ def _by_rays(overspent: Callable[[Array], float], reach: Array) -> Array:
     return _without_straight_runs(np.array(cornered), 1e-11) * size
 
 
-def _by_solves(penalty: Penalty, s: float, reach: Array) -> Array:
+def _by_solves(penalty: Penalty, s: float, reach: Array, sag: float) -> Array:
     """Any convex ball, from its farthest point in each direction."""
     z, direction = cp.Variable(2), cp.Parameter(2)
     spent, conditions = penalty._build(cp.multiply(reach, z))
@@ -164,11 +164,11 @@ def _by_solves(penalty: Penalty, s: float, reach: Array) -> Array:
         return np.zeros((0, 2))
     starts = np.array([farthest(towards) for towards in COMPASS])
     size = max(np.ptp(starts, axis=0).max() / 2, 1e-3)
-    vertices = _refined(starts, lambda a, b: farthest((b - a)[::-1] * (1, -1)), SAG * size)
+    vertices = _refined(starts, lambda a, b: farthest((b - a)[::-1] * (1, -1)), sag * size)
     return _without_straight_runs(vertices, 1e-7) * reach
 
 
-def _refined(starts: Array, between: Callable[[Array, Array], Any], sag: float = SAG) -> Array:
+def _refined(starts: Array, between: Callable[[Array, Array], Any], sag: float) -> Array:
     """Splits each chord at the boundary point `between` its ends, until none sags."""
 
     def up_to(a: Array, b: Array) -> list[Array]:

@@ -9,6 +9,7 @@ from convexreg.arrays import Array, Matrix
 from convexreg.data import Dataset
 from convexreg.dispatch.local import LocalTask
 from convexreg.dispatch.references import Ingredients
+from convexreg.dispatch.task import Effort
 from convexreg.dispatch.verbs import task_for
 from convexreg.engine.local import Smoother
 from convexreg.losses import Squared
@@ -17,12 +18,13 @@ from convexreg.models.regularized import Penalized
 
 MAX_SOLVES = 1000
 MAX_ENTRIES = 25_000_000
+_EFFORT = Effort(tol=1e-5)  # these fits are exact ones, whose gaps are relative to a small floor
 
 
 def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array, Array] | None:
     """At each query, the mean prediction and its variance under noise of variance 1.
 
-    None if the model is not known to be linear in y, or is too large.
+    None if the model is not known to be linear in y, or is too large. NaN if rounding wins.
     """
     if hasattr(model.basis, "fit"):  # a transformer is shown y, and may use it
         return None
@@ -39,7 +41,8 @@ def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array,
         return None
 
     def predictions(y: Array) -> Array:
-        return task_for(model, replace(truth, y=y)).solve("auto")._predict_features(features)
+        fit = task_for(model, replace(truth, y=y)).solve("auto", _EFFORT, strict=False)
+        return fit._predict_features(features) + (0 if fit.converged else np.nan)
 
     # The fit sees y only through Σuy and Xᵀ(uy), so only the noise in those directions reaches it.
     X = data.X.toarray() if data.is_sparse else data.X

@@ -238,3 +238,18 @@ def test_lam_max_is_where_the_solution_stops_changing(model):
     below, above, far = (cr.solve(model.replace(lam=k * top), X, y) for k in (0.999, 1.001, 50))
     np.testing.assert_allclose(above.coef, far.coef, atol=1e-10)
     assert np.abs(below.coef - far.coef).max() > 1e-6
+
+
+def test_a_range_of_prices_can_start_at_zero():
+    model, (x, target) = cr.lasso(lam=1, loss=cr.losses.Absolute()), regression(15, 1)
+    low, high = cr.equivalence(model, x, target).lam_range
+    free, inside, past = (cr.solve(model.replace(lam=k * high), x, target) for k in (0, 0.99, 1.01))
+    assert low == 0
+    assert free.s == pytest.approx(inside.s)
+    assert past.s < free.s - 1e-3
+
+
+def test_lam_max_of_a_penalty_that_grows_exponentially(diabetes):
+    steep = cr.Penalty(lambda w: cp.sum(cp.exp(cp.abs(w)) - 1))  # its slope at 0 is the lasso's
+    expected = cr.lam_max(cr.lasso(), *diabetes)
+    assert cr.lam_max(cr.Penalized(steep), *diabetes) == pytest.approx(expected, rel=1e-5)

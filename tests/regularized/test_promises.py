@@ -215,3 +215,40 @@ def test_a_working_set_gives_the_answer_of_the_whole_problem(penalty):
     whole = cr.solve(cr.Penalized(cr.Penalty(penalty.expression), 12), rows, target)
     for form in (model, model.replace(s=whole.s)):
         np.testing.assert_allclose(cr.solve(form, rows, target).coef, whole.coef, rtol=1e-6)
+
+
+FLAT = {
+    "runs": cp.tv,
+    "range": lambda w: cp.max(w) - cp.min(w),
+    "three runs": lambda w: cp.tv(w[:3]),
+    "norm of differences": lambda w: cp.norm2(cp.diff(w)),
+}
+
+
+@pytest.mark.parametrize("loss", [None, cr.losses.Absolute()], ids=["squared", "absolute"])
+@pytest.mark.parametrize("name", FLAT)
+def test_an_extreme_level_does_not_hide_a_null_space(name, loss):
+    model = cr.Constrained(cr.Penalty(FLAT[name]), 0, loss=loss)
+    columns = np.c_[X[:, :3].sum(axis=1), X[:, 3:]] if name == "three runs" else X.sum(axis=1)
+    expected = cr.solve(cr.least_squares(loss=loss), columns, y).objective
+    for level in [{"s": 1e-12}, {"s": 1e-15}, {"s": 1e-17}, {"s": 1e-30}, {"lam": 1e7}]:
+        assert cr.solve(model.replace(**level), X, y).objective == pytest.approx(expected, rel=1e-8)
+    for lam in (1e12, 1e18, 1e25):
+        fit = cr.solve(model.replace(lam=lam), X, y, strict=False)
+        assert fit.converged or name == "range"
+        assert fit.lower_bound <= expected * (1 + 1e-9)
+
+
+def test_fused_coefficients_are_exactly_equal():
+    fit = cr.solve(cr.Penalized(cr.Penalty(cp.tv), 200), X, y)
+    assert len(set(fit.coef)) == len(set(fit.coef.round(6))) < 6
+
+
+def test_a_semidefinite_penalty_has_two_solvers():
+    nuclear = cr.Penalty(lambda w: cp.normNuc(cp.reshape(w, (2, 3), order="C")))
+    report = cr.compare(cr.Penalized(nuclear, 2, intercept=False), np.eye(6), y[:6])
+    left, sizes, right = np.linalg.svd(y[:6].reshape(2, 3), full_matrices=False)
+    shrunk = (left * np.maximum(sizes - 2, 0) @ right).ravel()
+    assert report.verdict == "agree"
+    for method in ("clarabel", "scs"):
+        np.testing.assert_allclose(report.solutions[method].coef, shrunk, atol=1e-4)

@@ -99,3 +99,9 @@ def test_the_truth_gets_a_copy_of_the_dataframe_and_names_stay_text():
 def test_bad_input_is_named(changes, says):
     with pytest.raises(ValueError, match=says):
         cr.bias_variance(**{"models": cr.ridge(), "X": x, "truth": wave, "noise": 1} | changes)
+
+
+def test_a_polynomial_of_high_degree_has_the_variance_of_its_parameters():
+    model = cr.least_squares(basis=cr.PolynomialBasis(14))
+    study = cr.bias_variance(model, np.linspace(0, 1, 30), np.sin, noise=0.3, repeats=10)
+    assert study.exact_variance[0] == pytest.approx(0.3**2 * 15 / 30, rel=1e-4)

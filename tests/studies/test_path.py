@@ -263,7 +263,7 @@ def test_a_later_change_to_the_grid_does_not_reach_the_result():
         (cr.lasso(), {"over": "intercept"}, "no default grid"),
         (cr.lasso(), {"method": "newton"}, "method must be one of"),
         (cr.lasso(), {"method": "closed_form"}, "quadratic penalty"),
-        (cr.least_squares(), {}, "over must name"),
+        (cr.least_squares(), {}, "no λ or s to sweep"),
         (cr.elastic_net(), {"over": "alpha", "grid": [2]}, "alpha must be"),
         (
             cr.svr(1, C=1, kernel=cr.PolynomialKernel(2), basis=cr.PolynomialBasis(2)),

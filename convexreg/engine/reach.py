@@ -1,0 +1,56 @@
+"""Guards the numerical bound against a scaling that makes the coefficients too small to see.
+
+A tiny budget or a huge price scales w far down. If the penalty is flat in some direction, the
+optimum lies a long way along it, and both the solver and the bound take w = 0 for optimal.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg.arrays import Array
+from convexreg.engine.conic import Point
+from convexreg.engine.scaling import Scaled
+
+_FAR = 1e3  # a solver's own tolerance covers an optimum up to this many of its units away
+
+
+class Reach(NamedTuple):
+    """How large a variable's entries could plausibly be, and what that would be worth."""
+
+    variable: cp.Variable
+    sizes: Array
+    worth: float
+
+
+class Lookout:
+    """A reach, placed in a compiled program whose variable starts at column `first`."""
+
+    def __init__(self, reach: Reach, first: int) -> None:
+        entries = np.flatnonzero(reach.sizes)
+        self.columns, self.sizes, self.worth = first + entries, reach.sizes[entries], reach.worth
+        self._wide: Scaled | None = None
+
+    def widened(self, scaled: Scaled) -> Scaled:
+        """The program scaled so that the reach is 1."""
+        if self._wide is None:
+            self._wide = scaled.with_units(self.columns, self.sizes, self.worth)
+        return self._wide
+
+    def hidden(self, scaled: Scaled, point: Point) -> float:
+        """What the dual residual could be worth beyond the scaling, in the objective's units."""
+        covered = _FAR * scaled.columns * np.maximum(np.abs(point.x), 1)
+        # Where only CVXPY's own variables are too small, the rows that tie them to w show it.
+        entries = np.abs(scaled.program.A.data)
+        balanced = entries.max(initial=1) <= _FAR and entries.min(initial=1) >= _FAR**-2
+        if balanced and np.all(self.sizes <= covered[self.columns]):
+            return 0.0
+        program, sizes = scaled.program, self.widened(scaled).columns.copy()
+        sizes[self.columns], z = self.sizes, program.cones.into_dual(point.z)
+        slopes = program.imbalance(Point(point.x, z)) / scaled.columns
+        share = (slopes * sizes)[sizes > covered].sum() / (scaled.objective * self.worth)
+        # A loss curves, so a slope gains about its square. The factor is for correlated columns.
+        return float(100 * share**2 * self.worth)
