@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexreg.arrays import Array, Matrix
+from convexreg.arrays import Array, Matrix, dense
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +90,7 @@ def check_matrix(X: Any, name: str = "X") -> tuple[Matrix, tuple[str, ...] | Non
 
 def check_vector(name: str, values: Any, length: int, per: str = "rows") -> Array:
     """A finite vector with one entry for each of X's rows (or columns)."""
-    vector = _as_floats(name, values.toarray() if sparse.issparse(values) else values, None)
+    vector = _as_floats(name, dense(values), None)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = vector[:, 0]
     if vector.shape != (length,):

@@ -21,6 +21,13 @@ def norms(X: Matrix, u: Array) -> Array:
     return np.sqrt(np.einsum("i,ij,ij->j", u, X, X) if dense else u @ X.power(2))
 
 
+def spreads(X: Matrix, u: Array) -> Array:
+    """Standard deviations of the columns, or sizes where a column is constant."""
+    squares = norms(X, u) ** 2 / u.sum()
+    variances = squares - (u @ X / u.sum()) ** 2
+    return np.sqrt(np.where(variances > 1e-14 * squares, variances, squares))
+
+
 class Columns:
     """M = √u·(X − means)/norms. The norms are those before centring, so rounding in M is ~eps."""
 

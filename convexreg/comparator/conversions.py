@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg import arguments
-from convexreg.certificates.columns import norms
+from convexreg.certificates.columns import spreads
 from convexreg.data import Dataset, check_data
 from convexreg.dispatch.verbs import task_for
 from convexreg.losses import Squared
@@ -160,8 +160,7 @@ def from_glmnet(
     if not arguments.flag("standardize", given["standardize"]):
         total = alpha + ridge
         return named.elastic_net(lam=lam * total, alpha=alpha / total, intercept=intercept)
-    variances = norms(data.X, data.u) ** 2 / data.n - (data.u @ data.X / data.n) ** 2
-    spreads = np.sqrt(variances.clip(0))
-    penalty = L1(alpha * spreads)
-    whole = penalty + Tikhonov(np.diag(np.sqrt(ridge / 2) * spreads)) if ridge else penalty
+    sizes = spreads(data.X, data.u)
+    penalty = L1(alpha * sizes)
+    whole = penalty + Tikhonov(np.diag(np.sqrt(ridge / 2) * sizes)) if ridge else penalty
     return Penalized(whole, lam, loss=Squared(0.5, mean=True), intercept=intercept)

@@ -12,8 +12,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.arrays import Array
-from convexreg.certificates.columns import norms
-from convexreg.dispatch.task import Task
+from convexreg.certificates.columns import spreads
 from convexreg.engine.compiled import quietly
 from convexreg.errors import NotApplicableError
 from convexreg.formulations import Formulation
@@ -69,7 +68,7 @@ class Examiner:
         fits = np.abs(self.fitted(solution) - self.fitted(best))[counted].max() / spread
         if not best.unique or best.coef is None or solution.coef is None:
             return float(fits)
-        sizes = _column_spreads(self.task)
+        sizes = spreads(data.X, data.u)
         largest = max(np.abs(best.coef * sizes).max(), 1e-6 * spread)
         return float(max(fits, np.abs((solution.coef - best.coef) * sizes).max() / largest))
 
@@ -95,11 +94,3 @@ class Examiner:
         stats = problem.solver_stats
         status = f'{stats.solver_name} says "{problem.status}"'
         return literal, status, stats.num_iters, time.perf_counter() - started
-
-
-def _column_spreads(task: Task) -> Array:
-    """Standard deviations, or sizes where a column is constant."""
-    data = task.data
-    squares = norms(data.X, data.u) ** 2 / data.n
-    variances = squares - (data.u @ data.X / data.n) ** 2
-    return np.sqrt(np.where(variances > 1e-14 * squares, variances, squares))

@@ -8,9 +8,8 @@ from dataclasses import replace
 import cvxpy as cp
 
 from convexreg.comparator.examiner import Examiner
-from convexreg.dispatch.nonconvex import NonconvexTask
+from convexreg.dispatch.nonconvex import NonconvexTask, searching_for
 from convexreg.engine.nonconvex.frontier import Jump
-from convexreg.errors import ConvergenceError, NotApplicableError
 from convexreg.formulations import regularized as formulations
 from convexreg.results.equivalence import Equivalence, Interval
 from convexreg.results.solution import Solution
@@ -47,16 +46,10 @@ class NonconvexExaminer(Examiner):
         task, fit = self.task, self.task.solve()
         assert fit.coef is not None
         point, scale = task.problem.locate(fit.coef), task.problem.scale
-        try:
+        with searching_for("equivalence"):
             frontier = task.frontier()
             lam = frontier.lam_giving(point) if fit.lam is None else fit.lam / scale
             ends = None if lam is None else frontier.lam_range(point, lam)
-        except (NotApplicableError, ConvergenceError) as failure:
-            reason = str(failure).partition(". ")[0]
-            raise type(failure)(
-                f"Below q=1, equivalence needs global searches at other λ, but {reason}. "
-                "Use fewer columns."
-            ) from None
         jumps, complete = task.frontier(_JUMPS_WORK).jumps(point.spent, unreached=lam is None)
         spent, twin = task.model.penalty.value(fit.coef), None
         if lam is not None and task.model.lam is None:

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.arrays import Array
-from convexreg.certificates.columns import norms
+from convexreg.certificates.columns import spreads
 from convexreg.data import Dataset
 from convexreg.dispatch.regularized import RegularizedTask
 from convexreg.dispatch.task import DEFAULT_TOL, Effort
@@ -90,10 +90,7 @@ class Trial:
 
     @functools.cached_property
     def spreads(self) -> Array:
-        """Standard deviations of the columns, or sizes where a column is constant."""
-        squares = norms(self.design, self.data.u) ** 2 / self.data.n
-        variances = squares - self.means**2
-        return np.sqrt(np.where(variances > 1e-14 * squares, variances, squares))
+        return spreads(self.design, self.data.u)
 
     @functools.cached_property
     def unit(self) -> float:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -41,6 +42,18 @@ _LOCAL_NOTE = (
 )
 _NO_LAM = "No λ gives this solution: the penalized form jumps over this budget."
 _LAM_UNKNOWN = "Whether some λ gives this solution is undecided: that search is too large."
+
+
+@contextlib.contextmanager
+def searching_for(verb: str) -> Iterator[None]:
+    """Rewords a failed search, whose own remedies are for `solve`."""
+    try:
+        yield
+    except (NotApplicableError, ConvergenceError) as failure:
+        reason = str(failure).partition(". ")[0]
+        raise type(failure)(
+            f"Below q=1, {verb} needs global searches at other λ, but {reason}. Use fewer columns."
+        ) from None
 
 
 class NonconvexTask(Task):
@@ -119,14 +132,8 @@ class NonconvexTask(Task):
         return Frontier(self.problem, Allowance(work))
 
     def lam_max(self) -> float:
-        try:
+        with searching_for("lam_max"):
             return self.frontier().lam_max() * self.problem.scale
-        except (NotApplicableError, ConvergenceError) as failure:
-            reason = str(failure).partition(". ")[0]
-            raise type(failure)(
-                f"Below q=1, lam_max needs global searches, but {reason}. Choose λ yourself, "
-                "or use fewer columns."
-            ) from None
 
     def certify(self, coef: Array, intercept: float | None) -> tuple[float, float, str | None]:
         """The objective, the gap to the global bound, and the constraint broken, if any."""

@@ -8,7 +8,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.arrays import Array
+from convexreg.arrays import Array, rounded
 from convexreg.data import Dataset
 from convexreg.dispatch.judge import ExpressionValue
 from convexreg.engine.compiled import minimum, quietly, value_of
@@ -155,7 +155,7 @@ def _require_matching_prox(penalty: Penalty, p: int) -> None:
     for seed, scale in enumerate(_SCALES):
         v = _probe(p, scale, seed)
         growth = value(v) - value(0 * v)
-        t = float(f"{0.2 * v @ v / growth:.1g}") if 0 < growth < np.inf else scale
+        t = rounded(0.2 * float(v @ v) / growth, 1) if 0 < growth < np.inf else scale
         t = 0.7 if t == 1 else t
         try:
             claimed = np.asarray(penalty.prox(v.copy(), t), dtype=float)

@@ -19,6 +19,8 @@ from convexreg.arrays import Array, Matrix
 from convexreg.engine.conic import Point, Program
 
 _DENSE_UP_TO = 250
+_WHOLE_UP_TO = 200_000  # entries; past this, about _SAMPLE of each row and column decide
+_SAMPLE = 40
 _LARGE = np.log(30)  # an entry left above this calls for another fit
 
 
@@ -137,12 +139,13 @@ def _fit(
     # A long row of data must not outvote the short rows that hold a penalty together.
     row_weights = np.where(caps, 1, 1 / lengths.clip(1))
     b_weights = np.where(caps, 30 * lengths, 1)[in_b]
+    A, stands_for = _thinned(A, lengths)
     # Each entry is multiplied by up to three scales: m of rows, n of columns, the objective's.
     objective, nothing = m + n, m + n + 1
     P_weights = 1 / np.bincount(P.row)[P.row]
     # The three scales; the logarithm; its weight; a weight that it keeps when small.
     groups: list[tuple[Array | float, ...]] = [
-        (A.row, m + A.col, nothing, np.log(np.abs(A.data)), row_weights[A.row], 0),
+        (A.row, m + A.col, nothing, np.log(np.abs(A.data)), stands_for * row_weights[A.row], 0),
         (in_b, nothing, nothing, np.log(np.abs(frame.b[in_b])), b_weights, b_weights * caps[in_b]),
         (m + P.row, m + P.col, objective, np.log(np.abs(P.data)), P_weights, 0),
         (m + in_c, nothing, objective, np.log(np.abs(program.c[in_c])), heed, 0),
@@ -171,6 +174,20 @@ def _fit(
         weights = np.where(logs > 0, full, np.maximum(firm, when_small / (1 + np.abs(logs))))
     scales = np.exp(np.clip(spread @ fitted, -600, 600))
     return frame.scale(scales[:m], scales[m:objective], float(scales[objective]))
+
+
+def _thinned(A: Matrix, lengths: Array) -> tuple[Matrix, Array | float]:
+    """A sample of a large block of data, and how many entries each one stands for.
+
+    The choice rests on the pattern alone, so it is the same in any units.
+    """
+    if A.nnz <= _WHOLE_UP_TO:
+        return A, 1.0
+    shorter = np.minimum(lengths[A.row], np.bincount(A.col)[A.col])
+    stands_for = np.maximum(shorter / _SAMPLE, 1)
+    kept = np.random.default_rng(0).random(A.nnz) * stands_for < 1
+    sample = sparse.coo_array((A.data[kept], (A.row[kept], A.col[kept])), shape=A.shape)
+    return sample, stands_for[kept]
 
 
 def _caps(frame: _Frame, A: Matrix) -> Array:

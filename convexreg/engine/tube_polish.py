@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy import linalg, sparse
 
-from convexreg.arrays import EPS, Array, Matrix
-from convexreg.models.kernels import dense
+from convexreg.arrays import EPS, Array, Matrix, dense
 from convexreg.models.spaces import ExplicitSpace, KernelSpace, Space, spectrum
 from convexreg.models.tube import Proposal, Tube
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.arrays import Array
+from convexreg.arrays import Array, rounded
 from convexreg.data import Dataset
 from convexreg.dispatch.sweep import located
 from convexreg.explorer.inputs import condensed, problem_of
-from convexreg.explorer.stops import Stops, rounded
+from convexreg.explorer.stops import Stops
 from convexreg.models.named import bridge, elastic_net, lasso, ridge
 from convexreg.models.regularized import Penalized, Regularized
 from convexreg.penalties.base import Penalty
@@ -48,7 +48,7 @@ def ball_view(data: Dataset, own: dict[str, Penalty]) -> dict[str, Any]:
 def _lecture_models(least_squares: Array) -> list[tuple[str, Regularized]]:
     # This α makes the elastic net's two terms equal at least squares, whatever the units.
     odds = least_squares @ least_squares / (2 * np.abs(least_squares).sum())
-    (smaller,) = rounded([min(odds, 1) / (1 + odds)], digits=1)
+    smaller = rounded(min(odds, 1) / (1 + odds), 1)
     alpha = smaller if odds < 1 else round(1 - smaller, 15)
     return [
         ("q = 0", bridge(0)),

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from convexreg.arrays import Array
+from convexreg.arrays import Array, dense
 from convexreg.data import Dataset, check_data
 from convexreg.models.base import Model
 from convexreg.models.regularized import Regularized
@@ -46,7 +45,7 @@ def two_columns(data: Dataset, target: Any) -> Subject:
             f"X must have two columns, one for each axis, got {data.p}. "
             "Choose two, as in X[:, :2] or X[['age', 'income']]."
         )
-    data = replace(data, X=data.X.toarray() if sparse.issparse(data.X) else data.X)
+    data = replace(data, X=dense(data.X))
     data, columns = data.take(np.flatnonzero(data.u)), labels(data.names, 2)
     if data.rows < 3:
         raise ValueError(

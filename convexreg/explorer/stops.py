@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.arrays import Array
+from convexreg.arrays import Array, rounded
 from convexreg.comparator.verbs import equivalence
 from convexreg.data import Dataset
 from convexreg.dispatch.verbs import task_for
@@ -22,9 +22,9 @@ ON_A_FLAT_END = 8
 OVERSHOOT = 1.2  # how far each slider runs past the point where the solution stops changing
 
 
-def rounded(values: Array | list[float], digits: int = 3) -> Array:
+def round_stops(values: Array | list[float], digits: int = 3) -> Array:
     """Ascending, distinct, and short enough to type into a call of `solve`."""
-    return np.unique([float(f"{value:.{digits}g}") for value in values])
+    return np.unique([rounded(value, digits) for value in values])
 
 
 class Stops:
@@ -79,7 +79,7 @@ class Stops:
 
     def _typable(self, budgets: Array) -> Array:
         """With more digits where P starts far above 0."""
-        return rounded(budgets, 3 + int(math.log10(self.most / (self.most - self.least))))
+        return round_stops(budgets, 3 + int(math.log10(self.most / (self.most - self.least))))
 
     def by_price(self, by_budget: list[Solution]) -> list[Solution]:
         """The multipliers of those budgets, so that the sliders move in step, and the rest of λ."""
@@ -87,11 +87,11 @@ class Stops:
         if self.lam_max < math.inf:
             # Where the solution rests or jumps, no budget supplies a stop.
             even, step = np.linspace(0, self.lam_max, ACROSS_PRICES, endpoint=False, retstep=True)
-            prices += [*rounded([lam for lam in even if min(abs(lam - prices)) > step])]
-            prices += [*rounded(_flat_end(self.lam_max))]
+            prices += [*round_stops([lam for lam in even if min(abs(lam - prices)) > step])]
+            prices += [*round_stops(_flat_end(self.lam_max))]
         # At a jump itself two solutions tie, so the slider stops on either side of it.
         for jump, _ in self.jumps:
-            prices += [*rounded([0.999 * jump, 1.001 * jump], digits=4)]
+            prices += [*round_stops([0.999 * jump, 1.001 * jump], digits=4)]
         return [self._solve(lam=lam) for lam in np.unique(prices)]
 
     def lam_range(self, fit: Solution) -> Interval | None:

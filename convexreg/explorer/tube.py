@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from convexreg.arrays import rounded
 from convexreg.data import Dataset
 from convexreg.dispatch.sweep import located
 from convexreg.dispatch.verbs import solve
 from convexreg.errors import InfeasibleError
 from convexreg.explorer.inputs import problem_of
-from convexreg.explorer.stops import rounded
+from convexreg.explorer.stops import round_stops
 from convexreg.models.margin import svr
 
 MAX_ROWS = 40  # more points would hide their slacks
@@ -21,11 +22,11 @@ def tube_view(data: Dataset) -> dict[str, Any]:
     shown = _few_rows(data)
     x, y = shown.X[:, 0], shown.y
     height = np.ptp(y) or np.ptp(data.y)
-    (step,) = rounded([0.5 * height / (WIDTHS - 1)], digits=2)
-    widths = rounded(step * np.arange(WIDTHS), digits=4)
+    step = rounded(0.5 * height / (WIDTHS - 1), 2)
+    widths = round_stops(step * np.arange(WIDTHS), digits=4)
     # |w| is at most CΣu|x − x̄|, so near this C the line can first climb the whole picture.
     pull = shown.u @ np.abs(x - np.average(x, weights=shown.u))
-    prices = rounded(height / np.ptp(x) / pull * np.geomspace(0.05, 100, PRICES), digits=2)
+    prices = round_stops(height / np.ptp(x) / pull * np.geomspace(0.05, 100, PRICES), digits=2)
     return {
         "x": x.tolist(),
         "y": y.tolist(),

@@ -11,6 +11,10 @@ class Model(HasFormula, Immutable):
 
     basis: Any = None
 
+    @property
+    def _price_symbol(self) -> str:
+        return "λ"
+
 
 def check_model(model: Any) -> Model:
     if not isinstance(model, Model):

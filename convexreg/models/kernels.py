@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 from convexreg import arguments
-from convexreg.arrays import Array, Matrix
+from convexreg.arrays import Array, Matrix, dense
 from convexreg.data import check_matrix, check_new_rows
 from convexreg.formula import Formula, HasFormula
 from convexreg.immutable import Immutable
@@ -265,10 +265,6 @@ def as_kernel(kernel: Any) -> Kernel:
         "kernel must be LinearKernel(), RBFKernel(gamma), PolynomialKernel(degree), a function of "
         f"two arrays of rows, or on its own 'precomputed'; got {kernel!r}."
     )
-
-
-def dense(matrix: Matrix) -> Array:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _side_by_side(left: Matrix, right: Matrix) -> Matrix:

@@ -64,6 +64,10 @@ class Regularized(Model):
         return Constrained(s=s, **shared) if lam is None else Penalized(lam=lam, **shared)
 
     @property
+    def _price_symbol(self) -> str:
+        return "λ₁" if self._price_name == "l1" else "λ"
+
+    @property
     def _price_name(self) -> str:
         return "lam" if self._named is None else self._named[2]
 

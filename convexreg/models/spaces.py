@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, sparse
 
-from convexreg.arrays import EPS, Array, Matrix
-from convexreg.models.kernels import Kernel, dense
+from convexreg.arrays import EPS, Array, Matrix, dense
+from convexreg.models.kernels import Kernel
 from convexreg.models.margin import Margin
 
 MAX_FACTORED_ROWS = 2_000  # of a kernel matrix that is factored into features

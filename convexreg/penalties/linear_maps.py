@@ -8,15 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from convexreg import arguments
-from convexreg.arrays import EPS, Array, Matrix
+from convexreg.arrays import EPS, Array, Matrix, dense
 from convexreg.formula import Formula
 from convexreg.penalties.base import BuiltIn, Part
 from convexreg.penalties.elementwise import L1
 
 
 def _frozen_matrix(matrix: Any) -> Array:
-    dense = matrix.toarray() if sparse.issparse(matrix) else matrix
-    return arguments.frozen_array("matrix", dense, ndim=2)
+    return arguments.frozen_array("matrix", dense(matrix), ndim=2)
 
 
 class GeneralizedLasso(BuiltIn):

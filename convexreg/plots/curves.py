@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import sparse
 
 from convexreg import arguments
-from convexreg.arrays import Array
+from convexreg.arrays import Array, dense
 from convexreg.data import Dataset, check_data, check_vector
 from convexreg.dispatch.sweep import located
 from convexreg.dispatch.verbs import task_for
@@ -183,7 +182,7 @@ def _one_column(figure: str, data: Dataset) -> tuple[Array, Dataset]:
             f"{figure} draws y against one column, but X has {data.p}. Pass one, such as X[:, 0]."
         )
     kept = data.take(np.flatnonzero(data.u))
-    column = kept.X.toarray() if sparse.issparse(kept.X) else kept.X
+    column = dense(kept.X)
     return column[:, 0], Dataset(column, kept.y, kept.weights)
 
 

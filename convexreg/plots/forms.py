@@ -29,7 +29,7 @@ def lam_vs_s(
     data = check_data(X, y, sample_weight)
     task = penalized_task(model, data)
     curve = frontier_of(task, data)
-    fit, price = curve.solution, _price_symbol(model)
+    fit, price = curve.solution, model._price_symbol
     assert fit.s is not None
     right, top = _right_edge(curve, fit.s), _top_edge(curve, fit.lam or 0.0)
     knee = _knee(curve, top)
@@ -83,7 +83,7 @@ def loss_vs_penalty(
     data = check_data(X, y, sample_weight)
     task = penalized_task(model, data)
     curve = frontier_of(task, data)
-    fit, price = curve.solution, _price_symbol(model)
+    fit, price = curve.solution, model._price_symbol
     assert fit.s is not None
     assert fit.objective is not None
     loss = fit.objective - (task.model.lam or 0.0) * fit.s
@@ -128,15 +128,11 @@ def penalized_task(model: Model, data: Dataset) -> Any:
 
 def both_levels(fit: Solution) -> str:
     assert fit.s is not None
-    budget, price = f"s = {style.number(fit.s)}", _price_symbol(fit.model)
+    budget, price = f"s = {style.number(fit.s)}", fit.model._price_symbol
     if fit.lam is None:
         unknown = any(note.startswith(LAM_UNKNOWN) for note in fit.notes)
         return f"{budget}, {price} unknown" if unknown else f"{budget}, which no {price} gives"
     return f"{budget}, {price} = {style.number(fit.lam)}"
-
-
-def _price_symbol(model: Any) -> str:
-    return style.symbol(model._price_name)
 
 
 def _right_edge(curve: Frontier, s: float) -> float:

@@ -9,10 +9,9 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 from scipy.optimize import brentq
 
-from convexreg.arrays import EPS, Array
+from convexreg.arrays import EPS, Array, dense
 from convexreg.data import Dataset
 from convexreg.dispatch.judge import ExpressionValue
 from convexreg.engine.compiled import quietly
@@ -54,7 +53,7 @@ class Bowl:
 
     def __init__(self, model: Regularized, data: Dataset) -> None:
         assert isinstance(model.loss, Squared)
-        table = np.column_stack([data.X.toarray() if sparse.issparse(data.X) else data.X, data.y])
+        table = np.column_stack([dense(data.X), data.y])
         if model.intercept:
             table = table - table[0]  # so that a constant column becomes exactly 0
             table -= np.average(table, axis=0, weights=data.u)

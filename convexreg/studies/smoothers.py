@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from convexreg.arrays import Array, Matrix
+from convexreg.arrays import Array, Matrix, dense
 from convexreg.data import Dataset
 from convexreg.dispatch.local import LocalTask
 from convexreg.dispatch.references import Ingredients
@@ -32,7 +31,7 @@ def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array,
     features = queries if task.inputs.basis is None else task.inputs.basis(queries)
     if isinstance(task, LocalTask):
         mean = task.solve()._predict_features(features)
-        rows = features.toarray() if sparse.issparse(features) else features
+        rows = dense(features)
         blocks = Smoother(task.model, task.kept).shares(rows)
         return mean, np.concatenate([np.sum(shares**2, axis=1) for shares in blocks])
     data = task.data
@@ -45,7 +44,7 @@ def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array,
         return fit._predict_features(features) + (0 if fit.converged else np.nan)
 
     # The fit sees y only through Σuy and Xᵀ(uy), so only the noise in those directions reaches it.
-    X = data.X.toarray() if data.is_sparse else data.X
+    X = dense(data.X)
     seen = np.column_stack([np.ones(data.rows), X - X.mean(axis=0)]) * data.u[:, None]
     variance = sum(predictions(direction) ** 2 for direction in np.linalg.qr(seen)[0].T)
     return predictions(truth.y), np.asarray(variance)

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 from cvxpy.atoms.quad_form import QuadForm
-from scipy import sparse
 
 from convexreg import arguments
-from convexreg.arrays import Array
+from convexreg.arrays import Array, dense
 from convexreg.comparator.checks.accurate import optimize
 from convexreg.comparator.checks.calls import (
     Fault,
@@ -122,7 +121,7 @@ def _with_trusted_matrices(part: Any) -> Any:
     inner = [_with_trusted_matrices(each) for each in part.args]
     if isinstance(part, QuadForm) and isinstance(inner[1], cp.Constant):
         matrix = inner[1].value
-        matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+        matrix = dense(matrix)
         for sign in (1, -1) if np.isfinite(matrix).all() else ():
             values = np.linalg.eigvalsh(sign * matrix)
             if values[0] >= -1e-10 * values[-1]:

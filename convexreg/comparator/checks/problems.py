@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from convexreg.arrays import Array
-from convexreg.comparator.checks.shapes import LONGEST, Lengths, far_scales, landmarks, rounded
+from convexreg.arrays import Array, rounded
+from convexreg.comparator.checks.shapes import LONGEST, Lengths, far_scales, landmarks
 from convexreg.comparator.diagnosis.dials import spent
 from convexreg.comparator.trial import Answer, Trial
 from convexreg.data import Dataset

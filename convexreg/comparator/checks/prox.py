@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg import arguments
-from convexreg.arrays import Array
+from convexreg.arrays import Array, rounded
 from convexreg.comparator.checks import probing
 from convexreg.comparator.checks.calls import Fault, brief, call, numbers
-from convexreg.comparator.checks.shapes import far_scales, rounded
+from convexreg.comparator.checks.shapes import far_scales
 from convexreg.comparator.diagnosis.laws import Law, best_law, powers, sizes
 from convexreg.engine.compiled import quietly
 from convexreg.errors import ConvergenceError

@@ -63,7 +63,3 @@ def far_scales(marks: Iterable[float]) -> list[float]:
     """Powers of two that bring the landmarks far from 1 within a probe's reach."""
     exponents = {round(np.log2(mark) / 2) * 2 for mark in marks if not 0.25 <= mark <= 3}
     return [2.0**k for k in sorted(exponents, key=abs) if abs(k) <= 20][:3]
-
-
-def rounded(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")

@@ -34,7 +34,7 @@ def dials_of(model: Any) -> list[Dials]:
         return [_TUBE] if model.C is None else [_COST, _COST_AND_TUBE]
     if model._unpenalized:
         return []
-    first = _BUDGET if model.lam is None else _PRICE._replace(names=(price_symbol(model),))
+    first = _BUDGET if model.lam is None else _PRICE._replace(names=(model._price_symbol,))
     terms = model.penalty._terms
     if terms is None or terms.lq or np.ndim(terms.l1) or not has_plain_conditions(model):
         return [first]
@@ -43,10 +43,6 @@ def dials_of(model: Any) -> list[Dials]:
     if isinstance(model.penalty, ElasticNet):
         return [first, _BUDGET_AND_MIX]
     return [first, _BUDGET_AND_RIDGE] if isinstance(model.penalty, L1) else [first]
-
-
-def price_symbol(model: Regularized) -> str:
-    return "λ₁" if model._price_name == "l1" else "λ"
 
 
 def has_plain_conditions(model: Any) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexreg.arrays import Array
+from convexreg.arrays import Array, rounded
 
 EXACT = 3e-4  # the least relative error that an estimate is taken to have
 
@@ -84,8 +84,8 @@ def simplest(low: float, high: float) -> float:
     middle = (low + high) / 2
     candidates = [np.sign(middle) * k for k in (1, 2, 0.5)]
     if 0 < abs(middle) < 0.5:
-        candidates += [float(f"{middle:.1g}"), 1 / round(1 / middle)]
-    candidates += [float(f"{middle:.{digits}g}") for digits in range(1, 8)]
+        candidates += [rounded(middle, 1), 1 / round(1 / middle)]
+    candidates += [rounded(middle, digits) for digits in range(1, 8)]
     return float(next((k for k in candidates if low <= k <= high), middle))
 
 
