@@ -99,7 +99,7 @@ def test_the_gap_is_never_below_the_true_one(case, seed, steps, method, budget):
 @pytest.mark.parametrize(
     ("ours", "theirs"),
     [
-        (cr.least_squares(), linear_model.LinearRegression(tol=1e-14)),
+        (cr.least_squares(), linear_model.LinearRegression()),
         (cr.ridge(lam=300), linear_model.Ridge(300, solver="svd")),
         (cr.lasso(lam=442 * 5), linear_model.LassoLars(5)),
         (cr.elastic_net(lam=4, alpha=0.8), linear_model.ElasticNet(4, l1_ratio=0.8, tol=1e-14)),
