@@ -17,6 +17,7 @@ from convexreg.dispatch.task import Effort, Method, Task
 from convexreg.dispatch.vetting import vet
 from convexreg.engine import solvers
 from convexreg.engine.compiled import minimum
+from convexreg.engine.reach import FAR
 from convexreg.engine.route import Route
 from convexreg.errors import ConvergenceError, InfeasibleError
 from convexreg.formulations import Formulation
@@ -153,7 +154,11 @@ class RegularizedTask(Task):
         # Where all are far off, the point that the solver stands by is the one to show.
         closest = min(judged, key=lambda one: one.gap)
         claimed = (one for one in judged if one.iterate.settled and one.gap < np.inf)
-        return next(claimed, closest) if closest.gap > max(tol, 1e-3) else closest
+        shown = next(claimed, closest) if closest.gap > max(tol, 1e-3) else closest
+        if shown.bound_kind == "numerical" and shown.gap > max(tol, 1e-6):
+            # That bound takes the optimum to be near, which only a finished solve makes likely.
+            return replace(shown, excess=FAR * shown.excess, gap=FAR * shown.gap)
+        return shown
 
     def _refuse_if_infeasible(self) -> None:
         least, s = self.least_penalty(), self.model.s

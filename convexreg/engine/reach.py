@@ -15,7 +15,7 @@ from convexreg.arrays import Array
 from convexreg.engine.conic import Point
 from convexreg.engine.scaling import Scaled
 
-_FAR = 1e3  # a solver's own tolerance covers an optimum up to this many of its units away
+FAR = 1e3  # a solver's own tolerance covers an optimum up to this many of its units away
 
 
 class Reach(NamedTuple):
@@ -42,10 +42,10 @@ class Lookout:
 
     def hidden(self, scaled: Scaled, point: Point) -> float:
         """What the dual residual could be worth beyond the scaling, in the objective's units."""
-        covered = _FAR * scaled.columns * np.maximum(np.abs(point.x), 1)
+        covered = FAR * scaled.columns * np.maximum(np.abs(point.x), 1)
         # Where only CVXPY's own variables are too small, the rows that tie them to w show it.
         entries = np.abs(scaled.program.A.data)
-        balanced = entries.max(initial=1) <= _FAR and entries.min(initial=1) >= _FAR**-2
+        balanced = entries.max(initial=1) <= FAR and entries.min(initial=1) >= FAR**-2
         if balanced and np.all(self.sizes <= covered[self.columns]):
             return 0.0
         program, sizes = scaled.program, self.widened(scaled).columns.copy()

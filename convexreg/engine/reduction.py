@@ -53,6 +53,20 @@ class Reduced:
             return np.sqrt(np.einsum("i,ij,ij->j", u, X, X))
         return np.sqrt((u @ X.power(2) - self.model.intercept * (u @ X) ** 2 / u.sum()).clip(0))
 
+    def without_dust(self) -> Dataset:
+        """Entries that are rounding beside their column become 0, or they would mislead a scaling.
+
+        A robust loss may have wild outliers, so there the median entry sets the level.
+        """
+        typical = np.max if isinstance(self.model.loss, Squared) else np.median
+
+        def swept(values: Array) -> Array:
+            sizes = np.abs(values)
+            return np.where(sizes > 4 * EPS * typical(sizes, axis=0), values, 0.0)
+
+        X = self.data.X if self.data.is_sparse else swept(self.data.X)
+        return Dataset(X, swept(self.data.y), self.data.weights)
+
     def on(self, columns: Array) -> Reduced:
         """Some of the columns, as they are."""
         return Reduced(self.model, Dataset(self.data.X[:, columns], self.data.y, self.data.weights))

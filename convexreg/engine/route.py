@@ -150,7 +150,7 @@ class _Problem:
             penalty = with_power_cones(penalty)
         model = reduced.model._unnamed().replace(penalty=penalty)
         with quietly():
-            self.formulation = _formulate(model, reduced.data, form, self.level)
+            self.formulation = _formulate(model, reduced.without_dust(), form, self.level)
         self.nonnegative = self.formulation.problem.objective.expr.is_nonneg()
         reach = _reach(reduced, self.formulation.variables["w"]) if needs_bound else None
         self.compiled = Compiled(self.formulation.problem, reach)

@@ -252,3 +252,9 @@ def test_a_semidefinite_penalty_has_two_solvers():
     assert report.verdict == "agree"
     for method in ("clarabel", "scs"):
         np.testing.assert_allclose(report.solutions[method].coef, shrunk, atol=1e-4)
+
+
+def test_rounding_dust_in_the_data_does_not_upset_the_scaling():
+    rows = np.sqrt(2) * np.array([[1, 2], [0, 1]])
+    fit = cr.solve(cr.lasso(lam=0, intercept=False), rows, [-2.6e-33, 5 * np.sqrt(2)])
+    np.testing.assert_allclose(fit.coef, [-10, 5])
