@@ -35,7 +35,8 @@ def search_boxes(search: Search, allowance: Allowance) -> None:
         if bound > search.cutoff:
             search.close(bound)
             continue
-        feasible, value = repair(columns, t, prices, q, lam, s, v)
+        feasible = v.copy()
+        value = repair(columns, t, prices, q, lam, s, feasible)
         early = search.nodes.bit_count() == 1  # a good point early on shrinks every later box
         may_tie = bound >= search.value - search.precision and differ(feasible, search.best.v)
         if value < search.value or early or may_tie:

@@ -286,16 +286,19 @@ def _shrink(
 @njit(cache=True)
 def repair(
     columns: Array, t: Array, prices: Array, q: float, lam: float, s: float, v: Array
-) -> tuple[Array, float]:
-    """v brought within the budget, where that raises the loss least, and its value."""
-    v, residual, costs = v.copy(), _residual(columns, t, v), np.zeros(len(v))
+) -> float:
+    """Brings v within the budget, where that raises the loss least, and returns its value.
+
+    It works in place, because on Ctrl-C Numba turns an array in a tuple into a SystemError.
+    """
+    residual, costs = _residual(columns, t, v), np.zeros(len(v))
     while True:
         spent = 0.0
         for j in range(len(v)):
             costs[j] = prices[j] * abs(v[j]) ** q if v[j] else 0.0
             spent += costs[j]
         if spent <= s * (1 + 1e-14):
-            return v, _dot(residual, residual) + lam * spent
+            return _dot(residual, residual) + lam * spent
         cheapest, target, rate = -1, 0.0, np.inf
         for j in range(len(v)):
             if v[j]:

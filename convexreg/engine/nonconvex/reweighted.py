@@ -75,7 +75,8 @@ class Reweighting:
             low, high = (low, lam) if problem.affords(starts[-1], s) else (lam, high)
         ends = []
         for start in starts:
-            v = repair(problem.A.T, problem.t, problem.prices, problem.q, 0.0, s, start.v)[0]
+            v = start.v.copy()
+            repair(problem.A.T, problem.t, problem.prices, problem.q, 0.0, s, v)
             if problem.q:
                 ends.append(polished(problem, problem.point(v), 0.0, s))
             else:

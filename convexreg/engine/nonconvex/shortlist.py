@@ -10,6 +10,7 @@ from numba import njit
 from convexreg.arrays import Array
 
 PLACES = 64
+_BURST = 200_000  # nodes between returns to Python, which alone can act on Ctrl-C
 _IN, _ALL = 0, 1  # the two fits of a node: with the columns that are in, and with all that may be
 
 
@@ -39,7 +40,6 @@ def _bound(inverse: Array, among: Array, price: float, room: int, rises: Array) 
     return least - inverse[y, y], dearest
 
 
-@njit(cache=True, nogil=True)
 def shortlist(
     root: Array, price: float, most: int, cutoff: float, margin: float, limit: float
 ) -> tuple[Array, Array, int]:
@@ -51,13 +51,31 @@ def shortlist(
     p = root.shape[1] - 1
     fits, candidates = np.zeros((p + 2, 2, p + 1, p + 1)), np.zeros((p + 2, p + 1), np.int64)
     counts, chosen = np.zeros(p + 2, np.int64), np.zeros(p + 2, np.int64)
-    masks, values, rises = np.zeros(PLACES, np.int64), np.full(PLACES, np.inf), np.zeros(p + 1)
-    for i in range(p + 1):
-        candidates[0, i] = i
-        for j in range(p + 1):
-            fits[0, _IN, i, j], fits[0, _ALL, i, j] = root[_IN, i, j], root[_ALL, i, j]
-    counts[0], size, nodes = p, 0, 0
+    masks, values = np.zeros(PLACES, np.int64), np.full(PLACES, np.inf)
+    fits[0], candidates[0], counts[0], size, nodes = root, np.arange(p + 1), p, 0, 0
+    state = fits, candidates, counts, chosen, masks, values
     while size >= 0 and nodes <= limit:
+        until = float(min(limit, nodes + _BURST))
+        size, nodes, cutoff = _advance(state, size, nodes, cutoff, price, most, margin, until)
+    return masks, values, nodes
+
+
+@njit(cache=True, nogil=True)
+def _advance(
+    state: tuple,
+    size: int,
+    nodes: int,
+    cutoff: float,
+    price: float,
+    most: int,
+    margin: float,
+    until: float,
+) -> tuple[int, int, float]:
+    """Returns no array: on Ctrl-C, Numba turns one in a tuple into a SystemError."""
+    fits, candidates, counts, chosen, masks, values = state
+    p = len(counts) - 2
+    rises = np.zeros(p + 1)
+    while size >= 0 and nodes <= until:
         nodes += 1
         count, gram, inverse = counts[size], fits[size, _IN], fits[size, _ALL]
         among = candidates[size, : count + 1]
@@ -91,4 +109,4 @@ def shortlist(
         counts[size] = counts[size + 1] = count - 1
         chosen[size + 1] = chosen[size] | 1 << pivot
         size += 1
-    return masks, values, nodes
+    return size, nodes, cutoff
