@@ -55,7 +55,7 @@ class Smoother:
     def _undetermined(self, row: int, queries: Array) -> str:
         model = self.model
         width = f"span={model.span:g}" if model.span else f"bandwidth={model.bandwidth:g}"
-        at = np.array2string(queries[row], threshold=6, separator=", ")
+        at = np.array2string(queries[row], max_line_width=200, threshold=6, separator=", ")
         lower = ", lower degree" if model.degree else ""
         return (
             f"The fit at row {row} of X, {at}, is not determined: with {width}, the rows that have "

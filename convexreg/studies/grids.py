@@ -19,6 +19,7 @@ from convexreg.models.bases import expand
 from convexreg.models.kernels import PolynomialKernel
 from convexreg.reference.quadratic import Quadratic
 from convexreg.studies import price_grids
+from convexreg.studies.parallel import with_progress
 from convexreg.studies.parameters import Parameter
 
 POINTS = 15
@@ -31,6 +32,12 @@ def default_grid(
     model: Any, data: Dataset, parameter: Parameter, sweep: Sweep | None = None
 ) -> Array:
     """`sweep` lends what it has already worked out about the data."""
+    # Finding λ_max can take many solves, so this step has a bar of its own.
+    (grid,) = [_grid(model, data, parameter, sweep) for _ in with_progress([0], 1, "grid")]
+    return grid
+
+
+def _grid(model: Any, data: Dataset, parameter: Parameter, sweep: Sweep | None) -> Array:
     if form := parameter.form_in(model):
         if not model.penalty._convex:
             return price_grids.nonconvex_levels(model, data, form)

@@ -3,6 +3,7 @@
 import contextvars
 import numbers
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -42,10 +43,18 @@ def with_progress(items: Iterable[Item], total: int, label: str) -> Iterator[Ite
         return
     from tqdm import tqdm
 
-    with tqdm(total=total, desc=label, delay=QUIET_SECONDS, leave=False) as bar:
-        for item in items:
-            yield item
-            bar.update()
+    with tqdm(total=total, desc=label, delay=QUIET_SECONDS, leave=False, miniters=0) as bar:
+        # tqdm draws only when it is told of progress, and the first item may take minutes.
+        first = threading.Timer(QUIET_SECONDS + bar.mininterval, bar.update, [0])
+        first.daemon = True
+        first.start()
+        try:
+            for item in items:
+                yield item
+                bar.update()
+        finally:
+            first.cancel()
+            first.join()
 
 
 def _run_piece(function: Callable[[Item], Outcome], item: Item) -> Outcome:

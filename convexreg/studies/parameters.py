@@ -38,6 +38,10 @@ class Parameter:
             return None
         return {"lam": "lam", model._price_name: "lam", "s": "s"}.get(self.name)
 
+    def is_swept_in(self, model: Any) -> bool:
+        """Whether one `Sweep` takes all its values, in place of a solve for each."""
+        return bool(self.form_in(model)) and model.penalty._convex
+
     def value_in(self, model: Model) -> Any:
         owner = model if self.holder is None else getattr(model, self.holder, None)
         return _settings(owner).get(self.name)

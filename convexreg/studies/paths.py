@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ from convexreg.data import Dataset, check_data
 from convexreg.dispatch.regularized import RegularizedTask
 from convexreg.dispatch.sweep import Sweep, check_path_size, located
 from convexreg.dispatch.verbs import effort_for, task_for
+from convexreg.errors import ConvergenceError
 from convexreg.models.base import Model, check_model
 from convexreg.results.base import show
 from convexreg.results.path import Path
 from convexreg.results.solution import Solution
 from convexreg.studies.grids import default_grid
-from convexreg.studies.parallel import with_progress
+from convexreg.studies.parallel import Outcome, with_progress
 from convexreg.studies.parameters import Parameter, check_grid, find_parameter
 
 
@@ -35,14 +37,16 @@ def path(
 ) -> Path:
     """Fit a model at each value of one parameter, with a duality gap at each.
 
-    grid: the values, in any order. By default they are chosen from the data.
+    grid: the values, in any order. By default they are chosen from the data, and a note tells
+        of any that could not be fitted.
     over: the parameter; by default the model's λ, s or C. It may belong to the model's basis,
         kernel, penalty or loss, as "degree" and "gamma" do.
     method, tol: as in `solve`. A point that cannot be certified raises ConvergenceError.
     """
     parameter = find_parameter(check_model(model), over)
     values = None if grid is None else check_grid(grid, parameter, model)
-    return trace(model, check_data(X, y, sample_weight), parameter, values, method, tol)
+    data, trim = check_data(X, y, sample_weight), grid is None and method == "auto"
+    return trace(model, data, parameter, values, method, tol, trim=trim)
 
 
 def trace(
@@ -52,8 +56,14 @@ def trace(
     grid: Array | None,
     method: str = "auto",
     tol: float | None = None,
+    *,
+    trim: bool = False,
 ) -> Path:
-    """`path`, on arguments that have been checked."""
+    """`path`, on arguments that have been checked.
+
+    A default grid is a guess, whose ends may be past what the data or the methods allow. With
+    `trim`, points that are solved one by one are dropped if they fail.
+    """
     effort, watch = effort_for(tol), functools.partial(with_progress, label="path")
     form = parameter.form_in(model)
     if form and isinstance(task := task_for(model, data), RegularizedTask):
@@ -61,16 +71,51 @@ def trace(
         grid = default_grid(model, data, parameter, sweep) if grid is None else grid
         return sweep.run(parameter.name, grid, method)
     grid = default_grid(model, data, parameter) if grid is None else grid
-    solutions = []
-    for value in watch(grid, len(grid)):
-        with located(f"At {parameter.name}={value}"):
-            point = task_for(parameter.set_in(model, value), data)
-            check_path_size(len(grid), point.data.p)
-            solutions.append(point.solve(method, effort))
-    return _collect(model, parameter, grid, solutions)
+
+    def fit(value: Any) -> Solution:
+        point = task_for(parameter.set_in(model, value), data)
+        check_path_size(len(grid), point.data.p)
+        return point.solve(method, effort)
+
+    fits, failure = along(fit, parameter, grid, trim)
+    notes = () if failure is None else (left_out(len(fits), len(grid), failure),)
+    return _collect(model, parameter, grid[list(fits)], list(fits.values()), notes)
 
 
-def _collect(model: Model, parameter: Parameter, grid: Array, fits: Sequence[Solution]) -> Path:
+def along(
+    work: Callable[[Any], Outcome], parameter: Parameter, grid: Array, trim: bool
+) -> tuple[dict[int, Outcome], str | None]:
+    """`work(value)` by place in the grid, and why the first that was trimmed failed."""
+    outcomes: dict[int, Outcome] = {}
+    failures = []
+    for i, value in enumerate(with_progress(grid, len(grid), "path")):
+        try:
+            with located(f"At {parameter.name}={show(value)}"):
+                outcomes[i] = work(value)
+        except (ValueError, ConvergenceError) as failure:
+            if not trim:
+                raise
+            failures.append(failure)
+            if parameter.direction:  # it only gets harder, and failing is slow
+                break
+    if failures and len(outcomes) < 2:
+        raise failures[0]
+    return outcomes, str(failures[0]) if failures else None
+
+
+def left_out(kept: int, total: int, failure: str) -> str:
+    # The remedies that follow the first sentence are for a single solve.
+    reason = re.split(r"\.(?: [A-Z]|$)", failure)[0]
+    return f"Only {kept} of the {total} points of the default grid are kept. {reason}."
+
+
+def _collect(
+    model: Model,
+    parameter: Parameter,
+    grid: Array,
+    fits: Sequence[Solution],
+    notes: tuple[str, ...],
+) -> Path:
     def column(name: str) -> Array | None:
         values = [getattr(fit, name) for fit in fits]
         return None if all(value is None for value in values) else np.array(values, dtype=float)
@@ -89,7 +134,7 @@ def _collect(model: Model, parameter: Parameter, grid: Array, fits: Sequence[Sol
         lam=column("lam"),
         s=column("s"),
         feature_names=fits[0].feature_names if comparable else None,
-        notes=_notes(parameter, grid, fits),
+        notes=notes + _notes(parameter, grid, fits),
         _solutions=tuple(fits),
     )
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from convexreg.studies.folds import Fold, fold_factors, for_fold, make_folds
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parallel import run_each
 from convexreg.studies.parameters import Parameter
-from convexreg.studies.paths import trace
+from convexreg.studies.paths import along, left_out, trace
 from convexreg.studies.scoring import Scoring
 
 
@@ -63,10 +63,19 @@ def cross_validate(
         n_jobs=n_jobs,
         label="cross_validate",
     )
-    for (k, i), errors in zip(left, outcomes, strict=True):
+    for (k, i), (errors, _) in zip(left, outcomes, strict=True):
         known[k][i] = errors
+    scores, notes = np.hstack(known), []
+    if failures := [outcome for outcome in outcomes if outcome[1]]:
+        (study,), kept = studies, ~np.isnan(scores).any(axis=0)
+        assert study.grid is not None
+        _, failure = max(failures, key=lambda outcome: np.isnan(outcome[0]).sum())
+        if not kept.any():
+            raise ValueError(f"No point of the default grid fits in every fold. {failure}")
+        notes.append(left_out(kept.sum(), len(kept), failure))
+        studies, scores = [replace(study, grid=study.grid[kept])], scores[:, kept]
     sizes = np.array([data.u[fold.held_out].sum() for fold in folds])
-    return _choose(studies, np.hstack(known), sizes, score.name)
+    return _choose(studies, scores, sizes, score.name, notes)
 
 
 @dataclass(frozen=True)
@@ -76,19 +85,29 @@ class _Study:
     model: Model
     parameter: Parameter | None = None
     grid: Array | None = None
+    trim: bool = False  # the grid is a default one
 
     def models(self) -> list[Model]:
         if self.parameter is None or self.grid is None:
             return [self.model]
         return [self.parameter.set_in(self.model, value) for value in self.grid]
 
-    def predictions(self, training: Dataset, X: Any, share: float) -> Array:
-        if self.parameter is None or self.grid is None or self.grid.dtype == object:
-            tasks = (task_for(for_fold(model, share), training) for model in self.models())
-            return np.array([task.solve("auto").predict(X) for task in tasks])
-        factors = {} if self.parameter.holder else fold_factors(self.model, share)
-        grid = self.grid * factors.get(self.parameter.name, 1)
-        return trace(for_fold(self.model, share), training, self.parameter, grid).predict(X)
+    def predictions(
+        self, training: Dataset, X: Any, share: float
+    ) -> tuple[dict[int, Array], str | None]:
+        """By candidate, and why the first that was trimmed failed."""
+        model, parameter, grid = self.model, self.parameter, self.grid
+
+        def predict(candidate: Model) -> Array:
+            return task_for(for_fold(candidate, share), training).solve("auto").predict(X)
+
+        if parameter is None or grid is None:
+            return {0: predict(model)}, None
+        if not parameter.is_swept_in(model):
+            return along(lambda v: predict(parameter.set_in(model, v)), parameter, grid, self.trim)
+        grid = grid * fold_factors(model, share).get(parameter.name, 1)
+        path = trace(for_fold(model, share), training, parameter, grid)
+        return dict(enumerate(path.predict(X))), None
 
     def closed_form_scores(self, data: Dataset, folds: list[Fold], score: Scoring) -> Array:
         """A row for each fold, with NaN where the fold has to be fitted."""
@@ -122,7 +141,7 @@ def _studies(given: Any, data: Dataset, grid: Any, over: str | None) -> list[_St
         return [_Study(model)]
     parameter = parameters.find_parameter(model, over)
     if grid is None:
-        return [_Study(model, parameter, default_grid(model, data, parameter))]
+        return [_Study(model, parameter, default_grid(model, data, parameter), trim=True)]
     return [_Study(model, parameter, parameters.check_grid(grid, parameter, model))]
 
 
@@ -135,22 +154,31 @@ def _check_fits(model: Any, data: Dataset) -> Model:
     return model
 
 
-def _score_fold(data: Dataset, score: Scoring, piece: tuple[_Study, Fold, int]) -> Array:
+def _score_fold(
+    data: Dataset, score: Scoring, piece: tuple[_Study, Fold, int]
+) -> tuple[Array, str]:
+    """The errors, with NaN for trimmed candidates, and the reason for any such."""
     study, fold, index = piece
     training, held_out = fold.split(data, study.model)
     with located(f"In fold {index}"):
-        predicted = study.predictions(training, held_out.X, training.n / data.n)
-        return score(held_out.y, predicted, held_out.weights)
+        predicted, failure = study.predictions(training, held_out.X, training.n / data.n)
+        errors = np.full(1 if study.grid is None else len(study.grid), np.nan)
+        errors[list(predicted)] = score(
+            held_out.y, np.array(list(predicted.values())), held_out.weights
+        )
+    return errors, f"In fold {index}: {failure}" if failure else ""
 
 
-def _choose(studies: list[_Study], scores: Array, sizes: Array, scoring: str) -> CrossValidation:
+def _choose(
+    studies: list[_Study], scores: Array, sizes: Array, scoring: str, notes: list[str]
+) -> CrossValidation:
     """Folds count by their held-out weight, so the mean of "mse" is that of all held-out rows."""
     models = [model for study in studies for model in study.models()]
     parameter, grid = studies[0].parameter, studies[0].grid
     mean, error = np.average(scores, axis=0, weights=sizes), None
     if len(scores) > 1:
         error = np.sqrt(np.average((scores - mean) ** 2, axis=0, weights=sizes) / (len(scores) - 1))
-    best, one_se, notes = int(mean.argmin()), None, []
+    best, one_se = int(mean.argmin()), None
     if parameter and parameter.direction and grid is not None and grid.dtype != object:
         strength = parameter.direction * grid
 

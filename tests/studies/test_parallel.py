@@ -4,6 +4,7 @@ import io
 import signal
 import sys
 import threading
+import time
 import types
 
 import cvxpy as cp
@@ -37,11 +38,25 @@ def test_a_terminal_gets_one_bar_for_the_whole_study(monkeypatch):
     assert "path" not in text
     cr.path(cr.lasso(), X, y)
     assert "path" in sys.stderr.getvalue()
+    assert "grid" in sys.stderr.getvalue()
 
 
 def test_short_work_and_log_files_get_no_bar(monkeypatch):
     assert drawn_on(Terminal(), monkeypatch, quiet_seconds=1e6) == ""
     assert drawn_on(io.StringIO(), monkeypatch) == ""
+
+
+def test_the_bar_shows_before_a_slow_first_piece_ends(monkeypatch):
+    monkeypatch.setattr(parallel, "QUIET_SECONDS", 0.01)
+    monkeypatch.setattr(sys, "stderr", stream := Terminal())
+
+    def slow(_):
+        deadline = time.monotonic() + 10
+        while not stream.getvalue() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return stream.getvalue()
+
+    assert "0/1" in parallel.run_each(slow, [0], n_jobs=None, label="slow")[0]
 
 
 def test_a_notebook_gets_a_bar(monkeypatch):
