@@ -23,6 +23,7 @@ from convexreg.models.regularized import Regularized
 from convexreg.results.solution import Solution
 
 CLOSE = 1e-3  # the miss of a correct solver of ordinary accuracy
+LOOSE = 5e-3  # and its miss on the hardest problems, at a default stopping rule
 
 
 class Answer(NamedTuple):

@@ -45,7 +45,8 @@ def numbers(returned: Any, name: str, shape: tuple[int, ...], infinite: bool = F
     if array.dtype.kind not in "iuf":
         raise Fault(f"{name} must be real numbers, but is {_kind(returned)}")
     if array.shape != shape and not (array.size == 1 and shape in ((), (1,))):
-        raise Fault(f"{name} must have shape {shape}, but has shape {array.shape}")
+        remedy = " (flatten it with np.ravel)" if array.squeeze().shape == shape else ""
+        raise Fault(f"{name} must have shape {shape}, but has shape {array.shape}{remedy}")
     if np.isnan(array).any():
         raise Fault(f"{name} has NaN")
     if not infinite and np.isinf(array).any():
@@ -67,9 +68,9 @@ def on_problem(trial: Trial) -> str:
     return f"on a problem with n={trial.given.rows}, p={trial.given.p}"
 
 
-def brief(value: Any) -> str:
+def brief(value: Any, digits: int = 4) -> str:
     """A number or a vector, short enough for a sentence."""
     if np.ndim(value) == 0:
         return show(float(value))
-    entries = [f"{entry + 0.0:.4g}" for entry in value]
+    entries = [f"{entry + 0.0:.{digits}g}" for entry in value]
     return f"[{', '.join(entries if len(entries) <= 6 else [*entries[:3], '...'])}]"

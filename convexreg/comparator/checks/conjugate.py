@@ -216,6 +216,8 @@ class _Examination:
         yield "the sign is flipped", lambda z: -f(z)
         yield "the sign of z is flipped", lambda z: f(-z)
         yield "it is wrong for negative z only", lambda z: f(np.abs(z))
+        if (most := max(probe.yours for probe in probes)) < np.inf and most >= 1e6:
+            yield f"{most:g} stands in for np.inf", lambda z: np.inf if f(z) == most else f(z)
         finite = [probe for probe in failures if np.isfinite([probe.yours, probe.true]).all()]
         clear = max(finite, key=lambda probe: abs(probe.true), default=None)
         if clear is not None:

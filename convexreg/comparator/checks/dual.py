@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -23,8 +24,18 @@ from convexreg.comparator.checks.calls import (
     pair,
 )
 from convexreg.comparator.checks.problems import Problems
-from convexreg.comparator.checks.solver import how_far, smallest_counterexample, worst_first
-from convexreg.comparator.diagnosis.explain import explain, parameter_symbols, shape_factors
+from convexreg.comparator.checks.solver import (
+    how_far,
+    smallest_counterexample,
+    smallest_fault,
+    worst_first,
+)
+from convexreg.comparator.diagnosis.explain import (
+    explain,
+    faint_slip,
+    parameter_symbols,
+    shape_factors,
+)
 from convexreg.comparator.diagnosis.laws import best_law
 from convexreg.comparator.trial import CLOSE, Answer, Trial, check_fitted_once
 from convexreg.engine.compiled import Compiled, quietly
@@ -58,12 +69,13 @@ def check_dual(f: Callable, model: Model) -> Check:
         try:
             solved.append(_solve(f, trial))
         except Fault as fault:
-            return fault.verdict(arguments_of(trial), on_problem(trial))
+            return smallest_fault(problems, functools.partial(_solve, f), trial, fault)
     values = np.array([one.value for one in solved])
     relation = _relation(values, trials)
     attempts, grades = worst_first([(t, one.answer) for t, one in zip(trials, solved, strict=True)])
-    if not grades[0].miss <= CLOSE:
-        found = explain(attempts, [grade.miss for grade in grades])
+    close = grades[0].miss <= CLOSE
+    found = (faint_slip if close else explain)(attempts, [grade.miss for grade in grades])
+    if found or not close:
         cause = f"{found.words}, going by the recovered w" if found else None
         if found and found.words.startswith("optimal"):
             cause = f"the recovered w is {found.words}"

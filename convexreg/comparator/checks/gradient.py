@@ -7,6 +7,7 @@ every direction, whatever the step. So the test holds at kinks, and needs no gra
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -14,13 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg import arguments
-from convexreg.arrays import Array
+from convexreg.arrays import Array, rounded
 from convexreg.comparator.checks.calls import Fault, arguments_of, brief, call, numbers, pair
 from convexreg.comparator.checks.probing import bends
 from convexreg.comparator.checks.problems import PLANS, Problems
 from convexreg.comparator.checks.terms import Terms
 from convexreg.comparator.diagnosis.explain import parameter_symbols, shape_factors
 from convexreg.comparator.diagnosis.laws import Law, best_law
+from convexreg.comparator.diagnosis.readings import other_parts
 from convexreg.comparator.trial import Trial, check_fitted_once, kernel_of
 from convexreg.engine.compiled import quietly
 from convexreg.models.base import Model
@@ -71,6 +73,9 @@ def check_gradient(f: Callable, model: Model) -> Check:
             if terms.names != ["loss"] and (seed < 2 or seed >= len(PLANS)) and not terms.costly:
                 for x in _bends(f, terms, seed):
                     probes += _probe(f, terms, x)
+            elif terms.costly and seed == 1:
+                for x in _bends(f, terms, seed)[:4]:
+                    probes += _probe(f, terms, x)
         except _FaultAt as fault:
             return fault.verdict(_arguments(terms, fault.x), f"at w={brief(fault.x[:-1])}")
     if not probes:
@@ -81,15 +86,15 @@ def check_gradient(f: Callable, model: Model) -> Check:
     if not (failures := [probe for probe in probes if probe.wrong.any()]):
         kinks = sum(not probe.smooth for probe in probes)
         return Check(ok=True, diagnosis=f"correct at {len(probes)} points, {kinks} of them kinks.")
-    shown = _by_hand(f, problems) or min(failures, key=lambda probe: not probe.smooth)
-    found = _by_terms(probes)
+    shown = _by_hand(f, problems, failures[0]) or min(failures, key=lambda probe: not probe.smooth)
+    found, true = _by_terms(probes) or _by_model(probes), _subgradient(shown)
     return Check(
         ok=False,
-        diagnosis=f"wrong: {found}." if found else f"wrong{_where(probes, failures)}.",
+        diagnosis=f"wrong: {found}." if found else f"wrong{_where(probes, failures, shown)}.",
         counterexample=_arguments(shown.terms, shown.x)
         | {
             "yours": (shown.yours[:-1], float(shown.yours[-1])),
-            "true": (shown.true[:-1].round(6), round(float(shown.true[-1]), 6)),
+            "true": (true[:-1].round(6), round(float(true[-1]), 6)),
         },
     )
 
@@ -162,15 +167,56 @@ def _probe(f: Callable, terms: Terms, x: Array) -> list[_Probe]:
     return [_Probe(terms, x, yours, slopes, smooth, wrong)]
 
 
-def _by_hand(f: Callable, problems: Problems) -> _Probe | None:
-    for trial in itertools.islice(problems.tiny(), 8):
-        terms = Terms(trial)
-        for entries in ([2.0, -1, 1], [-2.0, 3, 1], [0.5, -0.25, 2], [0.0, 0, 0]):
+def _by_hand(f: Callable, problems: Problems, failure: _Probe) -> _Probe | None:
+    usual = ([2.0, -1, 1], [-2.0, 3, 1], [0.5, -0.25, 2], [0.0, 0, 0])
+    rare = ([1.0, -1, 1], [1.0, 0, 1], [20.0, -10, 0], [-2000.0, 1000, 0])  # ties, and far knees
+    seen = [[rounded(w, 3), 1, 0] for w in failure.x[failure.wrong[: len(failure.x)]][:1]]
+    tiny = map(Terms, itertools.islice(problems.tiny(), 1 if failure.terms.costly else 8))
+    for points, terms in itertools.product((usual, rare, seen), tiny):
+        for entries in points:
             with contextlib.suppress(Fault):
-                for probe in _probe(f, terms, np.resize(entries, trial.data.p + 1)):
+                for probe in _probe(f, terms, np.resize(entries, terms.trial.data.p + 1)):
                     if probe.wrong.any():
                         return probe
     return None
+
+
+def _replayed(gradient: Array, terms: Terms, x: Array) -> list[_Probe]:
+    return _probe(lambda *_: (gradient[:-1], gradient[-1]), terms, x)
+
+
+def _subgradient(probe: _Probe) -> Array:
+    """Where three pieces meet, central quotients are no subgradient, but a gradient beside is."""
+    terms, x = probe.terms, probe.x
+    if probe.smooth or not any(each.wrong.any() for each in _replayed(probe.true, terms, x)):
+        return probe.true
+    aside = 1e-3 * (np.abs(x).max() or terms.trial.unit) * np.sqrt(np.arange(2, len(x) + 2))
+    near = [each.true for k in (1, 2) for each in _replayed(probe.true, terms, x + k * aside)]
+    return 2 * near[0] - near[1] if len(near) == 2 else probe.true
+
+
+def _by_model(probes: Sequence[_Probe]) -> str | None:
+    """Another model, of whose objective every answer is a subgradient."""
+    failures_first = sorted(probes, key=lambda probe: not probe.wrong.any())
+    for words in _mistaken(probes[0].terms.trial.model):
+        other = functools.cache(functools.partial(_mistaken_terms, words))
+        replayed = (_replayed(p.yours, other(p.terms.trial), p.x) for p in failures_first)
+        if not any(probe.wrong.any() for probe in itertools.chain.from_iterable(replayed)):
+            return words
+    return None
+
+
+def _mistaken_terms(words: str, trial: Trial) -> Terms:
+    return Terms(trial.variant(trial.model.replace(**_mistaken(trial.model)[words])))
+
+
+def _mistaken(model: Any) -> dict[str, dict[str, Any]]:
+    changes = other_parts(model)
+    if isinstance(model, Margin):
+        changes["the loss has 0 in place of ε"] = {"epsilon": 0.0}
+    elif getattr(model, "alpha", None) is not None:
+        changes["α and 1 − α are swapped"] = {"alpha": 1 - model.alpha}
+    return changes
 
 
 def _by_terms(probes: Sequence[_Probe]) -> str | None:
@@ -260,9 +306,11 @@ def _in_words(names: Sequence[str], laws: Sequence[Law]) -> str | None:
     return " and ".join(changes)
 
 
-def _where(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
-    if not any(probe.smooth for probe in failures):
-        w = brief(failures[0].x[:-1])
+def _where(probes: Sequence[_Probe], failures: Sequence[_Probe], shown: _Probe) -> str:
+    # Under a faint penalty, a kink at a zero or a tie is too shallow to be seen as one.
+    generic = (len(np.unique(np.abs([0, *p.x[:-1]]))) == len(p.x) for p in failures if p.smooth)
+    if not (shown.smooth or any(generic)):
+        w = brief(shown.x[:-1])
         return f" only at kinks, such as w={w}: there it is no subgradient"
     smooth = [probe for probe in failures if probe.smooth]
     off = np.concatenate([probe.x[:-1][probe.wrong[: len(probe.x) - 1]] for probe in smooth])
@@ -271,6 +319,8 @@ def _where(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
         low, high = np.abs(off).min(), np.abs(off).max()
         if len(off) >= 12 and ((off < 0).all() or (off > 0).all()):
             place = f", only where wⱼ is {'negative' if off[0] < 0 else 'positive'}"
+        elif high < 1.01 * low:
+            place = f", near |wⱼ| = {low:.3g}"
         elif high < 10 * low:
             place = f", only where {low:.3g} ≤ |wⱼ| ≤ {high:.3g}"
     return f" at {len(failures)} of {len(probes)} points{place}, and no explanation was found"

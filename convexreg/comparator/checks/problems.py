@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 
 from convexreg.arrays import Array, rounded
 from convexreg.comparator.checks.shapes import LONGEST, Lengths, far_scales, landmarks
-from convexreg.comparator.diagnosis.dials import spent
+from convexreg.comparator.diagnosis.dials import break_even, may_jump, spent
 from convexreg.comparator.trial import Answer, Trial
 from convexreg.data import Dataset
 from convexreg.errors import ConvergenceError, InfeasibleError
@@ -49,6 +50,7 @@ PLANS = (
     Plan(23, 0.6, 0.35, scale=0.6),
     Plan(17, 0.3, None),
 )
+_SHRUNK = Plan(29, 0.3, 100.0)
 _WIDTHS = (4, 3, 6)
 
 
@@ -61,14 +63,18 @@ class Problems:
 
     @functools.cached_property
     def ordinary(self) -> list[Trial]:
-        plans = [*PLANS, *(Plan(19, 0.3, 0.3, scale) for scale in far_scales(self._landmarks()))]
+        far = far_scales(self._landmarks())
+        plans = [*PLANS, *(Plan(19, 0.3, 0.3, scale) for scale in far)]
+        # Shrinkage can keep w short of a far bound, and a cut-off shows only on small coefficients.
+        plans += [*(Plan(23, 0.4, 0.03, 4 * scale) for scale in far if scale > 1), _SHRUNK]
         trials = [*self.planned(plans), *self._wide()]
         if len(trials) < len(PLANS) // 2:
             raise ValueError(
                 f"The check could solve only {len(trials)} of its {len(plans)} problems for "
                 f"{self.model!r}. Loosen its constraints, or use cr.certify on data of your own."
             )
-        return trials
+        beside = (each for trial in trials[:3] for each in _beside_a_jump(trial))
+        return [*trials, *itertools.islice(beside, 2)]
 
     def planned(self, plans: Any, skew: float = 1.0) -> Iterator[Trial]:
         """At a skew of 0 the columns are centred, orthogonal and of one length."""
@@ -77,7 +83,7 @@ class Problems:
             X = _columns(rng, plan.rows + 4 * max(p - 6, 0), p, skew * plan.correlation, skew)
             yield from self._posed(X, _response(rng, X, skew) * plan.scale, plan.strength, rng)
 
-    def tiny(self, least_width: int = 1) -> Iterator[Trial]:
+    def tiny(self, least_width: int = 1, strengths: Any = (0.5, 0.2)) -> Iterator[Trial]:
         """A few rows of small whole numbers, to work through by hand."""
         widths = [p for p in (1, 2, 3) if p >= least_width and self._fits(p)] or self.widths[:1]
         for seed in range(4 * len(widths)):
@@ -85,7 +91,7 @@ class Problems:
             X = rng.integers(-1, 4, (p + 2 + seed % 2, p)).astype(float)
             y = X @ rng.choice([-2, -1, 1, 2], p) + rng.integers(0, 4, len(X))
             if np.linalg.matrix_rank(np.c_[X, y, np.ones(len(X))]) == p + 2:
-                yield from self._posed(X, y, (0.5, 0.2)[seed // 2 % 2], rng, digits=1)
+                yield from self._posed(X, y, strengths[seed // 2 % 2], rng, digits=1)
 
     def _wide(self) -> Iterator[Trial]:
         """More columns than rows, where the penalty makes that a well-posed problem."""
@@ -149,6 +155,25 @@ class Problems:
         expression, own = model.penalty._build(w)
         loss = [] if isinstance(model.loss, Squared) else [model.loss._total(w, None)]
         return landmarks([expression, *own, *side_constraints(model, w).values(), *loss])
+
+
+def _beside_a_jump(trial: Trial) -> list[Trial]:
+    """Where the solution stands still between jumps, a small factor on λ shows only beside one."""
+
+    def at(lam: float) -> Trial:
+        return Trial(trial.model.replace(lam=rounded(lam, 6)), trial.given)
+
+    if not may_jump(trial.model):
+        return []
+    with contextlib.suppress(ConvergenceError):
+        one, other = at(trial.model.lam / 4).truth, at(trial.model.lam * 4).truth
+        for _ in range(6):
+            if not (lam := break_even(trial, one, other)) > 0:
+                break
+            if (between := at(lam)).grade(one).gap <= 1e-5:
+                return [each for each in (at(0.99 * lam), at(1.01 * lam)) if each.best.converged]
+            other = between.truth
+    return []
 
 
 def _columns(rng: Any, n: int, p: int, correlation: float, skew: float) -> Array:

@@ -38,6 +38,10 @@ class _Probe(NamedTuple):
     def wrong(self) -> bool:
         return bool(self.off.any())
 
+    @property
+    def clearly_wrong(self) -> bool:
+        return self._replace(slack=10 * self.slack).wrong
+
 
 class _Concave:
     """k·Σ|wⱼ|^q below q = 1, whose prox is 0 or the larger stationary point, entry by entry."""
@@ -69,13 +73,17 @@ def check_prox(f: Callable, penalty: Penalty) -> Check:
     except Fault as fault:
         v, t = examination.latest
         return fault.verdict({"v": v, "t": t}, f"at v={brief(v)}, t={t:g}")
-    if failures := [probe for probe in probes if probe.wrong]:
+    failures = [probe for probe in probes if probe.wrong]
+    # A numerical prox is least accurate exactly at a threshold, where the probes gather.
+    if len(failures) > len(probes) / 20 or any(probe.clearly_wrong for probe in failures):
         shown = examination.simplest(failures)
+        faint = np.abs(shown.yours - shown.true).max() < 2e-3 * np.abs(shown.true).max()
+        digits = 6 if faint or np.abs(shown.v).max() >= 1e4 else 4
         words = examination.explain(probes) or examination.locate(probes, failures)
         return Check(
             ok=False,
-            diagnosis=f"wrong: {words}. At v={brief(shown.v)}, t={shown.t:g}: "
-            f"yours {brief(shown.yours)}, true {brief(shown.true)}.",
+            diagnosis=f"wrong: {words}. At v={brief(shown.v, digits)}, t={shown.t:g}: "
+            f"yours {brief(shown.yours, digits)}, true {brief(shown.true, digits)}.",
             counterexample={"v": shown.v, "t": shown.t, "yours": shown.yours, "true": shown.true},
         )
     judged = sum(probe.slack <= 0.01 * max(np.abs(probe.v).max(), 1) for probe in probes)
@@ -128,6 +136,9 @@ class _Examination:
             v = scale * rng.standard_normal(p)
             v = v if k % 7 < 5 else scale * rng.choice([-1, 1]) + v / 5  # crowded, to be pooled
             yield v, rounded(step(scale) * 10 ** rng.uniform(-1.3, 0.5), 2)
+        # A clipped step, or a guard such as t + 1e-3, shows only at a t far from the usual.
+        for scale, by in ((1.0, 2e-4), (0.01, 1e-5), (1.0, 1e3), (1e4, 4e3)):
+            yield scale * np.resize([3.0, -2.0, 0.5, 1.0], first), rounded(usual * by, 1)
         for mark in self.marks[:4]:
             for t in (0.5, 2.0):
                 yield np.resize([mark + t, -mark, mark * (1 + t), -mark * t], first), t
@@ -163,17 +174,40 @@ class _Examination:
         for words, guess in guesses.items():
             if not any(probe._replace(true=guess(probe)).wrong for probe in probes):
                 return words
+        if mistaken := self._other_penalty(probes):
+            return mistaken
         if law := self._other_step(probes):
             return f"it is the prox for {law}{'' if law.symbol else ', whatever t is'}"
         ratios = [p.yours @ p.true / (p.true @ p.true) if p.true.any() else np.nan for p in probes]
         t = np.array([probe.t for probe in probes])
         symbols = {"": t**0, **powers("t", t), "(1 + t)": 1 + t, "(1/(1 + t))": 1 / (1 + t)}
         law = best_law(np.array(ratios), symbols, sizes())
-        scaled = zip(probes, law.values, strict=True) if law else ()
-        if law and not any(
+        if law is None or law.is_just(""):
+            return None
+        scaled = zip(probes, law.values, strict=True)
+        if not any(
             p._replace(true=k * p.true, slack=(1 + abs(k)) * p.slack).wrong for p, k in scaled
         ):
             return f"it is the prox times {law}"
+        return None
+
+    def _other_penalty(self, probes: Sequence[_Probe]) -> str | None:
+        def true(v: Array, t: float) -> Array:
+            return self.at(len(v)).prox(v, t)[0]
+
+        def by_entry(v: Array, t: float) -> Array:
+            return np.concatenate([true(entry, t) for entry in v[:, None]])
+
+        guesses: dict[str, Callable[[Array, float], Array]] = {
+            "it is the prox of P(−w): the two sides are swapped": lambda v, t: -true(-v, t)
+        }
+        if len(self.lengths) > 2 and not self.penalty.separable:
+            guesses["it treats each entry alone, but the penalty couples them"] = by_entry
+        failures_first = sorted(probes, key=lambda probe: not probe.wrong)
+        for words, guess in guesses.items():
+            with contextlib.suppress(ValueError):  # the penalty may not fit a length of 1
+                if not any(p._replace(true=guess(p.v, p.t)).wrong for p in failures_first):
+                    return words
         return None
 
     def _other_step(self, probes: Sequence[_Probe]) -> Law | None:
@@ -227,6 +261,8 @@ _PLACES: list[tuple[str, Callable[[_Probe], Any], Callable[[Array, float], list]
     ),
     ("where v is negative", lambda p: (p.v[p.off] < 0).all(), lambda v, t: [(np.abs(v), t)]),
     ("where v is positive", lambda p: (p.v[p.off] > 0).all(), lambda v, t: [(-np.abs(v), t)]),
+    ("where t is small", lambda p: p.t < 0.02, lambda v, t: [(v, 1.0), (v / t, 1.0)]),
+    ("where t is large", lambda p: p.t > 50, lambda v, t: [(v, 1.0), (v / t, 1.0)]),
     ("where t is not 1", lambda p: p.t != 1, lambda v, t: [(v, 1.0), (v / t, 1.0)]),
     ("just beside a threshold", lambda p: True, lambda v, t: [(v * 0.93, t), (v * 1.07, t)]),
     ("where the true prox is 0", lambda p: not p.true[p.off].any(), lambda v, t: []),

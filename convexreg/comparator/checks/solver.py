@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,9 +14,15 @@ from convexreg import arguments
 from convexreg.comparator.checks.calls import Fault, arguments_of, call, numbers, on_problem, pair
 from convexreg.comparator.checks.convergence import Symptoms
 from convexreg.comparator.checks.problems import Problems
-from convexreg.comparator.diagnosis.explain import UNSOLVABLE, Explanation, explain
+from convexreg.comparator.diagnosis.explain import (
+    UNSOLVABLE,
+    Explanation,
+    by_jumps,
+    explain,
+    faint_slip,
+)
 from convexreg.comparator.diagnosis.readings import Attempt
-from convexreg.comparator.trial import CLOSE, Answer, Grade, Trial, check_fitted_once
+from convexreg.comparator.trial import CLOSE, LOOSE, Answer, Grade, Trial, check_fitted_once
 from convexreg.models.base import Model
 from convexreg.results.check import Check
 
@@ -33,16 +40,22 @@ def check_solver(f: Callable, model: Model) -> Check:
         try:
             attempts.append((trial, run(trial)))
         except Fault as fault:
-            return fault.verdict(arguments_of(trial), on_problem(trial))
+            return smallest_fault(problems, run, trial, fault)
     attempts, grades = worst_first(attempts)
-    if grades[0].miss <= CLOSE:
-        diagnosis = f"correct on {len(attempts)} problems, to within {grades[0].miss:.0e}."
-        return Check(ok=True, diagnosis=diagnosis, lam_factor=1.0)
-
-    found, evidence = explain(attempts, [grade.miss for grade in grades]), None
-    if found is None:
+    misses = [grade.miss for grade in grades]
+    close = misses[0] <= CLOSE
+    found, evidence = (faint_slip if close else explain)(attempts, misses), None
+    if found and found.words.startswith("optimal"):
+        with contextlib.suppress(Fault, *UNSOLVABLE):
+            found = by_jumps(attempts, run) or found
+    if found is None and not close:
         with contextlib.suppress(Fault, *UNSOLVABLE):
             found, evidence = _on_easier_problems(Symptoms(problems, run, attempts))
+    # A default stopping rule, such as libsvm's, leaves a few problems just short of CLOSE.
+    nearly = evidence and misses[0] <= LOOSE and np.quantile(misses, 0.7) <= CLOSE
+    if found is None and (close or nearly):
+        diagnosis = f"correct on {len(attempts)} problems, to within {misses[0]:.0e}."
+        return Check(ok=True, diagnosis=diagnosis, lam_factor=1.0)
     if evidence:
         return Check(
             ok=False,
@@ -51,7 +64,7 @@ def check_solver(f: Callable, model: Model) -> Check:
         )
     return Check(
         ok=False,
-        diagnosis=f"wrong: {found.words}." if found else unexplained(grades),
+        diagnosis=f"wrong: {found.words}." if found else unexplained(attempts, grades),
         counterexample=smallest_counterexample(problems, run, attempts[0]),
         lam_factor=found and found.lam_factor,
     )
@@ -85,9 +98,12 @@ def how_far(grades: Sequence[Grade]) -> str:
     return f"it is off by up to {grades[0].distance:.2g}, on {failures} of {len(grades)} problems"
 
 
-def unexplained(grades: Sequence[Grade]) -> str:
+def unexplained(attempts: Sequence[Attempt], grades: Sequence[Grade]) -> str:
     breach = next((g.breach for g in grades if g.breach and g.miss > CLOSE), None)
     hint = f" In one, {breach}." if breach else ""
+    failed = [trial for (trial, _), g in zip(attempts, grades, strict=True) if g.miss > CLOSE]
+    if all(getattr(trial.model, "s", None) and trial.best.lam == 0 for trial in failed):
+        hint = " It fails only where the budget is slack: is P(w) = s assumed?"
     hint = " It has diverged: is the step too long?" if grades[0].distance > 1e4 else hint
     return f"wrong, and no explanation was found: {how_far(grades)}.{hint}"
 
@@ -95,11 +111,28 @@ def unexplained(grades: Sequence[Grade]) -> str:
 def smallest_counterexample(
     problems: Problems, run: Callable[[Trial], Answer], otherwise: Attempt
 ) -> dict[str, Any]:
-    for trial in problems.tiny():
+    # A faint slip is faint on small problems too.
+    shown, least = otherwise, min(CLOSE, otherwise[0].grade(otherwise[1]).miss / 4)
+    for trial in itertools.chain(problems.tiny(), problems.tiny(strengths=(0.005, 100.0))):
         with contextlib.suppress(Fault):
-            if 10 * CLOSE < trial.grade(answer := run(trial)).miss < 1e3:
+            if 10 * CLOSE < (miss := trial.grade(answer := run(trial)).miss) < 1e3:
                 return _exhibit(trial, answer)
-    return _exhibit(*otherwise)
+            if least < miss < 1e3:
+                shown, least = (trial, answer), 2 * miss
+    return _exhibit(*shown)
+
+
+def smallest_fault(
+    problems: Problems, run: Callable[[Trial], Any], trial: Trial, fault: Fault
+) -> Check:
+    for tiny in problems.tiny():
+        try:
+            with contextlib.suppress(*UNSOLVABLE):
+                run(tiny)
+        except Fault as other:
+            if str(other) == str(fault):
+                return fault.verdict(arguments_of(tiny), on_problem(tiny))
+    return fault.verdict(arguments_of(trial), on_problem(trial))
 
 
 def _exhibit(trial: Trial, answer: Answer) -> dict[str, Any]:

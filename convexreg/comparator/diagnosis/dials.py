@@ -10,7 +10,7 @@ import numpy as np
 from convexreg.arrays import Array
 from convexreg.comparator.trial import CLOSE, Answer, Trial, kernel_of
 from convexreg.dispatch.judge import ExpressionValue
-from convexreg.losses import EpsilonInsensitive, Squared
+from convexreg.losses import EpsilonInsensitive, Huber, Squared
 from convexreg.models.regularized import Constrained, Regularized
 from convexreg.penalties.elementwise import L1, ElasticNet, SquaredL2
 
@@ -73,6 +73,35 @@ def spent(trial: Trial, coef: Array) -> float:
     return float((penalty.value or ExpressionValue(penalty, len(coef)))(coef))
 
 
+def may_jump(model: Any) -> bool:
+    """Whether the solution may stand still over a range of λ, and then jump."""
+    if not (isinstance(model, Regularized) and model.lam) or model._unpenalized:
+        return False
+    return not isinstance(model.loss, Squared | Huber) or concave_power(model) == 0
+
+
+def break_even(trial: Trial, one: Answer, other: Answer) -> float:
+    """The λ at which two answers have the same objective."""
+    saved = spent(trial, one.coef) - spent(trial, other.coef)
+    lost = trial.grade(other).objective - trial.grade(one).objective
+    apart = saved and trial.size(one.coef - other.coef) > 10 * CLOSE * trial.unit
+    return trial.model.lam + lost / saved if apart else np.nan
+
+
+def price_at_a_jump(trial: Trial, run: Callable[[Trial], Answer]) -> float:
+    """The λ that a solver really uses: its answers on both sides of a jump tie at that price."""
+
+    def at(lam: float) -> tuple[float, Answer]:
+        return lam, run(Trial(trial.model.replace(lam=lam), trial.given))
+
+    low, high = at(trial.model.lam / 4), at(trial.model.lam * 4)
+    for _ in range(14):
+        middle = at(float(np.sqrt(low[0] * high[0])))
+        below, above = (trial.size(middle[1].coef - end[1].coef) for end in (low, high))
+        low, high = (low, middle) if below > above else (middle, high)
+    return trial.model.lam * break_even(trial, low[1], high[1]) / np.sqrt(low[0] * high[0])
+
+
 def multiplier(trial: Trial, coef: Array) -> float:
     """The only λ that can make w optimal: w must solve the budget P(w), at that price."""
     if (q := concave_power(trial.model)) and coef.any():  # stationary along w, with no search
@@ -80,7 +109,12 @@ def multiplier(trial: Trial, coef: Array) -> float:
             (pull(trial, coef) - 2 * trial.model.l2 * coef) @ coef / (q * spent(trial, coef))
         )
     lam = trial.variant(trial.model.replace(s=spent(trial, coef))).best.lam
-    return np.nan if lam is None else lam
+    if lam is None:
+        return np.nan
+    worth = lam * abs(
+        spent(trial, coef)
+    )  # a budget that just fails to bind has a price of rounding
+    return 0.0 if 0 < worth < 1e-12 * abs(trial.best.objective or 0.0) else lam
 
 
 def _price(trial: Trial, answer: Answer) -> Values:
@@ -163,10 +197,16 @@ def _cost(trial: Trial, answer: Answer, epsilon: float) -> float:
 
 def _cost_and_tube(trial: Trial, answer: Answer) -> Values:
     """The free support vectors lie on the tube, so their residuals tie at ε."""
-    sizes = np.sort(np.abs(trial.residuals(answer))[trial.data.u > 0])
-    reach = CLOSE * trial.unit / 10
+    r, reach = trial.residuals(answer)[trial.data.u > 0], CLOSE * trial.unit / 10
+    # Without an intercept to go by, each edge of the tube has to show by a tie of its own.
+    signed = answer.intercept is None and trial.model.intercept
+    sizes = np.sort(r if signed else np.abs(r))
     ties = np.searchsorted(sizes, sizes + reach) - np.arange(len(sizes))
     epsilon = sizes[ties.argmax()] if ties.max() > 1 else np.nan
+    if signed and not (width := np.ptp(sizes[ties > 1]) if ties.max() > 1 else 0.0) <= reach:
+        epsilon = width / 2
+    else:
+        epsilon = abs(epsilon)
     epsilon *= epsilon > reach
     return _cost(trial, answer, epsilon), epsilon
 

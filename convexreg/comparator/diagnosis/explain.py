@@ -6,7 +6,7 @@ A guess is never reported on the strength of its estimates: it is solved, and th
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from convexreg.comparator.diagnosis.readings import (
     name_intercept,
     readings_of,
 )
-from convexreg.comparator.trial import CLOSE, Answer, Trial
+from convexreg.comparator.trial import CLOSE, LOOSE, Answer, Trial
 from convexreg.engine.compiled import quietly
 from convexreg.errors import ConvergenceError
 
@@ -47,13 +47,44 @@ class Explanation(NamedTuple):
 def explain(attempts: Sequence[Attempt], misses: Sequence[float]) -> Explanation | None:
     """`misses` are those of the answers on the problems as they were asked."""
     worst_first = [attempts[k] for k in np.argsort(misses)[::-1]]
-    search, loose = _Search(worst_first, min(CLOSE, max(misses) / 10)), None
+    slack, loose = min(CLOSE, max(misses) / 10), None
+    if len(attempts) > 1:  # many problems are evidence enough to allow for a loose solver
+        slack = max(slack, min(LOOSE, max(misses) / 50))
     with quietly():
-        for found in search.explanations():
+        for found in _Search(worst_first, slack).explanations():
             if found.firm:
                 return found
             loose = loose or found
     return loose
+
+
+def faint_slip(attempts: Sequence[Attempt], misses: Sequence[float]) -> Explanation | None:
+    """Answers within tolerance are still wrong if they solve other parameters far more exactly."""
+    if max(misses) < CLOSE / 20:
+        return None
+    search = _Search([attempts[k] for k in np.argsort(misses)[::-1]], max(misses) / 30)
+    with quietly(), contextlib.suppress(*UNSOLVABLE):
+        return next((found for found in search.under(AS_ASKED) if found.firm), None)
+    return None
+
+
+def by_jumps(attempts: Sequence[Attempt], run: Callable[[Trial], Answer]) -> Explanation | None:
+    """Where many factors on λ fit the answers, the solver's own jumps tell which it has."""
+    search = _Search(list(attempts), CLOSE)
+    if not dialling.may_jump(search.model):
+        return None
+    dials, estimates = dials_of(search.model)[0], np.full(len(attempts), np.nan)
+    distinct = {trial.data.n: k for k, trial in enumerate(search.trials)}
+    for k in distinct.values():
+        if np.isfinite(estimates).sum() < 3:
+            estimates[k] = dialling.price_at_a_jump(search.trials[k], run)
+    law = best_law(estimates, _asked(dials, search.trials), search.factors)
+    if law is None or law.spread > CLOSE or np.isfinite(estimates).sum() < 2:
+        return None
+    fits = (
+        search.fits_at(one, dials, [lam]) for one, lam in zip(attempts, law.values, strict=True)
+    )
+    return search.with_laws(AS_ASKED, "", dials, [law]) if all(fits) else None
 
 
 def shape_factors(trials: Sequence[Trial]) -> list[Size]:
@@ -82,9 +113,10 @@ class _Search:
         self.model, self.factors = self.trials[0].model, shape_factors(self.trials)
 
     def explanations(self) -> Iterator[Explanation]:
+        yield from self._rounded()
         for reading in readings_of(self.model):
             with contextlib.suppress(*UNSOLVABLE):
-                yield from self._under(reading)
+                yield from self.under(reading)
             if reading is OTHER_INTERCEPT or (reading is AS_ASKED and not self.model.intercept):
                 yield from self._multiple()
                 yield from self._uphill()
@@ -93,14 +125,17 @@ class _Search:
     def _fits(self, trial: Trial, answer: Answer) -> bool:
         return trial.grade(answer).miss <= self.slack
 
-    def _fits_at(self, attempt: Attempt, dials: Dials, values: Sequence[float]) -> bool:
+    def fits_at(self, attempt: Attempt, dials: Dials, values: Sequence[float]) -> bool:
+        return self._miss_at(attempt, dials, values) <= self.slack
+
+    def _miss_at(self, attempt: Attempt, dials: Dials, values: Sequence[float]) -> float:
         trial, answer = attempt
         try:
-            return self._fits(trial.variant(dials.turned(trial.model, *values)), answer)
+            return trial.variant(dials.turned(trial.model, *values)).grade(answer).miss
         except UNSOLVABLE:
-            return False
+            return np.inf
 
-    def _under(self, reading: Reading) -> Iterator[Explanation]:
+    def under(self, reading: Reading) -> Iterator[Explanation]:
         if reading is OTHER_INTERCEPT and self.attempts[0][1].intercept is None:
             return
         read = [reading.read(*attempt) for attempt in self.attempts]
@@ -113,18 +148,16 @@ class _Search:
                 continue
             asked = _asked(dials, self.trials)
             if laws := self._verified_laws(read, dials, asked, estimates):
-                yield self._with_laws(reading, words, dials, laws)
+                yield self.with_laws(reading, words, dials, laws)
             elif reading is AS_ASKED and len(dials.names) == 1:
                 yield from self._lawless(dials, estimates[:, 0], asked[dials.names[0]])
 
-    def _with_laws(
-        self, reading: Reading, words: str, dials: Dials, laws: list[Law]
-    ) -> Explanation:
+    def with_laws(self, reading: Reading, words: str, dials: Dials, laws: list[Law]) -> Explanation:
         rows = np.column_stack([law.values for law in laws])
         as_given = reading is AS_ASKED or (
             reading is OTHER_INTERCEPT
             and all(
-                self._fits_at(one, dials, row) for one, row in zip(self.attempts, rows, strict=True)
+                self.fits_at(one, dials, row) for one, row in zip(self.attempts, rows, strict=True)
             )
         )
         if not as_given:
@@ -140,7 +173,7 @@ class _Search:
             with contextlib.suppress(*UNSOLVABLE):
                 row[:] = dials.estimate(*attempt)
             if not confirmed and np.isfinite(row).all():
-                confirmed = self._fits_at(attempt, dials, list(row))
+                confirmed = self.fits_at(attempt, dials, list(row))
                 if (failures := failures + (not confirmed)) == 2:
                     return None
         return estimates if confirmed else None
@@ -156,7 +189,7 @@ class _Search:
             if (law := best_law(column, symbols, self.factors)) is None:
                 return None
             laws.append(law)
-        if len(read) == len(laws) == 1 and (usual := self._usual_law(read[0], dials, laws[0])):
+        if len(read) == len(laws) == 1 and (usual := self._usual_law(read[0], dials, estimates)):
             return [usual]
         if found := self._bisected(read, dials, laws, estimates[:, 0]):
             return found
@@ -166,11 +199,15 @@ class _Search:
             return None
         return self._bisected(read, dials, [plain, *laws[1:]], estimates[:, 0])
 
-    def _usual_law(self, attempt: Attempt, dials: Dials, law: Law) -> Law | None:
+    def _usual_law(self, attempt: Attempt, dials: Dials, estimates: Array) -> Law | None:
         """Where one answer is optimal over a range, a common slip in it is the one to name."""
         name, asked = dials.names[0], np.array(dials.asked(attempt[0].model))
+        # It must fit about as well as the estimate does, or λ/n would be said of λ/(n − 1).
+        slack = min(self.slack, 10 * self._miss_at(attempt, dials, list(estimates[0])) + 1e-6)
         for value in asked * np.array([2, 0.5, attempt[0].data.n, 1 / attempt[0].data.n]):
-            if 1 / 3 < value / law.values[0] < 3 and self._fits_at(attempt, dials, [value]):
+            if 1 / 3 < value / estimates.item() < 3 and (
+                self._miss_at(attempt, dials, [value]) <= slack
+            ):
                 return best_law(np.array([value]), {name: asked}, self.factors)
         return None
 
@@ -184,7 +221,7 @@ class _Search:
         for _ in range(8):
             rows = np.column_stack([law.values for law in laws])
             doubtful_first = np.argsort(-np.nan_to_num(np.abs(own - laws[0].factor)))
-            failed = (k for k in doubtful_first if not self._fits_at(read[k], dials, list(rows[k])))
+            failed = (k for k in doubtful_first if not self.fits_at(read[k], dials, list(rows[k])))
             if (k := next(failed, None)) is None:
                 return laws
             if not abs(own[k] - laws[0].factor) > CLOSE * own[k] / 10:
@@ -214,15 +251,27 @@ class _Search:
 
     def _lawless(self, dials: Dials, estimates: Array, asked: Array) -> Iterator[Explanation]:
         known = np.flatnonzero(np.isfinite(estimates) & (asked > 0))
-        if 0 in known and all(
-            self._fits_at(self.attempts[k], dials, [estimates[k]]) for k in known
-        ):
+        if 0 in known and all(self.fits_at(self.attempts[k], dials, [estimates[k]]) for k in known):
             name, ratios = dials.names[0], estimates[known] / asked[known]
             yield Explanation(
                 f"optimal for another {name}, from {ratios.min():.3g}·{name} to "
                 f"{ratios.max():.3g}·{name} by no rule that was found",
                 firm=False,
             )
+
+    def _rounded(self) -> Iterator[Explanation]:
+        worst, given = self.attempts[0]
+        for digits in range(5) if given.coef.any() else ():
+            if all(
+                np.allclose(answer.coef, trial.truth.coef.round(digits), rtol=1e-12, atol=0)
+                for trial, answer in self.attempts
+            ):
+                # The blame may lie with the intercept instead.
+                if worst.grade(Answer(given.coef)).miss > worst.grade(given).miss / 30:
+                    yield Explanation(
+                        f"the coefficients are rounded to multiples of {0.1**digits:g}"
+                    )
+                return
 
     def _multiple(self) -> Iterator[Explanation]:
         """The right coefficients times a factor."""

@@ -9,8 +9,8 @@ from scipy import sparse
 
 from convexreg.certificates.columns import norms
 from convexreg.comparator.trial import CLOSE, Answer, Trial, kernel_of
-from convexreg.losses import Squared
-from convexreg.models.kernels import PRECOMPUTED
+from convexreg.losses import EpsilonInsensitive, Huber, Quantile, Squared
+from convexreg.models.kernels import PRECOMPUTED, RBFKernel
 from convexreg.models.regularized import Regularized
 
 Attempt = tuple[Trial, Answer]
@@ -27,7 +27,6 @@ def readings_of(model: Any) -> list[Reading]:
     regularized, linear = isinstance(model, Regularized), kernel_of(model) is None
     penalized = not (regularized and model._unpenalized)
     constrained = regularized and model.constraints is not None
-    other_loss = regularized and not isinstance(model.loss, Squared)
     every = [
         (True, AS_ASKED),
         (
@@ -47,9 +46,34 @@ def readings_of(model: Any) -> list[Reading]:
             regularized and not constrained,
             Reading("w is forced to be non-negative", _changed(constraints=lambda w: [w >= 0])),
         ),
-        (other_loss, Reading("the loss is ½ RSS", _changed(loss=Squared()))),
+        # A dual without the ½ on its quadratic term solves another C, and scales β as well.
+        (not regularized, Reading("the coefficients are halved", _times(2.0))),
+        (not regularized, Reading("the coefficients are doubled", _times(0.5))),
     ]
-    return [reading for applies, reading in every if applies]
+    parts = [Reading(words, _changed(**part)) for words, part in other_parts(model).items()]
+    return [reading for applies, reading in every if applies] + parts
+
+
+def other_parts(model: Any) -> dict[str, dict[str, Any]]:
+    """Losses and kernels that get taken for the model's own, as arguments of `replace`."""
+    if isinstance(kernel := kernel_of(model), RBFKernel):
+        g = kernel.gamma
+        gammas = {"γ/2": g / 2, "2·γ": 2 * g, "1/γ": 1 / g, "1/(2γ²)": 0.5 / g**2}
+        return {
+            f"the kernel has {words} in place of γ": {"kernel": RBFKernel(gamma)}
+            for words, gamma in gammas.items()
+            if gamma != g
+        }
+    if not isinstance(model, Regularized) or isinstance(loss := model.loss, Squared):
+        return {}
+    losses: dict[str, Any] = {"the loss is ½ RSS": Squared()}
+    if isinstance(loss, Quantile) and loss.tau != 0.5:
+        losses = {"the loss has 1 − τ in place of τ": Quantile(1 - loss.tau)} | losses
+    if isinstance(loss, Huber) and loss.delta != 1:
+        losses["the loss has 1 in place of δ"] = Huber()
+    if isinstance(loss, EpsilonInsensitive) and loss.epsilon:
+        losses["the loss has 0 in place of ε"] = EpsilonInsensitive(0)
+    return {words: {"loss": other} for words, other in losses.items()}
 
 
 def name_intercept(attempts: list[Attempt]) -> str:
@@ -71,6 +95,10 @@ def name_intercept(attempts: list[Attempt]) -> str:
 
 def _changed(**changes: Any) -> Callable[[Trial, Answer], Attempt]:
     return lambda trial, answer: (trial.variant(trial.model.replace(**changes)), answer)
+
+
+def _times(factor: float) -> Callable[[Trial, Answer], Attempt]:
+    return lambda trial, answer: (trial, Answer(factor * answer.coef))
 
 
 def _no_intercept(trial: Trial, answer: Answer) -> Attempt:
