@@ -51,9 +51,11 @@ class Objective:
         """Moves with the units, and stays above rounding even where y is constant."""
         y, u, zero = self.data.y, self.data.u, np.zeros(self.data.p)
         centres = [np.average(y, weights=u), np.median(y[u > 0])] if self.model.intercept else [0]
-        null = min(abs(self.loss(zero, y - centre)) for centre in centres)
+        null, near = (min(abs(self.loss(zero, k * (y - c))) for c in centres) for k in (1, 1e-4))
         noise = abs(self.loss(zero, 8 * EPS * y) - self.loss(zero, 0 * y))
-        floor = max(EXACT_FIT * null, 1e10 * noise if not null or noise > null else 0)
+        # Under a loss with a kink at 0, rounding in the residuals counts in the first order.
+        near = min(abs(near - abs(self.loss(zero, 0 * y))), 1e-4 * null)
+        floor = max(EXACT_FIT * null, near, 1e10 * noise if not null or noise > null else 0)
         return floor if np.isfinite(floor) else 0.0
 
     def breach(self, w: Array, s: float | None, spent: float) -> str | None:

@@ -28,6 +28,10 @@ from convexreg.models.regularized import Regularized
 from convexreg.results.solution import History, Solution
 
 NOT_UNIQUE = "The minimizer is not unique: other coefficients reach the same objective."
+DEPENDENT = (
+    "Some columns are dependent to within rounding, and the gap takes them to be exactly so. If "
+    "they should not be, as with a very wide or high-degree basis, a better fit may exist."
+)
 LAM_UNKNOWN = "lam is unknown."
 NEARLY_EXACT = (
     "The fit is nearly exact, so the gap is relative to a floor and says little about the penalty."
@@ -197,6 +201,9 @@ class RegularizedTask(Task):
         lam = iterate.multiplier if model.lam is None else model.lam
         unique = self._is_unique(iterate, None if model.s == 0 else lam) if converged else None
         notes = [NOT_UNIQUE] if unique is False else []
+        if lam == 0 and model.s != 0 and self.data.p < self.data.rows and self.judge.fenchel:
+            independent = unique if converged or judged.breach else self._is_unique(iterate, lam)
+            notes += [DEPENDENT] if independent is False else []
         if model.s == 0 and converged and self.least_penalty() >= 0:
             try:  # Every λ from λ_max up is a multiplier here, and a solver's is any of them.
                 lam = self.lam_max() if self.lam_max() < np.inf else None

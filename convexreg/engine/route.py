@@ -69,14 +69,14 @@ class Route:
 
         Its bound holds too, as long as P ≥ 0.
         """
-        if not self._model.penalty._build(cp.Variable(self._data.p))[0].is_nonneg():
-            return
+        holds = self._model.penalty._build(cp.Variable(self._data.p))[0].is_nonneg()
         statuses, hint = self.statuses, self.hint
         reach = _reach(self._reduced, cp.Variable(self._data.p))
         natural = reach.worth / reach.sizes[reach.sizes > 0].min(initial=np.inf) if reach else 0
         for lower in natural * np.array([10, 1e3, 1e5]):
             if 0 < lower < lam:
-                yield from itertools.islice(self._proposals(solver, lower, None, None), 2)
+                for tame in itertools.islice(self._proposals(solver, lower, None, None), 2):
+                    yield tame if holds else replace(tame, bound=None, settled=False)
         self.statuses, self.hint = statuses, hint
 
     def _on_working_set(

@@ -54,6 +54,13 @@ def test_a_high_degree_on_raw_years_is_solved():
     np.testing.assert_allclose(fit.predict(years), expected, atol=1e-6)
 
 
+def test_features_that_only_rounding_tells_apart_come_with_a_note():
+    x = np.linspace(0, 1, 50)
+    narrow, wide = (cr.least_squares(basis=cr.RadialBasis(x[::5], width)) for width in (0.1, 30))
+    assert not cr.solve(narrow, x, y).notes
+    assert "within rounding" in repr(cr.solve(wide, x, y, strict=False))
+
+
 @pytest.mark.parametrize(
     ("basis", "message"),
     [

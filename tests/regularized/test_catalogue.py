@@ -158,3 +158,13 @@ def test_a_prox_lets_the_reference_methods_run_both_forms():
         report = cr.compare(model, X, y)
         assert (report.verdict, report.independent) == ("agree", True)
         assert report.solutions["proximal_gradient"].converged
+
+
+def test_an_exact_fit_under_a_kinked_loss_is_certified():
+    rows, target = regression(60, 90)
+    model = cr.lasso(lam=1e-3, loss=losses.Absolute())
+    for unit in (1, 1e6):
+        spent = cr.solve(model, rows + 20, unit * target).s
+        fit = cr.solve(model.replace(s=spent), rows + 20, unit * target, method="clarabel")
+        assert fit.gap < 1e-9
+        np.testing.assert_allclose(fit.predict(rows + 20), unit * target, rtol=1e-9)
