@@ -88,7 +88,10 @@ class RegularizedExaminer(Examiner):
         spent = task.judge.penalty(fit.coef)
         if model.s is not None and fit.lam != 0:
             spent = model.s
-        at_least = spent <= least if model.lam is None else model.lam >= task.lam_max() * (1 - 1e-9)
+        at_least = spent <= least
+        if model.lam is not None:  # λ_max can take many solves, so ask only where it may matter
+            above = model.lam * (spent - least) > 1e-4 * max(abs(fit.objective or 0), self.floor)
+            at_least = not above and model.lam >= task.lam_max() * (1 - 1e-9)
         if at_least:
             spent, top = least, task.lam_max()
             lam_range = (top, math.inf) if top < math.inf else None

@@ -9,6 +9,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
+from convexreg.certificates.fenchel import FenchelGap
 from convexreg.data import Dataset
 from convexreg.dispatch import multipliers
 from convexreg.dispatch.judge import Judge, Judged
@@ -23,7 +24,7 @@ from convexreg.errors import ConvergenceError, InfeasibleError
 from convexreg.formulations import Formulation
 from convexreg.formulations import regularized as formulations
 from convexreg.iterate import Iterate
-from convexreg.losses import Loss
+from convexreg.losses import Loss, Squared
 from convexreg.models.regularized import Regularized
 from convexreg.results.solution import History, Solution
 
@@ -32,6 +33,7 @@ DEPENDENT = (
     "Some columns are dependent to within rounding, and the gap takes them to be exactly so. If "
     "they should not be, as with a very wide or high-degree basis, a better fit may exist."
 )
+FAINT_BUDGET = "The budget is worth little more than the gap, so lam is only rough."
 LAM_UNKNOWN = "lam is unknown."
 NEARLY_EXACT = (
     "The fit is nearly exact, so the gap is relative to a floor and says little about the penalty."
@@ -89,10 +91,13 @@ class RegularizedTask(Task):
     def _find_lam_max(self) -> float:
         if self.model._unpenalized:
             return 0.0
-        if self.judge.has_closed_form(0.0):
-            assert self.judge.fenchel is not None
-            residuals, zero = self.judge.fenchel.centred(self.data.y), np.zeros(self.data.p)
-            return self.model.penalty.dual_norm(self.judge.fenchel.correlations(residuals, zero))
+        if isinstance(self.model.loss, Squared) and self.model.constraints is None:
+            at_zero, zero = FenchelGap(self.model, self.data), np.zeros(self.data.p)
+            pull = at_zero.correlations(at_zero.centred(self.data.y), zero)
+            if self.judge.has_closed_form(0.0):
+                return self.model.penalty.dual_norm(pull)
+            if (size := multipliers.dual_norm(self.model.penalty, pull)) is not None:
+                return size
         least, free = self.least_penalty(), self.at(lam=0.0).solve()
         reach = (free.s or 0.0) - least
         # A penalty that grows exponentially must be approached from much nearer.
@@ -214,6 +219,10 @@ class RegularizedTask(Task):
             duals["budget"] = np.array(lam)
         if converged and lam and judged.excess > 100 * tol * abs(judged.objective) > 0:
             notes.append(NEARLY_EXACT)
+        # A closed-form gap is taken at the multiplier, and so vouches for it.
+        stake = (lam or 0.0) * (model.s or 0.0)
+        if converged and judged.bound_kind == "numerical" and 0 < stake < 1e4 * judged.excess:
+            notes.append(FAINT_BUDGET)
         if judged.breach:
             notes.append(f"The coefficients are infeasible: {judged.breach}.")
         s = judged.spent if model.s is None else model.s

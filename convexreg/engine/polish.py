@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from convexreg.engine.faces import Face, LocalModel
 from convexreg.engine.factorization import Damped, factorizations
 
 _SOLVED = 1e-11
+_NEWTON_STEPS = 90  # on all faces together; a search that needs more seldom ends well
 
 
 @dataclass(frozen=True)
@@ -104,8 +106,9 @@ def _search_faces(program: Program, face: Face, start: Point) -> Polished | None
     A, sizes = program.A.tocoo(), abs(program.A)
     seen: set[bytes] = set()
     most = program.cones.nonneg
+    steps = iter(range(_NEWTON_STEPS))
     for _ in range(30 if A.nnz < 1e5 else 12):
-        point, system, solved = _solve_on_face(program, A, face, start)
+        point, system, solved = _solve_on_face(program, A, face, start, steps)
         if not np.isfinite(np.r_[point.x, point.z]).all():
             return None
         x_size = np.abs(point.x) + 1e-3 * np.abs(start.x).max()
@@ -115,6 +118,8 @@ def _search_faces(program: Program, face: Face, start: Point) -> Polished | None
         following = face.corrected(program.b - program.A @ point.x, point.z, s_size, z_size, most)
         if following.same_as(face):
             return Polished(Point(_without_noise(point.x), point.z), system) if solved else None
+        if next(steps, None) is None:
+            return None
         if following.key() in seen:  # changing everything at once can cycle
             if most == 1:
                 return None
@@ -127,9 +132,9 @@ def _search_faces(program: Program, face: Face, start: Point) -> Polished | None
 
 
 def _solve_on_face(
-    program: Program, A: Matrix, face: Face, point: Point
+    program: Program, A: Matrix, face: Face, point: Point, steps: Iterator[int]
 ) -> tuple[Point, _System, bool]:
-    """A flat face takes one linear solve, a curved one a few."""
+    """A flat face takes one linear solve, a curved one a few, which use up `steps`."""
     last = np.inf
     for count in range(25):
         s = program.b - program.A @ point.x
@@ -146,7 +151,7 @@ def _solve_on_face(
         point = following
         if change < 1e-10 or (count > 2 and last / 2 < change < 1e-7):
             return point, system, True
-        if count > 5 and change > last:
+        if (count > 5 and change > last) or next(steps, None) is None:
             break
         last = change
     return point, system, False

@@ -253,3 +253,11 @@ def test_lam_max_of_a_penalty_that_grows_exponentially(diabetes):
     steep = cr.Penalty(lambda w: cp.sum(cp.exp(cp.abs(w)) - 1))  # its slope at 0 is the lasso's
     expected = cr.lam_max(cr.lasso(), *diabetes)
     assert cr.lam_max(cr.Penalized(steep), *diabetes) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("q", [1.25, 1.5, 2, 3, 5])
+def test_lam_max_of_a_norm_is_the_dual_norm_of_the_correlations(diabetes, q):
+    rows, target = diabetes
+    expected = np.linalg.norm((rows - rows.mean(axis=0)).T @ target, q / (q - 1))
+    model = cr.Penalized(cr.Penalty(lambda w: cp.pnorm(w, q)))
+    assert cr.lam_max(model, rows, target) == pytest.approx(expected, rel=1e-5)
