@@ -52,7 +52,8 @@ def landmarks(parts: Iterable[Any]) -> list[float]:
     pending = list(parts)
     while pending:
         part = pending.pop()
-        pending += [*part.args, *([part.M] if isinstance(part, cp.huber) else [])]
+        settings = part.get_data() or []  # Huber's knee is no argument, but one of these
+        pending += [*part.args, *(one for one in settings if isinstance(one, cp.Expression))]
         if isinstance(part, cp.Constant | cp.Parameter) and part.value is not None:
             values = part.value.data if sparse.issparse(part.value) else part.value
             found.add(float(np.max(np.abs(values), initial=0.0)))
