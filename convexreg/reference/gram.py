@@ -98,7 +98,11 @@ class Gram:
         block, means = (
             (f.stored, f.pending) if chosen is None else (f.stored[:, chosen], f.pending[chosen])
         )
-        return residuals @ block - np.outer(residuals @ f.root, means)
+        # For a few rows, the copy of the block that BLAS makes costs more than a pass for each.
+        products = (
+            np.array([r @ block for r in residuals]) if len(residuals) < 4 else residuals @ block
+        )
+        return products - np.outer(residuals @ f.root, means)
 
 
 def row_products(left: Matrix, right: Matrix) -> Array:

@@ -16,17 +16,15 @@ import itertools
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dtpsv
 
 from convexreg.arrays import EPS, Array
 from convexreg.errors import ConvergenceError
 from convexreg.reference.gram import Gram
 
 _STAGE = 40  # steps between checks of the columns outside
-_CANDIDATES = 120  # inactive columns nearest their bound, which a stage must have at hand
-_ANCHORS = 5  # knots of a stage, with its ends, at which every correlation is worked out
+_CANDIDATES = 120  # inactive columns that head for their bound, which a stage must have at hand
+_ANCHORS = 4  # knots of a stage, with its ends, at which every correlation is worked out
 _ROUNDING = 32 * EPS
-_DEPENDENT = 1e-13  # the share of a column's square that must lie outside the active span
 _DELICATE = 1e-5  # below this share, the Gram matrix has lost digits that the data still has
 _SAME_LEVEL = 1e-12
 
@@ -42,30 +40,32 @@ class _Corner:
     def widen(self, size: int) -> None:
         self.w, self.signs = _padded(self.w, size), _padded(self.signs, size)
 
+    def make_room(self, columns: int) -> None:
+        if (needed := (len(self.active) + columns + 1) ** 2 // 2 + 1) > len(self.factor):
+            self.factor = _padded(self.factor, 2 * needed)
+
     def solve(self, right: Array) -> Array:
-        size = len(right)
-        return dtpsv(size, self.factor, dtpsv(size, self.factor, right, trans=1)) if size else right
+        from convexreg.reference.cholesky import backward, forward
+
+        forward(self.factor, solution := right.copy(), 0)
+        backward(self.factor, solution)
+        return solution
 
     def enter(self, column: Any, products: Array, ridge: float) -> bool:
         """Adds a column to the Cholesky factor, unless it depends on those there."""
-        size, square = len(self.active), products[column] + ridge
-        edge = dtpsv(size, self.factor, products[self.active], trans=1) if size else np.zeros(0)
-        pivot, start = square - edge @ edge, size * (size + 1) // 2
-        if not pivot > _DEPENDENT * square:
-            self.least_share = 0.0
-            return False
-        if start + size >= len(self.factor):
-            self.factor = _padded(self.factor, 2 * (start + size))
-        self.factor[start : start + size], self.factor[start + size] = edge, pivot**0.5
-        self.active = np.concatenate((self.active, (column,)))
-        self.least_share = min(self.least_share, pivot / square)
-        return True
+        from convexreg.reference.cholesky import append
+
+        self.make_room(1)
+        if share := append(self.factor, self.active, products, products[column] + ridge):
+            self.active = np.append(self.active, column)
+        self.least_share = min(self.least_share, share)
+        return share > 0
 
     def leave(self, column: Any) -> None:
-        from convexreg.reference.pivots import drop_column
+        from convexreg.reference.cholesky import drop
 
         size, kept = len(self.active), self.active != column
-        drop_column(self.factor, size, int(kept.argmin()), np.empty(size), np.empty(size))
+        drop(self.factor, size, int(kept.argmin()), np.empty(size), np.empty(size))
         self.active = self.active[kept]
 
 
@@ -77,6 +77,7 @@ class Homotopy:
         self.prices = np.broadcast_to(prices, gram.norms.shape).astype(float)
         self._target_norm = float(np.linalg.norm(gram.f.t))
         self._corner, self._correlations = self._start()
+        self._drift = np.zeros(len(self.prices))
         self.levels, self.spent, self.corners = [self._corner.level], [0.0], [self._corner.w]
 
     @property
@@ -106,11 +107,12 @@ class Homotopy:
         columns = self.gram.columns
         signs = np.zeros((len(self.corners) + 1, len(columns)), dtype=np.int8)
         for row, w in zip(signs[1:], self.corners, strict=True):
-            row[: len(w)] = np.sign(w)
+            np.subtract(w > 0, w < 0, out=row[: len(w)], dtype=np.int8)
         signs *= self.prices[columns] > 0
-        stretches = np.sign(signs[:-1] + signs[1:])  # row k: just above knot k
+        stretches = (signs[:-1] + signs[1:]).clip(-1, 1)  # row k: just above knot k
         found = []
-        for k, j in zip(*np.nonzero(stretches[:-1] != stretches[1:]), strict=True):
+        for place in np.flatnonzero(stretches[:-1] != stretches[1:]).tolist():
+            k, j = divmod(place, len(columns))
             changes = [False] * bool(stretches[k, j]) + [True] * bool(stretches[k + 1, j])
             found += [(self.levels[k], self.spent[k], int(columns[j]), new) for new in changes]
         return found
@@ -150,7 +152,7 @@ class Homotopy:
         if self.steps >= self.limit:
             raise ConvergenceError(f"the homotopy reached its limit of {self.limit} steps")
         if not gram.is_whole:
-            urgency = self._urgency(self._correlations)
+            urgency = self._urgency(self._correlations + self._drift)
             urgency[gram.columns[self._corner.active]] = 0
             self._include(np.argpartition(-urgency, _CANDIDATES)[:_CANDIDATES])
         self._corner.widen(len(gram.columns))
@@ -160,12 +162,13 @@ class Homotopy:
         if gram.is_whole:
             self._correlations = local[np.argsort(gram.columns)]
         else:
-            good, missed, self._correlations = self._check_outside(
-                np.array(levels), np.array(corners)
-            )
+            good, missed, reached = self._check_outside(levels, corners)
+            # The next stage is expected to lower the level by the same factor as this one.
+            self._drift = (reached - self._correlations) * (levels[good - 1] / levels[0])
+            self._correlations = reached
         if len(missed):
             self._go_back(levels[good - 1], corners[good - 1])
-        for level, w in zip(levels[1:good], corners[1:good], strict=True):
+        for level, w in zip(levels[1:good].tolist(), corners[1:good], strict=True):
             if level >= self.levels[-1] * (1 - _SAME_LEVEL):  # a tie is one knot
                 self.levels.pop()
                 self.spent.pop()
@@ -189,39 +192,24 @@ class Homotopy:
 
     def _follow(
         self, corner: _Corner, correlations: Array, floor: float, ceiling: float
-    ) -> tuple[list[float], list[Array]]:
+    ) -> tuple[Array, Array]:
         """Moves the corner and the correlations over some knots, as if no other columns existed."""
-        from convexreg.reference.pivots import combine_rows, move_to_event
+        from convexreg.reference.pivots import follow
 
-        gram, w, signs = self.gram, corner.w, corner.signs
-        prices, norms = self.prices[gram.columns], gram.norms[gram.columns]
-        barred = (prices == 0) | (norms == 0)
-        closed, rates = barred | (signs != 0), np.empty(len(w))
-        levels, corners, refused = [corner.level], [w.copy()], 0
-        while len(levels) <= _STAGE + refused and corner.steps < self.limit:
-            active = corner.active
-            direction = corner.solve((prices * signs)[active])
-            combine_rows(gram.matrix, active, direction, rates)
-            rates[active] += self.ridge * direction
-            line = active, direction, rates, prices, norms, closed
-            corner.level, column, sign = move_to_event(
-                *line, signs, w, correlations, corner.level, floor, self._target_norm, _ROUNDING
-            )
-            corner.steps += 1
-            levels.append(corner.level)
-            corners.append(w.copy())
-            if column < 0:
-                break
-            if sign:
-                entered = corner.enter(column, gram.matrix[column], self.ridge)
-                signs[column], closed[column], refused = sign * entered, True, refused + 1 - entered
-            else:
-                corner.leave(column)
-                correlations[column], signs[column] = corner.level * (prices * signs)[column], 0
-                closed = barred | (signs != 0)
-            if ceiling < np.inf and prices @ np.abs(w) > ceiling:
-                break
-        return levels, corners
+        gram, size = self.gram, len(corner.active)
+        levels, corners = np.empty(_STAGE + 1), np.empty((_STAGE + 1, len(corner.w)))
+        levels[0], corners[0] = corner.level, corner.w
+        members = np.r_[corner.active, np.zeros(_STAGE, dtype=np.int64)]
+        corner.make_room(_STAGE)
+        size, count, steps, share = follow(
+            *(gram.matrix, float(self.ridge), self.prices[gram.columns], gram.norms[gram.columns]),
+            *(corner.factor, members, size, corner.signs, corner.w, correlations, levels, corners),
+            (float(floor), float(ceiling), self.limit - corner.steps),
+            (_ROUNDING, self._target_norm),
+        )
+        corner.active, corner.level = members[:size], float(levels[count - 1])
+        corner.steps, corner.least_share = corner.steps + steps, min(corner.least_share, share)
+        return levels[:count], corners[:count]
 
     def _check_outside(self, levels: Array, corners: Array) -> tuple[int, Array, Array]:
         """How many knots hold, the columns that break the rest, and Aᵀr at the last that holds.
@@ -270,8 +258,8 @@ class Homotopy:
 
     def _refined(self, local: Array, level: float, s: float | None = None) -> tuple[Array, float]:
         """w on all the columns. Where they are nearly dependent, the residuals correct it."""
-        gram, support = self.gram, np.flatnonzero(local)
-        if self._corner.least_share < _DELICATE and len(support):
+        gram = self.gram
+        if self._corner.least_share < _DELICATE and len(support := np.flatnonzero(local)):
             face, chosen, trial = _Corner(level), gram.columns[support], local.copy()
             slopes = self.prices[chosen] * np.sign(local[support])
             independent = all(face.enter(j, gram.matrix[j], self.ridge) for j in support)

@@ -1,31 +1,118 @@
-"""The compiled inner loops of the homotopy."""
+"""The compiled inner loop of the homotopy."""
 
 import math
 
+import numpy as np
 from numba import njit
 
 from convexreg.arrays import Array
-
-
-@njit(cache=True, fastmath={"reassoc", "contract"})
-def combine_rows(matrix: Array, rows: Array, weights: Array, total: Array) -> None:
-    """total = weights @ matrix[rows], without gathering the rows first."""
-    width, whole = len(total), len(rows) - len(rows) % 4
-    for j in range(width):
-        total[j] = 0.0
-    for i in range(0, whole, 4):  # four rows to each pass over `total`
-        a, b, c, d = matrix[rows[i]], matrix[rows[i + 1]], matrix[rows[i + 2]], matrix[rows[i + 3]]
-        wa, wb, wc, wd = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
-        for j in range(width):
-            total[j] += wa * a[j] + wb * b[j] + wc * c[j] + wd * d[j]
-    for i in range(whole, len(rows)):
-        a, wa = matrix[rows[i]], weights[i]
-        for j in range(width):
-            total[j] += wa * a[j]
+from convexreg.reference.cholesky import append, backward, drop, forward, vectorized
 
 
 @njit(cache=True)
-def move_to_event(
+def follow(
+    gram: Array,
+    ridge: float,
+    prices: Array,
+    norms: Array,
+    factor: Array,
+    members: Array,
+    size: int,
+    signs: Array,
+    w: Array,
+    correlations: Array,
+    levels: Array,
+    corners: Array,
+    limits: tuple[float, float, int],
+    rounding: tuple[float, float],
+) -> tuple[int, int, int, float]:
+    """From the knot in the first row of `levels` and `corners`, fills in the next ones.
+
+    The first `size` of `members` are active. They, their factor, the signs, w and the correlations
+    move along. `limits` are the lowest level, the highest budget and the most steps.
+    Returns the new size, the rows filled, the steps taken and the least share of `append`.
+    """
+    (floor, ceiling, most), width = limits, len(w)
+    scratch, closed = np.empty((5, width)), np.empty(width, dtype=np.bool_)
+    halfway, rates = scratch[0], scratch[1]  # R⁻ᵀ(prices·signs), which an entry only extends
+    level, row, steps, solved, least_share, refused = levels[0], 0, 0, 0, 1.0, False
+    while (refused or row + 1 < len(levels)) and steps < most:
+        active, direction = members[:size], scratch[2, :size]
+        for j in range(0 if solved else width):
+            closed[j] = prices[j] == 0 or norms[j] == 0 or signs[j] != 0
+        for i in range(solved, size):
+            halfway[i] = prices[active[i]] * signs[active[i]]
+        forward(factor, halfway[:size], solved)
+        for i in range(size):
+            direction[i] = halfway[i]
+        backward(factor, direction)
+        _rates(gram, active, direction, signs, rates, scratch[3])
+        level, column, sign = _move_to_event(
+            active,
+            direction,
+            rates,
+            prices,
+            norms,
+            closed,
+            signs,
+            w,
+            correlations,
+            level,
+            floor,
+            rounding,
+        )
+        row, steps, solved, refused = row + (not refused), steps + 1, size, False
+        levels[row], spent = level, 0.0
+        for j in range(width):
+            corners[row, j] = w[j]
+            spent += prices[j] * abs(w[j])
+        if column < 0:
+            break
+        if sign:
+            share = append(factor, active, gram[column], gram[column, column] + ridge)
+            closed[column], least_share, refused = True, min(least_share, share), share == 0
+            if not refused:
+                members[size], signs[column], size = column, sign, size + 1
+        else:
+            place = 0
+            while members[place] != column:
+                place += 1
+            drop(factor, size, place, scratch[3], scratch[4])
+            for i in range(place, size - 1):
+                members[i] = members[i + 1]
+            correlations[column] = level * prices[column] * signs[column]
+            signs[column], size, solved = 0, size - 1, 0
+        if spent > ceiling:
+            break
+    return size, row + 1, steps, least_share
+
+
+@vectorized
+def _rates(
+    gram: Array, active: Array, direction: Array, signs: Array, rates: Array, spread: Array
+) -> None:
+    """rates = direction @ gram[active] on the columns that could enter, by the shorter way."""
+    width = len(rates)
+    for j in range(width):
+        rates[j] = spread[j] = 0.0
+    if 2 * len(active) < width:
+        for i in range(len(active)):
+            products, weight = gram[active[i]], direction[i]
+            for j in range(width):
+                rates[j] += weight * products[j]
+        return
+    for i in range(len(active)):
+        spread[active[i]] = direction[i]
+    for j in range(width):
+        if signs[j] == 0:
+            products, total = gram[j], 0.0
+            for i in range(width):
+                total += products[i] * spread[i]
+            rates[j] = total
+
+
+@njit(cache=True)
+def _move_to_event(
     active: Array,
     direction: Array,
     rates: Array,
@@ -37,8 +124,7 @@ def move_to_event(
     correlations: Array,
     level: float,
     floor: float,
-    target_norm: float,
-    rounding: float,
+    rounding: tuple[float, float],
 ) -> tuple[float, int, float]:
     """Lowers the level until a coefficient meets zero or a correlation meets its bound.
 
@@ -49,10 +135,10 @@ def move_to_event(
     That alone keeps out columns that depend on the active ones. Of ties, the lowest index goes
     first, which is Murty's rule and cannot cycle.
     """
-    size = target_norm
+    unit, size = rounding
     for i in range(len(active)):
         size += abs(w[active[i]] + level * direction[i]) * norms[active[i]]
-    noise, fall, column, sign = rounding * size, level - floor, -1, 0.0
+    noise, fall, column, sign = unit * size, level - floor, -1, 0.0
     for j in range(len(w)):
         last = correlations[j] - level * rates[j]
         if closed[j] or abs(last) <= noise * norms[j]:
@@ -77,20 +163,3 @@ def move_to_event(
         idle = vanishes and signs[j] != 0 and (w[j] == 0 or fall == level)
         w[j] = 0.0 if idle or j == column else w[j] + fall * direction[i]
     return (floor if column < 0 else level - fall), column, sign
-
-
-@njit(cache=True)
-def drop_column(factor: Array, size: int, place: int, cosines: Array, sines: Array) -> None:
-    """Takes a column out of a Cholesky factor, upper and packed by columns, by Givens rotations."""
-    for j in range(place, size - 1):
-        source, target = (j + 1) * (j + 2) // 2, j * (j + 1) // 2
-        for i in range(place):
-            factor[target + i] = factor[source + i]
-        carried = factor[source + place]
-        for i in range(place, j):
-            below = factor[source + i + 1]
-            factor[target + i] = cosines[i] * carried + sines[i] * below
-            carried = cosines[i] * below - sines[i] * carried
-        below = factor[source + j + 1]
-        length = math.hypot(carried, below)
-        cosines[j], sines[j], factor[target + j] = carried / length, below / length, length

@@ -1,0 +1,68 @@
+"""A Cholesky factor RᵀR that gains and loses columns. R is upper, and packed by columns."""
+
+import math
+
+from numba import njit
+
+from convexreg.arrays import Array
+
+_DEPENDENT = 1e-13  # the share of a column's square that must lie outside the span of the others
+
+vectorized = njit(cache=True, fastmath={"reassoc", "contract"})
+
+
+@vectorized
+def forward(factor: Array, x: Array, solved: int) -> None:
+    """x becomes R⁻ᵀx. Its first `solved` entries are that already."""
+    for j in range(solved, len(x)):
+        column, total = factor[j * (j + 1) // 2 :], 0.0
+        for i in range(j):
+            total += column[i] * x[i]
+        x[j] = (x[j] - total) / column[j]
+
+
+@vectorized
+def backward(factor: Array, x: Array) -> None:
+    """x becomes R⁻¹x."""
+    for j in range(len(x) - 1, -1, -1):
+        column = factor[j * (j + 1) // 2 :]
+        x[j] = last = x[j] / column[j]
+        for i in range(j):
+            x[i] -= last * column[i]
+
+
+@njit(cache=True)
+def append(factor: Array, members: Array, products: Array, square: float) -> float:
+    """Adds a column, given its products with the `members`. `factor` must have room.
+
+    Returns the share of its square that is outside their span, or 0 if it is too small to add.
+    """
+    size = len(members)
+    start, pivot = size * (size + 1) // 2, square
+    edge = factor[start : start + size]
+    for i in range(size):
+        edge[i] = products[members[i]]
+    forward(factor, edge, 0)
+    for i in range(size):
+        pivot -= edge[i] * edge[i]
+    if not pivot > _DEPENDENT * square:
+        return 0.0
+    factor[start + size] = math.sqrt(pivot)
+    return pivot / square
+
+
+@njit(cache=True)
+def drop(factor: Array, size: int, place: int, cosines: Array, sines: Array) -> None:
+    """Takes out the column at `place`, by Givens rotations. The last two are scratch space."""
+    for j in range(place, size - 1):
+        source, target = (j + 1) * (j + 2) // 2, j * (j + 1) // 2
+        for i in range(place):
+            factor[target + i] = factor[source + i]
+        carried = factor[source + place]
+        for i in range(place, j):
+            below = factor[source + i + 1]
+            factor[target + i] = cosines[i] * carried + sines[i] * below
+            carried = cosines[i] * below - sines[i] * carried
+        below = factor[source + j + 1]
+        length = math.hypot(carried, below)
+        cosines[j], sines[j], factor[target + j] = carried / length, below / length, length
