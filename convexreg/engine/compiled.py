@@ -19,6 +19,8 @@ from convexreg.engine.reach import Lookout, Reach
 from convexreg.engine.scaling import Scaled, equilibrate
 from convexreg.errors import NotApplicableError
 
+_LARGE = 500_000  # entries of data, past which CVXPY's SciPy backend takes the least memory
+
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
@@ -49,8 +51,9 @@ class Compiled:
     def attempts(self, solver: str, efforts: Sequence[int] = solvers.EFFORTS) -> Iterator[Attempt]:
         """Ever more careful tries, for the caller to judge and to stop."""
         with quietly():
+            large = sum(constant.size for constant in self.problem.constants()) > _LARGE
             data, self._chain, self._inverse = self.problem.get_problem_data(
-                cp.CLARABEL, solver_opts={}
+                cp.CLARABEL, solver_opts={}, canon_backend=cp.SCIPY_CANON_BACKEND if large else None
             )
             self._layout = data[cp.settings.PARAM_PROB].var_id_to_col
             program = Program.of(data)

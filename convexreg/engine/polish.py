@@ -42,6 +42,15 @@ class _System:
     def __init__(self, program: Program, A: Matrix, model: LocalModel) -> None:
         self.n, self.held = len(program.c), model.held
         self.first_z = self.n + model.ray_count
+        self.matrix = self._assemble(program, A, model)
+        size = self.matrix.shape[0]
+        self.right = np.r_[-program.c, np.zeros(model.ray_count), program.b[model.held]]
+        self.rays = [(rows, self.n + index, values) for rows, index, values in model.rays]
+        self._factorizations = factorizations(self.matrix, self.first_z)
+        self.damped = Damped(lambda right: np.full(size, np.nan), 0.0)
+        self.sharpen()
+
+    def _assemble(self, program: Program, A: Matrix, model: LocalModel) -> Matrix:
         place = self.first_z + np.cumsum(model.held) - 1
         kept, P = model.held[A.row], program.P.tocoo()
         coupling = [(place[A.row[kept]], A.col[kept], A.data[kept])]
@@ -50,12 +59,7 @@ class _System:
         entries += [(place[i], place[j], -values) for i, j, values in model.compliance]
         rows, columns, values = map(np.concatenate, zip(*entries, strict=True))
         size = self.first_z + int(model.held.sum())
-        self.matrix = sparse.csc_array((values, (rows, columns)), shape=(size, size))
-        self.right = np.r_[-program.c, np.zeros(model.ray_count), program.b[model.held]]
-        self.rays = [(rows, self.n + index, values) for rows, index, values in model.rays]
-        self._factorizations = factorizations(self.matrix, self.first_z)
-        self.damped = Damped(lambda right: np.full(size, np.nan), 0.0)
-        self.sharpen()
+        return sparse.csc_array((values, (rows, columns)), shape=(size, size))
 
     def sharpen(self) -> bool:
         """Moves on to a more accurate factorization, if there is one."""
