@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy
 from scipy import linalg, sparse
-from scipy.optimize import linprog
 
 from convexreg.arrays import EPS, Array, Matrix
 from convexreg.certificates.columns import Columns, norms, rounding
@@ -149,4 +149,6 @@ def _simplex(cost: Array, A: Matrix, b: Any, null: Matrix, bounds: Any = (0, Non
     """min costᵀx subject to Ax ≤ b, null·x = 0 and the bounds."""
     tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
     zeros = np.zeros(null.shape[0])
-    return linprog(cost, A, b, null, zeros, bounds, "highs-ds", options=tight | {"presolve": False})
+    return scipy.optimize.linprog(
+        cost, A, b, null, zeros, bounds, "highs-ds", options=tight | {"presolve": False}
+    )

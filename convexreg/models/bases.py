@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from convexreg import arguments
 from convexreg.arrays import Array, Matrix
@@ -65,7 +65,9 @@ class RadialBasis(Immutable):
                 "give a row of that length for each centre."
             )
         _check_size(self, X, len(self.centers))
-        return np.exp(-cdist(X, self.centers, "sqeuclidean") / (2 * self.width**2))
+        return np.exp(
+            -scipy.spatial.distance.cdist(X, self.centers, "sqeuclidean") / (2 * self.width**2)
+        )
 
     def _placed(self, data: Dataset) -> "RadialBasis":
         if not isinstance(self.centers, int):

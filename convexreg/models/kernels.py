@@ -9,8 +9,8 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.spatial.distance import cdist
 
 from convexreg import arguments
 from convexreg.arrays import Array, Matrix, dense
@@ -162,7 +162,7 @@ class RBFKernel(Kernel):
         a, b = root * (A - centre), root * (B - centre)
         a_squares, b_squares = np.einsum("ij,ij->i", a, a), np.einsum("ij,ij->i", b, b)
         if max(a_squares.max(), b_squares.max()) > 8:
-            return -self.gamma * cdist(A, B, "sqeuclidean")
+            return -self.gamma * scipy.spatial.distance.cdist(A, B, "sqeuclidean")
         left = np.column_stack([2 * a, -a_squares, np.ones(len(a))])
         return left @ np.column_stack([b, np.ones(len(b)), -b_squares]).T
 

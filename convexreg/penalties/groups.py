@@ -6,8 +6,8 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy
 from scipy import linalg, sparse
-from scipy.optimize import brentq
 
 from convexreg import arguments
 from convexreg.arrays import EPS, Array
@@ -153,7 +153,9 @@ class SparseGroupLasso(_Grouped):
             return float(np.max(left - t * (1 - self.alpha) * self._c)) or -1e-300
 
         top = 2 * np.abs(z).max() / self.alpha
-        return float(brentq(surviving, 0, top, xtol=1e-300, rtol=4 * EPS, maxiter=500))
+        return float(
+            scipy.optimize.brentq(surviving, 0, top, xtol=1e-300, rtol=4 * EPS, maxiter=500)
+        )
 
     def _formula(self) -> Formula:
         one, other = Formula.number(self.alpha), Formula.number(1 - self.alpha)

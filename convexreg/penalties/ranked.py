@@ -4,8 +4,8 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy
 from scipy import sparse
-from scipy.optimize import isotonic_regression
 
 from convexreg import arguments
 from convexreg.arrays import Array, Matrix
@@ -79,7 +79,9 @@ class Slope(Norm):
     def prox(self, v: Array, t: float) -> Array:
         order = np.argsort(-np.abs(v))
         sizes = np.empty(len(v))
-        sizes[order] = isotonic_regression(np.abs(v)[order] - t * self.weights, increasing=False).x
+        sizes[order] = scipy.optimize.isotonic_regression(
+            np.abs(v)[order] - t * self.weights, increasing=False
+        ).x
         return np.sign(v) * np.maximum(sizes, 0)
 
     def subgradient(self, w: Array) -> Array:

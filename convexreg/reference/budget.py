@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from convexreg.arrays import EPS, Array
 
@@ -30,7 +30,9 @@ def find_multiplier(
         low, high, stride = max(low / stride, least), low, min(stride**2, 4.0)
     if low == high:
         return low
-    return float(brentq(excess, low, high, xtol=1e-300, rtol=4 * EPS, maxiter=200, disp=False))
+    return float(
+        scipy.optimize.brentq(excess, low, high, xtol=1e-300, rtol=4 * EPS, maxiter=200, disp=False)
+    )
 
 
 def within(w: Array, value: Callable[[Array], float], s: float) -> Array:

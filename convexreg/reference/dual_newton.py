@@ -13,8 +13,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 import numpy as np
+import scipy
 from scipy import linalg
-from scipy.optimize import brentq
 
 from convexreg.arrays import EPS, Array
 from convexreg.errors import ConvergenceError, NotApplicableError
@@ -96,7 +96,11 @@ class DualNewton:
             moved = g + length * dg
             return float(start + length * bend + (moved - moved.clip(-bounds, bounds)) @ dg / ridge)
 
-        return brentq(slope, 0, 1, xtol=1e-14, disp=False) if slope(0) < 0 < slope(1) else 1.0
+        return (
+            scipy.optimize.brentq(slope, 0, 1, xtol=1e-14, disp=False)
+            if slope(0) < 0 < slope(1)
+            else 1.0
+        )
 
     def _solver(self, support: Array, ridge: float) -> Callable[[Array], Array]:
         """v ↦ (AᵀA + μI)⁻¹v on the support, through the smaller of its two Gram matrices."""
