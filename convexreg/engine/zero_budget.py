@@ -12,7 +12,8 @@ from cvxpy.atoms.elementwise.power import Power
 from cvxpy.atoms.pnorm import Pnorm
 from cvxpy.atoms.quad_form import QuadForm
 
-_ZERO_ONLY_AT_ZERO = (cp.abs, cp.norm1, cp.norm_inf, cp.quad_over_lin, cp.huber, Pnorm, Power)
+_Huber = type(cp.huber(0))  # cp.huber is a class in CVXPY 1.9 and a function in 1.10
+_ZERO_ONLY_AT_ZERO = (cp.abs, cp.norm1, cp.norm_inf, cp.quad_over_lin, _Huber, Pnorm, Power)
 
 
 def at_most_zero(expression: cp.Expression) -> list[cp.Constraint]:

@@ -168,3 +168,20 @@ def test_an_exact_fit_under_a_kinked_loss_is_certified():
         fit = cr.solve(model.replace(s=spent), rows + 20, unit * target, method="clarabel")
         assert fit.gap < 1e-9
         np.testing.assert_allclose(fit.predict(rows + 20), unit * target, rtol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        lambda d: cp.sum(cp.huber(d, 0.3)),
+        lambda d: cp.norm(d, 3),
+        lambda d: cp.sum(cp.power(cp.abs(d), 1.5)),
+        lambda d: cp.sum_largest(cp.abs(d), 2),
+    ],
+)
+def test_a_zero_budget_leaves_the_null_space_of_an_expression(expression):
+    rng = np.random.default_rng(0)
+    rows, target = rng.standard_normal((30, 4)), rng.standard_normal(30)
+    fit = cr.solve(cr.Constrained(cr.Penalty(lambda w: expression(cp.diff(w))), 0), rows, target)
+    slope, _ = np.polyfit(rows.sum(axis=1), target, 1)
+    assert fit.coef == pytest.approx(np.full(4, slope), rel=1e-8)
