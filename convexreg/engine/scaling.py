@@ -13,12 +13,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import qdldl
 from scipy import linalg, sparse
-from scipy.sparse.linalg import cg
+from scipy.sparse.linalg import LinearOperator, cg
 
 from convexreg.arrays import Array, Matrix
 from convexreg.engine.conic import Point, Program
 
 _DENSE_UP_TO = 250
+_COSTLY_FACTORS = 20_000  # entries, past which a few iterations beat a new factorization
 _WHOLE_UP_TO = 200_000  # entries; past this, about _SAMPLE of each row and column decide
 _SAMPLE = 40
 _LARGE = np.log(30)  # an entry left above this calls for another fit
@@ -162,11 +163,11 @@ def _fit(
     spread = _beside_identity(frame.ties, n + 1)
     design = sparse.csr_array(entries, shape=(len(logs), nothing + 1)) @ spread
     transposed, fitted = design.T.tocsr(), np.zeros(design.shape[1])
-    weights = when_small if plain else full
+    weights, normal = when_small if plain else full, _NormalEquations()
     for count in range(1 if plain else 5):
         weighted = design.copy()
         weighted.data *= np.repeat(weights, np.diff(design.indptr))
-        step = _solve_normal(transposed @ weighted, -(weighted.T @ logs))
+        step = normal.solve(transposed @ weighted, -(weighted.T @ logs))
         fitted, logs = fitted + step, logs + design @ step
         if logs.max(initial=0) < _LARGE or (count and np.abs(step).max() < 1.5):
             break
@@ -206,14 +207,25 @@ def _beside_identity(ties: Matrix, extra: int) -> Matrix:
     return sparse.csr_array((*entries, pointers), shape=(m + extra + 1, free + extra))
 
 
-def _solve_normal(matrix: Matrix, right: Array) -> Array:
-    """Scales that no entry depends on stay at 1."""
-    size, nudge = len(right), 1e-10
-    if size <= _DENSE_UP_TO:
-        dense = matrix.toarray() + nudge * np.eye(size)
-        return linalg.lu_solve(linalg.lu_factor(dense, check_finite=False), right)
-    if matrix.nnz < 200_000:
-        upper = sparse.triu(matrix + nudge * sparse.eye_array(size), format="csc")
-        return qdldl.Solver(sparse.csc_matrix(upper), upper=True).solve(right)
-    jacobi = sparse.diags_array(1 / (matrix.diagonal() + nudge), format="csr")
-    return cg(matrix, right, rtol=1e-7, atol=1e-9, maxiter=2000, M=jacobi)[0]
+class _NormalEquations:
+    """Solves those of one fit after another. Scales that no entry depends on stay at 1."""
+
+    _earlier: LinearOperator | None = None
+
+    def solve(self, matrix: Matrix, right: Array) -> Array:
+        size, nudge = len(right), 1e-10
+        if size <= _DENSE_UP_TO:
+            dense = matrix.toarray() + nudge * np.eye(size)
+            return linalg.lu_solve(linalg.lu_factor(dense, check_finite=False), right)
+        if matrix.nnz >= 200_000:
+            jacobi = sparse.diags_array(1 / (matrix.diagonal() + nudge), format="csr")
+            return cg(matrix, right, rtol=1e-7, atol=1e-9, maxiter=2000, M=jacobi)[0]
+        nudged = matrix + nudge * sparse.eye_array(size)
+        if self._earlier is not None:  # only the weights differ, so it is a close guide
+            step, failed = cg(nudged, right, rtol=1e-7, atol=1e-9, maxiter=25, M=self._earlier)
+            if not failed:
+                return step
+        factors = qdldl.Solver(sparse.csc_matrix(sparse.triu(nudged, format="csc")), upper=True)
+        if matrix.nnz > _COSTLY_FACTORS:
+            self._earlier = LinearOperator(matrix.shape, factors.solve, dtype=float)
+        return factors.solve(right)
