@@ -35,11 +35,13 @@ def follow(
     (floor, ceiling, most), width = limits, len(w)
     scratch, closed = np.empty((5, width)), np.empty(width, dtype=np.bool_)
     halfway, rates = scratch[0], scratch[1]  # R⁻ᵀ(prices·signs), which an entry only extends
-    level, row, steps, solved, least_share, refused = levels[0], 0, 0, 0, 1.0, False
+    level, row, steps, solved, least_share = levels[0], 0, 0, 0, 1.0
+    refused, reopen = False, True
     while (refused or row + 1 < len(levels)) and steps < most:
         active, direction = members[:size], scratch[2, :size]
-        for j in range(0 if solved else width):
-            closed[j] = prices[j] == 0 or norms[j] == 0 or signs[j] != 0
+        if reopen:  # once a column has left, those refused as dependent may enter after all
+            for j in range(width):
+                closed[j] = prices[j] == 0 or norms[j] == 0 or signs[j] != 0
         for i in range(solved, size):
             halfway[i] = prices[active[i]] * signs[active[i]]
         forward(factor, halfway[:size], solved)
@@ -61,7 +63,8 @@ def follow(
             floor,
             rounding,
         )
-        row, steps, solved, refused = row + (not refused), steps + 1, size, False
+        row += not refused  # a refusal is no knot, so its row is used again
+        steps, solved, refused, reopen = steps + 1, size, False, not sign
         levels[row], spent = level, 0.0
         for j in range(width):
             corners[row, j] = w[j]
