@@ -29,7 +29,8 @@ def follow(
     """From the knot in the first row of `levels` and `corners`, fills in the next ones.
 
     The first `size` of `members` are active. They, their factor, the signs, w and the correlations
-    move along. `limits` are the lowest level, the highest budget and the most steps.
+    move along. An active column's correlation is not kept up: it is on its bound, and is set there
+    when the column leaves. `limits` are the lowest level, the highest budget and the most steps.
     Returns the new size, the rows filled, the steps taken and the least share of `append`.
     """
     (floor, ceiling, most), width = limits, len(w)
