@@ -51,6 +51,7 @@ class _System:
         self.sharpen()
 
     def _assemble(self, program: Program, A: Matrix, model: LocalModel) -> Matrix:
+        """A call of its own, so that the lists of entries are freed before the factorization."""
         place = self.first_z + np.cumsum(model.held) - 1
         kept, P = model.held[A.row], program.P.tocoo()
         coupling = [(place[A.row[kept]], A.col[kept], A.data[kept])]

@@ -1,4 +1,8 @@
-"""A Cholesky factor RᵀR that gains and loses columns. R is upper, and packed by columns."""
+"""A Cholesky factor RᵀR that gains and loses columns. R is upper, and packed by columns.
+
+Numba's cache of `pivots.follow` holds copies of these functions and does not see them change.
+After an edit here, delete `__pycache__`.
+"""
 
 import math
 

@@ -202,8 +202,18 @@ class Homotopy:
         members = np.r_[corner.active, np.zeros(_STAGE, dtype=np.int64)]
         corner.make_room(_STAGE)
         size, count, steps, share = follow(
-            *(gram.matrix, float(self.ridge), self.prices[gram.columns], gram.norms[gram.columns]),
-            *(corner.factor, members, size, corner.signs, corner.w, correlations, levels, corners),
+            gram.matrix,
+            float(self.ridge),
+            self.prices[gram.columns],
+            gram.norms[gram.columns],
+            corner.factor,
+            members,
+            size,
+            corner.signs,
+            corner.w,
+            correlations,
+            levels,
+            corners,
             (float(floor), float(ceiling), self.limit - corner.steps),
             (_ROUNDING, self._target_norm),
         )
