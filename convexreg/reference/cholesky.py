@@ -6,18 +6,22 @@ After an edit here, delete `__pycache__`.
 
 import math
 
+import numpy as np
 from numba import njit
 
 from convexreg.arrays import Array
 
 _DEPENDENT = 1e-13  # the share of a column's square that must lie outside the span of the others
 
-vectorized = njit(cache=True, fastmath={"reassoc", "contract"})
+_vectorized = njit(cache=True, fastmath={"reassoc", "contract"})
 
 
-@vectorized
-def forward(factor: Array, x: Array, solved: int) -> None:
-    """x becomes R⁻ᵀx. Its first `solved` entries are that already."""
+@_vectorized
+def forward(factor: Array, x: Array, solved: int | np.int64) -> None:
+    """x becomes R⁻ᵀx. Its first `solved` entries are that already.
+
+    Compiled callers cast `solved`: to Numba a literal 0 is a type of its own, and a second compile.
+    """
     for j in range(solved, len(x)):
         column, total = factor[j * (j + 1) // 2 :], 0.0
         for i in range(j):
@@ -25,7 +29,7 @@ def forward(factor: Array, x: Array, solved: int) -> None:
         x[j] = (x[j] - total) / column[j]
 
 
-@vectorized
+@_vectorized
 def backward(factor: Array, x: Array) -> None:
     """x becomes R⁻¹x."""
     for j in range(len(x) - 1, -1, -1):
@@ -46,7 +50,7 @@ def append(factor: Array, members: Array, products: Array, square: float) -> flo
     edge = factor[start : start + size]
     for i in range(size):
         edge[i] = products[members[i]]
-    forward(factor, edge, 0)
+    forward(factor, edge, np.int64(0))
     for i in range(size):
         pivot -= edge[i] * edge[i]
     if not pivot > _DEPENDENT * square:

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from convexreg.arrays import Array
-from convexreg.reference.cholesky import append, backward, drop, forward, vectorized
+from convexreg.reference.cholesky import append, backward, drop, forward
 
 
 @njit(cache=True)
@@ -45,7 +46,7 @@ def follow(
                 closed[j] = prices[j] == 0 or norms[j] == 0 or signs[j] != 0
         for i in range(solved, size):
             halfway[i] = prices[active[i]] * signs[active[i]]
-        forward(factor, halfway[:size], solved)
+        forward(factor, halfway[:size], np.int64(solved))
         for i in range(size):
             direction[i] = halfway[i]
         backward(factor, direction)
@@ -91,7 +92,7 @@ def follow(
     return size, row + 1, steps, least_share
 
 
-@vectorized
+@register_jitable(fastmath={"reassoc", "contract"})
 def _rates(
     gram: Array, active: Array, direction: Array, signs: Array, rates: Array, spread: Array
 ) -> None:
@@ -115,7 +116,7 @@ def _rates(
             rates[j] = total
 
 
-@njit(cache=True)
+@register_jitable
 def _move_to_event(
     active: Array,
     direction: Array,

@@ -1,9 +1,13 @@
-"""The compiled inner loops of sequential minimal optimization."""
+"""The compiled inner loops of sequential minimal optimization.
+
+Plain loops stand in for `sum` and `arange`, each of which Numba would compile on first use.
+"""
 
 import math
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from convexreg.arrays import EPS, Array
 
@@ -57,7 +61,7 @@ def pair_steps(
     return limit, False
 
 
-@njit(cache=True)
+@register_jitable
 def _edges(
     beta: float, lower: float, upper: float, least: float, most: float
 ) -> tuple[float, float]:
@@ -76,7 +80,9 @@ def newton_steps(
     `high`. R and the gradient are overwritten. Returns whether the last step was a whole one.
     """
     size = len(change)
-    members, step, level = np.arange(size), np.empty(size), np.empty(size)
+    members, step, level = np.empty(size, dtype=np.int64), np.empty(size), np.empty(size)
+    for k in range(size):
+        members[k] = k
     for _ in range(limit):
         if size < 2:
             return True
@@ -84,7 +90,11 @@ def newton_steps(
             step[k], level[k] = gradient[members[k]], 1.0
         _solve(R, step[:size])
         _solve(R, level[:size])
-        shift, drift = step[:size].sum() / level[:size].sum(), 0.0
+        step_sum = level_sum = 0.0
+        for k in range(size):
+            step_sum += step[k]
+            level_sum += level[k]
+        shift, drift = step_sum / level_sum, 0.0
         for k in range(size):
             step[k] -= shift * level[k]
             drift += step[k] / size
@@ -110,7 +120,7 @@ def newton_steps(
     return False
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@register_jitable(fastmath={"reassoc", "contract"})
 def _solve(R: Array, x: Array) -> None:
     """x ← (RᵀR)⁻¹x, with the leading block of R."""
     size = len(x)
@@ -126,7 +136,7 @@ def _solve(R: Array, x: Array) -> None:
         x[i] = (x[i] - total) / R[i, i]
 
 
-@njit(cache=True, fastmath={"contract"})
+@register_jitable(fastmath={"contract"})
 def _drop(R: Array, size: int, column: int) -> None:
     """Deletes a column of R, and makes it triangular again by rotations."""
     for i in range(size):

@@ -3,11 +3,12 @@
 import math
 
 from numba import njit
+from numba.extending import register_jitable
 
 from convexreg.arrays import Array
 
 
-@njit(cache=True)
+@register_jitable
 def _shrink(size: float, price: float, q: float) -> float:
     """The x ≥ 0 with x + price·x^(q−1) = size, by Newton's method on log x from above."""
     log_x = min(math.log(size), math.log(size / price) / (q - 1))
