@@ -12,10 +12,10 @@ import numpy as np
 import scipy
 from scipy import sparse
 
-from convexreg.core import arguments
+from convexreg.core import arguments, repeats
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.data import Dataset, check_matrix
-from convexreg.core.immutable import Immutable
+from convexreg.core.immutable import Immutable, is_ours
 from convexreg.core.labels import is_reordering, labels_of
 
 MAX_FEATURE_ENTRIES = 250_000_000  # 2 GB of float64
@@ -143,25 +143,40 @@ class Expanded:
     basis: FittedBasis | None
 
 
-def expand(basis: Any, data: Dataset) -> Expanded:
-    """Fit the basis on the training rows and put its features in their place."""
+def expand(basis: Any, data: Dataset, classes: bool = False) -> Expanded:
+    """Fit the basis on the training rows and put its features in their place.
+
+    classes: whether y holds the labels of two classes.
+    """
     if basis is None:
         return Expanded(data, None)
     if hasattr(basis, "fit"):
-        return _expand_by_transformer(basis, data)
+        return _expand_by_transformer(basis, data, classes)
     function = basis._placed(data) if isinstance(basis, RadialBasis) else basis
     features, names = _checked_features(function(data.X.copy()), data.X)
+    if data.weights is not None and not is_ours(basis):
+        _require_row_by_row(function, data, features)
     if isinstance(basis, PolynomialBasis):
         names = basis._names(data.names or tuple(f"x{j}" for j in range(data.p)))
     return Expanded(Dataset(features, data.y, data.weights, names), FittedBasis(function, None))
 
 
-def _expand_by_transformer(transformer: Any, data: Dataset) -> Expanded:
+def _require_row_by_row(function: Callable, data: Dataset, features: Matrix) -> None:
+    rows = repeats.unevenly(data.u)
+    if not repeats.same_features(features[rows], FittedBasis(function, None)(data.X[rows])):
+        raise ValueError(
+            "sample_weight cannot be used with this basis: the features of a row change with the "
+            "other rows, so a weight of 2 would not be the row twice. To learn from the rows, "
+            "use a scikit-learn transformer such as StandardScaler() as the basis."
+        )
+
+
+def _expand_by_transformer(transformer: Any, data: Dataset, classes: bool) -> Expanded:
     """Rows of weight zero teach it nothing, and get their features as new rows would."""
     from convexreg.core.transformers import fit_transformer
 
     counted, left_out = np.flatnonzero(data.u), np.flatnonzero(data.u == 0)
-    training = data.take(counted)
+    training = (data.as_classes() if classes else data).counted()
     rows = _own_copy(training.X, data.names)
     fitted, returned = fit_transformer(transformer, rows, training.y.copy(), training.weights)
     basis = FittedBasis(fitted.transform, data.names)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +51,15 @@ class Dataset:
     def take(self, rows: Array) -> Dataset:
         weights = None if self.weights is None else self.weights[rows]
         return Dataset(self.X[rows], self.y[rows], weights, self.names)
+
+    def counted(self) -> Dataset:
+        """Without the rows of weight 0."""
+        kept = self if self.u.all() else self.take(np.flatnonzero(self.u))
+        return replace(kept, weights=None) if np.all(kept.u == 1) else kept
+
+    def as_classes(self) -> Dataset:
+        """With the labels −1 and 1 as 0 and 1, the one coding that parts are built from."""
+        return replace(self, y=np.where(self.y == -1, 0.0, self.y))
 
 
 def check_data(X: Any, y: Any, sample_weight: Any = None) -> Dataset:

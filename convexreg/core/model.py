@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from convexreg.core.arrays import Array
+from convexreg.core.bases import Expanded, expand
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, HasFormula
 from convexreg.core.immutable import Immutable
@@ -40,6 +41,15 @@ class Model(HasFormula, Immutable):
     def unbuilt(self) -> tuple[str, ...]:
         """The arguments that were declared with `FromData`."""
         return ()
+
+    def prepared(self, data: Dataset) -> tuple[Any, Expanded]:
+        """With every part built from these rows, and the rows as its basis expands them."""
+        expanded = expand(self.basis, data, self.classifies)
+        built = self.built_from(expanded.data)
+        if self.basis is not None and built.classifies and not self.classifies:
+            expanded = expand(self.basis, data, classes=True)  # only the built loss could tell
+            built = self.built_from(expanded.data)
+        return built, expanded
 
     def built_from(self, data: Dataset, parts: Sequence[str] | None = None) -> Any:
         """With those, or some of them, built from these rows, which have been through any basis."""

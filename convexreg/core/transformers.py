@@ -10,8 +10,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import check_cv
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
+from sklearn.utils import _safe_indexing  # public, despite its name
 from sklearn.utils.validation import has_fit_parameter
 
+from convexreg.core import repeats
 from convexreg.core.arrays import Array
 
 _CONTAINERS = Pipeline, FeatureUnion, ColumnTransformer  # each of their steps sees every row
@@ -62,7 +64,7 @@ def _seed_folds(encoder: Any, y: Array, random_state: Any) -> None:
 
 
 def _with_weights(step: Any, weights: Array) -> Any:
-    """Binds the weights to each step that takes them.
+    """Binds the weights to each step.
 
     scikit-learn's metadata routing would do this, but a TargetEncoder fails under it in 1.9.
     """
@@ -73,8 +75,7 @@ def _with_weights(step: Any, weights: Array) -> Any:
             if "__" not in name and hasattr(value, "fit")
         }
         return step.set_params(**inner)
-    learner = step.estimator if type(step) in _SELECTORS else step
-    return _Weighted(step, weights) if has_fit_parameter(learner, "sample_weight") else step
+    return _Weighted(step, weights)
 
 
 class _Weighted(BaseEstimator):
@@ -88,9 +89,31 @@ class _Weighted(BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Array) -> Any:
-        features = _fit_transform(self.step, X, y, sample_weight=np.array(self.weights))
+        learner = self.step.estimator if type(self.step) in _SELECTORS else self.step
+        if has_fit_parameter(learner, "sample_weight"):
+            features = _fit_transform(self.step, X, y, sample_weight=np.array(self.weights))
+        else:
+            features = self._by_repeating(X, y)
         self.fitted_ = True
         return features
+
+    def _by_repeating(self, X: Any, y: Array) -> Any:
+        exact = repeats.by_weight(self.weights, np.shape(X)[-1])
+        rows = repeats.unevenly(self.weights) if exact is None else exact
+        unfitted = clone(self.step, safe=False)
+        repeated = _fit_transform(self.step, _safe_indexing(X, rows), y[rows])
+        features = _safe_indexing(repeated, np.unique(rows, return_index=True)[1])
+        if not repeats.same_features(_safe_indexing(features, rows), repeated):
+            cause = "It gives the copies of a repeated row different features."
+        elif exact is None and not repeats.same_features(features, _fit_transform(unfitted, X, y)):
+            cause = repeats.WHY_NOT
+        else:
+            return features
+        raise ValueError(
+            f"The basis step {self.step!r} takes no sample_weight, so a weight of 2 would not be "
+            f"the row twice. {cause} Use a step that takes weights, or fit this one yourself and "
+            "pass it in sklearn.frozen.FrozenEstimator."
+        )
 
     def transform(self, X: Any) -> Any:
         return self.step.transform(X)

@@ -6,6 +6,7 @@ residuals y − η. For the others, see `prediction`.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 
 import cvxpy as cp
@@ -23,6 +24,7 @@ from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable, is_ours
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled, UnreadableError, read
+from convexreg.losses import scaling
 
 # A prox with so long a step goes to the minimum, or to within rounding of a limit at infinity.
 _LONG_STEP = 1e20
@@ -62,12 +64,34 @@ class Loss(HasFormula, Immutable):
         """Whether it is `factor`·RSS."""
         return self.atom is not None and self.atom.exponent == 2
 
+    @property
+    def growth(self) -> float:
+        """k, where the loss grows with the rows as nᵏ: 1 for a sum, 0 for a mean, ½ for a 2-norm.
+
+        It is 1 for an expression that fits only one number of rows.
+        """
+        return self._scaling.growth
+
     def factor(self, n: float) -> float:
-        """The constant before the sum, on data with n rows."""
-        return 1.0
+        """The constant before the sum, on data with n rows. A user's 1/r.size counts as one."""
+        return self._scaling.factor(n)
+
+    @functools.cached_property
+    def _scaling(self) -> scaling.Scaling:
+        return scaling.SUM if self.built_in else scaling.measured(self._as_numbers)
 
     def check(self, y: Array) -> None:
         """Raises for responses that the loss is not meant for."""
+
+    def fits(self, y: Array) -> bool:
+        """Whether it can be written for these rows. It may have a number for each of others."""
+        if self.built_in:
+            return True
+        try:
+            self.total_at(cp.Variable(len(y)), y, None)
+        except ValueError:
+            return False
+        return True
 
     def mean_of(self, eta: Array) -> Array:
         """The response that these predictions stand for, such as a probability."""
@@ -86,7 +110,8 @@ class Loss(HasFormula, Immutable):
                 "this one returns the total. Leave out its cp.sum or norm."
             )
         total, rows = (cp.sum(each), given.size) if u is None else (u @ each, u.sum())
-        return total if self.factor(rows) == 1 else self.factor(rows) * total
+        missing = self.factor(rows) / self._scaling.factor(given.size)
+        return total if missing == 1 else missing * total
 
     def terms(self, y: Array, u: Array) -> Composite:
         """The loss as terms over η. Raises `UnreadableError` if it has none."""
@@ -128,8 +153,7 @@ class Loss(HasFormula, Immutable):
         """Each row's loss, before weights and `factor`; one number if it is written as a total."""
         if (summand := self._summand(y)) is not None:
             return summand.weight[:, 0] * summand.atom.value(summand.argument(eta[:, None]))
-        given = cp.Constant(y - eta if self.of_residuals else eta)
-        return np.ravel(self._adopted(given, y).value).astype(float)
+        return self._as_numbers(eta, y) / self._scaling.factor(len(y))
 
     def value(self, eta: Array, y: Array, u: Array) -> float:
         """The loss of these predictions, with the sample weights u."""
@@ -182,6 +206,10 @@ class Loss(HasFormula, Immutable):
         if self.atom is None:
             raise ValueError(f"{self.label} is no built-in loss of residuals; use its terms(y, u).")
         return self.atom
+
+    def _as_numbers(self, eta: Array, y: Array) -> Array:
+        given = cp.Constant(y - eta if self.of_residuals else eta)
+        return np.ravel(self._adopted(given, y).value).astype(float)
 
     def _adopted(self, given: cp.Expression, y: Array) -> cp.Expression:
         argument = Argument(given, self.argument)

@@ -18,8 +18,12 @@ class Squared(BuiltIn):
         self.scale = arguments.number("scale", scale, positive=True)
         self.mean = arguments.flag("mean", mean)
 
+    @property
+    def growth(self) -> float:
+        return super().growth - self.mean
+
     def factor(self, n: float) -> float:
-        return self.scale / n if self.mean else self.scale
+        return super().factor(n) * (self.scale / n if self.mean else self.scale)
 
     def expression(self, r: cp.Expression) -> cp.Expression:
         return cp.square(r)

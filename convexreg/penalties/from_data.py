@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 
-from convexreg.core import arguments
+from convexreg.core import arguments, repeats
+from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, Legend
 from convexreg.penalties import parameters as named
@@ -18,10 +20,11 @@ class FromData(Penalty):
     """A penalty, a loss or constraints that `function(X, y)` builds anew at each fit.
 
     In cross-validation the function sees only the training rows, so the held-out rows cannot
-    influence it. X and y are arrays. With a basis, X holds the features.
+    influence it. X and y are arrays. With a basis, X holds the features. Two classes are given as
+    0 and 1, and rows of weight 0 are left out.
 
     function: returns the penalty, loss or constraints. If it has an argument named `sample_weight`,
-        it is given the weights too.
+        it is given the weights too. Otherwise a row of weight 2 is given to it twice.
     parameters: further arguments of the function, by name, as for `Penalty`.
 
     >>> by_spread = cr.FromData(lambda X, y: cr.penalties.L1(X.std(axis=0)))
@@ -38,8 +41,32 @@ class FromData(Penalty):
     def needs_data(self) -> bool:
         return True
 
+    def rows_shown(self, data: Dataset) -> Array:
+        """The positions of the rows that the function is given, with any repeats."""
+        repeated = None if self._takes_weights else repeats.by_weight(data.u, data.p)
+        return np.flatnonzero(data.u) if repeated is None else repeated
+
     def made_from(self, data: Dataset) -> Any:
-        """What the function returns. It gets copies, which it may change."""
+        """What the function returns for these rows and their weights."""
+        if data.weights is None or self._takes_weights:
+            return self._called(data.counted())
+        plain = replace(data, weights=None)
+        made = self._called(plain.take(self.rows_shown(data)))
+        exact = repeats.by_weight(data.u, data.p) is not None
+        if not (exact or made == self._called(plain.take(repeats.unevenly(data.u)))):
+            raise ValueError(
+                f"{self!r} is not told of sample_weight, so a weight of 2 would not be the row "
+                f"twice. {repeats.WHY_NOT} Write its function as f(X, y, sample_weight), and use "
+                "the weights wherever it sums or averages over the rows."
+            )
+        return made
+
+    @property
+    def _takes_weights(self) -> bool:
+        return bool(named.accepted(self.function, {"sample_weight": None}, by_name_only=True))
+
+    def _called(self, data: Dataset) -> Any:
+        """The function gets copies, which it may change."""
         weights = None if data.weights is None else data.weights.copy()
         options = named.accepted(self.function, {"sample_weight": weights}, by_name_only=True)
         try:

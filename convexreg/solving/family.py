@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import Any
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.bases import expand
 from convexreg.core.candidate import Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
@@ -24,8 +23,8 @@ class Family(ABC):
     """A subclass is a family. An instance holds one of its models, with checked data."""
 
     def __init__(self, model: Any, data: Dataset) -> None:
-        expanded = expand(model.basis, data)
-        self.model, self.data = model.built_from(expanded.data), expanded.data
+        self.model, expanded = model.prepared(data)
+        self.data = expanded.data
         self.inputs = Inputs(data.p, data.names, expanded.basis)
 
     @abstractmethod

@@ -39,7 +39,7 @@ def adaptive_lasso(
 
     gamma: γ. At 0 this is the lasso.
     pilot: the model that gives v. It is fitted to the same rows, so in cross-validation to the
-        training rows alone. Without an intercept, the default pilot has none either.
+        training rows alone. The default has no penalty, and this model's `loss` and `intercept`.
     """
     gamma = arguments.number("gamma", gamma)
     given = dict(locals())
@@ -48,7 +48,7 @@ def adaptive_lasso(
             f"pilot must be a model with no basis, such as cr.ridge(lam=1), got {pilot!r}."
         )
     if pilot == _LEAST_SQUARES:
-        pilot = least_squares(intercept=intercept)
+        pilot = least_squares(loss=loss, intercept=intercept)
     return either_form(adaptive_lasso, given, Adaptive(pilot, gamma), Squared(0.5))
 
 
@@ -62,7 +62,13 @@ class Adaptive(FromData):
         return self.made_from(check_data(X, y, sample_weight))
 
     def made_from(self, data: Dataset) -> L1:
-        coef = task_for(self.pilot, data).solve("auto").coef
+        try:
+            coef = task_for(self.pilot, data.counted()).solve("auto").coef
+        except ValueError as error:
+            raise ValueError(
+                f"The pilot {self.pilot!r} of adaptive_lasso could not be fitted; give another, "
+                f"such as pilot=cr.ridge(lam=1, loss=...). {error}"
+            ) from error
         if coef is None:
             raise ValueError(
                 f"pilot must have a coefficient for each column; {self.pilot!r} has none."

@@ -94,7 +94,7 @@ def test_cross_fitted_features_are_those_of_a_pipeline():
     ids=["encoder", "samplers"],
 )
 def test_an_unseeded_step_gives_every_verb_the_same_problem(basis):
-    model, data = cr.ridge(basis=basis), {"X": X, "y": y, "sample_weight": COUNTS}
+    model, data = cr.ridge(basis=basis), {"X": X, "y": y, "sample_weight": COUNTS > 0}
     fit = cr.solve(model, **data)
     assert len(set(fit.coef.round(9))) == len(fit.coef)  # no two steps share a seed
     assert cr.certify(model, coef=fit.coef, **data).optimal

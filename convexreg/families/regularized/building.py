@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, Legend
 from convexreg.losses import Loss
+from convexreg.losses.on_rows import OnRows
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.from_data import FromData
 
@@ -48,14 +49,30 @@ def unbuilt_parts(model: Regularized) -> tuple[str, ...]:
     return tuple(name for name, needed in needs.items() if needed)
 
 
-def built_part(model: Any, name: str, data: Dataset) -> Any:
-    """A row of weight 0 is left out, but for a loss, which has a term for every row."""
-    if name == "loss":
-        return _checked(model.loss.expression, data, "a loss", "cr.losses.Huber(1.0)")
-    counted = data if data.u.all() else data.take(np.flatnonzero(data.u))
-    if name == "constraints":
-        return _checked(model.constraints, counted, "constraints", "lambda w: [w >= 0]")
-    return model.penalty.mapped(lambda one: _penalty(one, counted) if one.needs_data else one)
+def built_parts(model: Any, names: Sequence[str], data: Dataset) -> dict[str, Any]:
+    """The loss comes first, since it says whether y holds classes."""
+    built: dict[str, Any] = {}
+    loss = model.loss
+    if "loss" in names:
+        loss = _loss(model.loss.expression, data)
+        built["loss"] = _loss(model.loss.expression, data.as_classes()) if loss.classifies else loss
+    rows = data.as_classes() if loss.classifies else data
+    if "constraints" in names:
+        example = "lambda w: [w >= 0]"
+        built["constraints"] = _checked(model.constraints, rows, "constraints", example)
+    if "penalty" in names:
+        built["penalty"] = model.penalty.mapped(
+            lambda one: _penalty(one, rows) if one.needs_data else one
+        )
+    return built
+
+
+def _loss(source: FromData, data: Dataset) -> Loss:
+    made = _checked(source, data, "a loss", "cr.losses.Huber(1.0)")
+    loss, rows = made if isinstance(made, Loss) else Loss(made), source.rows_shown(data)
+    if loss.built_in or np.array_equal(rows, np.arange(data.rows)):
+        return loss
+    return loss if loss.fits(data.y[np.r_[rows, rows]]) else OnRows(loss, rows, data.rows)
 
 
 def _penalty(source: Any, data: Dataset) -> Penalty:

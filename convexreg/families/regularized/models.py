@@ -100,7 +100,7 @@ class Regularized(Model):
         return building.unbuilt_parts(self)
 
     def built_from(self, data: Dataset, parts: Sequence[str] | None = None) -> Any:
-        built = {name: building.built_part(self, name, data) for name in parts or self.unbuilt}
+        built = building.built_parts(self, parts or self.unbuilt, data)
         return self.replace(**built) if built else self
 
     def reported(self, built: Any) -> Any:

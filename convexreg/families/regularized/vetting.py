@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.conic.compiled import value_of
+from convexreg.core import repeats
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.data import Dataset
 from convexreg.cvx.adoption import variables_in
@@ -57,24 +58,44 @@ def _vet_loss(model: Regularized, data: Dataset) -> None:
     given = cp.Variable(data.rows, name=loss.argument)
     with quietly():
         total = loss.total_at(given, data.y, data.weights)
-        if not loss.of_residuals:
-            _require_own_rows(loss, data.y)
+        if not loss.of_residuals and _ties_rows(loss, data.y):
+            raise ValueError(
+                f"In the loss {loss.label}, the term of one row depends on the eta of others. "
+                "Write cp.multiply(y, eta) for a product: to CVXPY, y * eta and y @ eta are inner "
+                "products."
+            )
         _require_convex("The loss", total)
         if len(total.variables()) > 1:
             raise ValueError(f"The loss must be an expression of {loss.argument} alone.")
         _require_whole_domain("The loss", total, given, [])
+        if data.weights is not None and (_ties_rows(loss, data.y) or _sees_repeats(loss, data)):
+            raise ValueError(
+                f"sample_weight cannot be used with the loss {loss.label}: the term of a row "
+                "changes with the other rows, so a weight of 2 would not be the row twice. A term "
+                "may depend on its own row and be divided by a power of the number of rows. Work "
+                "out other numbers, such as y.std(), in cr.FromData, or repeat the rows yourself."
+            )
 
 
-def _require_own_rows(loss: Loss, y: Array) -> None:
+def _ties_rows(loss: Loss, y: Array) -> bool:
     """To CVXPY, y * eta is one inner product, which it then adds to every row."""
-    eta = _probe(len(y), 0.3, 0)
+    eta = y * loss.of_residuals + _probe(len(y), 0.3, 0)
     moved = np.random.default_rng(0).permutation(len(y)) < len(y) / 2
-    before, after = (loss.by_row(at, y)[~moved] for at in (eta, eta + moved))
-    if not np.allclose(before, after, rtol=_SAME_VALUE, atol=0, equal_nan=True):
-        raise ValueError(
-            f"In the loss {loss.label}, the term of one row depends on the eta of others. Write "
-            "cp.multiply(y, eta) for a product: to CVXPY, y * eta and y @ eta are inner products."
-        )
+    return _differ(*(loss.by_row(at, y)[~moved] for at in (eta, eta + moved)))
+
+
+@np.errstate(all="ignore")
+def _sees_repeats(loss: Loss, data: Dataset) -> bool:
+    """Whether the rows' terms change when some rows are repeated and others left out."""
+    rows, y = repeats.unevenly(data.u), data.y
+    if not loss.fits(np.tile(y, 2)):  # it has numbers of its own for these very rows
+        return False
+    etas = (y * loss.of_residuals + _probe(len(y), scale, 0) for scale in _SCALES)
+    return any(_differ(loss.by_row(eta, y)[rows], loss.by_row(eta[rows], y[rows])) for eta in etas)
+
+
+def _differ(first: Array, second: Array) -> bool:
+    return not np.allclose(first, second, rtol=_SAME_VALUE, atol=0, equal_nan=True)
 
 
 def _vet_penalty(model: Regularized, w: cp.Variable) -> None:

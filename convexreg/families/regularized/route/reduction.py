@@ -70,8 +70,10 @@ class Reduced:
         loss, zero = self.model.loss, np.zeros(self.data.rows)
         if loss.is_squared or not loss.of_residuals or loss.by_row(zero, zero).size == 1:
             return None
+        if loss.growth != 1:  # as for a mean, the other rows' terms would change
+            return None
         parts = split_off(self.data, lambda r: loss.by_row(zero, r))
-        if parts is None:
+        if parts is None or not loss.fits(parts[0].y):
             return None
         near, far = parts
         tilt = Tilt(-(far.slopes @ far.data.X), -far.slopes.sum())
@@ -160,8 +162,8 @@ class Reduced:
 
 def reduce(model: Regularized, data: Dataset) -> Reduced:
     """Centre where there is an intercept, and compress tall data under a squared loss."""
-    if data.weights is not None and not data.weights.all():
-        data = data.take(np.flatnonzero(data.weights))
+    if not data.u.all() and model.loss.fits(data.y[data.u > 0]):
+        data = data.take(np.flatnonzero(data.u))
     if not model.loss.is_squared:
         return _about_the_medians(model, data)
     centring = _Centring(data, model.intercept)
