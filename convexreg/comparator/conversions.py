@@ -3,7 +3,7 @@
 The conversions take the data, because both libraries scale their penalties by it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -12,10 +12,17 @@ import numpy as np
 from convexreg.comparator.glm_conversions import (
     CONVERTIBLE,
     GLMNET_FAMILIES,
-    from_glm_estimator,
+    from_logistic,
+    from_poisson,
     to_glm_estimator,
 )
-from convexreg.comparator.kernel_conversions import from_kernel_estimator, to_kernel_estimator
+from convexreg.comparator.kernel_conversions import (
+    from_kernel_ridge,
+    from_svc,
+    from_svr,
+    to_kernel_estimator,
+)
+from convexreg.comparator.parameters import converted, refuse_unknown, refuse_unknown_options
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, constant_columns, dense, standard_deviations
 from convexreg.core.data import Dataset, check_data
@@ -29,6 +36,9 @@ from convexreg.losses import Loss
 from convexreg.penalties.elementwise import L1
 from convexreg.penalties.linear_maps import Tikhonov
 from convexreg.verbs import task_for
+
+# The options of a model that `_as_net` reads, directly or through the model's penalty.
+_NET_OPTIONS = ("penalty", "lam", "s", "l1", "l2", "alpha", "q", "loss", "constraints", "intercept")
 
 
 class _Net(NamedTuple):
@@ -66,11 +76,10 @@ def _as_net(model: Any, data: Dataset, library: str) -> _Net:
             f"{library} has no counterpart of {model!r}. Least squares, ridge, the lasso and the "
             "elastic net convert, with the squared, logistic or Poisson loss."
         )
+    refuse_unknown_options(model, _NET_OPTIONS)
     positive = model.constraints is not None
-    if model.basis is not None or (positive and not _is_nonnegative(model, data.p)):
-        raise ValueError(
-            f"{library} has no counterpart of this model's basis= or constraints=; drop them."
-        )
+    if positive and not _is_nonnegative(model, data.p):
+        raise ValueError(f"{library} has no counterpart of this model's constraints=; drop them.")
     lam = task_for(model, data).solve().lam if model.form.budgeted else model.lam
     if lam is None:
         raise ValueError(
@@ -131,33 +140,56 @@ def _refuse_lost_columns(data: Dataset, intercept: bool, tol: float) -> None:
 def from_sklearn(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Model:
     """The model that a scikit-learn estimator, such as Lasso or SVR, solves on this data.
 
-    The data is needed because scikit-learn divides some losses by the number of rows.
+    The data is needed because scikit-learn divides some losses by the number of rows. A parameter
+    that the conversion does not know raises an error, unless it is at its default.
 
     >>> from sklearn.linear_model import Lasso
     >>> cr.from_sklearn(Lasso(alpha=0.5), [1, 2, 3, 4], [2, 4, 6, 8]).lam
     2.0
     """
-    from sklearn import linear_model
+    from sklearn import kernel_ridge, linear_model, svm
 
-    data, kind = check_data(X, y, sample_weight), type(estimator)
-    if model := from_kernel_estimator(estimator, data) or from_glm_estimator(estimator, data):
-        return model
-    makers = {
-        linear_model.LinearRegression: lambda: named.least_squares(),
-        linear_model.Ridge: lambda: ridge(lam=estimator.alpha),
-        linear_model.Lasso: lambda: named.lasso(lam=estimator.alpha * data.n),
-        linear_model.ElasticNet: lambda: named.elastic_net(
-            lam=estimator.alpha, alpha=estimator.l1_ratio
-        ),
+    converters: dict[type, Callable[..., Model]] = {
+        linear_model.LinearRegression: _from_least_squares,
+        linear_model.Ridge: _from_ridge,
+        linear_model.Lasso: _from_lasso,
+        linear_model.ElasticNet: _from_elastic_net,
+        linear_model.LogisticRegression: from_logistic,
+        linear_model.PoissonRegressor: from_poisson,
+        kernel_ridge.KernelRidge: from_kernel_ridge,
+        svm.SVR: from_svr,
+        svm.NuSVR: from_svr,
+        svm.SVC: from_svc,
     }
-    if kind not in makers:
+    if type(estimator) not in converters:
         raise ValueError(
-            "estimator must be a LinearRegression, Ridge, Lasso, ElasticNet, LogisticRegression, "
-            f"PoissonRegressor, KernelRidge, SVR, NuSVR or SVC, got {estimator!r}. (LinearSVR "
-            "penalizes its intercept, as LinearSVC does, so it solves another problem.)"
+            f"estimator must be one of {', '.join(kind.__name__ for kind in converters)}, got "
+            f"{estimator!r}. (LinearSVR penalizes its intercept, as LinearSVC does, so it solves "
+            "another problem.)"
         )
-    constraints = nonnegative if estimator.positive else None
-    return makers[kind]().replace(intercept=estimator.fit_intercept, constraints=constraints)
+    return converted(estimator, converters[type(estimator)], check_data(X, y, sample_weight))
+
+
+def _from_least_squares(data: Dataset, fit_intercept: bool, positive: bool) -> Model:
+    return named.least_squares(**_options(fit_intercept, positive))
+
+
+def _from_ridge(data: Dataset, alpha: float, fit_intercept: bool, positive: bool) -> Model:
+    return ridge(lam=alpha, **_options(fit_intercept, positive))
+
+
+def _from_lasso(data: Dataset, alpha: float, fit_intercept: bool, positive: bool) -> Model:
+    return named.lasso(lam=alpha * data.n, **_options(fit_intercept, positive))
+
+
+def _from_elastic_net(
+    data: Dataset, alpha: float, l1_ratio: float, fit_intercept: bool, positive: bool
+) -> Model:
+    return named.elastic_net(lam=alpha, alpha=l1_ratio, **_options(fit_intercept, positive))
+
+
+def _options(fit_intercept: bool, positive: bool) -> dict[str, Any]:
+    return {"intercept": fit_intercept, "constraints": nonnegative if positive else None}
 
 
 def _glmnet_y_scale(data: Dataset, intercept: bool) -> float:
@@ -200,11 +232,12 @@ def from_glmnet(
     As in glmnet, a constant column gets a coefficient of 0, even without an intercept.
     """
     defaults = {"alpha": 1.0, "standardize": True, "intercept": True, "family": "gaussian"}
-    if not isinstance(parameters, Mapping) or parameters.keys() - defaults.keys() != {"lambda"}:
+    if not isinstance(parameters, Mapping) or "lambda" not in parameters:
         raise ValueError(
             f"parameters must be a dict with 'lambda' and any of {list(defaults)}, "
             f"got {parameters!r}."
         )
+    refuse_unknown("glmnet's parameters", parameters, {}, ["lambda", *defaults])
     given, data = defaults | dict(parameters), check_data(X, y, sample_weight)
     lam = arguments.number("lambda", given["lambda"])
     alpha = arguments.number("alpha", given["alpha"], at_most=1)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from convexreg.core.data import Dataset
+from convexreg.core.immutable import defaults_of
 from convexreg.core.model import Model
 from convexreg.families.regularized import named
 from convexreg.families.ridge.models import ridge
@@ -19,48 +20,77 @@ CONVERTIBLE = Logistic(), Poisson(), Hinge()
 
 
 def to_glm_estimator(loss: Loss, l1: float, l2: float, intercept: bool, data: Dataset) -> Any:
-    """For loss/n + l1‖w‖₁ + l2‖w‖₂²/2."""
+    """For loss/n + l1‖w‖₁ + l2‖w‖₂²/2. Each release of scikit-learn is asked what it takes."""
     from sklearn import linear_model, svm
 
-    C = 1 / (data.n * (l1 + l2)) if l1 + l2 else np.inf
+    total = l1 + l2
+    C = 1 / (data.n * total) if total else np.inf
+    options: dict[str, Any] = {"fit_intercept": intercept}
+    if l1:
+        options["l1_ratio"] = l1 / total
     if loss == Logistic():
-        estimator = linear_model.LogisticRegression(C=C, fit_intercept=intercept)
-        if l1:  # Of the solvers for ‖w‖₁, only this one leaves the intercept unpenalized.
-            estimator.set_params(solver="saga", l1_ratio=l1 / (l1 + l2))
-            if estimator.get_params().get("penalty") == "l2":  # as before scikit-learn 1.8
-                estimator.set_params(penalty="elasticnet")
-        return estimator
-    if loss == Poisson() and not l1:
-        return linear_model.PoissonRegressor(alpha=l2, fit_intercept=intercept)
-    if loss == Hinge() and l2 and intercept and not l1:
-        return svm.SVC(C=C, kernel="linear")
-    needs = "a ridge penalty and an intercept" if loss == Hinge() else "a ridge penalty or none"
-    raise ValueError(f"scikit-learn has a counterpart of loss={loss!r} only with {needs}.")
-
-
-def from_glm_estimator(estimator: Any, data: Dataset) -> Model | None:
-    """None for an estimator of another kind."""
-    from sklearn import linear_model
-
-    if type(estimator) is linear_model.PoissonRegressor:
-        lam = estimator.alpha * data.n / 2
-        return ridge(lam=lam, loss=Poisson(), intercept=estimator.fit_intercept)
-    if type(estimator) is not linear_model.LogisticRegression:
-        return None
-    if estimator.class_weight is not None:
+        takes = defaults_of(linear_model.LogisticRegression)
+        options |= {"alpha": data.n * total} if "alpha" in takes else {"C": C}  # from 1.10
+        if l1:  # In every release, this solver takes ‖w‖₁ and leaves the intercept unpenalized.
+            options["solver"] = "saga"
+        if l1 and takes.get("penalty") == "l2":  # before 1.8
+            options["penalty"] = "elasticnet"
+        return linear_model.LogisticRegression(**options)
+    if loss == Poisson():
+        if l1 and "l1_ratio" not in defaults_of(linear_model.PoissonRegressor):
+            raise ValueError(
+                "Before version 1.10, scikit-learn has a counterpart of loss=Poisson() only with "
+                "a ridge penalty or none. Upgrade it, or use to_glmnet."
+            )
+        return linear_model.PoissonRegressor(alpha=total, **options)
+    if l1 or not (l2 and intercept):
         raise ValueError(
-            f"class_weight={estimator.class_weight!r} is no part of a model. Drop it, and pass "
-            "sample_weight=sklearn.utils.compute_sample_weight(class_weight, y) when you fit."
+            f"scikit-learn has a counterpart of loss={loss!r} only with a ridge penalty and an "
+            "intercept."
         )
-    if estimator.solver == "liblinear" and estimator.fit_intercept:
+    return svm.SVC(C=C, kernel="linear")
+
+
+def from_poisson(data: Dataset, alpha: float, fit_intercept: bool, l1_ratio: float = 0.0) -> Model:
+    return _elastic_net(alpha * data.n, l1_ratio, loss=Poisson(), intercept=fit_intercept)
+
+
+def from_logistic(
+    data: Dataset,
+    l1_ratio: float | None,
+    fit_intercept: bool,
+    class_weight: Any,
+    solver: str,
+    alpha: float = 1.0,
+    C: float | None = None,
+    penalty: str | None = "elasticnet",
+) -> Model:
+    """The last three each exist in some releases only."""
+    refuse_class_weight(class_weight)
+    if solver == "liblinear" and fit_intercept:
         raise ValueError(
             "solver='liblinear' penalizes the intercept, so it solves another problem. "
             "Use solver='saga'."
         )
-    penalty = getattr(estimator, "penalty", "elasticnet")
-    share = {"l1": 1.0, "l2": 0.0}.get(penalty, estimator.l1_ratio or 0.0)
-    lam = 0.0 if penalty is None else 1 / estimator.C
-    options = {"loss": Logistic(), "intercept": estimator.fit_intercept}
+    if C is not None and alpha != 1:
+        raise ValueError(f"C={C!r} and alpha={alpha!r} both set the penalty. Leave C out.")
+    if C is not None and not C > 0:
+        raise ValueError(f"C must be above 0, got {C!r}.")
+    lam = alpha if C is None else 1 / C
+    share = {"l1": 1.0, "l2": 0.0}.get(str(penalty), l1_ratio or 0.0)
+    return _elastic_net(lam if penalty else 0, share, loss=Logistic(), intercept=fit_intercept)
+
+
+def refuse_class_weight(class_weight: Any) -> None:
+    if class_weight is not None:
+        raise ValueError(
+            f"class_weight={class_weight!r} is no part of a model. Drop it, and pass "
+            "sample_weight=sklearn.utils.compute_sample_weight(class_weight, y) when you fit."
+        )
+
+
+def _elastic_net(lam: float, share: float, **options: Any) -> Model:
+    """loss + lam·(share·‖w‖₁ + (1 − share)·‖w‖₂²/2), by its simplest name."""
     if not lam:
         return named.least_squares(**options)
     if share in (0, 1):

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from convexreg.comparator.glm_conversions import refuse_class_weight
+from convexreg.comparator.parameters import refuse_unknown_options
 from convexreg.core import arguments
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
@@ -28,10 +30,9 @@ def _to_libsvm(model: Margin) -> Any:
     from sklearn.svm import SVC, SVR, NuSVR
 
     kind = SVC if model.classifies else SVR if model.nu is None else NuSVR
-    if model.C is None or not model.intercept or model.basis is not None:
-        raise ValueError(
-            f"scikit-learn's {kind.__name__} needs a C, an intercept and no basis; got {model!r}."
-        )
+    refuse_unknown_options(model, ("C", "epsilon", "nu", "kernel", "form"))
+    if model.C is None:
+        raise ValueError(f"scikit-learn's {kind.__name__} needs a C; got {model!r}.")
     numbers = {"C": model.C, "epsilon": model.epsilon, "nu": model.nu}
     given = {name: value for name, value in numbers.items() if value is not None}
     return kind(**given, **_options_for(model.kernel))
@@ -40,10 +41,11 @@ def _to_libsvm(model: Margin) -> Any:
 def _to_kernel_ridge(model: Any, data: Dataset) -> Any:
     from sklearn.kernel_ridge import KernelRidge
 
-    if model.intercept or model.basis is not None:
+    refuse_unknown_options(model, ("lam", "s", "kernel", "intercept"))
+    if model.intercept:
         raise ValueError(
-            f"scikit-learn's KernelRidge has no intercept and no basis; got {model!r}. "
-            "Declare the model with intercept=False and without basis=."
+            f"scikit-learn's KernelRidge has no intercept; got {model!r}. "
+            "Declare the model with intercept=False."
         )
     lam = model.form.choose(float, lambda s: task_for(model, data).solve("auto").lam)
     if lam is None:
@@ -72,56 +74,65 @@ def _options_for(kernel: Any) -> dict[str, Any]:
     return {"kernel": kernel}
 
 
-def from_kernel_estimator(estimator: Any, data: Dataset) -> Model | None:
-    """None if it is no SVR, NuSVR, SVC or KernelRidge."""
-    from sklearn.kernel_ridge import KernelRidge
-    from sklearn.svm import SVC, SVR, NuSVR
+def from_svr(
+    data: Dataset,
+    C: float,
+    kernel: Any,
+    gamma: Any,
+    degree: int,
+    coef0: float,
+    epsilon: float | None = None,
+    nu: float | None = None,
+) -> Model:
+    """SVR has `epsilon`, and NuSVR has `nu`."""
+    return svr(epsilon, nu=nu, C=C, kernel=_libsvm_kernel(data, kernel, gamma, degree, coef0))
 
-    kind = type(estimator)
-    if kind is KernelRidge:
-        return ridge(lam=estimator.alpha, kernel=_ridge_kernel(estimator, data), intercept=False)
-    if kind not in (SVR, NuSVR, SVC):
-        return None
-    options = {"C": estimator.C, "kernel": _libsvm_kernel(estimator, data)}
-    if kind is not SVC:
-        return svr(estimator.epsilon, **options) if kind is SVR else svr(nu=estimator.nu, **options)
-    if estimator.class_weight is not None:
-        raise ValueError(
-            f"svc has no counterpart of class_weight={estimator.class_weight!r}. Drop it, and pass "
-            "sample_weight=sklearn.utils.compute_sample_weight(class_weight, y) to each verb."
-        )
+
+def from_svc(
+    data: Dataset, C: float, kernel: Any, gamma: Any, degree: int, coef0: float, class_weight: Any
+) -> Model:
+    refuse_class_weight(class_weight)
     if (count := len(np.unique(data.y[data.u > 0]))) > 2:
         raise ValueError(f"svc takes two classes, but y has {count}. Set one against the rest.")
-    return svc(**options)
+    return svc(C=C, kernel=_libsvm_kernel(data, kernel, gamma, degree, coef0))
 
 
-def _libsvm_kernel(estimator: Any, data: Dataset) -> Any:
-    kernel, gamma = estimator.kernel, estimator.gamma
+def from_kernel_ridge(
+    data: Dataset,
+    alpha: float,
+    kernel: Any,
+    gamma: float | None,
+    degree: int,
+    coef0: float,
+    kernel_params: dict[str, Any] | None,
+) -> Model:
+    from sklearn.metrics.pairwise import pairwise_kernels
+
+    if callable(kernel):
+        kernel = functools.partial(pairwise_kernels, metric=kernel, **kernel_params or {})
+    else:
+        kernel = _named_kernel(kernel, 1 / data.p if gamma is None else gamma, degree, coef0)
+    return ridge(lam=alpha, kernel=kernel, intercept=False)
+
+
+def _libsvm_kernel(data: Dataset, kernel: Any, gamma: Any, degree: int, coef0: float) -> Any:
     if kernel == "linear":
         return None
-    if callable(kernel) or kernel == PRECOMPUTED:
+    if callable(kernel):
         return kernel
-    whose = f"The {type(estimator).__name__}'s kernel"
-    arguments.choice(whose, kernel, ("linear", "rbf", "poly", PRECOMPUTED))
     if gamma == "scale":  # scikit-learn's own formulas, so that their rounding is the same too
         variance = (data.X**2).mean() - data.X.mean() ** 2 if data.is_sparse else data.X.var()
         gamma = 1 / (data.p * variance) if variance else 1.0
-    return _named_kernel(estimator, 1 / data.p if gamma == "auto" else gamma)
+    return _named_kernel(kernel, 1 / data.p if gamma == "auto" else gamma, degree, coef0)
 
 
-def _ridge_kernel(estimator: Any, data: Dataset) -> Any:
-    from sklearn.metrics.pairwise import pairwise_kernels
-
-    kernel, gamma = estimator.kernel, estimator.gamma
-    if callable(kernel):
-        return functools.partial(pairwise_kernels, metric=kernel, **estimator.kernel_params or {})
+def _named_kernel(name: str, gamma: float, degree: int, coef0: float) -> Any:
     names = ("linear", "rbf", "poly", "polynomial", PRECOMPUTED)
-    if arguments.choice("The KernelRidge's kernel", kernel, names) in ("linear", PRECOMPUTED):
-        return LinearKernel() if kernel == "linear" else kernel
-    return _named_kernel(estimator, 1 / data.p if gamma is None else gamma)
-
-
-def _named_kernel(estimator: Any, gamma: float) -> Kernel:
-    if estimator.kernel == "rbf":
-        return RBFKernel(gamma)
-    return PolynomialKernel(estimator.degree, gamma=gamma, coef0=estimator.coef0)
+    match arguments.choice("The estimator's kernel", name, names):
+        case "linear":
+            return LinearKernel()
+        case "rbf":
+            return RBFKernel(gamma)
+        case "poly" | "polynomial":
+            return PolynomialKernel(degree, gamma=gamma, coef0=coef0)
+    return PRECOMPUTED

@@ -6,7 +6,7 @@ from sklearn.linear_model import LogisticRegression
 
 x = np.array([0.3, 1.1, 1.9, 2.2, 3.7, 4.1, 5.3, 6.8])
 y = np.array([0, 0, 1, 0, 1, 0, 1, 1])
-SLOPE = LogisticRegression(C=0.5, tol=1e-12).fit(x[:, None], y).coef_[0]
+SLOPE = LogisticRegression(tol=1e-12).fit(x[:, None], y, sample_weight=0.5).coef_[0]
 LINE = "solve homes.csv --target y --model ridge --loss logistic --json"
 
 

@@ -1,8 +1,10 @@
+import inspect
+
 import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn import linear_model, svm
+from sklearn import kernel_ridge, linear_model, svm
 from support import regression
 
 import convexreg as cr
@@ -84,6 +86,81 @@ def test_least_squares_tells_dependent_columns_from_lost_ones():
     assert theirs.rank_ == 6
     with pytest.raises(ValueError, match="ignore the small ones"):
         cr.to_sklearn(cr.least_squares(), X * np.r_[1e17, np.ones(5)], y)
+
+
+LABELS, COUNTS = y > np.median(y), np.round(3 * np.exp(y / y.std() / 2 - y.mean() / y.std() / 2))
+TAKES = {
+    kind: kind().get_params()
+    for kind in (linear_model.LogisticRegression, linear_model.PoissonRegressor)
+}
+
+
+def assert_same_fit(model, estimator, target):
+    estimator.set_params(tol=1e-10, max_iter=100_000).fit(X, target, sample_weight=WEIGHTS)
+    fit = cr.solve(model, X, target, sample_weight=WEIGHTS)
+    np.testing.assert_allclose(fit.coef, estimator.coef_.ravel(), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")  # each release retires some of these
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [
+        (linear_model.LogisticRegression, {}),
+        (linear_model.LogisticRegression, {"C": 0.2, "fit_intercept": False}),
+        (linear_model.LogisticRegression, {"alpha": 5}),
+        (linear_model.LogisticRegression, {"alpha": 5, "l1_ratio": 0.4}),
+        (linear_model.LogisticRegression, {"penalty": "l1", "l1_ratio": 1, "solver": "saga"}),
+        (linear_model.PoissonRegressor, {"alpha": 0.3}),
+        (linear_model.PoissonRegressor, {"alpha": 0.3, "l1_ratio": 0.4}),
+        (linear_model.PoissonRegressor, {"alpha": 0.3, "l1_ratio": 1}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:l1_ratio parameter is only used")
+def test_each_release_spells_its_penalty_in_its_own_way(kind, given):
+    if not given.keys() <= TAKES[kind].keys():
+        pytest.skip("this release of scikit-learn has no such parameter")
+    target = LABELS if kind is linear_model.LogisticRegression else COUNTS
+    model = cr.from_sklearn(kind(**given), X, target, sample_weight=WEIGHTS)
+    assert_same_fit(model, kind(**given), target)
+
+
+@pytest.mark.parametrize("maker", [cr.ridge, cr.lasso, cr.elastic_net])
+def test_a_logistic_model_gives_an_estimator_that_fits_with_no_warning(maker):
+    model = maker(lam=3, loss=cr.losses.Logistic())
+    assert_same_fit(model, cr.to_sklearn(model, X, LABELS, sample_weight=WEIGHTS), LABELS)
+
+
+def test_a_poisson_lasso_converts_where_scikit_learn_has_one():
+    model = cr.lasso(lam=20, loss=cr.losses.Poisson())
+    if "l1_ratio" in TAKES[linear_model.PoissonRegressor]:
+        assert_same_fit(model, cr.to_sklearn(model, X, COUNTS, sample_weight=WEIGHTS), COUNTS)
+    else:
+        with pytest.raises(ValueError, match="only with a ridge penalty"):
+            cr.to_sklearn(model, X, COUNTS)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *(linear_model.LinearRegression, linear_model.Ridge, linear_model.Lasso),
+        *(linear_model.ElasticNet, *TAKES, kernel_ridge.KernelRidge, svm.SVR, svm.NuSVR, svm.SVC),
+    ],
+)
+def test_a_parameter_of_a_later_release_is_refused_unless_at_its_default(kind, monkeypatch):
+    expected, estimator = cr.from_sklearn(kind(), X, LABELS), kind()
+    signature = inspect.signature(kind.__init__)
+    added = inspect.Parameter("floor", inspect.Parameter.KEYWORD_ONLY, default=None)
+    longer = signature.replace(parameters=[*signature.parameters.values(), added])
+    monkeypatch.setattr(kind.__init__, "__signature__", longer, raising=False)
+    estimator.floor = None
+    assert cr.from_sklearn(estimator, X, LABELS) == expected
+    with pytest.raises(ValueError, match=rf"{kind.__name__} with floor=array.*Leave floor out"):
+        cr.from_sklearn(estimator.set_params(floor=np.zeros(6)), X, LABELS)
+
+
+def test_how_the_minimum_is_found_does_not_change_the_model():
+    tuned = linear_model.Lasso(0.5, tol=1, max_iter=3, selection="random", precompute=X.T @ X)
+    assert cr.from_sklearn(tuned, X, y) == cr.lasso(lam=20)
 
 
 SMALL = np.array([[1, 2, 3, 4, 5, 7, 2, 9], [2, 1, 5, 3, 3, 8, 0, 4], [0, 1, 0, 1, 1, 0, 1, 3]]).T
@@ -172,6 +249,11 @@ def test_what_glmnet_would_treat_otherwise_is_refused():
         (cr.to_glmnet, cr.lasso(basis=cr.PolynomialBasis(2)), "basis="),
         (cr.from_sklearn, svm.LinearSVR(), "penalizes its intercept"),
         (cr.from_glmnet, {"lam": 1}, "'lambda'"),
+        (cr.from_glmnet, {"lambda": 1, "lower.limits": 0}, "lower.limits=0"),
+        (cr.to_sklearn, cr.svr(1, C=1, intercept=False), "intercept=False"),
+        (cr.to_sklearn, cr.svr(1, C=1, basis=cr.PolynomialBasis(2)), "basis="),
+        (cr.from_sklearn, svm.SVR(kernel="sigmoid"), "'sigmoid'"),
+        (cr.from_sklearn, linear_model.LogisticRegression(C=0), "C must be above 0"),
     ],
 )
 def test_what_has_no_counterpart_is_refused(convert, given, message):

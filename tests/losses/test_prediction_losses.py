@@ -87,7 +87,7 @@ def test_glmnet_parameters_price_the_mean_log_likelihood(family, y, peer):
 
 def test_what_has_no_counterpart_is_refused():
     with pytest.raises(ValueError, match="only with a ridge penalty"):
-        cr.to_sklearn(cr.lasso(loss=Poisson()), X, COUNTS)
+        cr.to_sklearn(cr.lasso(loss=Hinge()), X, LABELS)
     with pytest.raises(ValueError, match="no counterpart"):
         cr.to_sklearn(cr.ridge(loss=OWN_POISSON), X, COUNTS)
     with pytest.raises(ValueError, match="no family"):

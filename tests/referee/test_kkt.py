@@ -92,7 +92,7 @@ def test_the_multipliers_of_a_tube_are_libsvms():
 
 
 def test_the_dual_point_of_a_logistic_fit_is_label_minus_probability():
-    fit = LogisticRegression(C=0.5, tol=1e-12, solver="newton-cholesky").fit(X, LABELS)
+    fit = LogisticRegression(tol=1e-12, solver="newton-cholesky").fit(X, LABELS, sample_weight=0.5)
     table = cr.kkt(cr.ridge(loss=losses.Logistic()), X, LABELS, fit.coef_[0], fit.intercept_[0])
     assert table.ok
     assert table.dual == pytest.approx((LABELS > 0) - fit.predict_proba(X)[:, 1])

@@ -116,7 +116,8 @@ def test_the_derived_dual_passes(model):
 
 def test_scikit_learns_logistic_regression_has_half_the_penalty():
     def solver(X, y, model):
-        fit = LogisticRegression(C=1 / model.lam, solver="newton-cholesky", tol=1e-10).fit(X, y)
+        fit = LogisticRegression(solver="newton-cholesky", tol=1e-10)
+        fit.fit(X, y, sample_weight=1 / model.lam)  # as C=1/λ, which version 1.10 retires
         return fit.coef_[0], fit.intercept_[0]
 
     assert cr.check_solver(solver, cr.ridge(loss=cr.losses.Logistic())).lam_factor == 0.5
