@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from convexreg.cli.table import MISSING, Spelling, Table, folded, listed
+from convexreg.cli.layout import MISSING, folded
+from convexreg.cli.table import Spelling, Table, listed
 
 # With these there is no doubt which class is 1, so nothing needs saying. It is the second.
 _PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"), ("-", "+")]

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from convexreg.cli.classes import encode_classes
+from convexreg.cli.layout import Layout
 from convexreg.cli.models import declared
 from convexreg.cli.table import Spelling, Table
 from convexreg.comparator.verbs import compare, equivalence
@@ -88,7 +89,10 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
     def tell(message: str) -> None:
         print(f"convexreg: {message}", file=sys.stderr)
 
-    table = Table(options.file, options.encoding, options.target, tell)
+    layout = Layout(
+        options.file, options.encoding, options.target, options.header, options.row_names, tell
+    )
+    table = Table(layout)
     target = table.find("--target", options.target)
     weights = options.weights and table.find("--weights", options.weights)
     roles = [target, weights] if weights else [target]

@@ -116,11 +116,18 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_table_flags(command: argparse.ArgumentParser) -> None:
     table = command.add_argument_group("table")
-    table.add_argument("file", type=Path, help="a CSV or similar table with a header")
+    table.add_argument("file", type=Path, help="a CSV or similar table")
     table.add_argument("--target", required=True, metavar="NAME", help="the column to predict")
     table.add_argument(
         "--columns", nargs="+", metavar="NAME", help="the columns of X; by default all the others"
     )
+    table.add_argument(
+        "--header",
+        type=_header_row,
+        metavar="ROW",
+        help="the row of column names, from 1; or none, to name the columns 1, 2, 3 and so on",
+    )
+    table.add_argument("--row-names", action="store_true", help="the first column names the rows")
     table.add_argument(
         "--positive", metavar="LABEL", help="for a classifier: the target's label of class 1"
     )
@@ -160,6 +167,14 @@ def _add_model_flags(command: argparse.ArgumentParser) -> None:
         kind = int if name == "degree" else float
         model.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="VALUE", help=meaning)
     model.add_argument("--no-intercept", action="store_true", help="fix b at 0")
+
+
+def _header_row(text: str) -> int | str:
+    if text.lower() == "none":
+        return "none"
+    if not (text.isdecimal() and int(text)):
+        raise argparse.ArgumentTypeError(f"give a row's number, from 1, or none; got {text!r}")
+    return int(text)
 
 
 def _letters(name: str) -> str:

@@ -1,23 +1,16 @@
-"""Reads a table as people save it. What it cannot be sure of, it names and stops."""
+"""A table's cells as columns of numbers. What it cannot be sure of, it names and stops."""
 
-import csv
-import gzip
-import io
-import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from convexreg.cli.layout import MISSING, Layout, folded
 from convexreg.cli.totals import MAX_COLUMNS, find_summaries
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_HEADER_WITHIN = 200  # lines
 _TYPOGRAPHY = str.maketrans("−\u00a0\u202f", "-  ")
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", ".", "-", "?"}
 
 
 class Spelling(NamedTuple):
@@ -41,10 +34,6 @@ class Spelling(NamedTuple):
         return cells.where(pd.to_numeric(cells, errors="coerce").notna(), "nan").astype(float)
 
 
-def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
-
-
 def listed(items: Sequence[str], most: int = 30) -> str:
     return ", ".join(items[:most]) + ", …" * (len(items) > most)
 
@@ -52,88 +41,19 @@ def listed(items: Sequence[str], most: int = 30) -> str:
 class Table:
     """Cells as text, by column name and by line of the file. `tell` hears of what is skipped."""
 
-    def __init__(self, path: Path, encoding: str, target: str, tell: Callable[[str], None]) -> None:
-        self.path, self.tell = path, tell
-        lines = _read_lines(path, encoding)
-        separator, start = self._find_header(lines, target)
-        for number, line in enumerate(lines[:start], 1):
-            if line.strip(separator + ' "\t'):
-                tell(f"skipped row {number}, above the header: {line[:60]!r}")
-        cells = self._parse(lines, separator, start)
-        header, cells = cells.iloc[0], cells.iloc[1:]
-        cells = cells.loc[(cells != "").any(axis=1), (header != "") | (cells != "").any()]
-        if cells.empty:
-            raise ValueError(f"{path} has a header on row {start + 1} but no rows under it.")
-        self.unnamed = {f"column {j + 1}" for j in cells.columns if not header[j]}
-        self.cells = cells.set_axis([header[j] or f"column {j + 1}" for j in cells.columns], axis=1)
-
-    def _find_header(self, lines: list[str], target: str) -> tuple[str, int]:
-        """The header names the target, and is as wide as the rows under it."""
-        found = []
-        for rank, separator in enumerate(_SEPARATORS):
-            rows = [_split(line, separator) for line in lines[:_HEADER_WITHIN]]
-            filled = [(k, row) for k, row in enumerate(rows) if len(row) > 1]
-            widths = Counter(len(row) for _, row in filled)
-            for k, row in filled:
-                named = folded(target) in map(folded, row)
-                under = next((below for below in rows[k + 1 :] if below), [])
-                numeric = any(cell.lstrip("+-−.,")[:1].isdigit() for cell in under)
-                fits = widths[len(row)] == max(widths.values())
-                # Where the target is misspelt, the message should still list the true columns.
-                alike = 0 if named else widths[len(row)]
-                score = named and numeric, named and fits, named, alike, -rank, -k
-                found.append((score, separator))
-        if not found:
-            raise ValueError(
-                f"{self.path} is not a table: no row has two cells parted by a comma, a semicolon, "
-                "a tab, a bar or spaces."
-            )
-        score, separator = max(found)
-        return separator, -score[-1]
-
-    def _parse(self, lines: list[str], separator: str, start: int) -> pd.DataFrame:
-        widest = max(line.count(separator) for line in lines[start:]) + 1
-        body = [line.strip() if separator == " " else line for line in lines[start:]]
-        try:
-            cells = pd.read_csv(
-                io.StringIO("\n".join(body)),
-                sep=separator,
-                header=None,
-                names=range(widest),
-                dtype=str,
-                keep_default_na=False,
-                skip_blank_lines=False,
-                skipinitialspace=separator != "\t",
-            )
-        except pd.errors.ParserError as error:
-            raise ValueError(f"{self.path} is not a well-formed table: {error}") from error
-        cells = cells.fillna("").apply(lambda column: column.str.strip())
-        cells.index += start + 1
-        if len(cells) < len(body) - (not body[-1]):
-            # A stray quotation mark swallows rows in just this way.
-            spanning = cells.apply(lambda column: column.str.contains("\n")).any(axis=1)
-            for row in cells.index[spanning][:1]:
-                self.tell(f"row {row} has a quoted cell of several lines, which is read as one")
-        named = len(_split(lines[start], separator))
-        filled = (cells != "").sum(axis=1)
-        if separator == " " and (short := filled.between(1, named - 1)).any():
-            raise ValueError(
-                f"{self.path}, row {short.idxmax()}: there are fewer cells than the {named} names "
-                "of the header, and spaces do not show which is missing. Write NA in its place."
-            )
-        beyond = (cells.iloc[:, named:] != "").any(axis=1)
-        if named and beyond.any():
-            raise ValueError(
-                f"{self.path}, row {beyond.idxmax()}: there are more cells than the {named} names "
-                f"of the header on row {start + 1}. Name every column; numbers with a decimal "
-                "comma need quotes or another separator, and --decimal ,"
-            )
-        return cells
+    def __init__(self, layout: Layout) -> None:
+        self.path, self.tell = layout.path, layout.tell
+        names = {j: name or f"column {j + 1}" for j, name in enumerate(layout.names)}
+        kept = [j for j in names if layout.names[j] or (layout.cells[j] != "").any()]
+        self.cells = layout.cells[kept].rename(columns=names)
+        self.unnamed = {names[j] for j in kept if not layout.names[j]}
+        self.row_names = names[0] if layout.has_row_names else None
 
     def find(self, flag: str, name: str) -> str:
         """The column of that name, in any letter case unless that leaves two."""
         names = list(self.cells.columns)
-        matches = [c for c in names if c == name] or [c for c in names if folded(c) == folded(name)]
+        spellings = folded(name), folded(name.removeprefix("#"))  # a header loses its first "#"
+        matches = [c for c in names if c == name] or [c for c in names if folded(c) in spellings]
         if len(matches) > 1:
             raise ValueError(f"{flag} {name!r} matches the columns {matches}; rename one.")
         if not matches:
@@ -145,10 +65,15 @@ class Table:
         """The columns of X. `requested` holds names, or lists of names parted by commas."""
         if requested is None:
             chosen = [name for name in self.cells.columns if name not in roles]
+            if self.row_names in chosen:
+                chosen.remove(self.row_names)
+                self.tell("skipped the first column, which holds the names or numbers of the rows")
             for name in filter(self.unnamed.__contains__, chosen):
                 raise ValueError(
                     f"{self.path}: {name} has no name, so it may hold row numbers. Name it, or "
                     "list the columns to use with --columns."
+                    + " --row-names skips it."
+                    * (name == "column 1")
                 )
         else:
             whole = set(map(folded, self.cells.columns))
@@ -220,45 +145,6 @@ class Table:
 
     def _place(self, cells: pd.DataFrame, row: int, column: int) -> str:
         return f"{self.path}, row {cells.index[row]}, column {cells.columns[column]!r}"
-
-
-def _read_lines(path: Path, encoding: str) -> list[str]:
-    remedy = "Name the file's encoding with --encoding, such as cp1252 or utf-16."
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".parquet", ".zip"):
-        raise ValueError(f"{path} is not a text file; save the table as CSV.")
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding=encoding) as file:
-            text = file.read()
-    except UnicodeDecodeError as error:
-        before = (error.object[: error.start] + b"?").splitlines()
-        column = 1 + max(before[-1].count(mark.encode()) for mark in _SEPARATORS[:-1])
-        raise ValueError(
-            f"{path}, row {len(before)}, column {column}: the text is not {encoding}. {remedy}"
-        ) from error
-    except (LookupError, UnicodeError) as error:
-        raise ValueError(f"--encoding {encoding!r} cannot read {path}. {remedy}") from error
-    except (OSError, EOFError, zlib.error) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise ValueError(f"Cannot read {path}: {reason}.") from error
-    lines = text.removeprefix("\ufeff").split("\n")
-    for number, line in enumerate(lines, 1):
-        if "\0" in line:  # pandas would cut the cell short there
-            raise ValueError(f"{path}, row {number}: a NUL character is not table text. {remedy}")
-    return lines
-
-
-def _split(line: str, separator: str) -> list[str]:
-    """The cells of one line, without the empty ones at its end."""
-    line = line.strip() if separator == " " else line
-    try:
-        cells = next(
-            csv.reader([line], delimiter=separator, skipinitialspace=separator != "\t"), []
-        )
-    except csv.Error:  # one enormous cell, under a separator that is not the file's
-        return [line]
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
 
 
 def _remedy(cell: str) -> str:

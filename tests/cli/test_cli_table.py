@@ -1,10 +1,12 @@
 """A file as people save it gives the clean file's result, or a message that names the cause."""
 
 import gzip
+import io
 import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 ROWS = [
@@ -48,6 +50,22 @@ GROUPED = re.sub(r"(?m)^(\d)(\d{3}\.\d)", r'"\1,\2"', CLEAN)
 ACCENTED = CLEAN.replace("age", "âge")
 TOWNS = with_column("town", *"ABCDEF")
 
+NUMBERS = np.array(ROWS[1:], dtype=float)
+BARE = saved(ROWS[1:])
+
+
+def by_numpy(**options):
+    np.savetxt(text := io.StringIO(), NUMBERS, **options)
+    return text.getvalue()
+
+
+def by_r(separator=" ", labels="123456", corner=(), quote='"{}"'.format):
+    """write.table. With commas and an empty corner, it is write.csv."""
+    header = [*map(quote, [*corner, *ROWS[0]])]
+    rows = [[quote(label), *row] for label, row in zip(labels, ROWS[1:], strict=True)]
+    return saved([header, *rows], separator)
+
+
 SAME = {
     "clean": CLEAN,
     "semicolons": saved(separator=";"),
@@ -64,6 +82,19 @@ SAME = {
     "empty last column": CLEAN.replace("\n", ",\n"),
     "letter case": CLEAN.replace("price", " PRICE"),
     "minus sign": CLEAN.replace("-", "−"),
+    "a tab, then spaces": re.sub(",(.*),", r"\t\1  ", CLEAN),
+    "spaces, then a tab": re.sub(",(.*),", r" \1 \t", CLEAN),
+    "tabs in some rows": saved(ROWS[:4], "\t") + saved(ROWS[4:], " "),
+    "tabs in the header": saved(ROWS[:1], "\t") + saved(ROWS[1:], " "),
+    "tabs under the header": saved(ROWS[:1], " ") + saved(ROWS[1:], "\t"),
+    "tabs, and a space in a name": saved(separator="\t").replace("area", "floor area"),
+    "numpy": by_numpy(header="area age price"),
+    "numpy with commas": by_numpy(header="area,age,price", delimiter=","),
+    "numpy with commas in the header": by_numpy(header="area, age, price"),
+    "numpy with commas under it": by_numpy(header="area age price", delimiter=","),
+    "numpy with tabs": by_numpy(header="area age price", delimiter="\t", comments="#"),
+    "gnuplot": "#\t" + saved(separator="\t"),
+    "numbers among the names": CLEAN.replace("area,age", "900,902"),
     "comma in a name": saved(separator=";").replace("area", "area, in ft²"),
 }
 
@@ -82,7 +113,90 @@ def test_a_title_is_skipped_aloud(run, title):
     assert f"skipped row 1, above the header: {title!r}" in outcome.err
 
 
+ROW_NAMES = {
+    "write.table": by_r(),
+    "write.table with tabs": by_r("\t"),
+    "write.table of some rows": by_r(labels=["3", "14", "15", "92", "6", "5"]),
+    "write.table with named rows": by_r(labels=[f"Elm Street {k}" for k in range(6)]),
+    "write.csv": by_r(",", corner=[""]),
+    "write.csv of some rows": by_r(",", labels="975312", corner=[""]),
+    "pandas": pd.DataFrame(NUMBERS, columns=ROWS[0]).to_csv(),
+}
+
+
+@pytest.mark.parametrize("table", ROW_NAMES.values(), ids=ROW_NAMES)
+def test_row_names_are_skipped_aloud(run, table):
+    outcome = run(FIT, table)
+    assert_least_squares(outcome)
+    assert "skipped the first column" in outcome.err
+
+
+def test_comments_around_a_header_from_numpy_are_skipped_aloud(run):
+    outcome = run(FIT, by_numpy(header="Homes\narea age price\nft² years $", footer="1 2 3"))
+    assert_least_squares(outcome)
+    assert re.findall(r"skipped row (\d+)", outcome.err) == ["1", "3", "10"]
+
+
+def test_a_column_may_be_named_with_a_number_sign(run):
+    for separator in ", \t":
+        table = with_column("#", *"123456").replace(",", separator)
+        assert_least_squares(run(f"{FIT} --columns area age", table))
+    table = CLEAN.replace("area", "# rooms")
+    assert_least_squares(run([*FIT.split(), "--columns", "# rooms", "age"], table))
+
+
+def test_tabs_are_kept_where_spaces_would_give_as_many_cells(run):
+    rows = [[f"Elm {k}", *row, ""] for k, row in enumerate(ROWS[1:])]
+    table = saved([["street", *ROWS[0], "note"], *rows], "\t")
+    assert_least_squares(run(f"{FIT} --columns area age", table))
+
+
+NO_HEADER = {
+    "the target is in row 1": ("3" + BARE[6:], "3"),
+    "the target is in a later row": (BARE.replace("41", "3"), "3"),
+    "the target is nowhere": (BARE, "price"),
+    "spaces": (by_numpy(fmt="%g"), "53"),
+    "decimal commas": (DECIMAL_COMMAS.split("\n", 1)[1], "53"),
+    "a missing cell": ("NA" + BARE[6:], "53"),
+    "a column of text": (TOWNS.split("\n", 1)[1], "53"),
+    "a class as the target": (BARE.replace("\n", ",yes\n"), "yes"),
+    "years in every row": ("1990,1995\n1991,1999\n1993,1994\n", "1995"),
+}
+
+
+@pytest.mark.parametrize(("table", "target"), NO_HEADER.values(), ids=NO_HEADER)
+def test_a_row_of_data_is_never_taken_for_the_header(run, table, target):
+    outcome = run(f"{FIT} --target {target}", table)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert re.search("no header: row 1 .*--header none", outcome.err), outcome.err
+
+
+def test_columns_are_numbered_where_there_is_no_header(run):
+    for table in BARE, by_numpy(), by_numpy(delimiter="\t", header="Homes"):
+        assert_least_squares(run(f"{FIT} --header none --target 3", table))
+    table = DECIMAL_COMMAS.split("\n", 1)[1]
+    assert_least_squares(run(f"{FIT} --header none --target 3 --decimal ,", table))
+
+
+def test_names_that_are_all_numbers_need_a_flag_unless_they_are_years(run):
+    assert_least_squares(run(f"{FIT} --target 2022", "2020,2021,2022\n" + BARE))
+    assert "--header 1" in run(f"{FIT} --target 2", "0,1,2\n" + BARE).err
+    assert_least_squares(run(f"{FIT} --target 2 --header 1"))
+
+
 REMEDIED = {
+    "unquoted row names": (by_r("\t", quote=str), "row 2", "--row-names"),
+    "and a space in a name": (
+        by_r("\t", quote=str).replace("area", "floor area"),
+        "row 2",
+        "--row-names",
+    ),
+    "shuffled row numbers": (with_column("", *"403125"), "column 1 has no name", "--row-names"),
+    "two comments fit": (
+        by_numpy(header="area age price\nprice in thousands"),
+        "[1, 2]",
+        "--header 1",
+    ),
     "decimal commas": (DECIMAL_COMMAS, "row 2, column 'area'", "--decimal ,"),
     "thousands": (GROUPED, "row 2, column 'area'", "--thousands ,"),
     "both": (
@@ -94,7 +208,7 @@ REMEDIED = {
     "utf-16": (CLEAN.encode("utf-16"), "row 1, column 1", "--encoding utf-16"),
     "utf-16-le": (CLEAN.encode("utf-16-le"), "row 1", "--encoding utf-16-le"),
     "text column": (TOWNS, "row 2, column 'town'", "--columns area age"),
-    "row numbers": (with_column("", *"012345"), "column 1 has no name", "--columns AREA,age"),
+    "row numbers": (with_column("", *"403125"), "column 1 has no name", "--columns AREA,age"),
 }
 
 
@@ -132,6 +246,11 @@ REFUSED = {
     "infinity": (with_cell("inf"), "", "row 3, column 'age': 'inf'"),
     "nul": (with_cell("1\x002"), "", "row 3: a NUL"),
     "bare decimal comma": (with_cell("12,5"), "", "row 3: there are more cells"),
+    "a bare comma in each row": ("id,age,price\n1,5,5,30\n2,7,5,40\n", "", "decimal comma"),
+    "a position for a name": (CLEAN, "--target 12", "'12' .* has: area, age, price"),
+    "too few names from numpy": (by_numpy(header="age price"), "", "more cells than the 2 names"),
+    "header past the end": (CLEAN, "--header 99", "row 99 does not have two cells"),
+    "header 0": (CLEAN, "--header 0", "from 1, or none"),
     "point among commas": (CLEAN, "--decimal ,", "row 2, column 'area'.*--decimal \\."),
     "badly grouped": (with_cell('"1,2"'), "--thousands ,", "row 3, column 'age'"),
     "one mark for both": (CLEAN, "--thousands .", "--decimal and --thousands"),
