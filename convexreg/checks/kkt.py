@@ -16,7 +16,7 @@ from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.data import check_data, check_vector
 from convexreg.core.errors import NotApplicableError
-from convexreg.core.labels import check_column_order, check_row_order
+from convexreg.core.labels import by_name, check_row_order
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions
 
@@ -99,7 +99,7 @@ def _checked_coef(trial: Trial, coef: Any) -> Any:
     if kernel_of(trial.model) is not None:
         check_row_order(trial.given.row_labels, coef=coef)
         return check_vector("coef", coef, data.rows, per="rows, and a kernel takes one β a row")
-    check_column_order("coef", coef, data.names)
+    coef = by_name("coef", coef, data.names)
     per = "columns" if trial.model.basis is None else "features under the basis"
     return check_vector("coef", np.reshape(coef, 1) if np.isscalar(coef) else coef, data.p, per)
 

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
+from convexreg.core.labels import column_names
 from convexreg.core.results.solution import Solution
 from convexreg.solving.examiner import Examiner, Given, differs
 
@@ -71,7 +73,9 @@ def _features(task: Any, given: Given, table: Any, found: Audit) -> Matrix:
         found.shared.append(f"your basis function {name}, which each side calls for itself")
         function = task.inputs.basis.transform if isinstance(basis, RadialBasis) else basis
         return _read(function(given.X.copy()))
-    features = _refitted(basis, given.counted(), table)  # a row of weight zero teaches it nothing
+    taught = given.counted()  # a row of weight zero teaches it nothing
+    y = 1.0 * (taught.y > 0) if task.model.classifies else taught.y
+    features = _refitted(basis, Given(taught.X, y, taught.u), table)
     found.complete = features is not None and not differs(task.data.X[given.u > 0], features)
     if found.complete:
         found.shared.append(f"your basis {name}, which each side fits for itself")
@@ -86,7 +90,7 @@ def _radial_features(basis: RadialBasis, placed: Any, given: Given, found: Audit
     from sklearn.metrics import DistanceMetric
 
     counted = isinstance(basis.centers, int)
-    centres = placed if counted else basis.centers
+    centres = placed if counted or basis.labels else basis.centers
     distances = DistanceMetric.get_metric("euclidean").pairwise(given.X, centres)
     if counted:
         # Of the many placings that k-means can come to rest at, any has each centre at its mean.
@@ -110,15 +114,19 @@ def _refitted(transformer: Any, given: Given, table: Any) -> Matrix | None:
     fresh, options = clone(transformer, safe=False), {}
     if np.any(given.u != 1):
         inner = fresh.get_params().values() if hasattr(fresh, "get_params") else ()
-        if any(hasattr(step, "fit") and has_fit_parameter(step, "sample_weight") for step in inner):
-            return None
         if has_fit_parameter(fresh, "sample_weight"):
             options["sample_weight"] = given.u.copy()
+        elif (copies := repeats.by_weight(given.u, given.X.shape[1])) is not None:
+            repeated = Given(given.X[copies], given.y[copies], np.ones(len(copies)))
+            features: Matrix = _refitted(transformer, repeated, table)
+            return features[np.unique(copies, return_index=True)[1]]
+        elif any(hasattr(s, "fit") and has_fit_parameter(s, "sample_weight") for s in inner):
+            return None
     rows = given.X
-    if hasattr(table, "columns") and not sparse.issparse(rows):
+    if (names := column_names(table)) and not sparse.issparse(rows):
         import pandas as pd
 
-        rows = pd.DataFrame(rows, columns=[str(name) for name in table.columns])
+        rows = pd.DataFrame(rows, columns=list(names))
     if hasattr(fresh, "fit_transform"):
         return _read(fresh.fit_transform(rows.copy(), given.y.copy(), **options))
     fresh.fit(rows.copy(), given.y.copy(), **options)

@@ -16,7 +16,7 @@ from convexreg.core import arguments, repeats
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.data import Dataset, check_matrix
 from convexreg.core.immutable import Immutable, is_ours
-from convexreg.core.labels import is_reordering, labels_of
+from convexreg.core.labels import ByColumn, is_reordering, labels_of, split_matrix
 
 MAX_FEATURE_ENTRIES = 250_000_000  # 2 GB of float64
 
@@ -47,15 +47,19 @@ class PolynomialBasis(Immutable):
         )
 
 
-class RadialBasis(Immutable):
+class RadialBasis(ByColumn):
     """A bump exp(−‖x − c‖²/(2·width²)) around each centre c. Pass it to a model as `basis=`.
 
     centers: an array with a row for each centre, or a number of centres for k-means to place.
+        A table's columns are matched with those of X by name.
     width: how far each bump reaches, in the units of x.
     """
 
+    by_column = "centers"
+
     def __init__(self, centers: Any, width: float) -> None:
         self.centers: Any
+        centers, self.labels = split_matrix(centers)
         if np.ndim(centers) == 0:
             self.centers = arguments.whole_number("centers", centers, at_least=1)
         else:
@@ -76,20 +80,29 @@ class RadialBasis(Immutable):
 
     def _placed(self, data: Dataset) -> "RadialBasis":
         if not isinstance(self.centers, int):
-            return self
+            return self.in_order_of(data.names)
         from sklearn.cluster import KMeans
 
         _check_size(self, data.X, self.centers)
         # Merging equal rows makes a weight of 2 place the centres as the row twice would.
         rows, merged = np.unique(data.X[data.u > 0], axis=0, return_inverse=True)
+        order = _by_content(rows, data.names)
+        rows, again = np.unique(rows[:, order], axis=0, return_inverse=True)
         if len(rows) < self.centers:
             raise ValueError(
                 f"centers={self.centers} is more than the {len(rows)} distinct training rows; "
                 "ask for fewer."
             )
-        weights = np.bincount(merged.ravel(), data.u[data.u > 0])
+        weights = np.bincount(again.ravel()[merged.ravel()], data.u[data.u > 0])
         clusters = KMeans(self.centers, n_init=4, random_state=0).fit(rows, sample_weight=weights)
-        return self.replace(centers=np.unique(clusters.cluster_centers_, axis=0))
+        centers = np.unique(clusters.cluster_centers_, axis=0)
+        return self.replace(centers=centers[:, np.argsort(order)])
+
+
+def _by_content(rows: Array, names: tuple[str, ...] | None) -> list[int]:
+    """An order of the columns that is the same however they came, since k-means depends on it."""
+    keys = [(np.sort(column).tobytes(), names and names[j]) for j, column in enumerate(rows.T)]
+    return sorted(range(len(keys)), key=keys.__getitem__)
 
 
 def _check_size(basis: Immutable, X: Matrix, features: int) -> None:

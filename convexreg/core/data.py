@@ -11,7 +11,7 @@ from scipy import sparse
 
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.immutable import Immutable
-from convexreg.core.labels import RowLabels, check_row_order
+from convexreg.core.labels import RowLabels, check_row_order, positions, schema_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +90,27 @@ def check_matrix(X: Any, name: str = "X") -> tuple[Matrix, tuple[str, ...] | Non
     return matrix, names
 
 
+def check_columns(X: Any, name: str = "X") -> tuple[str, ...] | None:
+    """The names of a table's columns. Levels that are numbers would pass for one slope."""
+    if isinstance(X, np.ndarray | list | tuple) or sparse.issparse(X):
+        return None
+    import narwhals.stable.v2 as nw
+
+    schema, column = schema_of(X), nw.from_native(X, series_only=True, pass_through=True)
+    kinds = [(column.name, column.dtype)] if isinstance(column, nw.Series) else schema or []
+    for label, kind in kinds:
+        if kind in (nw.Categorical, nw.Enum):
+            place = name if schema is None else f"The column {label!r} of {name}"
+            raise ValueError(
+                f"{place} is categorical, and its levels are not amounts. If they are, convert it "
+                "to numbers. Otherwise give each level a column of 0s and 1s, for example with "
+                f"pandas.get_dummies({name})."
+            )
+    return None if schema is None else tuple(label for label, _ in schema)
+
+
 def _as_matrix(X: Any, name: str) -> tuple[Matrix, tuple[str, ...] | None]:
-    names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+    names = check_columns(X, name)
     if sparse.issparse(X):
         _refuse_complex(name, X.dtype)
         # The copy keeps SciPy's in-place sorting and merging off the user's matrix.
@@ -127,23 +146,28 @@ def check_vector(name: str, values: Any, length: int, per: str = "rows") -> Arra
 
 
 def check_new_rows(X: Any, p: int, names: tuple[str, ...] | None) -> Matrix:
-    """Rows to predict at, which must have the columns that were fitted."""
+    """Rows to predict at, which must have the columns that were fitted, in any order if named."""
     matrix, new_names = check_matrix(X)
     if names is not None and new_names is not None and new_names != names:
-        missing = [name for name in names if name not in new_names]
-        extra = [name for name in new_names if name not in names]
-        cause = f"missing {missing}, unexpected {extra}" if missing or extra else "another order"
-        remedy = "Add or rename the missing ones, and pass" if missing else "Pass"
-        raise ValueError(
-            f"X does not have the columns that were fitted ({cause}). {remedy} "
-            "X[X_train.columns], where X_train is the table that was fitted."
-        )
+        matrix = matrix[:, fitted_order(new_names, names)]
     if matrix.shape[1] != p:
         raise ValueError(
             f"X has {matrix.shape[1]} columns but the model was fitted on {p}. "
             f"Pass the same columns; a single row has shape (1, {p})."
         )
     return matrix
+
+
+def fitted_order(names: tuple[str, ...], fitted: tuple[str, ...]) -> Array:
+    """Where each column that was fitted stands in a new table."""
+    missing, extra = sorted({*fitted} - {*names}), sorted({*names} - {*fitted})
+    if missing or extra:
+        remedy = "Add or rename the missing ones, and pass" if missing else "Pass"
+        raise ValueError(
+            f"X does not have the columns that were fitted (missing {missing}, unexpected "
+            f"{extra}). {remedy} X[X_train.columns], where X_train is the table that was fitted."
+        )
+    return positions("X", names, fitted, of="fitted columns")
 
 
 def _as_floats(name: str, values: Any, names: tuple[str, ...] | None) -> Array:

@@ -39,8 +39,15 @@ class Model(HasFormula, Immutable):
 
     @property
     def unbuilt(self) -> tuple[str, ...]:
-        """The arguments that were declared with `FromData`."""
+        """The arguments that were declared with `FromData`, or with labels for the columns."""
         return ()
+
+    def without_labels(self) -> Any:
+        """For a call with no X. The columns are then those that its penalty names, in order."""
+        penalty = getattr(self, "penalty", None)
+        if penalty is None or (plain := penalty.matched(penalty.own_columns)) is penalty:
+            return self
+        return self.replace(penalty=plain)
 
     def prepared(self, data: Dataset) -> tuple[Any, Expanded]:
         """With every part built from these rows, and the rows as its basis expands them."""

@@ -22,6 +22,7 @@ from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable, defaults_of, is_ours
+from convexreg.core.labels import ByColumn, Names, are_default, split_vector
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled, UnreadableError
 from convexreg.cvx.reader.samples import USUAL_LENGTH
@@ -54,6 +55,7 @@ class Penalty(HasFormula, Immutable):
     """
 
     size: int | None = None
+    labels: Names | None = None  # of the columns, where an argument came with some
     name: str | None = None
     given_prox: Callable | None = None
     said_separable = False
@@ -126,8 +128,22 @@ class Penalty(HasFormula, Immutable):
 
     @property
     def needs_data(self) -> bool:
-        """Whether some piece of it is `FromData`."""
-        return any(piece.needs_data for piece in self.pieces() if piece is not self)
+        """Whether some piece of it is `FromData`, or has labels to match with the columns."""
+        return any(bool(one.labels) if one is self else one.needs_data for one in self.pieces())
+
+    def matched(self, columns: Names | None) -> Penalty:
+        """With no labels: whatever had some is put in the order of these columns."""
+        if not any(piece.labels for piece in self.pieces()):
+            return self
+        return self.mapped(
+            lambda one: one.in_order_of(columns) if isinstance(one, ByColumn) else one
+        )
+
+    @property
+    def own_columns(self) -> Names | None:
+        """The labels of its first piece that has some. Without an X, they are the columns."""
+        named = (piece.labels for piece in self.pieces() if piece.labels)
+        return next((labels for labels in named if not are_default(labels)), None)
 
     @property
     def built_in(self) -> bool:
@@ -230,6 +246,11 @@ class Penalty(HasFormula, Immutable):
         return Penalty(lambda w: self.build(scatter @ w))
 
     def check_size(self, p: int) -> None:
+        if self.own_columns:
+            raise ValueError(
+                f"The penalty {self.label} names its columns, so it needs coefficients with those "
+                "names, as a Series. Or declare it with no labels."
+            )
         for piece in self.pieces():
             if piece.size not in (None, p):
                 raise ValueError(
@@ -261,13 +282,14 @@ class Penalty(HasFormula, Immutable):
         return Sampled(self.function or self.expression, self.as_written, "w", self.size)
 
     def _on(self, name: str, given: Any) -> tuple[NumpySide, Array]:
+        given, labels = split_vector(given)
         try:
             vector = np.array(given, dtype=float).ravel()
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be an array of numbers, got {given!r}.") from error
         if not vector.size:
             raise ValueError(f"{name} must have an entry for each coefficient, but is empty.")
-        return self.at(vector.size), vector
+        return (self.matched(labels) if labels else self).at(vector.size), vector
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
         """`prox` and `separable` are what was given, not what the attributes work out."""

@@ -14,6 +14,7 @@ from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import is_ours
+from convexreg.core.labels import ByColumn, split_vector
 from convexreg.penalties.base import BuiltIn, Penalty
 
 
@@ -24,14 +25,17 @@ def on_each(atom: Atom, p: int, weights: Array | float = 1.0) -> list[Term]:
     return [Term(atom, AffineMap.selection(charged), weights[charged])] if len(charged) else []
 
 
-class L1(BuiltIn):
+class L1(ByColumn, BuiltIn):
     """Σ cⱼ|wⱼ|, the lasso's penalty.
 
     weights: cⱼ for each column; by default 1. A weight of 0 leaves wⱼ unpenalized, and a weight of
-        ∞ fixes it at 0, whatever λ or s is.
+        ∞ fixes it at 0, whatever λ or s is. A dict or a Series is matched with the columns by name.
     """
 
+    by_column = "weights"
+
     def __init__(self, weights: Any = None) -> None:
+        weights, self.labels = split_vector(weights)
         if weights is not None:
             weights = arguments.frozen_array(
                 "weights", weights, ndim=1, nonnegative=True, finite=False
@@ -66,7 +70,7 @@ class L1(BuiltIn):
     def symbols(self, legend: Legend) -> Formula:
         if self.weights is None:
             return Formula("‖w‖₁", r"\|w\|_1")
-        c = legend.define("c", Formula.array(self.weights))
+        c = legend.define("c", self._with_labels(Formula.array(self.weights)))
         return Formula("Σ @ⱼ|wⱼ|", r"\sum_j {@}_j |w_j|").of(c)
 
 

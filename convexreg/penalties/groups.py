@@ -17,17 +17,19 @@ from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.labels import ByColumn, Labelled, Names, as_names, by_name, split_vector
 from convexreg.penalties.base import Built, BuiltIn
 from convexreg.penalties.elementwise import on_each
 
 
-class _Grouped(BuiltIn):
+class _Grouped(ByColumn, BuiltIn):
     """The CVXPY side and the NumPy side each work out the default weights for themselves."""
 
     size: int
+    by_column = "groups"
 
     def _declare(self, groups: Any, weights: Any, may_overlap: bool) -> None:
-        self.groups = _index_lists(groups)
+        self.groups, group_names, self.labels = _read_groups(groups)
         columns = np.concatenate(self.groups)
         counts = np.bincount(columns)
         if not counts.all():
@@ -36,16 +38,22 @@ class _Grouped(BuiltIn):
                 "A group with a weight of 0 is not penalized."
             )
         if counts.max() > 1 and not may_overlap:
+            twice = repr(self.labels[counts.argmax()]) if self.labels else counts.argmax()
             raise ValueError(
-                f"groups has column {counts.argmax()} more than once; use OverlappingGroupLasso."
+                f"groups has column {twice} more than once; use OverlappingGroupLasso."
             )
         self.size, self.weights = len(counts), None
         if weights is not None:
+            weights = by_name("weights", weights, group_names, of="groups")
             self.weights = arguments.frozen_array("weights", weights, ndim=1, nonnegative=True)
             if len(self.weights) != len(self.groups):
                 raise ValueError(
                     f"weights has {len(self.weights)} entries for {len(self.groups)} groups."
                 )
+
+    def _reordered(self, order: Array) -> Any:
+        column = np.argsort(order)
+        return [sorted(column[list(group)]) for group in self.groups]
 
     def _sum_of_norms(self, w: cp.Expression, groups: Iterable[Any]) -> cp.Expression:
         """Groups of one length share one atom, which keeps CVXPY's compilation short."""
@@ -66,7 +74,7 @@ class _Grouped(BuiltIn):
         return np.sqrt([*map(len, self.groups)]) if self.weights is None else self.weights
 
     def _written_norms(self, vector: str, legend: Legend) -> Formula:
-        groups = legend.define("G", Formula.ragged(self.groups))
+        groups = legend.define("G", self._with_labels(Formula.ragged(self.groups)))
         c = legend.define("c", Formula.array(self._numpy_weights()))
         norm = Formula(f"‖{vector}_g‖₂", rf"\|{vector}_g\|_2")
         return Formula("Σ_{g∈@} @_g@", r"\sum_{g \in @} {@}_g @").of(groups, c, norm)
@@ -83,34 +91,53 @@ class _Grouped(BuiltIn):
         return terms
 
 
-def _index_lists(groups: Any) -> tuple[tuple[int, ...], ...]:
-    listed = list(groups) if isinstance(groups, Iterable) and not isinstance(groups, str) else []
-    if listed and all(
-        isinstance(label, str) or not isinstance(label, Iterable) for label in listed
-    ):
+def _read_groups(groups: Any) -> tuple[tuple[tuple[int, ...], ...], Names | None, Names | None]:
+    """The positions in each group, any names of the groups, and any names of those positions."""
+    if isinstance(groups, Labelled):
+        return groups.values, None, groups.labels
+    entries, keys = split_vector(groups)
+    listed = list(entries) if _is_several(entries) and not hasattr(groups, "columns") else []
+    if any(map(_is_several, listed)):
+        members, group_names, labels = [*map(_as_list, listed)], keys, None
+        columns = [column for group in members for column in group]
+        if all(isinstance(column, str) for column in columns):
+            place = {name: j for j, name in enumerate(dict.fromkeys(columns))}
+            members, labels = [[place[name] for name in group] for group in members], tuple(place)
+    else:
         by_label: dict[Hashable, list[int]] = {}
         for column, label in enumerate(listed):
             by_label.setdefault(label, []).append(column)
-        listed = list(by_label.values())
+        members, group_names, labels = list(by_label.values()), as_names(by_label), keys
+        if {"nan", "<NA>"} & set(group_names):
+            raise ValueError(f"groups has a missing value; give every column a group: {groups!r}.")
     valid = all(
-        isinstance(group, Iterable)
-        and 0 < len(set(group)) == len(list(group))
-        and all(isinstance(j, numbers.Integral) and int(j) >= 0 for j in group)
-        for group in listed
+        all(isinstance(j, numbers.Integral) and int(j) >= 0 for j in group)
+        and 0 < len(set(group)) == len(group)
+        for group in members
     )
-    if not listed or not valid:
+    if not members or not valid:
         raise ValueError(
-            "groups must be lists of distinct column numbers, such as [[0, 1], [2]], or a label "
-            f"for each column, such as ['a', 'a', 'b']; got {groups!r}."
+            "groups must be lists of distinct column numbers or names, such as [[0, 1], [2]], or "
+            f"a label for each column, such as ['a', 'a', 'b']; got {groups!r}."
         )
-    return tuple(tuple(map(int, group)) for group in listed)
+    return tuple(tuple(map(int, group)) for group in members), group_names, labels
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str)
+
+
+def _as_list(group: Any) -> list[Any]:
+    return list(group) if _is_several(group) else []
 
 
 class GroupLasso(_Grouped):
     """Σ cₖ‖wₖ‖₂, where wₖ holds the coefficients of group k. It sets whole groups to 0.
 
     groups: a list of columns for each group, or a label for each column. Groups may not overlap.
-    weights: cₖ for each group; by default the square root of its size.
+        Columns may go by name: [["a", "b"], ["c"]], or a dict or Series {"a": 0, "b": 0, "c": 1}.
+    weights: cₖ for each group; by default the square root of its size. A dict or a Series is
+        matched with the groups' labels.
     """
 
     def __init__(self, groups: Any, weights: Any = None) -> None:

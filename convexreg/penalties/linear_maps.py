@@ -9,21 +9,29 @@ from convexreg.atoms.absolute import Absolute
 from convexreg.atoms.square import Square
 from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
-from convexreg.core.arrays import Array, dense
+from convexreg.core.arrays import dense
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.labels import ByColumn, split_matrix
 from convexreg.penalties.base import BuiltIn
 
 
-def _frozen_matrix(matrix: Any) -> Array:
-    return arguments.frozen_array("matrix", dense(matrix), ndim=2)
-
-
-class GeneralizedLasso(BuiltIn):
-    """‖Dw‖₁, which sets entries of Dw to 0. The matrix D has a column for each coefficient."""
+class _OfMatrix(ByColumn, BuiltIn):
+    by_column = "matrix"
 
     def __init__(self, matrix: Any) -> None:
-        self.matrix = _frozen_matrix(matrix)
+        matrix, self.labels = split_matrix(matrix)
+        self.matrix = arguments.frozen_array("matrix", dense(matrix), ndim=2)
         self.size = self.matrix.shape[1]
+
+    def _written_matrix(self) -> Formula:
+        return self._with_labels(Formula.array(self.matrix))
+
+
+class GeneralizedLasso(_OfMatrix):
+    """‖Dw‖₁, which sets entries of Dw to 0. The matrix D has a column for each coefficient.
+
+    The columns of a table are matched with those of X by name.
+    """
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         return cp.norm1(sparse.csr_array(self.matrix) @ w)
@@ -32,7 +40,7 @@ class GeneralizedLasso(BuiltIn):
         return [Term(Absolute(), AffineMap(self.matrix))]
 
     def symbols(self, legend: Legend) -> Formula:
-        return Formula("‖@w‖₁", r"\|@w\|_1").of(legend.define("D", Formula.array(self.matrix)))
+        return Formula("‖@w‖₁", r"\|@w\|_1").of(legend.define("D", self._written_matrix()))
 
 
 class FusedLasso(GeneralizedLasso):
@@ -54,12 +62,11 @@ class FusedLasso(GeneralizedLasso):
         return Formula("Σ|wⱼ₊₁ − wⱼ|", r"\sum_j |w_{j+1} - w_j|")
 
 
-class Tikhonov(BuiltIn):
-    """‖Γw‖₂², a ridge penalty on Γw. The matrix Γ has a column for each coefficient."""
+class Tikhonov(_OfMatrix):
+    """‖Γw‖₂², a ridge penalty on Γw. The matrix Γ has a column for each coefficient.
 
-    def __init__(self, matrix: Any) -> None:
-        self.matrix = _frozen_matrix(matrix)
-        self.size = self.matrix.shape[1]
+    The columns of a table are matched with those of X by name.
+    """
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         return cp.sum_squares(sparse.csr_array(self.matrix) @ w)
@@ -68,5 +75,5 @@ class Tikhonov(BuiltIn):
         return [Term(Square(), AffineMap(self.matrix))]
 
     def symbols(self, legend: Legend) -> Formula:
-        root = legend.define(Formula("Γ", r"\Gamma"), Formula.array(self.matrix))
+        root = legend.define(Formula("Γ", r"\Gamma"), self._written_matrix())
         return Formula("‖@w‖₂²", r"\|@ w\|_2^2").of(root)

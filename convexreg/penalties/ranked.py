@@ -11,6 +11,7 @@ from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.labels import split_vector
 from convexreg.penalties.base import BuiltIn, Penalty
 
 
@@ -31,6 +32,11 @@ class Slope(BuiltIn):
     """Σ cⱼ|w|₍ⱼ₎: the largest weight goes with the largest |wⱼ|, the next with the next, etc."""
 
     def __init__(self, weights: Any) -> None:
+        if not all(label.isdigit() for label in split_vector(weights)[1] or ()):
+            raise ValueError(
+                "The weights of Slope go with ranks, not with columns, so they take no names. "
+                "Give them as a list or an array; for a weight for each column, use L1."
+            )
         self.weights = arguments.frozen_array("weights", weights, ndim=1, nonnegative=True)
         if np.any(np.diff(self.weights) > 0) or not self.weights[0]:
             raise ValueError(

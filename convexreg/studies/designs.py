@@ -11,7 +11,7 @@ import numpy as np
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data, check_vector
-from convexreg.core.labels import check_column_order
+from convexreg.core.labels import by_name
 
 MAX_ENTRIES = 25_000_000
 
@@ -91,8 +91,8 @@ class OwnDesign:
             got = f"{len(drawn)} values" if several else type(drawn).__name__
             raise ValueError(f"draw must return (X, y, true_coef), got {got}.")
         data = check_data(*drawn[:2])
-        check_column_order("true_coef", drawn[2], data.names)
-        truth = check_vector("true_coef", drawn[2], data.p, per="columns")
+        truth = by_name("true_coef", drawn[2], data.names)
+        truth = check_vector("true_coef", truth, data.p, per="columns")
         if data.rows < 2:
             raise ValueError("draw must return at least 2 rows, one half to fit and one to tune.")
         training, tuning = map(data.take, np.array_split(np.arange(data.rows), 2))

@@ -104,7 +104,7 @@ def select(
         df=df,
         rss=rss,
         noise=None if criterion == "gcv" else noise,
-        notes=notes + order.notes(best) + (FIXED_WEIGHTS,) * bool(model.unbuilt),
+        notes=notes + order.notes(best) + (FIXED_WEIGHTS,) * bool(model.without_labels().unbuilt),
     )
 
 

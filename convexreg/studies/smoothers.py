@@ -22,7 +22,7 @@ def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array,
 
     None if the model is not known to be linear in y, or is too large. NaN if rounding wins.
     """
-    if hasattr(model.basis, "fit") or model.unbuilt:  # each is shown y, and may use it
+    if hasattr(model.basis, "fit") or model.without_labels().unbuilt:  # each may use y
         return None
     task = task_for(model, truth)
     features = queries if task.inputs.basis is None else task.inputs.basis(queries)
@@ -30,7 +30,7 @@ def exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array,
         return moments
     data = task.data
     too_large = min(data.rows, data.p) > MAX_SOLVES or data.rows * data.p > MAX_ENTRIES
-    if too_large or not _is_quadratic(model, data):
+    if too_large or not _is_quadratic(task.model, data):
         return None
 
     def predictions(y: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The same labels in another order are refused everywhere, and each remedy works as written."""
+"""The same row labels in another order are refused everywhere, and each remedy works as written."""
 
 import re
 
@@ -84,28 +84,10 @@ def test_unrelated_labels_pair_by_position():
 def test_the_remedy_for_other_columns_works(model, columns):
     table = X.set_axis(pd.Index(columns), axis=1)
     for fit in cr.solve(model, table, y), cr.path(model, table, y, grid=[1]):
-        for wrong in table.iloc[:, ::-1], pd.concat([table, y.rename("price")], axis=1):
-            remedy = re.search(r"Pass (\S+),", refusal(fit.predict, wrong))[1]
-            mended = eval(remedy, {"X": wrong, "X_train": table})
+        wrong = pd.concat([table, y.rename("price")], axis=1)
+        remedy = re.search(r"Pass (\S+),", refusal(fit.predict, wrong))[1]
+        for mended in eval(remedy, {"X": wrong, "X_train": table}), table.iloc[:, ::-1]:
             np.testing.assert_allclose(fit.predict(mended), fit.predict(ROWS))
-
-
-def test_the_estimator_checks_columns_that_are_numbered():
-    table = pd.DataFrame(ROWS)
-    assert "another order" in refusal(estimator().fit(table, TARGET).predict, table[[1, 0]])
-
-
-@pytest.mark.parametrize(
-    ("model", "table", "names"),
-    [
-        (RIDGE, X.set_axis([0, 1], axis=1), [0, 1]),
-        (cr.ridge(basis=cr.PolynomialBasis(2)), X, ["a", "b", "a^2", "a b", "b^2"]),
-    ],
-)
-def test_the_remedy_for_coefficients_in_another_order_works(model, table, names):
-    coef = pd.Series(cr.solve(model, table, y).coef, names)[::-1]
-    remedy = re.search(r"Pass (coef.*\]\])", refusal(cr.certify, model, table, y, coef))[1]
-    assert cr.certify(model, table, y, eval(remedy, {"coef": coef})).optimal
 
 
 @pytest.mark.parametrize(

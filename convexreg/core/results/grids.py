@@ -54,9 +54,14 @@ def candidate_table(
 
 
 def as_frame(columns: Sequence[tuple[str, Any]]) -> Any:
-    """A DataFrame of the columns that apply. A user's name may be the same as one of ours."""
+    """A DataFrame of the columns that apply. A name that is taken gets underscores after it."""
     import pandas as pd
 
-    filled = [(name, values) for name, values in columns if values is not None]
-    frame = pd.DataFrame(dict(enumerate(values for _, values in filled)))
-    return frame.set_axis([name for name, _ in filled], axis=1)
+    named: dict[str, Any] = {}
+    given = {name for name, _ in columns}
+    for name, values in columns:
+        if name in named:
+            while name in named or name in given:
+                name += "_"
+        named[name] = values
+    return pd.DataFrame({name: values for name, values in named.items() if values is not None})

@@ -1,4 +1,4 @@
-"""Builds the parts of a model that were declared with `FromData`."""
+"""Builds the parts of a model that were declared with `FromData`, or with labels."""
 
 from __future__ import annotations
 
@@ -61,9 +61,10 @@ def built_parts(model: Any, names: Sequence[str], data: Dataset) -> dict[str, An
         example = "lambda w: [w >= 0]"
         built["constraints"] = _checked(model.constraints, rows, "constraints", example)
     if "penalty" in names:
-        built["penalty"] = model.penalty.mapped(
-            lambda one: _penalty(one, rows) if one.needs_data else one
+        penalty = model.penalty.mapped(
+            lambda one: _penalty(one, rows) if isinstance(one, FromData) else one
         )
+        built["penalty"] = penalty.matched(data.names)
     return built
 
 
@@ -86,7 +87,7 @@ def _penalty(source: Any, data: Dataset) -> Penalty:
 def _checked(source: FromData, data: Dataset, role: str, example: str) -> Any:
     made = source.made_from(data)
     own_kind = {"a penalty": Penalty, "a loss": Loss}.get(role, ())
-    unbuilt = isinstance(made, Penalty) and made.needs_data
+    unbuilt = isinstance(made, Penalty) and any(isinstance(p, FromData) for p in made.pieces())
     if unbuilt or not (callable(made) or isinstance(made, own_kind)):
         raise ValueError(
             f"{source!r} stands for {role}, so its function must return something like "
