@@ -90,7 +90,7 @@ def _radial_features(basis: RadialBasis, placed: Any, given: Given, found: Audit
     from sklearn.metrics import DistanceMetric
 
     counted = isinstance(basis.centers, int)
-    centres = placed if counted or basis.labels else basis.centers
+    centres = placed if counted or basis.column_labels else basis.centers
     distances = DistanceMetric.get_metric("euclidean").pairwise(given.X, centres)
     if counted:
         # Of the many placings that k-means can come to rest at, any has each centre at its mean.

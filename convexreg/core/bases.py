@@ -59,7 +59,7 @@ class RadialBasis(ByColumn):
 
     def __init__(self, centers: Any, width: float) -> None:
         self.centers: Any
-        centers, self.labels = split_matrix(centers)
+        centers, self.column_labels = split_matrix(centers)
         if np.ndim(centers) == 0:
             self.centers = arguments.whole_number("centers", centers, at_least=1)
         else:

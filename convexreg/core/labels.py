@@ -175,26 +175,26 @@ class ByColumn(Immutable):
     """A value with one argument that has something for each column, and may name the columns."""
 
     by_column: str  # that argument
-    labels: Names | None = None
+    column_labels: Names | None = None
 
     def in_order_of(self, columns: Names | None) -> Any:
         """The same with no labels, for these columns."""
-        if self.labels is None:
+        if self.column_labels is None:
             return self
-        order = positions(self.by_column, self.labels, columns)
-        return self.replace(**{self.by_column: self._reordered(order)})
+        order = positions(self.by_column, self.column_labels, columns)
+        return self.replace(**{self.by_column: self.reordered(order)})
 
-    def _reordered(self, order: Array) -> Any:
+    def reordered(self, order: Array) -> Any:
         return getattr(self, self.by_column)[..., order]
 
-    def _with_labels(self, written: Formula) -> Formula:
-        if self.labels is None or are_default(self.labels):
+    def with_labels(self, written: Formula) -> Formula:
+        if self.column_labels is None or are_default(self.column_labels):
             return written
-        shown = ", ".join(self.labels[:_SHOWN]) + ", …" * (len(self.labels) > _SHOWN)
+        shown = ", ".join(self.column_labels[:_SHOWN]) + ", …" * (len(self.column_labels) > _SHOWN)
         return written + Formula.words(f" (columns in the order {shown})")
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
         maker, given = super().declaration()
-        if self.labels is not None and self.by_column in given:
-            given[self.by_column] = Labelled(getattr(self, self.by_column), self.labels)
+        if self.column_labels is not None and self.by_column in given:
+            given[self.by_column] = Labelled(getattr(self, self.by_column), self.column_labels)
         return maker, given

@@ -55,7 +55,7 @@ class Penalty(HasFormula, Immutable):
     """
 
     size: int | None = None
-    labels: Names | None = None  # of the columns, where an argument came with some
+    column_labels: Names | None = None  # of the columns, where an argument came with some
     name: str | None = None
     given_prox: Callable | None = None
     said_separable = False
@@ -129,11 +129,13 @@ class Penalty(HasFormula, Immutable):
     @property
     def needs_data(self) -> bool:
         """Whether some piece of it is `FromData`, or has labels to match with the columns."""
-        return any(bool(one.labels) if one is self else one.needs_data for one in self.pieces())
+        return any(
+            bool(one.column_labels) if one is self else one.needs_data for one in self.pieces()
+        )
 
     def matched(self, columns: Names | None) -> Penalty:
         """With no labels: whatever had some is put in the order of these columns."""
-        if not any(piece.labels for piece in self.pieces()):
+        if not any(piece.column_labels for piece in self.pieces()):
             return self
         return self.mapped(
             lambda one: one.in_order_of(columns) if isinstance(one, ByColumn) else one
@@ -142,7 +144,7 @@ class Penalty(HasFormula, Immutable):
     @property
     def own_columns(self) -> Names | None:
         """The labels of its first piece that has some. Without an X, they are the columns."""
-        named = (piece.labels for piece in self.pieces() if piece.labels)
+        named = (piece.column_labels for piece in self.pieces() if piece.column_labels)
         return next((labels for labels in named if not are_default(labels)), None)
 
     @property

@@ -35,7 +35,7 @@ class L1(ByColumn, BuiltIn):
     by_column = "weights"
 
     def __init__(self, weights: Any = None) -> None:
-        weights, self.labels = split_vector(weights)
+        weights, self.column_labels = split_vector(weights)
         if weights is not None:
             weights = arguments.frozen_array(
                 "weights", weights, ndim=1, nonnegative=True, finite=False
@@ -70,7 +70,7 @@ class L1(ByColumn, BuiltIn):
     def symbols(self, legend: Legend) -> Formula:
         if self.weights is None:
             return Formula("‖w‖₁", r"\|w\|_1")
-        c = legend.define("c", self._with_labels(Formula.array(self.weights)))
+        c = legend.define("c", self.with_labels(Formula.array(self.weights)))
         return Formula("Σ @ⱼ|wⱼ|", r"\sum_j {@}_j |w_j|").of(c)
 
 

@@ -29,7 +29,7 @@ class _Grouped(ByColumn, BuiltIn):
     by_column = "groups"
 
     def _declare(self, groups: Any, weights: Any, may_overlap: bool) -> None:
-        self.groups, group_names, self.labels = _read_groups(groups)
+        self.groups, group_names, self.column_labels = _read_groups(groups)
         columns = np.concatenate(self.groups)
         counts = np.bincount(columns)
         if not counts.all():
@@ -38,7 +38,9 @@ class _Grouped(ByColumn, BuiltIn):
                 "A group with a weight of 0 is not penalized."
             )
         if counts.max() > 1 and not may_overlap:
-            twice = repr(self.labels[counts.argmax()]) if self.labels else counts.argmax()
+            twice = (
+                repr(self.column_labels[counts.argmax()]) if self.column_labels else counts.argmax()
+            )
             raise ValueError(
                 f"groups has column {twice} more than once; use OverlappingGroupLasso."
             )
@@ -51,7 +53,7 @@ class _Grouped(ByColumn, BuiltIn):
                     f"weights has {len(self.weights)} entries for {len(self.groups)} groups."
                 )
 
-    def _reordered(self, order: Array) -> Any:
+    def reordered(self, order: Array) -> Any:
         column = np.argsort(order)
         return [sorted(column[list(group)]) for group in self.groups]
 
@@ -74,7 +76,7 @@ class _Grouped(ByColumn, BuiltIn):
         return np.sqrt([*map(len, self.groups)]) if self.weights is None else self.weights
 
     def _written_norms(self, vector: str, legend: Legend) -> Formula:
-        groups = legend.define("G", self._with_labels(Formula.ragged(self.groups)))
+        groups = legend.define("G", self.with_labels(Formula.ragged(self.groups)))
         c = legend.define("c", Formula.array(self._numpy_weights()))
         norm = Formula(f"‖{vector}_g‖₂", rf"\|{vector}_g\|_2")
         return Formula("Σ_{g∈@} @_g@", r"\sum_{g \in @} {@}_g @").of(groups, c, norm)

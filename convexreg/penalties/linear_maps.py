@@ -19,12 +19,12 @@ class _OfMatrix(ByColumn, BuiltIn):
     by_column = "matrix"
 
     def __init__(self, matrix: Any) -> None:
-        matrix, self.labels = split_matrix(matrix)
+        matrix, self.column_labels = split_matrix(matrix)
         self.matrix = arguments.frozen_array("matrix", dense(matrix), ndim=2)
         self.size = self.matrix.shape[1]
 
     def _written_matrix(self) -> Formula:
-        return self._with_labels(Formula.array(self.matrix))
+        return self.with_labels(Formula.array(self.matrix))
 
 
 class GeneralizedLasso(_OfMatrix):

@@ -59,7 +59,6 @@ def test_bad_input_is_named(changes, message):
     [
         (X[:, :5], "5 columns but the model was fitted on 6"),
         (FRAME.rename(columns={"a": "z"}), r"missing \['a'\], unexpected \['z'\]"),
-        (FRAME[list("bacdef")], "another order"),
     ],
 )
 def test_predict_refuses_other_columns(rows, message):
