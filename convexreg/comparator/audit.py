@@ -113,15 +113,15 @@ def _refitted(transformer: Any, given: Given, table: Any) -> Matrix | None:
 
     fresh, options = clone(transformer, safe=False), {}
     if np.any(given.u != 1):
-        inner = fresh.get_params().values() if hasattr(fresh, "get_params") else ()
-        if has_fit_parameter(fresh, "sample_weight"):
-            options["sample_weight"] = given.u.copy()
-        elif (copies := repeats.by_weight(given.u, given.X.shape[1])) is not None:
+        if (copies := repeats.by_weight(given.u, given.X.shape[1])) is not None:
             repeated = Given(given.X[copies], given.y[copies], np.ones(len(copies)))
             features: Matrix = _refitted(transformer, repeated, table)
             return features[np.unique(copies, return_index=True)[1]]
-        elif any(hasattr(s, "fit") and has_fit_parameter(s, "sample_weight") for s in inner):
+        inner = fresh.get_params().values() if hasattr(fresh, "get_params") else ()
+        if any(hasattr(step, "fit") and has_fit_parameter(step, "sample_weight") for step in inner):
             return None
+        if has_fit_parameter(fresh, "sample_weight"):
+            options["sample_weight"] = given.u.copy()
     rows = given.X
     if (names := column_names(table)) and not sparse.issparse(rows):
         import pandas as pd

@@ -98,6 +98,8 @@ def check_columns(X: Any, name: str = "X") -> tuple[str, ...] | None:
 
     schema, column = schema_of(X), nw.from_native(X, series_only=True, pass_through=True)
     kinds = [(column.name, column.dtype)] if isinstance(column, nw.Series) else schema or []
+    if hasattr(type(X), "categories") or hasattr(type(X), "dictionary"):  # a column's bare array
+        kinds = [(name, nw.Categorical)]
     for label, kind in kinds:
         if kind in (nw.Categorical, nw.Enum):
             place = name if schema is None else f"The column {label!r} of {name}"

@@ -191,7 +191,7 @@ class ByColumn(Immutable):
         if self.column_labels is None or are_default(self.column_labels):
             return written
         shown = ", ".join(self.column_labels[:_SHOWN]) + ", …" * (len(self.column_labels) > _SHOWN)
-        return written + Formula.words(f" (columns in the order {shown})")
+        return written + Formula(" ", r"\ ") + Formula.words(f"(columns in the order {shown})")
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
         maker, given = super().declaration()

@@ -45,7 +45,7 @@ class Model(HasFormula, Immutable):
     def without_labels(self) -> Any:
         """For a call with no X. The columns are then those that its penalty names, in order."""
         penalty = getattr(self, "penalty", None)
-        if penalty is None or (plain := penalty.matched(penalty.own_columns)) is penalty:
+        if penalty is None or (plain := penalty.without_labels()) is penalty:
             return self
         return self.replace(penalty=plain)
 

@@ -89,16 +89,17 @@ class _Weighted(BaseEstimator):
         return self
 
     def fit_transform(self, X: Any, y: Array) -> Any:
+        """Repeated rows come first: some steps read weights otherwise, as for quantiles."""
+        exact = repeats.by_weight(self.weights, np.shape(X)[-1])
         learner = self.step.estimator if type(self.step) in _SELECTORS else self.step
-        if has_fit_parameter(learner, "sample_weight"):
+        if exact is None and has_fit_parameter(learner, "sample_weight"):
             features = _fit_transform(self.step, X, y, sample_weight=np.array(self.weights))
         else:
-            features = self._by_repeating(X, y)
+            features = self._by_repeating(X, y, exact)
         self.fitted_ = True
         return features
 
-    def _by_repeating(self, X: Any, y: Array) -> Any:
-        exact = repeats.by_weight(self.weights, np.shape(X)[-1])
+    def _by_repeating(self, X: Any, y: Array, exact: Array | None) -> Any:
         rows = repeats.unevenly(self.weights) if exact is None else exact
         unfitted = clone(self.step, safe=False)
         repeated = _fit_transform(self.step, _safe_indexing(X, rows), y[rows])

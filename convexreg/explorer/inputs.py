@@ -119,7 +119,7 @@ def named_penalties(penalties: Any) -> dict[str, Penalty]:
                 f"{penalty!r}. "
                 + ("Pass its .penalty." if isinstance(penalty, Regularized) else remedy)
             )
-        penalty.check_size(2)
+        penalty.without_labels().check_size(2)
         name = (penalty.name or formula_of(penalty)) if key is None else str(key)
         while name in named:
             name += "′"

@@ -52,8 +52,10 @@ def explore(
         if sample_weight is not None:
             raise ValueError("sample_weight was given without X and y; pass them too, or drop it.")
         subject = noisy_copies()
+        own = {name: penalty.without_labels() for name, penalty in own.items()}
     else:
         subject = two_columns(check_data(X, y, sample_weight), getattr(y, "name", None))
+        own = {name: penalty.matched(subject.data.names) for name, penalty in own.items()}
     target = _checked_path(path)
     with _replacing(target) as draft:
         draft.write_text(_page(subject, own), encoding="utf-8")

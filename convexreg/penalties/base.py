@@ -141,9 +141,13 @@ class Penalty(HasFormula, Immutable):
             lambda one: one.in_order_of(columns) if isinstance(one, ByColumn) else one
         )
 
+    def without_labels(self) -> Penalty:
+        """For a call with no X. The columns are then those that it names, in that order."""
+        return self.matched(self._own_columns)
+
     @property
-    def own_columns(self) -> Names | None:
-        """The labels of its first piece that has some. Without an X, they are the columns."""
+    def _own_columns(self) -> Names | None:
+        """The labels of its first piece that has some."""
         named = (piece.column_labels for piece in self.pieces() if piece.column_labels)
         return next((labels for labels in named if not are_default(labels)), None)
 
@@ -248,7 +252,7 @@ class Penalty(HasFormula, Immutable):
         return Penalty(lambda w: self.build(scatter @ w))
 
     def check_size(self, p: int) -> None:
-        if self.own_columns:
+        if self._own_columns:
             raise ValueError(
                 f"The penalty {self.label} names its columns, so it needs coefficients with those "
                 "names, as a Series. Or declare it with no labels."

@@ -117,7 +117,7 @@ def _named_penalty(entry: Any) -> tuple[str, Penalty]:
                 f"penalties has {entry} with size={entry.size}, but a ball is drawn in the plane. "
                 "Declare it for two coefficients."
             )
-        return entry.name or str(entry), entry
+        return entry.name or str(entry), entry.without_labels()
     q = arguments.number("Each entry of penalties that is not a Penalty", entry, finite=False)
     return f"q = {style.number(q)}", bridge(q).penalty
 

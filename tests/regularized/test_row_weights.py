@@ -11,6 +11,7 @@ from sklearn.preprocessing import (
     MinMaxScaler,
     PolynomialFeatures,
     RobustScaler,
+    SplineTransformer,
     StandardScaler,
     TargetEncoder,
 )
@@ -55,6 +56,7 @@ MODELS = {
     "adaptive": cr.adaptive_lasso(loss=Huber(0.5)),
     "components": cr.ridge(basis=make_pipeline(StandardScaler(), PCA(2))),
     "medians": cr.ridge(lam=9, basis=RobustScaler()),
+    "knots": cr.ridge(basis=SplineTransformer(knots="quantile")),
     "centres": cr.ridge(basis=cr.RadialBasis(4, 2)),
 }
 
@@ -97,11 +99,12 @@ def test_a_function_that_takes_the_weights_gets_each_counted_row_once():
     [
         cr.Penalized(cr.FromData(lambda X, y: L1(np.ptp(X, axis=0)))),
         cr.ridge(basis=make_pipeline(MinMaxScaler(), PolynomialFeatures(2))),
+        cr.ridge(basis=make_pipeline(StandardScaler(), PolynomialFeatures(2))),
         cr.ridge(basis=np.tanh),
     ],
-    ids=["range", "transformer", "function"],
+    ids=["range", "transformer", "takes weights", "function"],
 )
-def test_what_repeats_do_not_change_takes_any_weights(model):
+def test_weights_need_not_be_whole_where_they_are_read_or_do_not_matter(model):
     halved = cr.solve(model.replace(lam=0.5), X, y, sample_weight=COUNTS / 2)
     repeated = cr.solve(model, X.repeat(COUNTS, axis=0), y.repeat(COUNTS))
     np.testing.assert_allclose(halved.coef, repeated.coef, atol=1e-8)
