@@ -1,16 +1,28 @@
 """A table's cells as columns of numbers. What it cannot be sure of, it names and stops."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from convexreg.cli.layout import MISSING, Layout, folded
-from convexreg.cli.totals import MAX_COLUMNS, find_summaries
+from convexreg.core.arrays import EPS, Array
 
 _TYPOGRAPHY = str.maketrans("−\u00a0\u202f", "-  ")
+
+# These bound the search for totals in a large table.
+_COLUMNS, _SUSPECTS, _LONGEST_RUN = 12, 150, 1000
+_WORDS = (
+    r"(?:grand|sub|sous|zwischen|gesamt)?[ -]?(?:tota+l(?:s|es?|t|i)?|sum(?:s|me|ma|a)?)|overall"
+    r"|(?:ins)?gesamt|somm[ae]|soma|razem|celkem|toplam|yhteensä|összesen|итого|всего|σύνολο"
+    r"|[合总總小][计計]|합계|means?|averages?|avg|mittel(?:wert)?|durchschnitt|moyenne|m[eé]dia"
+    r"|promedio|gemiddelde|среднее|平均|평균|median|min(?:imum)?|max(?:imum)?|sd|std?(?:[. ]*dev)?"
+)
+_STATISTICS = {"median": "median", "minimum": "min", "maximum": "max", "standard deviation": "std"}
 
 
 class Spelling(NamedTuple):
@@ -92,27 +104,31 @@ class Table:
     def refuse_totals(self, names: list[str], spelling: Spelling, drop_missing: bool) -> None:
         """Stops at a row that sums up others. `names` are the columns in use, the target first."""
         cells = self.cells
-        unused = cells.loc[:, ~cells.columns.isin(names)].iloc[:, :MAX_COLUMNS]
-        shown = pd.concat([cells[names[:MAX_COLUMNS]], unused], axis=1, ignore_index=True)
+        unused = cells.loc[:, ~cells.columns.isin(names)].iloc[:, :_COLUMNS]
+        shown = pd.concat([cells[names[:_COLUMNS]], unused], axis=1, ignore_index=True)
         numbers = shown.apply(spelling.read).replace([np.inf, -np.inf], np.nan)
         text = shown.where(numbers.isna(), "")
         labels = text[0].str.cat(text.iloc[:, 1:], sep=" ").str.strip()
         numeric = (numbers.count() > len(numbers) / 2) | (numbers.columns == 0)
-        found = find_summaries(numbers.loc[:, numeric].iloc[:, :MAX_COLUMNS], labels)
+        numbers = numbers.loc[:, numeric].iloc[:, :_COLUMNS]
+        found: dict[int, str] = {}
+        # A grand total adds up only once the subtotals are out of the way.
+        while len(numbers) > 2 and (more := dict(_totals(numbers, labels[numbers.index]))):
+            numbers, found = numbers.drop(list(more)), found | more
         if drop_missing:  # a total with an empty cell is left out in any case
-            found = [
-                summary
-                for summary in found
-                if not cells.loc[summary.row, names].str.casefold().isin(MISSING).any()
-            ]
+            found = {
+                row: reading
+                for row, reading in found.items()
+                if not cells.loc[row, names].str.casefold().isin(MISSING).any()
+            }
         if found:
-            (row, statistic, first, last), *others = found
+            row, *others = sorted(found)
             label = f" ({labels[row][:40]!r})" if labels[row] else ""
-            also = f" Others like it: {listed([f'row {one.row}' for one in others])}."
+            also = f" Others like it: {listed([f'row {other}' for other in others])}."
             raise ValueError(
-                f"{self.path}, row {row}{label}: this looks like the {statistic} of rows {first} "
-                f"to {last}, not like data.{also if others else ''} Delete such rows from the "
-                "file, or pass --keep-totals if they are data."
+                f"{self.path}, row {row}{label}: this looks like the {found[row]}, not like data."
+                f"{also if others else ''} Delete such rows from the file, or pass --keep-totals "
+                "if they are data."
             )
 
     def numbers(self, names: list[str], spelling: Spelling, drop_missing: bool) -> pd.DataFrame:
@@ -145,6 +161,105 @@ class Table:
 
     def _place(self, cells: pd.DataFrame, row: int, column: int) -> str:
         return f"{self.path}, row {cells.index[row]}, column {cells.columns[column]!r}"
+
+
+def _totals(numbers: pd.DataFrame, labels: pd.Series) -> Iterator[tuple[int, str]]:
+    """The rows that sum up others, each with what it is. The target is the first column.
+
+    The rule is in docs/command-line.md. A label alone is never enough, for Total is a company too.
+    """
+    words = labels.str.casefold().str.replace(r"[\W\d_]+", " ", regex=True).str.strip()
+    has_word = words.str.contains(re.compile(rf"\b(?:{_WORDS})\b")).to_numpy()
+    sums, plain = _Sums(numbers, has_word), numbers[~has_word]
+    # The ends of the table, then rows with a word or an empty cell, then the largest.
+    suspicion = (numbers.abs() / numbers.abs().sum()).mean(axis=1) + numbers.isna().any(axis=1)
+    suspicion.iloc[[0, -1]] = np.inf
+    for place in np.argsort(-(suspicion.to_numpy() + 2 * has_word))[:_SUSPECTS]:
+        with np.errstate(all="ignore"):
+            reading = sums.reading(place)
+        if not reading and len(plain) > 2 and re.fullmatch(_WORDS, words.iloc[place]):
+            reading = _statistic(numbers.iloc[place], plain, sums.unit)
+        if reading:
+            statistic, rows = reading
+            yield numbers.index[place], f"{statistic} of rows {rows.min()} to {rows.max()}"
+
+
+class _Sums:
+    """Compares a row with the sums and means of all the others, and of the runs next to it."""
+
+    def __init__(self, numbers: pd.DataFrame, has_word: Array) -> None:
+        self.rows, self.values, self.has_word = numbers.index, numbers.to_numpy(), has_word
+        self.addends = np.stack([np.nan_to_num(self.values), numbers.notna()], axis=1)
+        self.of_all, self.of_plain = self.addends.sum(axis=0), self.addends[~has_word].sum(axis=0)
+        self.unit = np.nan_to_num(
+            numbers[:_SUSPECTS].map(_last_digit).quantile(0.5, interpolation="lower"), nan=1
+        )
+        self.step = numbers.diff().abs().median().to_numpy()  # a mean's digits count from here
+        # A column that is a multiple of an earlier one matches whenever that does.
+        self.is_new = ~np.tril(numbers.corr().abs() > 1 - 1e-6, -1).any(axis=1)
+
+    def reading(self, place: int) -> tuple[str, pd.Index] | None:
+        rest = np.delete(np.arange(len(self.rows)), place)
+        own, plain = self.addends[place], rest[~self.has_word[rest]]
+        # A row that is called Total may be among those that were added up.
+        wholes = (plain, self.of_plain - own * ~self.has_word[place]), (rest, self.of_all - own)
+        for others, added in wholes:
+            if len(others) > 1 and (found := self._match(place, others, added[None])):
+                return found
+        for run in rest[:place][::-1][:_LONGEST_RUN], rest[place:][:_LONGEST_RUN]:
+            if found := self._match(place, run, self.addends[run].cumsum(axis=0)):
+                return found
+        return None
+
+    def _match(self, place: int, others: Array, added: Array) -> tuple[str, pd.Index] | None:
+        """`added` has the sums and counts of `others`: of them all, or of the first 1, 2, 3, …"""
+        cells, (sums, counts) = self.values[place], added.swapaxes(0, 1)
+        # A total may be rounded more than its column, to as few as two digits.
+        unit = np.fmin([*map(_last_digit, cells)], np.fmax(self.unit, np.abs(cells) / 10))
+        drift = self.unit * np.sqrt(counts) + 4 * EPS * counts * np.abs(sums)
+        off_sum, off_mean = np.abs(cells - sums), np.abs(cells - sums / counts)
+        is_sum = (off_sum <= unit / 2 + drift) & (counts > 1) & (cells != 0)
+        is_mean = (off_mean <= unit / 2 + drift / counts) & (counts > 1) & ~is_sum
+        is_mean &= (is_sum | is_mean)[:, :1]  # a gap in X gets filled with a mean, but none in y
+        matches, half = is_sum | is_mean, np.isfinite(cells).sum() / 2
+        if not matches.any():
+            return None
+        error = np.fmax(2 * np.where(is_sum, off_sum, off_mean), np.fmin(unit, self.unit))
+        size = np.where(is_sum, np.abs(cells), self.step * (cells != 0))
+        # A value that other rows hold too, as in a designed experiment, shows nothing.
+        telling = matches & self.is_new & ((self.values == cells).sum(axis=0) <= 2)
+        digits = np.log10(size / error).clip(0).sum(axis=1, where=telling)
+        is_whole = len(added) < len(others)
+        largest = np.maximum.accumulate(np.abs(self.addends[others, 0]))[-len(added) :]
+        towers = (is_sum & (np.abs(cells) > np.fmax(2 * largest, 9 * self.unit))).sum(axis=1) > 1
+        stands_out = towers | (is_whole and not others[0] < place < others[-1])
+        needed = np.where(stands_out, 4, 6) + 3 * (matches.sum(axis=1) <= half)
+        found = (digits >= needed) & (telling.sum(axis=1) > 1) | (towers & is_whole)
+        if self.has_word[place]:
+            found |= (digits >= 3) | ((matches if is_whole else is_sum).sum(axis=1) > half)
+        for k in np.flatnonzero(found)[:1]:
+            statistic = "sum" if is_sum[k].sum() >= is_mean[k].sum() else "mean"
+            return statistic, self.rows[others if is_whole else others[: k + 1]]
+        return None
+
+
+def _statistic(cells: pd.Series, plain: pd.DataFrame, unit: Array) -> tuple[str, pd.Index] | None:
+    """Readings that only a label makes likely. Each must hold in most of the columns."""
+    half, reach = cells.count() / 2, np.fmin(cells.map(_last_digit), unit) / 2 * (1 + 1e-8)
+    if not plain.index[0] < cells.name < plain.index[-1]:  # among the data, Max may be the largest
+        for statistic, method in _STATISTICS.items():
+            if ((cells - plain.agg(method)).abs() <= reach).sum() > max(half, 1):
+                return statistic, plain.index
+    # A total that is out of date, or of more rows than were saved, still dwarfs every row.
+    if ((cells > 2 * plain.max()) & (cells > plain.abs().sum() / 2)).sum() > half:
+        return "sum", plain.index
+    return None
+
+
+def _last_digit(value: float) -> float:
+    """The place of its last digit that is not 0: 0.01 for 2.25, and 100 for 1200."""
+    exponent = Decimal(f"{value:.15g}").normalize().as_tuple().exponent
+    return 10.0**exponent if value and isinstance(exponent, int) else np.nan
 
 
 def _remedy(cell: str) -> str:

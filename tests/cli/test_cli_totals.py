@@ -8,8 +8,6 @@ import pandas as pd
 import pytest
 from sklearn import datasets
 
-from convexreg.cli.totals import find_summaries
-
 FIT = "path homes.csv --model ridge --grid 1 --json --target y --columns a b"
 DATA = np.random.default_rng(0).normal([20, 300, 9], [4, 70, 2], (24, 3))
 COUNTS = np.random.default_rng(0).integers(1, 10, (12, 3))
@@ -48,6 +46,7 @@ SUMMARIES = {
     "signed": (saved(*shops(DATA - 9), line("", (DATA - 9).sum(axis=0))), [26]),
     "counts": (saved(*shops(COUNTS, 0), line("", COUNTS.sum(axis=0), 0)), [14]),
     "mean": (saved(*shops(), line("", MEANS)), [26]),
+    "mean of counts": (saved(*shops(COUNTS, 0), line("", COUNTS.mean(axis=0))), [14]),
     "rounded mean": (saved(*shops(COUNTS, 0), line("MOYENNE", COUNTS.mean(axis=0), 0)), [14]),
     "sums and a mean": (saved(*shops(), line("", [SUMS[0], MEANS[1], SUMS[2]])), [26]),
     "sums and a ratio": (saved(*shops(), line("", [*SUMS[:2], SUMS[0] / SUMS[1]])), [26]),
@@ -116,20 +115,22 @@ def honest_tables(rng, n):
     yield np.c_[design @ [1.25, 2, 3], design]
 
 
-def summaries(table):
-    numbers = pd.DataFrame(table, dtype=float)
-    return find_summaries(numbers, pd.Series("", index=numbers.index))
+def stopped_at(run, table):
+    text = pd.DataFrame(table).add_prefix("x").to_csv(index=False)
+    outcome = run("path homes.csv --model ridge --grid 1 --target x0", text)
+    assert outcome.code == 0 or "looks like" in outcome.err, outcome.err
+    return re.findall(r"row (\d+): this looks like the (.*), not", outcome.err)
 
 
 @pytest.mark.parametrize("n", [3, 6, 15, 40])
-def test_tables_full_of_coincidences_raise_no_alarm(n):
+def test_tables_full_of_coincidences_raise_no_alarm(run, n):
     for table in honest_tables(np.random.default_rng(n), n):
-        assert not summaries(table), table
+        assert not stopped_at(run, table), table
 
 
 @pytest.mark.parametrize("name", ["diabetes", "iris", "linnerud", "wine"])
-def test_real_data_is_clean_until_a_total_is_added(name):
+def test_real_data_is_clean_until_a_total_is_added(run, name):
     table = getattr(datasets, f"load_{name}")().data[:, :12]
-    assert not summaries(table)
-    with_total = np.vstack([table + 1, (table + 1).sum(axis=0)])
-    assert summaries(with_total) == [(len(table), "sum", 0, len(table) - 1)]
+    assert not stopped_at(run, table)
+    with_total, last = np.vstack([table + 1, (table + 1).sum(axis=0)]), len(table) + 1
+    assert stopped_at(run, with_total) == [(str(last + 1), f"sum of rows 2 to {last}")]
