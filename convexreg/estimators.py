@@ -12,10 +12,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexreg.core.arrays import Array, Matrix
+from convexreg.core.data import check_data
 from convexreg.core.immutable import Immutable
 from convexreg.core.labels import check_row_order, labels_of
 from convexreg.core.model import Model, check_model
 from convexreg.losses import Loss, Poisson, PredictionLoss
+from convexreg.studies.scoring import explained, is_tied, lean, loss_of
 from convexreg.verbs import solve
 
 __all__ = ["ConvexClassifier", "ConvexRegressor"]
@@ -86,7 +88,10 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_row_order(X=X, y=y, sample_weight=sample_weight)
         rows, y = validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
-        return self._solve(X, rows, y, sample_weight)
+        self._solve(X, rows, y, sample_weight)
+        loss = loss_of(self.model, data := check_data(_labelled_as(X, rows), y, sample_weight))
+        self._own_error, self._rows = loss if lean(loss, data.y) else None, data.rows
+        return self
 
     def predict(self, X: Any) -> Array:
         """On the scale of y, so under the Poisson loss the rate and not its logarithm."""
@@ -94,9 +99,17 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
         return self.solution_.model.mean_of(eta) if self._has_mean() else eta
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² of the predictions at X."""
+        """R² of the predictions at X, or D² where the loss aims off the centre, as a quantile's.
+
+        D² is 1 − loss/(the loss of the best constant), so a grid search tunes by the loss itself.
+        """
         check_row_order(X=X, y=y, sample_weight=sample_weight)
-        return super().score(X, y, sample_weight)
+        check_is_fitted(self)
+        if self._own_error is None:
+            return super().score(X, y, sample_weight)
+        eta, data = self._eta(X), check_data(X, y, sample_weight)
+        tied = is_tied(self._own_error, np.zeros(self._rows))
+        return explained(loss_of(self.model, data) if tied else self._own_error, data, eta)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

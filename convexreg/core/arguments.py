@@ -10,10 +10,19 @@ import numpy as np
 from convexreg.core.arrays import Array
 
 
+class Unchosen(float):
+    """A default value, which a study may replace with a better one, as it would not a user's."""
+
+
+DEFAULT_LAM = Unchosen(1)
+
+
 def number(
     name: str, value: Any, *, positive: bool = False, at_most: float = math.inf, finite: bool = True
 ) -> float:
     """`value` as a float that is at least 0."""
+    if isinstance(value, Unchosen):
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
     real = isinstance(value, numbers.Real) and not isinstance(value, bool)

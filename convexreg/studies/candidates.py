@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from convexreg.core.arguments import Unchosen
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
@@ -24,11 +25,6 @@ from convexreg.studies.parameters import (
 )
 
 _POOLED = 2  # default grids that differ from line to line become one of at most twice their length
-
-UNTUNED = (
-    "The models of a list are untuned: each is scored at the λ, s or C that it was given, or at "
-    "λ = 1 if none was. To tune each on the same folds, pass a dict: {'name': model, ...}."
-)
 
 
 @dataclass(frozen=True)
@@ -92,10 +88,18 @@ class Candidates:
 
     def with_each_loss(self) -> list[Model]:
         """Enough of the candidates to show whether their losses differ."""
-        models = [line.model for line in self.lines]
-        if (parameter := self.lines[0].parameter) and parameter.holder == "loss":
-            models += self.lines[0].models()
-        return [model for model in models if "loss" not in model.unbuilt]
+        parameter = self.lines[0].parameter
+        if parameter and "loss" in (parameter.holder, parameter.name):
+            return list(self.models())
+        return [line.model for line in self.lines]
+
+    def with_each_part(self) -> list[Model]:
+        """The points of a line differ in a number, unless its grid holds whole parts."""
+        return [
+            model
+            for line in self.lines
+            for model in (line.models() if np.asarray(line.grid).dtype == object else [line.model])
+        ]
 
     def keeping(self, kept: Array, note: str) -> Candidates:
         """With only some points of each line."""
@@ -103,11 +107,19 @@ class Candidates:
         return replace(self, lines=lines, notes=(*self.notes, note))
 
 
-def of_list(models: Sequence[Model]) -> Candidates:
-    if difference := only_difference(models):
-        return Candidates([Line(models[0], *difference)], name=difference[0].name)
-    tunable = any(main_parameter(model) for model in models)
-    return Candidates([Line(model) for model in models], notes=(UNTUNED,) * tunable)
+def of_list(models: Sequence[Model], data: Dataset, trim: bool) -> list[Candidates]:
+    """All the models as they are; or, if some were given no λ, each on its own, to tune those."""
+    difference = only_difference(models)
+    untuned = [isinstance(getattr(model, "lam", None), Unchosen) for model in models]
+    along_lam = difference is not None and difference[0] == main_parameter(models[0])
+    if any(untuned) and len(models) > 1 and not along_lam:
+        return [
+            of_model(model, data, None, None, trim) if tune else Candidates([Line(model)])
+            for model, tune in zip(models, untuned, strict=True)
+        ]
+    if difference:
+        return [Candidates([Line(models[0], *difference)], name=difference[0].name)]
+    return [Candidates([Line(model) for model in models])]
 
 
 def of_model(model: Model, data: Dataset, grid: Any, over: Any, trim: bool = True) -> Candidates:

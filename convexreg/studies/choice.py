@@ -9,7 +9,7 @@ import numpy as np
 from convexreg.core.arrays import Array
 from convexreg.core.results.ranking import Ranking
 from convexreg.core.results.validation import CrossValidation
-from convexreg.studies.candidates import Candidates
+from convexreg.studies.candidates import Candidates, Line
 
 
 class Order:
@@ -69,11 +69,24 @@ def choose(candidates: Candidates, scores: Array, sizes: Array, scoring: str) ->
     )
 
 
+def choose_among(by_place: dict[int, CrossValidation], sizes: Array) -> CrossValidation:
+    """Among the members of a list, each at its own best."""
+    results = list(by_place.values())
+    notes = [f"Model {k} was given no λ, so it was tuned." for k in by_place if by_place[k].over]
+    notes += [f"For model {k}: {note}" for k in by_place for note in by_place[k].notes]
+    listed = Candidates([Line(result.best) for result in results], notes=tuple(notes))
+    return choose(listed, _at_their_best(results), sizes, results[0].scoring)
+
+
+def _at_their_best(results: list[CrossValidation]) -> Array:
+    return np.column_stack([result.scores[:, result.best_index] for result in results])
+
+
 def rank(by_name: dict[Any, CrossValidation], sizes: Array) -> Ranking:
     """The rivals met the same folds, so their differences are taken fold by fold."""
     names = tuple(sorted(by_name, key=lambda name: by_name[name].mean.min()))
     results = [by_name[name] for name in names]
-    scores = np.column_stack([result.scores[:, result.best_index] for result in results])
+    scores = _at_their_best(results)
     mean, error = _over_folds(scores, sizes)
     difference, difference_se = _over_folds(scores - scores[:, :1], sizes)
     return Ranking(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import numbers
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -16,7 +15,8 @@ from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.residual.models import ResidualConstrained
-from convexreg.losses import Loss, Squared
+from convexreg.losses import Loss
+from convexreg.studies.scoring import loss_of, with_loss
 
 
 class Fold(NamedTuple):
@@ -45,7 +45,7 @@ def make_folds(
     if groups is not None:
         _check_groups(groups, cv, data.rows)
         check_row_order(data.row_labels, groups=groups)
-    if isinstance(cv, LeaveOneOut):
+    if type(cv) is LeaveOneOut:
         cv = max(len(counted), 2)
     if isinstance(cv, numbers.Number):
         count = arguments.whole_number("cv", cv, at_least=2)
@@ -65,7 +65,10 @@ def make_folds(
             "cv must be a number of folds, a scikit-learn splitter such as KFold(5), or pairs of "
             f"(training, held-out) row indices, got {cv!r}."
         )
-    pairs = cv.split(data.X, data.y, groups) if hasattr(cv, "split") else cv
+    if groups is not None:
+        pairs = _split_by_groups(cv, data, groups)
+    else:
+        pairs = cv.split(data.X, data.y, None) if hasattr(cv, "split") else cv
     folds = [fold for pair in pairs if len((fold := _check_pair(pair, data)).held_out)]
     if not folds:
         raise ValueError(
@@ -93,13 +96,35 @@ def _check_groups(groups: Any, cv: Any, rows: int) -> None:
         raise ValueError(
             f"groups has shape {np.shape(groups)} but X has {rows} rows; give a label for each."
         )
-    # scikit-learn's splitters say whether they read the groups, and otherwise ignore them.
-    routing = getattr(cv, "get_metadata_routing", None)
-    if not hasattr(cv, "split") or (routing and not routing().consumes("split", ["groups"])):
-        raise ValueError(
-            f"groups would be ignored by cv={cv!r}; use a splitter that keeps groups together, "
-            "such as sklearn.model_selection.GroupKFold(5)."
-        )
+    if isinstance(cv, str) or not hasattr(cv, "split") or _says_it_ignores_groups(cv):
+        raise _ignored_groups(cv)
+
+
+def _says_it_ignores_groups(cv: Any) -> bool:
+    """scikit-learn's own splitters say so. A user's subclass inherits a word that may be false."""
+    is_theirs = type(cv).__module__.startswith("sklearn.")
+    return is_theirs and not cv.get_metadata_routing().consumes("split", ["groups"])
+
+
+def _split_by_groups(cv: Any, data: Dataset, groups: Any) -> list[Any]:
+    """Refuses a splitter that parts a group, and that splits in the same way without them."""
+    pairs, labels = list(cv.split(data.X, data.y, groups)), np.asarray(groups)
+    folds = [_check_pair(pair, data).held_out for pair in pairs]
+    try:
+        without = [_check_pair(pair, data).held_out for pair in cv.split(data.X, data.y, None)]
+    except Exception:  # a splitter that needs its groups may fail in any way
+        return pairs
+    same = len(without) == len(folds) and all(map(np.array_equal, folds, without))
+    if same and any(set(labels[training]) & set(labels[held_out]) for training, held_out in pairs):
+        raise _ignored_groups(cv)
+    return pairs
+
+
+def _ignored_groups(cv: Any) -> ValueError:
+    return ValueError(
+        f"groups would be ignored by cv={cv!r}; use a splitter that keeps groups together, "
+        "such as sklearn.model_selection.GroupKFold(5)."
+    )
 
 
 def _check_pair(pair: Any, data: Dataset) -> Fold:
@@ -132,35 +157,42 @@ def _check_rows(given: Any, data: Dataset) -> Array:
     return rows[data.u[rows] > 0]
 
 
-def fold_factors(model: Model, share: float) -> dict[str, float]:
-    """What keeps the balance of loss and penalty on `share` of the rows' total weight.
+def for_fold(model: Model, training: Dataset, share: float) -> tuple[Any, dict[str, float]]:
+    """The model for `share` of the rows' total weight, and what its parameters were multiplied by.
 
     A summed loss shrinks with the rows, so each price shrinks with it. A budget stays.
     """
+    built = with_loss(model, training)
+    factor = share ** _growth(model, loss_of(built, training), training)
     if isinstance(model, ResidualConstrained):
-        return {"delta": share ** _growth(model.loss)}
-    if not isinstance(model, Regularized):
-        return {"C": 1 / share, "lam": share ** _growth(getattr(model, "loss", Squared()))}
-    factor = share ** _growth(model.loss)
-    return {model.price_name: factor, "lam": factor, "l2": factor}
-
-
-def for_fold(model: Model, share: float) -> Any:
-    factors = fold_factors(model, share)
-    if isinstance(model, Regularized) and model.price_name != "lam":
-        del factors["lam"]
+        factors = {"delta": factor}
+    elif isinstance(model, Regularized):
+        factors = {model.price_name: factor, "l2": factor}
+    else:
+        factors = {"C": 1 / share, "lam": factor}
     values = {name: getattr(model, name, None) for name in factors}
-    return model.replace(**{name: factors[name] * v for name, v in values.items() if v})
+    scaled = built.replace(**{name: factors[name] * v for name, v in values.items() if v})
+    return scaled, {"lam": factor} | factors
 
 
-def _growth(loss: Loss) -> float:
-    """k, where the loss grows as nᵏ: 1 for a sum, 0 for a mean, ½ for a 2-norm."""
-    if type(loss) is not Loss:
-        return 0.0 if loss.factor(2) < loss.factor(1) else 1.0
-    probe = np.array([-1e6, -1.0, 0.5, 1e6])
-    growth = np.nan  # stays so for a loss that was built for one number of rows
-    with np.errstate(all="ignore"), contextlib.suppress(ValueError):
-        tiled = np.tile(probe, 8), np.tile(probe, 16)
-        once, twice = (loss.value(0 * y, y, np.ones(len(y))) for y in tiled)
-        growth = float(np.log2(np.divide(twice, once)))
-    return round(growth, 6) if np.isfinite(growth) else 1.0
+def _growth(model: Model, loss: Loss, training: Dataset) -> float:
+    """k, where the loss grows as nᵏ. `FromData` may put a 1/len(y) in it as a plain number."""
+    has_no_scale = loss.built_in and loss.factor(1) == 1
+    if "loss" not in model.unbuilt or has_no_scale:
+        return loss.growth
+    twice = training.take(np.tile(np.arange(training.rows), 2))
+    with np.errstate(all="ignore"):
+        measured = np.log2(_rise(loss_of(model, twice), twice) / _rise(loss, training))
+    # Its other numbers, such as a standard deviation, may move a little with the rows.
+    return (
+        loss.growth + round(2 * (measured - loss.growth)) / 2
+        if np.isfinite(measured)
+        else loss.growth
+    )
+
+
+def _rise(loss: Loss, data: Dataset) -> np.floating:
+    """Of the loss, when every prediction moves off the best one, to either side."""
+    best, step = loss.best_for(data.y), (data.y.std() or 1) if loss.of_residuals else 1
+    below, at, above = (loss.value(best + k * step, data.y, data.u) for k in (-1, 0, 1))
+    return np.float64(below + above - 2 * at)

@@ -1,117 +1,125 @@
-"""Finds a constant that was made from all the rows, which lets a fold see those it holds out."""
+"""Refuses a model whose numbers were made from all the rows, and so show a fold its held-out y."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from convexreg.core.arrays import Array, dense
 from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
-from convexreg.families.regularized.literal import side_constraints
-from convexreg.studies.folds import Fold
+from convexreg.core.errors import ConvergenceError
+from convexreg.core.labels import Names
+from convexreg.cvx.reader import UnreadableError, read
+from convexreg.families.regularized.literal import side_constraints_as_written
+from convexreg.penalties.base import Penalty
+from convexreg.penalties.from_data import FromData
+from convexreg.studies.association import Columns, follows_rows
+from convexreg.studies.scoring import is_tied, loss_of
 
-LEAK = (
-    "The held-out rows may leak into the fit, which makes the errors too low: in each fold, {part} "
-    "{what}. If it comes from X or y, have it built from the training rows alone, with "
-    "cr.FromData(lambda X, y: ...)."
-)
-_FEWEST_ENTRIES = 4  # fewer can match the data by chance
-_SAME_LOGS = 1e-9  # what the correlation of two vectors' logarithms lacks of 1, from rounding
-_MAX_WORK = 1e9  # of a least-squares fit that is made only for this check
-
-
-class Leaks:
-    """Looks at the constants of a model, as it is built on the training rows of one fold."""
-
-    def __init__(self, data: Dataset, fold: Fold) -> None:
-        self.data, self.fold = data, fold
-
-    def warning(self, model: Any) -> str | None:
-        if not _may_hold_data(model):
-            return None
-        training, held_out = self.fold.split(self.data, model)
-        features = expand(model.basis, training).data
-        for part, roots in _trees(model.built_from(features), features, self.data).items():
-            for constant in (each.value for root in roots for each in root.constants()):
-                if what := self._described(constant, features.p, training, held_out):
-                    return LEAK.format(part=part, what=what)
-        return None
-
-    def _described(self, constant: Any, p: int, training: Dataset, held_out: Dataset) -> str | None:
-        data = self.data
-        if _spans(constant, data, p):
-            return f"an array of shape {constant.shape}, and the whole data has {data.rows} rows"
-        if not np.prod(constant.shape) == data.p >= _FEWEST_ENTRIES:
-            return None
-        vector = dense(constant).ravel()
-        # Rows of whole numbers, such as those of an identity, also turn up in honest penalties.
-        if np.array_equal(vector, dense(held_out.X[[0]]).ravel()) and np.any(vector % 1):
-            return "a held-out row of X"
-        matched = [name for name, each in self._fits.items() if _is_a_power_of(vector, each)]
-        if matched and not _is_a_power_of(vector, _fits_to(training)[matched[0]]):
-            return f"a vector that was made from {matched[0]} of all the rows"
-        return None
-
-    @functools.cached_property
-    def _fits(self) -> dict[str, Array]:
-        return _fits_to(self.data)
+# A part that cannot be built is not looked at. The fit then says what is wrong with it.
+_UNUSABLE = (ValueError, UnreadableError, ConvergenceError)
 
 
-def _fits_to(data: Dataset) -> dict[str, Array]:
-    """What a penalty's weights are usually made from."""
-    X, y = data.X, data.y
-    fits = {"Xᵀy": X.T @ y, "the centred Xᵀy": X.T @ (y - y.mean())}
-    if data.rows * data.p * min(data.rows, data.p) <= _MAX_WORK and not sparse.issparse(X):
-        fits["the least-squares fit"] = np.linalg.lstsq(X - X.mean(axis=0), y - y.mean(), None)[0]
-        fits["the least-squares fit, with no intercept,"] = np.linalg.lstsq(X, y, None)[0]
-    return fits
+def refuse_leaks(models: Iterable[Any], data: Dataset) -> None:
+    """Parts that are `FromData` are taken at their word."""
+    by_basis: dict[int, Columns] = {}
+    for model in models:
+        if not (parts := _fixed_parts(model)):
+            continue
+        if id(model.basis) not in by_basis:
+            by_basis[id(model.basis)] = Columns(expand(model.basis, data, model.classifies).data)
+        columns = by_basis[id(model.basis)]
+        p = len(columns.spreads)
+        for argument, part in parts:
+            for vector in _vectors(part, model, p, columns.names):
+                if len(vector) == data.rows and follows_rows(vector, data):
+                    raise _leak(argument, "y")
+                if len(vector) == p and columns.are_followed_by(vector):
+                    raise _leak(argument, "the columns' correlations with y")
 
 
-def _is_a_power_of(vector: Array, other: Array) -> bool:
-    """Whether |vector| = c·|other|^k for some c and some k but 0."""
-    with np.errstate(all="ignore"):
-        logs = np.log(np.abs([vector, other]))
-    logs = logs[:, np.isfinite(logs).all(axis=0)]
-    if min(len(np.unique(each.round(6))) for each in logs) < _FEWEST_ENTRIES:
-        return False
-    return bool(abs(np.corrcoef(logs)[0, 1]) >= 1 - _SAME_LOGS)
+def refuse_tied_losses(models: Iterable[Any], data: Dataset) -> None:
+    for model in models:
+        if "loss" not in model.unbuilt and is_tied(loss_of(model, data), data.y):
+            raise ValueError(
+                f"The loss holds a number for each of the {data.rows} rows, and a fold has fewer. "
+                "Pass loss=cr.FromData(lambda X, y: ...), which builds it on the rows being "
+                "fitted, or give the numbers as sample_weight."
+            )
 
 
-def _may_hold_data(model: Any) -> bool:
+def _leak(argument: str, followed: str) -> ValueError:
+    return ValueError(
+        f"The numbers in the {argument} follow {followed} far too closely for chance. If they were "
+        "made from all the rows, each fold has seen its held-out rows, and the errors would be too "
+        f"low. Make them inside a function that returns the {argument}, and pass "
+        "cr.FromData(lambda X, y: ...), which is given the training rows alone. If they were known "
+        "before this y was seen, say so in the same way: the function may ignore X and y."
+    )
+
+
+def _fixed_parts(model: Any) -> list[tuple[str, Penalty | None]]:
+    """The pieces of the penalty that may hold numbers of the user's, and None for constraints."""
     if (penalty := getattr(model, "penalty", None)) is None:
-        return False
-    given = (value for piece in penalty.pieces() for value in piece.settings().values())
-    has_array = any(getattr(value, "ndim", 0) for value in given)
-    return has_array or bool(model.constraints) or not (penalty.built_in and model.loss.built_in)
+        return []
+    parts: list[tuple[str, Penalty | None]] = [
+        ("penalty", piece)
+        for piece in penalty.pieces()
+        if piece.convex and not isinstance(piece, FromData)
+        if not piece.built_in or _has_numbers(piece)
+    ]
+    if model.constraints is not None and "constraints" not in model.unbuilt:
+        parts.append(("constraints", None))
+    return parts
 
 
-def _trees(model: Any, features: Dataset, data: Dataset) -> dict[str, list[Any]]:
-    """A part that cannot be built is left out. The fit then says what is wrong with it."""
-    w, trees = cp.Variable(features.p), {}
-    with contextlib.suppress(ValueError):
-        expression, own = model.penalty.build(w)
-        trees["the penalty holds"] = [expression, *own]
-    with contextlib.suppress(ValueError):
-        trees["the constraints hold"] = list(side_constraints(model, w).values())
-    for rows in () if model.loss.built_in else (features, data):
-        with contextlib.suppress(Exception):  # a user's function may refuse a length in any way
-            trees["the loss holds"] = [model.loss.total(cp.Variable(rows.rows), rows.y, None)]
-            break
-    return trees
+def _has_numbers(piece: Penalty) -> bool:
+    """A built-in's weights or matrix. Groups alone, with their default weights, are none."""
+    return any(isinstance(value, np.ndarray) for value in vars(piece).values())
 
 
-def _spans(constant: Any, data: Dataset, p: int) -> bool:
-    if data.rows not in constant.shape:
-        return False
-    if data.rows != p:
-        return True
-    # With as many coefficients as rows the length says nothing, so look for the data itself.
-    values = np.abs(dense(constant))
-    known: list[Array] = [data.y] if values.ndim == 1 else [dense(data.X), dense(data.X).T]
-    return any(np.array_equal(values, np.abs(each)) for each in known)
+def _vectors(piece: Penalty | None, model: Any, p: int, names: Names | None) -> list[Array]:
+    """Its constants, and its slopes, which also show what it does by indexing, loops or groups."""
+    w, found = cp.Variable(p), []
+    with contextlib.suppress(*_UNUSABLE), np.errstate(all="ignore"):
+        if piece is None:
+            roots = constraints = list(side_constraints_as_written(model, w).values())
+        else:
+            piece = piece.matched(names)
+            expression, constraints = piece.as_written(w)
+            roots = [expression, *constraints]
+        constants = [each.value for root in roots for each in root.constants()]
+        vectors = [
+            np.ravel(dense(c)) for c in constants if max(c.shape, default=1) == np.prod(c.shape)
+        ]
+        found += [*vectors, np.array([each[0] for each in vectors if each.size == 1])]
+        if constraints:
+            sizes = np.abs(np.concatenate([[1.0], *vectors]))
+            found += _slopes(
+                _of_violation(w, constraints), np.full(p, 2 * sizes[sizes < np.inf].max())
+            )
+        if piece is not None:
+            free = np.delete(np.arange(p), piece.pinned)
+            for slopes in _slopes(piece.without_pinned().subgradient, np.ones(len(free))):
+                found.append(np.full(p, np.inf))
+                found[-1][free] = slopes
+    return [vector.astype(float) for vector in found if not np.isnan(vector).any()]
+
+
+def _slopes(subgradient: Callable[[Array], Array], w: Array) -> Iterator[Array]:
+    """How hard each coefficient is held towards 0, and how hard it is pulled to one side."""
+    above, below = subgradient(w), subgradient(-w)
+    yield from (above - below, above + below)
+
+
+def _of_violation(w: cp.Variable, constraints: list[Any]) -> Callable[[Array], Array]:
+    """The gradient of the squared amounts by which the constraints are broken."""
+    amounts = [cp.pos(c.expr) for c in constraints if isinstance(c, cp.constraints.Inequality)]
+    amounts += [c.expr for c in constraints if isinstance(c, cp.constraints.Equality)]
+    reading = read(w, sum((cp.sum(cp.square(each)) for each in amounts), cp.Constant(0)))
+    return lambda x: reading.subgradient(np.r_[x, np.zeros(reading.own)])[: w.size]

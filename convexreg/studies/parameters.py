@@ -102,7 +102,10 @@ def only_difference(models: Sequence[Model]) -> tuple[Parameter, Array] | None:
     first = models[0]
     for parameter in _parameters_of(first):
         values = [parameter.value_in(model) for model in models]
-        if not all(type(value) in (int, float) for value in values) or len(set(values)) < 2:
+        if (
+            not all(type(value) in (int, float, arguments.Unchosen) for value in values)
+            or len(set(values)) < 2
+        ):
             continue
         if all(parameter.set_in(first, v) == m for v, m in zip(values, models, strict=True)):
             return parameter, np.array(values)

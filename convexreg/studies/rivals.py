@@ -46,13 +46,13 @@ def check_rival(rival: Any) -> Any:
 
 def tuned(rival: Any, sample: Sample, seed: int) -> Fit:
     """The fit that does best on the tuning rows. Of equal ones, the first."""
-    candidates, tuning = _candidates(rival), sample.tuning
+    candidates, training, tuning = _candidates(rival), sample.training, sample.tuning
     # An estimator predicts y itself, so it is scored as least squares is.
     models = [one if isinstance(one, Model) else least_squares() for one in candidates]
-    scoring = Scoring(DEFAULT, tuning, models)
+    scoring = Scoring(DEFAULT, [[model] for model in models], training, np.r_[training.y, tuning.y])
     fits = []
     for candidate, model in zip(candidates, models, strict=True):
-        score = functools.partial(scoring, model, tuning.y, weights=None)
+        score = functools.partial(scoring, model, training, tuning, np.arange(tuning.rows))
         if candidate is model:
             fits.append(_along_its_path(model, sample, score))
         else:

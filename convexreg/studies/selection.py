@@ -36,8 +36,8 @@ _FOLDS = 10
 _ROUNDINGS = 100  # residuals within so many roundings of y are no noise
 
 FIXED_WEIGHTS = (
-    "df is too low: it treats the parts that were built from the data, such as adaptive weights, "
-    "as fixed."
+    "df is that of the fit with its data-built parts, such as adaptive weights, held fixed. This "
+    "is the usual criterion for the adaptive lasso; cross_validate also charges for making them."
 )
 
 

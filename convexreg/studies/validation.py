@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import numbers
 import reprlib
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.bases import expand
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.validation import CrossValidation
@@ -22,12 +20,12 @@ from convexreg.families.regularized.leave_one_out import ridge_predictions
 from convexreg.families.regularized.sweep import located
 from convexreg.studies import candidates
 from convexreg.studies.candidates import Candidates, Line
-from convexreg.studies.choice import choose, rank
-from convexreg.studies.folds import Fold, fold_factors, for_fold, make_folds
-from convexreg.studies.leaks import Leaks
+from convexreg.studies.choice import choose, choose_among, rank
+from convexreg.studies.folds import Fold, for_fold, make_folds
+from convexreg.studies.leaks import refuse_leaks, refuse_tied_losses
 from convexreg.studies.parallel import run_each
 from convexreg.studies.paths import along, left_out, trace
-from convexreg.studies.scoring import DEFAULT, Scoring
+from convexreg.studies.scoring import DEFAULT, Scoring, with_loss
 from convexreg.verbs import task_for
 
 _LOCAL = "Some fits are local optima: no small change improves them, but a better fit may exist."
@@ -55,14 +53,15 @@ def cross_validate(
     penalty weighs the same against each row. A budget s is not scaled.
 
     model_or_models: one model, to tune over `grid`. Or a dict of models by name, each to tune and
-        then rank. Or a list of models, to score as they are.
+        then rank. Or a list of models, to score as they are; any that was given no λ is tuned.
     grid, over: as in `path`, for one model. A dict such as {"lam": None, "gamma": [0, 1]} tries
         every combination, where None stands for that parameter's default grid. With a dict of
         models, `grid` maps a model's name to its grid, and the others get their default ones.
     cv: a number of folds, a scikit-learn splitter, or pairs of (training, held-out) row indices.
         Numbered folds are shuffled by `seed`, and keep the proportions of class labels.
     scoring: "mse", "mae", "deviance", "misclassification", or a function `error(y, predicted)` for
-        which lower is better. Unless it is given, labels and counts are scored by deviance.
+        which lower is better. Unless it is given, it is "mse", or "deviance" for labels,
+        counts and any loss that aims off the centre of y, such as a quantile's.
     method: as in `solve`, for the fits in the folds.
     n_jobs: the number of joblib workers.
     groups: a group for each row, which is passed to the splitter.
@@ -71,8 +70,8 @@ def cross_validate(
     several = isinstance(given, Iterable) and not isinstance(given, str)
     members: Any = given.values() if isinstance(given, Mapping) else given if several else [given]
     models = _check_models(list(members), data)
-    folds, scored = _folds(cv, data, seed, groups, models)
-    trim = method == "auto"
+    refuse_tied_losses(models, data)
+    folds, trim = _folds(cv, data, seed, groups, models), method == "auto"
     if isinstance(given, Mapping):
         grids, tried = _grids_by_rival(given, grid, over), {}
         for name, model in given.items():
@@ -84,18 +83,22 @@ def cross_validate(
                 "grid and over are for one model, but a list was given. Put every candidate in "
                 "the list, with model.replace(...), or give a dict of models to tune each."
             )
-        tried = {None: candidates.of_list(models)}
+        tried = dict(enumerate(candidates.of_list(models, data, trim)))
     else:
-        tried = {None: candidates.of_model(models[0], data, grid, over, trim)}
-    scored += [model for listed in tried.values() for model in listed.with_each_loss()]
-    trial = _Trial(data, folds, Scoring(scoring, data, scored), method, n_jobs)
-    if not isinstance(given, Mapping):
-        return trial.run(tried[None])
-    by_name = {}
+        tried = {0: candidates.of_model(models[0], data, grid, over, trim)}
+    refuse_leaks([model for listed in tried.values() for model in listed.with_each_part()], data)
+    families = [listed.with_each_loss() for listed in tried.values()]
+    if several and not isinstance(given, Mapping):
+        families = [[model] for model in models]
+    training = folds[0].split(data, models[0])[0]
+    score = Scoring(scoring, families, training, data.y[data.u > 0])
+    trial, results = _Trial(data, folds, score, method, n_jobs), {}
+    if len(tried) == 1 and not isinstance(given, Mapping):
+        return trial.run(tried[0])
     for name, listed in tried.items():
-        with located(f"For {name}"):
-            by_name[name] = trial.run(listed)
-    return rank(by_name, trial.sizes)
+        with located(f"For {name}" if isinstance(given, Mapping) else f"For model {name}"):
+            results[name] = trial.run(listed)
+    return (rank if isinstance(given, Mapping) else choose_among)(results, trial.sizes)
 
 
 def _grids_by_rival(rivals: Mapping, grid: Any, over: str | None) -> Mapping:
@@ -121,24 +124,13 @@ def _check_models(models: list[Any], data: Dataset) -> list[Model]:
     return models
 
 
-def _folds(
-    cv: Any, data: Dataset, seed: Any, groups: Any, models: list[Model]
-) -> tuple[list[Fold], list[Model]]:
-    """Also the models with their losses built, since a loss says how to split and to score."""
+def _folds(cv: Any, data: Dataset, seed: Any, groups: Any, models: list[Model]) -> list[Fold]:
+    """A loss says whether there are classes to spread over the folds, once it has been built."""
     folds = make_folds(cv, data, seed, groups, models)
-    built = [
-        _with_loss(model, folds[0].split(data, model)[0]) if "loss" in model.unbuilt else model
-        for model in models
-    ]
     if isinstance(cv, numbers.Number) and any("loss" in model.unbuilt for model in models):
-        folds = make_folds(cv, data, seed, groups, built)
-    return folds, built
-
-
-def _with_loss(model: Model, training: Dataset) -> Model:
-    if "loss" not in model.unbuilt:
-        return model
-    return model.built_from(expand(model.basis, training).data, ["loss"])
+        built = [with_loss(model, folds[0].split(data, model)[0]) for model in models]
+        return make_folds(cv, data, seed, groups, built)
+    return folds
 
 
 class _Scores(NamedTuple):
@@ -162,7 +154,7 @@ class _Trial:
         return np.array([self.data.u[fold.held_out].sum() for fold in self.folds])
 
     def run(self, listed: Candidates) -> CrossValidation:
-        lines, listed = listed.lines, self._with_warnings(listed)
+        lines = listed.lines
         scores = np.array([self._closed_form_scores(line) for line in lines])
         left = list(zip(*np.nonzero(np.isnan(scores).any(axis=2)), strict=True))
         outcomes = run_each(
@@ -184,20 +176,6 @@ class _Trial:
             listed = replace(listed, notes=(*listed.notes, _LOCAL))
         return choose(listed, np.hstack(list(scores)), self.sizes, self.score.name)
 
-    def _with_warnings(self, listed: Candidates) -> Candidates:
-        # The points of a line differ in a number, unless its grid holds whole parts.
-        models = [
-            model
-            for line in listed.lines
-            for model in (line.models() if np.asarray(line.grid).dtype == object else [line.model])
-        ]
-        with located("In fold 0"):
-            leaks = list(map(Leaks(self.data, self.folds[0]).warning, models))
-        found = tuple(dict.fromkeys(filter(None, leaks)))
-        for leak in found:
-            warnings.warn(leak, stacklevel=4)
-        return replace(listed, notes=found + self.score.notes + listed.notes)
-
     def _closed_form_scores(self, line: Line) -> Array:
         """A row for each fold, with NaN where the fold has to be fitted."""
         data, folds = self.data, self.folds
@@ -212,8 +190,7 @@ class _Trial:
         for i in single:
             row = folds[i].held_out
             if np.isfinite(predicted[:, row]).all():
-                weights = None if data.weights is None else data.weights[row]
-                scores[i] = self.score(line.model, data.y[row], predicted[:, row], weights)
+                scores[i] = self.score(line.model, data, data, row, predicted[:, row])
         return scores
 
 
@@ -225,10 +202,8 @@ def _score_fold(
     with located(f"In fold {index}"):
         share = training.n / data.n
         predicted, failure, local = _predictions(line, training, held_out.X, share, method)
-        errors, model = np.full(len(line), np.nan), _with_loss(line.model, training)
-        errors[list(predicted)] = score(
-            model, held_out.y, np.array(list(predicted.values())), held_out.weights
-        )
+        errors, etas = np.full(len(line), np.nan), np.array(list(predicted.values()))
+        errors[list(predicted)] = score(line.model, training, data, fold.held_out, etas)
     return _Scores(errors, failure and f"In fold {index}: {failure}", local)
 
 
@@ -239,7 +214,7 @@ def _predictions(
     model, parameter, grid, gaps = line.model, line.parameter, line.grid, []
 
     def predict(candidate: Model) -> Array:
-        scaled = for_fold(_with_loss(candidate, training), share)
+        scaled, _ = for_fold(candidate, training, share)
         fit = task_for(scaled, training).solve(method)
         gaps.append(fit.gap)
         return fit.predict(X)
@@ -251,9 +226,8 @@ def _predictions(
             lambda v: predict(parameter.set_in(model, v)), parameter, grid, line.trim
         )
     else:
-        model = _with_loss(model, training)
-        grid = grid * fold_factors(model, share).get(parameter.name, 1)
-        path = trace(for_fold(model, share), training, parameter, grid, method)
+        scaled, factors = for_fold(model, training, share)
+        path = trace(scaled, training, parameter, grid * factors.get(parameter.name, 1), method)
         predicted, failure, gaps = dict(enumerate(path.predict(X))), None, list(path.gap)
     # Any other fit that is not within the tolerance has raised.
     return predicted, failure, max(gaps) > DEFAULT_TOL

@@ -214,7 +214,7 @@ def test_cross_validation_scores_as_it_is_told():
     brier = metrics.brier_score_loss(LABELS[test], fit.predict_mean(X[test]))
     assert_allclose(score("mse").mean, brier)
     assert_allclose(score("misclassification").mean, wrong)
-    assert_allclose(score(lambda y, chance: np.mean(y * (chance - 0.5) < 0)).mean, wrong)
+    assert_allclose(score(lambda y, chance: np.mean(y != (chance > 0.5))).mean, wrong)
     with pytest.raises(ValueError, match="lower is better"):
         score(metrics.roc_auc_score)
 

@@ -8,7 +8,13 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import ElasticNetCV, RidgeCV
 from sklearn.metrics import median_absolute_error, r2_score
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, TimeSeriesSplit
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    KFold,
+    LeaveOneOut,
+    TimeSeriesSplit,
+)
 from sklearn.tree import DecisionTreeRegressor
 from support import regression
 
@@ -16,6 +22,14 @@ import convexreg as cr
 from convexreg.studies import validation
 
 X, y = regression(noise=3)
+
+
+def mean_square(eta, y):
+    return cp.square(y - eta) / len(y)
+
+
+def downweighted(X, y, divisor=1):
+    return lambda r: cp.multiply(1 / np.linalg.norm(X, axis=1), cp.huber(r, y.std())) / divisor
 
 
 def by_hand(model_for_share, X, y, splits, u=None):
@@ -54,6 +68,10 @@ def test_scores_match_scikit_learn(model, ratio, factor):
         lambda f: cr.lasso(lam=4 * f, loss=cr.losses.Absolute()),
         lambda f: cr.lasso(lam=0.2, loss=lambda r: cp.sum(cp.abs(r)) / r.size),
         lambda f: cr.lasso(lam=2 * f**0.5, loss=cp.norm2),
+        lambda f: cr.lasso(lam=0.2, loss=cr.losses.PredictionLoss(mean_square)),
+        lambda f: cr.lasso(lam=4 * f, loss=cr.FromData(downweighted)),
+        lambda f: cr.lasso(lam=0.2, loss=cr.FromData(lambda X, y: downweighted(X, y, len(y)))),
+        lambda f: cr.lasso(lam=0.2, loss=cr.FromData(lambda X, y: cr.losses.Squared(1 / len(y)))),
         lambda f: cr.svr(0.5, C=0.05 / f),
         lambda f: cr.local(bandwidth=6),
         lambda f: cr.least_squares(),
@@ -62,10 +80,11 @@ def test_scores_match_scikit_learn(model, ratio, factor):
 def test_a_value_keeps_its_meaning_in_folds_of_any_size(model_for_share):
     splitter, model = TimeSeriesSplit(2), model_for_share(1.0)
     expected = by_hand(model_for_share, X, y, splitter.split(X))
-    assert cr.cross_validate([model], X, y, cv=splitter).mean[0] == pytest.approx(expected, 1e-6)
+    options = {"cv": splitter, "scoring": "mse"}
+    assert cr.cross_validate([model], X, y, **options).mean[0] == pytest.approx(expected, 1e-6)
     for over in ("lam", "s", "C", "l2"):
         if value := getattr(model, over, None):
-            result = cr.cross_validate(model, X, y, over=over, grid=[value], cv=splitter)
+            result = cr.cross_validate(model, X, y, over=over, grid=[value], **options)
             assert result.mean[0] == pytest.approx(expected, rel=1e-6)
 
 
@@ -157,6 +176,32 @@ def test_seeds_groups_and_a_single_split():
     assert "best" in repr(single)
 
 
+class EachGroup(BaseCrossValidator):
+    def get_n_splits(self, X=None, y=None, groups=None):
+        return len(set(groups))
+
+    def _iter_test_masks(self, X=None, y=None, groups=None):
+        return (groups == group for group in sorted(set(groups)))
+
+
+class ByGroupIfGiven(KFold):
+    def split(self, X, y=None, groups=None):
+        return super().split(X) if groups is None else EachGroup().split(X, y, groups)
+
+
+class Deaf(KFold):
+    def split(self, X, y=None, groups=None):
+        return super().split(X)
+
+
+@pytest.mark.parametrize("groups", [np.arange(40) % 4, np.arange(40) // 10])
+@pytest.mark.parametrize("splitter", [EachGroup(), ByGroupIfGiven(4)])
+def test_a_splitter_of_ones_own_is_given_the_groups(splitter, groups):
+    result = cr.cross_validate([cr.lasso(s=2)], X, y, cv=splitter, groups=groups)
+    expected = by_hand(lambda f: cr.lasso(s=2), X, y, GroupKFold(4).split(X, y, groups))
+    assert result.mean[0] == pytest.approx(expected)
+
+
 def test_other_errors():
     split = [(np.arange(30), np.arange(30, 40))]
     misses = np.abs(cr.solve(cr.lasso(s=2), X[:30], y[:30]).predict(X[30:]) - y[30:])
@@ -213,6 +258,7 @@ def test_the_result_shows_pickles_and_warns_of_a_short_grid():
         ({"cv": [([], [1])]}, "no training row"),
         ({"groups": np.arange(40)}, "groups would be ignored"),
         ({"groups": np.arange(40), "cv": KFold(2)}, "groups would be ignored"),
+        ({"groups": np.arange(40) % 4, "cv": Deaf(2)}, "groups would be ignored"),
         ({"groups": [1, 2], "cv": GroupKFold(2)}, "groups has shape"),
         ({"scoring": "r2"}, "scoring must be 'mse'"),
         ({"scoring": r2_score}, "lower is better"),

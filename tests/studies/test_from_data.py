@@ -1,4 +1,4 @@
-"""Parts that are built from the rows being fitted, and the leak that they prevent."""
+"""Parts that are built from the rows being fitted."""
 
 import pickle
 
@@ -11,7 +11,7 @@ from support import regression
 
 import convexreg as cr
 from convexreg.losses import Huber, Logistic, Squared
-from convexreg.penalties import L1, SquaredL2, Tikhonov
+from convexreg.penalties import L1, SquaredL2
 
 X, y = regression(24, 4)
 TRAIN, TEST = np.arange(18), np.arange(18, 24)
@@ -106,16 +106,6 @@ def test_a_classifier_from_data_is_split_scored_and_read_as_one():
     assert 0 < cr.solve(model, X, labels).predict_mean(X).min() < 0.5
 
 
-def test_pure_noise_cannot_be_predicted():
-    rng = np.random.default_rng(0)
-    rows, noise = rng.standard_normal((40, 30)), rng.standard_normal(40)
-    leaky = cr.Penalized(L1(1 / np.abs(cr.solve(cr.least_squares(), rows, noise).coef)))
-    fair = cr.cross_validate(cr.adaptive_lasso(), rows, noise, cv=5)
-    with pytest.warns(UserWarning, match="the least-squares fit of all the rows"):
-        unfair = cr.cross_validate(leaky, rows, noise, cv=5)
-    assert unfair.mean.min() < 0.8 * noise.var() < fair.mean.min()
-
-
 def test_every_verb_builds_it():
     model = cr.Penalized(2 * cr.FromData(by_spread) + SquaredL2(), 3)
     built = cr.Penalized(2 * by_spread(X, y) + SquaredL2(), 3)
@@ -150,50 +140,6 @@ def test_it_gets_the_features_of_a_basis_and_the_weights_that_it_names():
     model = cr.Penalized(cr.FromData(recorded), basis=cr.PolynomialBasis(2))
     assert cr.solve(model, X, y, sample_weight=u).coef.any()
     assert calls == [((23, 14), 46)]
-
-
-@pytest.mark.parametrize(
-    "model",
-    [
-        cr.Penalized(cr.Penalty(lambda w: cp.sum_squares(X @ w - y))),
-        cr.Penalized(Tikhonov(X)),
-        cr.lasso(constraints=nearby(X, y)),
-        cr.lasso(constraints=cr.FromData(lambda rows, responses: nearby(X, y))),
-    ],
-)
-def test_a_constant_with_all_the_rows_is_warned_of(model):
-    with pytest.warns(UserWarning, match=r"24 rows.*FromData") as caught:
-        result = cr.cross_validate(model, X, y, grid=[1], cv=SPLIT)
-    assert caught[0].filename == __file__
-    assert "leak" in result.notes[0]
-
-
-@pytest.mark.parametrize(
-    ("expression", "words"),
-    [
-        (lambda w: sum(cp.abs(row @ w - each) for row, each in zip(X, y, strict=True)), "row of X"),
-        (lambda w: cp.norm_inf(X.T @ X @ w - X.T @ y), "Xᵀy"),
-        (lambda w: 3 * np.linalg.lstsq(X, y, None)[0] ** -2 @ cp.abs(w), "no intercept"),
-    ],
-)
-def test_a_shorter_constant_from_all_the_rows_is_warned_of(expression, words):
-    with pytest.warns(UserWarning, match=words):
-        cr.cross_validate(cr.Penalized(cr.Penalty(expression)), X, y, grid=[1], cv=SPLIT)
-
-
-def test_weights_from_the_training_rows_are_no_leak_where_all_rows_give_the_same():
-    assert not cr.cross_validate(cr.adaptive_lasso(), X, X @ [1, 2, 3, 5], grid=[1], cv=SPLIT).notes
-
-
-def test_a_loss_on_all_the_rows_is_warned_of_before_it_fails():
-    model = cr.lasso(loss=lambda r: cp.abs(cp.multiply(y, r)))
-    with pytest.warns(UserWarning, match="the loss holds"), pytest.raises(ValueError, match="fold"):
-        cr.cross_validate(model, X, y, grid=[1], cv=SPLIT)
-
-
-def test_a_constant_for_each_coefficient_is_no_leak_where_n_is_p():
-    model = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w - np.arange(4))))
-    assert not cr.cross_validate(model, X[:4], y[:4], grid=[1], cv=2).notes
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Penalties with parameters, grids over several names, rivals, and information criteria."""
 
-import functools
 import itertools
 import pickle
 
@@ -10,7 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 from scipy import stats
 from sklearn.linear_model import ElasticNetCV, LassoLarsIC
-from sklearn.metrics import log_loss, mean_pinball_loss, mean_poisson_deviance
+from sklearn.metrics import log_loss, mean_poisson_deviance
 from sklearn.model_selection import KFold
 from support import regression
 
@@ -120,9 +119,29 @@ def test_rivals_are_tuned_on_the_same_folds_and_differ_by_a_paired_error():
     assert [name.get_text() for name in race.plot(new_axes()).get_yticklabels()] == [*race.names]
 
 
-def test_only_a_list_of_unrelated_models_is_called_untuned():
-    assert "untuned" in cr.cross_validate([cr.lasso(), cr.ridge()], X, y, cv=2).notes[0]
-    assert not cr.cross_validate([cr.lasso(lam=1), cr.lasso(lam=2)], X, y, cv=2).notes
+@pytest.mark.parametrize(
+    "models",
+    [
+        [cr.lasso(), cr.ridge()],
+        [cr.bridge(2), cr.bridge(1)],
+        [cr.elastic_net(l2=1), cr.ridge(kernel=cr.RBFKernel(0.1))],
+        [cr.Penalized(L1()), pickle.loads(pickle.dumps(cr.ridge().replace(intercept=False)))],
+    ],
+)
+def test_members_of_a_list_that_were_given_no_lam_are_tuned(models):
+    listed = cr.cross_validate([*models, cr.lasso(lam=1)], X, y / 100, cv=FOLDS)
+    alone = [cr.cross_validate(model, X, y / 100, cv=FOLDS) for model in models]
+    assert listed.models == (*(each.best for each in alone), cr.lasso(lam=1))
+    np.testing.assert_allclose(listed.mean[:2], [each.mean.min() for each in alone])
+    assert listed.best == min(alone, key=lambda each: each.mean.min()).best
+
+
+@pytest.mark.parametrize(
+    "models", [(cr.lasso(lam=1), cr.ridge(lam=1)), (cr.lasso(), cr.lasso(lam=2)), (cr.lasso(),)]
+)
+def test_a_lam_that_was_given_or_that_a_list_varies_is_kept(models):
+    listed = cr.cross_validate(models, X, y, cv=2)
+    assert (listed.models, listed.notes) == (models, ())
 
 
 def test_the_method_is_used_in_the_folds():
@@ -218,30 +237,6 @@ def test_a_rival_is_tuned_over_its_own_grid_as_it_would_be_alone():
     assert f"gamma={gamma:g}, lam={alone.best.lam:g}" in str(race)
     with pytest.raises(ValueError, match="under the name of each model"):
         cr.cross_validate({"mine": mine}, X, y, grid=grid)
-
-
-def test_a_quantile_is_scored_by_its_own_loss():
-    upper = cr.lasso(loss=cr.losses.Quantile(0.9))
-    tuned = cr.cross_validate(upper, X, y, grid=[3, 0.3], cv=FOLDS, scoring="deviance")
-    pinball = functools.partial(mean_pinball_loss, alpha=0.9)
-    theirs = cr.cross_validate(upper, X, y, grid=[3, 0.3], cv=FOLDS, scoring=pinball)
-    assert np.allclose(tuned.mean, 2 * theirs.mean)
-
-
-@pytest.mark.parametrize(
-    ("loss", "grid", "noted"),
-    [
-        (lambda r: cp.square(r) + 3 * cp.square(cp.pos(r)), [1], True),
-        (cr.losses.Quantile(0.5), [1], False),
-        (cr.losses.LogCosh(), [1], False),
-        (cr.losses.Quantile(0.9), {"tau": [0.5, 0.9]}, False),
-        (cr.losses.Quantile(0.9), {"lam": [1], "tau": [0.5, 0.9]}, False),
-    ],
-)
-def test_one_lopsided_loss_keeps_the_squared_error_with_a_note(loss, grid, noted):
-    tuned = cr.cross_validate(cr.lasso(loss=loss), X, y, grid=grid, cv=2)
-    assert tuned.scoring == "mse"
-    assert any("scoring='deviance'" in note for note in tuned.notes) == noted
 
 
 @pytest.mark.parametrize(

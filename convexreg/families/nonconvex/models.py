@@ -78,7 +78,12 @@ class scad(Folded):
     width_name, least_width = "a", 2
 
     def __init__(
-        self, *, lam: float = 1.0, a: float = 3.7, basis: Any = None, intercept: bool = True
+        self,
+        *,
+        lam: float = arguments.DEFAULT_LAM,
+        a: float = 3.7,
+        basis: Any = None,
+        intercept: bool = True,
     ) -> None:
         self.a = self._declare(lam, a, basis, intercept)
 
@@ -114,7 +119,12 @@ class mcp(Folded):
     width_name, least_width = "gamma", 1
 
     def __init__(
-        self, *, lam: float = 1.0, gamma: float = 3, basis: Any = None, intercept: bool = True
+        self,
+        *,
+        lam: float = arguments.DEFAULT_LAM,
+        gamma: float = 3,
+        basis: Any = None,
+        intercept: bool = True,
     ) -> None:
         self.gamma = self._declare(lam, gamma, basis, intercept)
 

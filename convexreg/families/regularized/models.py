@@ -243,7 +243,7 @@ class Penalized(Regularized):
     def __init__(
         self,
         penalty: Penalty,
-        lam: float = 1.0,
+        lam: float = arguments.DEFAULT_LAM,
         *,
         loss: Loss | Callable | None = None,
         l2: float = 0.0,

@@ -140,7 +140,7 @@ def either_form(
     as_on_the_slide = given["loss"] is None and given["constraints"] is None
     named = Named(maker, given, price, both if as_on_the_slide else ())
     if s is None:
-        given[price] = arguments.number(price, 1.0 if lam is None else lam)
+        given[price] = arguments.number(price, arguments.DEFAULT_LAM if lam is None else lam)
         return Penalized(penalty, given[price], **options).called(named)
     given["s"] = arguments.number("s", s)
     return Constrained(penalty, s, **options).called(named)

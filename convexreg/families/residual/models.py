@@ -111,7 +111,9 @@ class dantzig(ResidualModel):
 
     family = "dantzig"
 
-    def __init__(self, *, lam: float = 1.0, basis: Any = None, intercept: bool = True) -> None:
+    def __init__(
+        self, *, lam: float = arguments.DEFAULT_LAM, basis: Any = None, intercept: bool = True
+    ) -> None:
         self.twin = Penalized(L1(), lam, basis=basis, intercept=intercept)
         self.lam, self.basis, self.intercept = self.twin.lam, self.twin.basis, intercept
 
