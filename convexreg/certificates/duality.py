@@ -55,6 +55,7 @@ def fenchel_bound(problem: Composite, point: PrimalDual) -> Bound:
     # z = 0 is always balanced, and it is the only useful dual point of an exact fit.
     excess = abs(objective - problem.floor()) + EPS * size
     if not excess <= NEGLIGIBLE * size and not hessian.refusal(problem.maps, problem.size):
+        scales = scales.lowered_to(size, problem)
         scales = replace(scales, objective=min(scales.objective, MOST_GUESSED * size))
         for terms in _smoothings(problem, point, scales):
             excess = np.fmin(excess, _excess(problem, point, terms, inside, size))

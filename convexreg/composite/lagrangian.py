@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from convexreg.composite import hessian
+from convexreg.composite import domain, hessian
 from convexreg.composite.newton import Newton, Position
 from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
@@ -56,6 +56,10 @@ def iterates(
         with np.errstate(all="ignore"):
             finished = rounds.advance(min(STEPS_IN_A_ROUND, limit - before))
             distance, x = rounds.distance(), rounds.pinned()
+        if rounds.newton.steps < limit and rounds.rescale():
+            yield PrimalDual(x, rounds.duals, rounds.newton.steps)
+            distance, stalls = np.inf, 0
+            continue
         steps, stalls = rounds.newton.steps, stalls + 1 if distance > previous / 2 else 0
         near = distance <= NEARLY_RESOLVED
         stuck = stalls >= 2 and (near or rounds.stiffness >= rounds.stiffest())
@@ -75,12 +79,32 @@ class _Rounds:
         start = start or PrimalDual(
             np.zeros(problem.size), [np.zeros(t.shape) for t in problem.terms]
         )
-        self.scales, self.stiffness = Scales.of(problem), 1.0
-        self.terms = [Smoothed(term, self.scales) for term in problem.terms]
+        self.problem = problem
+        self._scale_by(Scales.of(problem))
         self.sizes = [self.scales.arguments(term) for term in problem.terms]
-        self.newton = Newton(self.terms, problem.size)
         self.x, self.duals = start.x, start.duals
         self.arguments = [term.argument(self.x) for term in problem.terms]
+
+    def _scale_by(self, scales: Scales, steps: int = 0) -> None:
+        self.scales, self.stiffness = scales, 1.0
+        self.terms = [Smoothed(term, scales) for term in self.problem.terms]
+        self.newton = Newton(self.terms, self.problem.size)
+        self.newton.steps = steps
+
+    @np.errstate(all="ignore")
+    def rescale(self) -> bool:
+        """Whether the objective's size had to be guessed again, as a steep loss came down.
+
+        Beside the first guess, any slope that is left would pass for rounding.
+        """
+        if not any(each.atom.smooth and not each.atom.quadratic for each in self.terms):
+            return False
+        reached = zip(self.problem.terms, self.pairs, strict=True)
+        size = sum(float(np.abs(domain.values(term, u)).sum()) for term, (u, _) in reached)
+        lowered = self.scales.lowered_to(size, self.problem)
+        if changed := lowered is not self.scales:
+            self._scale_by(lowered, self.newton.steps)
+        return changed
 
     def stiffen(self, factor: float) -> None:
         self.stiffness = min(self.stiffness * factor, self.stiffest())

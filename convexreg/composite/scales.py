@@ -12,6 +12,8 @@ import numpy as np
 from convexreg.composite.problem import Composite, Term
 from convexreg.core.arrays import Array
 
+STEEP = 1e3  # the growth of a term when its argument doubles: as fast as the tenth power
+
 
 @dataclass(frozen=True)
 class Scales:
@@ -35,6 +37,17 @@ class Scales:
     def reaching(self, x: Array) -> Scales:
         """With no variable's size below its entry of x."""
         return Scales(np.maximum(self.variables, np.abs(x)), self.objective)
+
+    @np.errstate(all="ignore")
+    def lowered_to(self, size: float, problem: Composite) -> Scales:
+        """With the objective's actual size, if a steep term such as exp r swelled the guess."""
+        steep = (
+            _change(term, self.variables) > STEEP * _change(term, self.variables, 0.5)
+            for term in problem.terms
+            if term.atom.smooth and not term.atom.quadratic
+        )
+        swollen = 0 < STEEP * size < self.objective and any(steep)
+        return Scales(self.variables, size) if swollen else self
 
     def arguments(self, term: Term) -> Array:
         """The typical size of each entry of the term's argument."""
@@ -80,10 +93,10 @@ def _assume_ones(problem: Composite, sizes: Array) -> Array:
     return np.where(sizes > 0, sizes, 1.0)
 
 
-def _change(term: Term, sizes: Array) -> float:
-    """How much the term varies over arguments of its typical size."""
+def _change(term: Term, sizes: Array, share: float = 1.0) -> float:
+    """How much the term varies over arguments of this share of their typical size."""
     offset = term.map.offset
-    typical = np.abs(offset) if offset.any() else _argument_sizes(term, sizes)
+    typical = share * (np.abs(offset) if offset.any() else _argument_sizes(term, sizes))
     values = np.array([term.atom.value(k * typical.reshape(term.shape)) for k in (-1, 0, 0.5, 1)])
     values = np.where(np.isfinite(values), values, np.nan)
     return float(np.nansum(term.weight * (np.fmax.reduce(values) - np.fmin.reduce(values))))
