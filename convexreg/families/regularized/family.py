@@ -9,7 +9,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from convexreg.certificates.columns import Columns
+from convexreg.certificates.columns import Columns, spreads
 from convexreg.conic import solvers
 from convexreg.conic.compiled import minimum
 from convexreg.core.arrays import Array
@@ -24,6 +24,7 @@ from convexreg.families.regularized import costs, flat_end, literal, multipliers
 from convexreg.families.regularized.existence import Existence
 from convexreg.families.regularized.freedom import FaceFreedom
 from convexreg.families.regularized.general import CUTTING, NEWTON, General
+from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.judge import Judge
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.references import REFERENCES, Ingredients
@@ -64,6 +65,7 @@ _FEW_ROUNDINGS = 30  # a solve ends within a few last digits of the optimum, not
 _FAR_ABOVE = 100  # times the tolerance
 _FOUR_DIGITS = 1e4  # a budget that is worth this many gaps has its multiplier to about four digits
 _STEEP = 1e-3  # a penalty that falls this much faster than a norm grows steeply
+_LOOSELY = 1e-4  # of the λ at which the penalty and the loss break even
 _NO_ROOM = 1e-12  # of the least P(w): a budget that is larger by less is the same budget
 
 
@@ -196,7 +198,7 @@ class RegularizedFamily(Family):
             yield np.r_[best.candidate.coef, best.candidate.intercept][: terms.fitted], True
 
     def _lam_max_as_a_limit(self, least: float) -> float:
-        free = self.at(Price(0.0)).solve()
+        free = self._loosely_held_fit(least)
         if not least < np.inf:
             raise ConvergenceError(
                 "λ_max needs the least value of the penalty, which was not found."
@@ -216,6 +218,17 @@ class RegularizedFamily(Family):
         return RegularizedFamily(
             self.model.replace(penalty=raised, basis=None), self.data
         ).lam_max()
+
+    def _loosely_held_fit(self, least: float) -> Solution:
+        """The fit at λ = 0. Where there is none, as for separable classes, one at a small λ."""
+        try:
+            self.existence.require(Price(0.0))
+        except ValueError:
+            null, sizes = self.judge.objective.null, spreads(self.data.X, self.data.u)
+            spent = self.judge.penalty(null.spread / np.where(sizes > 0, sizes, np.inf)) - least
+            even = null.worth / spent if 0 < spent < np.inf else 1.0
+            return self.at(Price(_LOOSELY * (even or 1.0))).solve()
+        return self.at(Price(0.0)).solve()
 
     def multiplier_beside(self, s: float, reach: float) -> float:
         """The limit of the budget's multiplier as the budget nears s from s + reach."""
@@ -287,6 +300,10 @@ class RegularizedFamily(Family):
         notes = [*self._notes, NOT_UNIQUE] if unique is False else [*self._notes]
         if lam == 0 and form.limit and not unique and self._has_dependent_columns():
             notes.append(DEPENDENT)
+        if converged and unique is not False:
+            fit = candidate.coef, candidate.intercept, candidate.settled
+            if not (pinned := intercept_is_unique(self.judge.objective, *fit)):
+                unique, notes = pinned, notes + [FREE_INTERCEPT] * (pinned is False)
         if form.limit == 0 and converged and self.least_penalty() >= 0:
             try:  # Every λ from λ_max up is a multiplier here, and a solver's is any of them.
                 lam = self.lam_max() if self.lam_max() < np.inf else None

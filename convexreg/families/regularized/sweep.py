@@ -24,6 +24,7 @@ from convexreg.families.regularized.followers import (
     RidgeFollower,
     SmoothLossFollower,
 )
+from convexreg.families.regularized.intercept import intercept_is_unique
 from convexreg.families.regularized.references import Ingredients
 from convexreg.solving.method import Effort
 
@@ -186,6 +187,10 @@ class Sweep:
         for i in suspects[:: -max(1, len(suspects) // _UNIQUENESS_TESTS)]:
             if judge.fenchel or judge.needs_no_bound(points.form_at(i)):
                 points.unique[i] = judge.is_unique(points.coef[i], points.intercept[i], lam[i])
+        for i in np.flatnonzero(points.methods == SmoothLossFollower.method):
+            fit = points.coef[i], points.intercept[i]
+            if intercept_is_unique(judge.objective, *fit, polished=True) is False:
+                points.unique[i] = False
         return points.grid[[unique is False for unique in points.unique]]
 
     def _result(self, points: _Points, over: str) -> Path:

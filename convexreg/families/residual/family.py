@@ -22,11 +22,18 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
 from convexreg.core.form import Budget, Price
 from convexreg.core.results.solution import Solution
-from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY, LAST_DIGITS
+from convexreg.core.tolerances import (
+    EXACT_FIT,
+    FEASIBILITY,
+    LAST_DIGITS,
+    SAME_OBJECTIVE,
+    SAME_POINT,
+)
 from convexreg.cvx.reader import UnreadableError
 from convexreg.cvx.silence import quietly
 from convexreg.families.regularized import costs, literal
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
+from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.route.driver import MAX_ENTRIES
 from convexreg.families.regularized.route.reduction import Reduced, compresses, reduce
 from convexreg.families.regularized.route.restatement import at_zero, lifted
@@ -122,6 +129,10 @@ class ResidualFamily(Family):
         if best is None:
             raise ConvergenceError("it returned no solution")
         unique = best.candidate.unique if best.gap <= effort.tol else None
+        notes = [NOT_UNIQUE] if unique is False else []
+        judged = best.gap <= effort.tol and unique is not False
+        if judged and not (pinned := self._intercept_is_unique(best.candidate)):
+            unique, notes = pinned, [FREE_INTERCEPT] * (pinned is False)
         duals = dict(best.candidate.side_multipliers)
         if best.candidate.multiplier is not None:
             duals["fit"] = np.array(best.candidate.multiplier)
@@ -133,7 +144,7 @@ class ResidualFamily(Family):
             s=best.objective,
             unique=unique,
             multipliers=duals or None,
-            notes=[NOT_UNIQUE] if unique is False else [],
+            notes=notes,
         )
 
     def _candidates(self, method: str, effort: Effort) -> Iterable[Candidate]:
@@ -170,6 +181,9 @@ class ResidualFamily(Family):
         if any(term.atom.opaque for term in problem.terms):
             return "it needs the proximal operator of every function in the model"
         return hessian.refusal(problem.maps, problem.size) or fill.refusal(self.data.X)
+
+    def _intercept_is_unique(self, fit: Candidate) -> bool | None:
+        return intercept_is_unique(self.objective, fit.coef, fit.intercept, fit.settled)
 
     def _restated(self, written: Formulation) -> Formulation:
         return written
@@ -227,6 +241,14 @@ class ThirdFormFamily(ResidualFamily):
         if loss - delta <= FEASIBILITY * max(abs(delta), self.objective.floor):
             return None
         return f"the loss {loss:.10g} exceeds δ = {delta:.10g}"
+
+    def _intercept_is_unique(self, fit: Candidate) -> bool | None:
+        """P does not see b, so it can move as long as the loss stays within δ."""
+        delta = self.model.delta
+        spare = delta - self.objective.loss_at(fit.coef, fit.intercept)
+        if self.model.intercept and spare > SAME_OBJECTIVE * max(abs(delta), self.objective.floor):
+            return False if fit.settled or spare > SAME_POINT * abs(delta) else None
+        return super()._intercept_is_unique(fit)
 
     def _lam(self, candidate: Candidate) -> float | None:
         """P + μ·loss has the minimizer of loss + P/μ. At μ = 0 every λ from λ_max up gives it."""

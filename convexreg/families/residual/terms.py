@@ -12,6 +12,7 @@ from convexreg.atoms.interval import Interval
 from convexreg.certificates.duality import fenchel_bound
 from convexreg.composite import AffineMap, Composite, PrimalDual, Term, at_most, lagrangian
 from convexreg.composite.substitution import Substitution, substitutions
+from convexreg.composite.uniqueness import is_unique
 from convexreg.core import precise
 from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate
@@ -54,6 +55,7 @@ class Lowered:
             iterations=point.iterations,
             settled=point.settled,
             bound=bound,
+            unique=is_unique(change.problem, point, self.data.p) if point.settled else None,
         )
 
     def _read(self, point: PrimalDual) -> Candidate:
