@@ -109,3 +109,24 @@ def test_a_smooth_loss_needs_only_its_gradient(loss, intercept, monkeypatch):
     above, below = (cr.solve(model.replace(lam=k * top), *data, **options) for k in (1.001, 0.999))
     assert not above.coef.any()
     assert below.coef.any()
+
+
+@pytest.mark.parametrize("loss", [cr.losses.Hinge(), cr.losses.Absolute()], ids=repr)
+@pytest.mark.parametrize("seed", range(3))
+def test_a_group_that_a_constraint_keeps_from_zero_never_stops_turning(loss, seed, monkeypatch):
+    monkeypatch.undo()
+    rows, target = regression(12, 5, seed=seed)
+    groups = cr.penalties.GroupLasso([[0, 1], [2, 3, 4]])
+    model = cr.Penalized(groups, loss=loss, constraints=lambda w: [cp.sum(w) == 1], intercept=False)
+    assert cr.lam_max(model, rows, target > np.median(target)) == math.inf
+
+
+@pytest.mark.parametrize("loss", [cr.losses.Hinge(), cr.losses.Logistic()], ids=repr)
+def test_the_search_needs_no_fit_at_zero_either(loss, monkeypatch):
+    monkeypatch.undo()
+    model = written(cp.norm_inf, loss=loss, constraints=lambda w: [cp.sum(w) == 1])
+    data = X[:, :3], X[:, 0] > 0
+    top = cr.lam_max(model, *data)
+    above, below = (cr.solve(model.replace(lam=k * top), *data).coef for k in (1.001, 0.999))
+    np.testing.assert_allclose(above, 1 / 3)
+    assert np.ptp(below) > 1e-6

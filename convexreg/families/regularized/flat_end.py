@@ -169,6 +169,8 @@ def _price_that_stops(
     lam = guessed = doubt = 0.0
     held = [*rest, *(term for term in penalty if term.atom.indicator)]
     priced = [term for term in penalty if not term.atom.indicator]
+    # P is least at x, so any way down for P alone is the error of x, and so is a rise that small.
+    error = _error_of_slope(len(pull), held, priced)
     for _ in range(MAX_ROUNDS):
         charged = [term.scaled(lam) for term in priced if lam]
         if (d := _way_down(pull, [*held, *charged], RESOLVED * scale)) is None:
@@ -177,7 +179,9 @@ def _price_that_stops(
         if length <= RESOLVED * scale:
             return None if 0 < guessed == lam or doubt > TRUSTED * lam else lam
         usual_rise = sum(term.weight @ term.magnitudes(d).sum(axis=1) for term in priced)
-        if rise <= RESOLVED * usual_rise:
+        if error * length > UNBALANCED * usual_rise > 0:
+            return None
+        if rise <= RESOLVED * usual_rise + 2 * error * length:
             return lam if length <= BALANCED * scale else _unstoppable(length / scale)
         if rise == np.inf and not lam:  # d is outside the domain of P, which any price restores
             lam = guessed = FIRST_PRICE * float(length**2 / usual_rise)
@@ -191,6 +195,14 @@ def _price_that_stops(
             doubt = abs(fall - length**2) / rise if length > BALANCED * scale else 0.0
             lam += float(length**2 / rise)
     return None
+
+
+def _error_of_slope(size: int, held: list[Term], priced: list[Term]) -> float:
+    """The steepest fall of P along a direction of length 1 that the constraints allow."""
+    if not any(term.atom.smooth for term in priced):  # kinks alone are least at their corner
+        return 0.0
+    way = _way_down(np.zeros(size), [*(t for t in held if t.atom.indicator), *priced], 0.0)
+    return 0.0 if way is None else float(np.linalg.norm(way))
 
 
 def _way_down(pull: Array, terms: list[Term], negligible: float) -> Array | None:
