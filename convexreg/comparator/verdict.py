@@ -1,6 +1,7 @@
 """Decides whether a set of solutions agree."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,15 @@ def judge(
     figures: Mapping[str, float],
     audited: Audit,
 ) -> tuple[Verdict, list[str]]:
+    stalled = [
+        name
+        for name, one in solutions.items()
+        if one.settled and not one.converged and examiner.is_ill_conditioned(one, best)
+    ]
+    solutions = {
+        name: replace(one, _settled=False) if name in stalled else one
+        for name, one in solutions.items()
+    }
     objections = audited.objections + [
         objection
         for solution in solutions.values()
@@ -37,7 +47,8 @@ def judge(
     cvxpy = [name for name in converged if methods[name].side == "cvxpy"]
     others = [name for name in converged if methods[name].side == "reference"]
     caveat = []
-    if not any(entry.side == "reference" and not entry.refusal for entry in methods.values()):
+    no_reference = not any(one.side == "reference" and not one.refusal for one in methods.values())
+    if no_reference:
         cvxpy, others = (
             cvxpy[:1],
             [n for n in cvxpy if converged[n].method != converged[cvxpy[0]].method],
@@ -48,6 +59,11 @@ def judge(
             "The most general reference method was left out because "
             f"{refusal_of('reference', methods)}.",
         ]
+    if stalled:
+        caveat.append(
+            f"{', '.join(stalled)} stalled short of the optimum, because the columns are nearly "
+            "dependent. That contradicts nothing."
+        )
     if not audited.complete:
         caveat.append(
             "The check is not independent: both sides use the part listed as shared, so a mistake "
@@ -58,7 +74,7 @@ def judge(
             "no CVXPY solver"
             if not cvxpy
             else "no second solver"
-            if caveat
+            if no_reference
             else "no reference method"
         )
         return "inconclusive", [

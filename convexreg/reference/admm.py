@@ -20,6 +20,7 @@ MAX_COLUMNS = 2000
 _MEMORY = 25
 _DAMPING = 1e-13  # keeps a singular system factorizable, just above its rounding
 _MIXING_RIDGE = 1e-10  # successive steps are nearly parallel, so their mix needs a ridge
+_NO_SLOPE = 1e-6  # of the steepest slope that the loss could have in a column
 _ROUNDING = 1e-14  # a residual this small, relative to what it is summed from, is noise
 
 
@@ -131,6 +132,7 @@ def admm(
     split.weigh(np.array(rho + [stiffness] * (loss_prox is not None)))
     v = np.zeros(len(split.root))
     residual, anderson, next_tuning = split.step(v), _Anderson(len(v)), 10
+    negligible = _NO_SLOPE * stiffness * spread * np.sqrt(f.n * f.squares)
     leap, anchor = np.zeros(len(v)), np.zeros((2, len(v)))
 
     def penalty(w: Array) -> float:
@@ -152,6 +154,10 @@ def admm(
         w = within(w, penalty, form.limit) if form.budgeted else w
         multiplier = split.project.multiplier if split.project else None
         settled = bool(np.linalg.norm(residual) <= _ROUNDING * np.linalg.norm(v))
+        # The length of the residual hides a column in small units, whose slope may still be off.
+        slopes = split.stack_transposed @ (split.root * residual)[: split.split]
+        slopes = np.abs(slopes) + split.damping * np.abs(w)
+        settled &= bool(np.all((slopes <= negligible) | (f.squares == 0)))
         yield Candidate(
             w + 0.0, f.y_mean - f.x_mean @ w + split.shift, run[-1], multiplier, settled
         )

@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from convexreg.certificates.columns import spreads
+from convexreg.certificates.columns import spreads, standard_deviations
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
@@ -24,6 +24,7 @@ UNAIDED = "cvxpy unaided"
 UNAIDED_MAX_ENTRIES = 100_000
 _SAME_VALUE = 1e-11  # of a column's largest entry: rounding, as an exponent of 700 magnifies it
 _UNDERFLOW = 1e-290  # below this, a float starts to lose digits
+_CANCELLED = 1e3  # its square, the condition of XᵀX, costs a method six digits
 _NO_EFFECT = 1e-6  # of the spread of y: coefficients that all do less are compared as zeros
 
 
@@ -137,6 +138,17 @@ class Examiner:
         sizes = spreads(data.X, data.u)
         largest = max(np.abs(best.coef * sizes).max(), _NO_EFFECT * spread)
         return float(max(fits, np.abs((solution.coef - best.coef) * sizes).max() / largest))
+
+    def is_ill_conditioned(self, solution: Solution, best: Solution) -> bool:
+        """Whether large terms cancel in the best fit, or in the move from this solution to it.
+
+        That is where rounding halts a method that has no fault.
+        """
+        if solution.coef is None or best.coef is None:
+            return False
+        data, moves = self.task.data, np.c_[best.coef, best.coef - solution.coef]
+        changes = standard_deviations(data.X @ moves, data.u)
+        return bool(np.any(spreads(data.X, data.u) @ np.abs(moves) > _CANCELLED * changes))
 
     def solve_unaided(self, entries: int) -> tuple[Formulation, str, int | None, float]:
         """The literal problem after `problem.solve()`, its status, iterations and seconds."""

@@ -267,3 +267,24 @@ def test_lam_max_of_a_norm_is_the_dual_norm_of_the_correlations(diabetes, q):
     expected = np.linalg.norm((rows - rows.mean(axis=0)).T @ target, q / (q - 1))
     model = cr.Penalized(cr.Penalty(lambda w: cp.pnorm(w, q)))
     assert cr.lam_max(model, rows, target) == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("spread", [50, 300])
+def test_the_general_method_solves_a_loss_that_grows_exponentially(spread):
+    model, (rows, target) = cr.lasso(loss=lambda r: cp.exp(r) - r), regression(15, 2)
+    target = target + spread * np.random.default_rng(1).uniform(size=15)
+    report = cr.compare(model, rows, target, methods=["clarabel", "reference"])
+    assert report.verdict == "agree", report
+
+
+def test_a_method_that_stalls_on_nearly_equal_columns_contradicts_nothing():
+    rows = np.c_[X[:, 0], X[:, 0] + 1e-8 * X[:, 1]]
+    report = cr.compare(cr.lasso(lam=1e-9), rows, y, methods=["clarabel", "homotopy"])
+    assert report.verdict == "inconclusive"
+    assert "homotopy stalled" in report.reasons[-1]
+
+
+def test_nor_does_one_that_cannot_see_a_column_in_tiny_units():
+    rows = X[:, :3] * [1e-7, 1, 1e7]
+    report = cr.compare(cr.ridge(lam=1e-18), rows, y, methods=["clarabel", "closed_form", "admm"])
+    assert report.verdict == "agree", report
