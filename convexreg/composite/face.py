@@ -1,8 +1,11 @@
 """How a sum of terms resists small moves δ away from a solution.
 
 A term at a kink, or a constraint that binds, holds some directions fixed. Those that are left are
-the active face, on which the terms are smooth. Both are read from the derivative of each term's
-prox: an eigenvalue μ = 0 fixes its direction, and any other curves it by (1 − μ)/μt.
+the active face, on which the terms are smooth. The solution x minimizes a smooth loss plus the
+terms, so it is a fixed point of the proximal step from x, and that step tests a guessed face.
+
+Functions of one number show their kinks in x itself. Any other needs its dual point too, which
+solving for the step gives.
 """
 
 from __future__ import annotations
@@ -12,12 +15,20 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.linalg import spsolve
 
 from convexreg.atoms.curvature import Curvature
-from convexreg.composite.problem import Term
+from convexreg.atoms.scalar import Scalar
+from convexreg.atoms.square import Square
+from convexreg.composite import lagrangian
+from convexreg.composite.affine import AffineMap
+from convexreg.composite.null_space import null_space, product
+from convexreg.composite.problem import Composite, Term
 from convexreg.composite.scales import Scales
 from convexreg.composite.smoothed import Smoothed
+from convexreg.composite.tangent import slopes_beside
 from convexreg.core.arrays import Array, Matrix
+from convexreg.core.tolerances import DEFAULT_TOL, SAME_POINT
 
 # A dual point is drawn in by this share, so that a zero that is about to leave still counts as one.
 INWARD = 1e-8
@@ -25,31 +36,139 @@ INWARD = 1e-8
 FIXED = 1e-6
 # The rounding of an eigenvalue, relative to the largest in its block.
 FLAT = 1e-12
+# Of an argument's typical size: how near it is to its kink after a polish, and at most without one.
+POLISHED, UNPOLISHED = 1e-14, 1e-6
+# The shares of a step at which to look for the first kinks that it crosses.
+SHARES = np.logspace(-12, 0, 13)
+MAX_GUESSES = 30
+# A proximal step that moves the fit by more than this share did not start from a solution.
+NEAR = 100 * SAME_POINT
+
+
+class Loss(NamedTuple):
+    """What a face needs to know of the smooth loss, which sees the first entries of x, called w."""
+
+    w: Array
+    gradient: Array
+    metric: Array  # its second derivative in each wⱼ, all positive
+    reach: float  # the typical length of √metric·w
 
 
 class Face(NamedTuple):
-    """The moves with Cδ = 0, along which the terms grow by a linear part and ½‖Rδ‖²."""
+    """The moves δ = Nv with Cδ = 0, along which the terms grow by a linear part and ½‖Rδ‖².
 
-    fixed: Matrix  # C, sparse
-    bends: Matrix  # R, sparse
+    All three matrices are sparse.
+    """
+
+    x: Array  # w, and the terms' own variables
+    basis: Matrix  # N, from the kinks that lie along rows of the terms' matrices
+    fixed: Matrix  # C: the other kinks. Its rows come from eigenvectors, and so are inexact
+    bends: Matrix  # R
+    units: Array  # for each variable, a move that the terms take to be as large as the others
+    sizes: Array  # for each variable, a move that is worth about 1 to the loss
 
 
-def face_at(terms: Sequence[Term], scales: Scales, x: Array, duals: Sequence[Array]) -> Face:
-    fixed, bends = [sparse.csr_array((0, len(x)))], [sparse.csr_array((0, len(x)))]
-    for term, z in zip(terms, duals, strict=True):
+@np.errstate(all="ignore")
+def face_at(terms: Sequence[Term], size: int, loss: Loss) -> Face | None:
+    """None if w is too far from a solution to tell."""
+    entrywise = size == len(loss.w) and all(isinstance(term.atom, Scalar) for term in terms)
+    return (entrywise and _from_arguments(terms, loss)) or _from_duals(terms, size, loss)
+
+
+def _from_arguments(terms: Sequence[Term], loss: Loss) -> Face | None:
+    """Starts from the kinks that w is on, and adds those that the step runs into at once."""
+    w, sizes = loss.w, 1 / np.sqrt(loss.metric)
+    entries = _Entries(terms, w)
+    typical = abs(entries.matrix) @ np.maximum(np.abs(w), np.max(np.abs(w) / sizes) * sizes)
+    near = POLISHED * typical
+    for _ in range(MAX_GUESSES):
+        held, slopes, bends = entries.shape_within(near)
+        if not np.isfinite(slopes).all():
+            return None
+        basis = null_space(entries.matrix[held])
+        roots = sparse.csr_array(entries.matrix[bends > 0] * np.sqrt(bends[bends > 0, None]))
+        step = _step(basis, roots, loss.metric, loss.gradient + slopes @ entries.matrix)
+        moves = np.abs(entries.matrix @ step)
+        if np.all(entries.shape_within(np.maximum(near, moves))[0] <= held):
+            if not np.linalg.norm(step / sizes) <= NEAR * loss.reach:
+                return None
+            return Face(w, basis, roots[:0], roots, np.ones(len(w)), sizes)
+        wider = (np.clip(share * moves, near, UNPOLISHED * typical) for share in SHARES)
+        found = next((each for each in wider if np.any(entries.shape_within(each)[0] > held)), None)
+        if found is None:
+            return None
+        near = found
+    return None
+
+
+class _Entries:
+    """The arguments of functions of one number, one after another."""
+
+    def __init__(self, terms: Sequence[Term], w: Array) -> None:
+        self.terms, self.arguments = terms, [term.argument(w) for term in terms]
+        maps = [*(term.map for term in terms), AffineMap(sparse.csr_array((0, len(w))))]
+        self.matrix = AffineMap.stacked(maps).matrix
+        self._ends = np.cumsum([term.map.rows for term in terms], dtype=int)
+
+    def shape_within(self, near: Array) -> tuple[Array, Array, Array]:
+        """Which are so near a kink, and the first and second derivatives of the others."""
+        parts = [np.zeros((3, 0))]
+        for term, at, window in zip(
+            self.terms, self.arguments, np.split(near[:, None], self._ends), strict=False
+        ):
+            assert isinstance(term.atom, Scalar)
+            at = np.where((np.abs(at) <= window) & (not term.atom.smooth), 0.0, at)
+            left, right = slopes_beside(term, at, window)
+            parts.append(term.weight * np.hstack([left, right, term.atom.bend(at)]).T)
+        left, right, bends = np.hstack(parts)
+        held = (left < right) | (bends == np.inf)
+        return held, np.where(held, 0.0, left), np.where(held, 0.0, bends)
+
+
+def _step(basis: Matrix, bends: Matrix, metric: Array, gradient: Array) -> Array:
+    """Newton's, within the face, with the metric standing for the loss's Hessian."""
+    if not basis.shape[1]:
+        return np.zeros(len(metric))
+    root = product(sparse.vstack([sparse.diags_array(np.sqrt(metric)), bends], "csr"), basis)
+    return -basis @ np.atleast_1d(spsolve(sparse.csc_array(root.T @ root), gradient @ basis))
+
+
+def _from_duals(terms: Sequence[Term], size: int, loss: Loss) -> Face | None:
+    """By the derivative of each term's prox.
+
+    An eigenvalue μ = 0 fixes its direction, and any other curves it by (1 − μ)/μt.
+    """
+    p, roots = len(loss.w), np.sqrt(loss.metric)
+    distance = AffineMap(sparse.diags_array(roots), loss.gradient / roots - roots * loss.w)
+    problem = Composite([Term(Square(), distance, 0.5), *terms], size)
+    point = lagrangian.minimize(problem)
+    moved = np.linalg.norm(roots * (point.x[:p] - loss.w))
+    if not moved <= (NEAR if point.settled else DEFAULT_TOL) * loss.reach and loss.reach:
+        return None
+    scales = Scales.of(problem)
+    exact, fixed, bends = ([sparse.csr_array((0, size))] for _ in range(3))
+    for term, z in zip(terms, point.duals[1:], strict=True):
         smoothed = Smoothed(term, scales)
-        with np.errstate(all="ignore"):
-            curvature = smoothed.curvature(smoothed.start(term.argument(x), (1 - INWARD) * z))
+        curvature = smoothed.curvature(smoothed.start(term.argument(point.x), (1 - INWARD) * z))
         values, directions = _eigenpairs(curvature)
         lengths = np.sqrt(np.broadcast_to(smoothed.steps, term.shape)).reshape(-1, 1)
-        matrix = sparse.csr_array(term.map.widened(len(x)).matrix)
+        matrix = sparse.csr_array(term.map.widened(size).matrix)
         rows = directions @ sparse.csr_array(matrix / lengths)
         if not term.atom.smooth:  # the values are 1 − μ
-            held = values >= 1 - FIXED
-            fixed.append(rows[held])
+            held, alone = values >= 1 - FIXED, np.diff(directions.indptr) == 1
+            exact.append(rows[held & alone])
+            fixed.append(rows[held & ~alone])
             values = np.where(held | (values < FLAT), 0, values / np.maximum(1 - values, FIXED))
         bends.append(rows[values > 0] * np.sqrt(values[values > 0, None]))
-    return Face(sparse.vstack(fixed, "csr"), sparse.vstack(bends, "csr"))
+    own, usual = scales.variables[p:], scales.variables[:p]
+    return Face(
+        point.x,
+        null_space(sparse.vstack(exact, "csr")),
+        sparse.vstack(fixed, "csr"),
+        sparse.vstack(bends, "csr"),
+        np.r_[np.ones(p), own / np.median(usual)],
+        np.r_[1 / roots, own * np.median(1 / roots / usual)],
+    )
 
 
 def _eigenpairs(curvature: Curvature) -> tuple[Array, Matrix]:

@@ -41,7 +41,7 @@ def tangent(terms: Sequence[Term], x: Array, sizes: Array) -> list[Term] | None:
 @np.errstate(all="ignore")
 def _entrywise(term: Term, at: Array, near: Array) -> list[Term] | None:
     weight = np.repeat(term.weight, term.width)
-    left, right = (weight * side.ravel() for side in _slopes_beside(term, at, near))
+    left, right = (weight * side.ravel() for side in slopes_beside(term, at, near))
     if np.any(~(left <= right) | (left == np.inf) | (right == -np.inf)):
         return None
     free_left, free_right = np.isfinite(left), np.isfinite(right)
@@ -58,7 +58,8 @@ def _entrywise(term: Term, at: Array, near: Array) -> list[Term] | None:
     return [Term(atom, _rows(term, factors)) for atom, factors in pieces if factors.any()]
 
 
-def _slopes_beside(term: Term, at: Array, near: Array) -> tuple[Array, Array]:
+def slopes_beside(term: Term, at: Array, near: Array) -> tuple[Array, Array]:
+    """Left and right of each argument. They differ where a kink is within `near` of it."""
     slope = term.atom.subgradient
     if not term.atom.separable:
         return slope(at), slope(at)

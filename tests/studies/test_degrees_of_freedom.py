@@ -6,6 +6,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import linalg, sparse
+from scipy.sparse import csgraph
 from support import regression
 
 import convexreg as cr
@@ -130,3 +131,75 @@ def test_other_losses_have_none():
     model = cr.lasso(loss=cr.losses.Absolute())
     assert cr.solve(model, X, y).df is None
     assert cr.path(model, X, y, grid=[1]).df is None
+
+
+def square(w):
+    return cp.reshape(w, (2, 2), order="C")
+
+
+def test_two_kinks_that_hold_the_same_direction_count_once():
+    """The zeros of one column keep the rank at 1 too."""
+    rows = np.random.default_rng(5).standard_normal((7, 4))
+    data = rows, rows @ [3, 0, -2, 0] + 0.05 * y[:7]
+    model = cr.Penalized(cr.Penalty(lambda w: cp.normNuc(square(w)) + cp.norm1(w)), 1)
+    fit = cr.solve(model, *data)
+    assert np.abs(fit.coef[[1, 3]]).max() < 1e-6
+    assert fit.df == pytest.approx(by_differences(model, *data), abs=1e-2)
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        GROUPS + L1(),
+        cr.Penalty(lambda w: cp.norm2(w[:3]) + cp.norm2(w[2:]) + cp.norm2(w[1:4])),
+        cr.Penalty(lambda w: cp.tv(square(w[:4])) + cp.abs(w[4])),
+        L1() + FusedLasso() + cr.penalties.SquaredL2(),
+    ],
+    ids=["sparse group", "overlapping groups", "total variation", "sparse fused"],
+)
+def test_sums_of_kinks_within_bounds(penalty):
+    model = cr.Penalized(penalty, 2, constraints=lambda w: [w <= 1])
+    assert cr.solve(model, X, y).df == pytest.approx(by_differences(model, X, y), abs=1e-3)
+
+
+def differences(n, order):
+    rows = sparse.eye_array(n, format="csr")
+    for _ in range(order):
+        rows = rows[1:] - rows[:-1]
+    return rows
+
+
+def noisy_wave(n):
+    return np.sign(np.sin(np.linspace(0, 9, n))) + np.random.default_rng(2).standard_normal(n) / 2
+
+
+@pytest.mark.parametrize(("n", "order", "lam"), [(5000, 1, 4), (600, 2, 20), (300, 4, 300)])
+def test_a_long_signal_has_a_degree_for_each_knot(n, order, lam):
+    D = differences(n, order)
+    model = cr.Penalized(GeneralizedLasso(D), lam, intercept=False)
+    fit = cr.solve(model, differences(n, 0), noisy_wave(n))
+    assert fit.df == pytest.approx(order + np.count_nonzero(np.abs(D @ fit.coef) > 1e-9))
+
+
+def test_an_image_has_one_for_each_level_patch():
+    along, across = differences(12, 1), differences(12, 0)
+    D = sparse.vstack([sparse.kron(along, across), sparse.kron(across, along)], "csr")
+    fit = cr.solve(cr.Penalized(GeneralizedLasso(D), 0.3), np.eye(144), noisy_wave(144))
+    joined = D[np.abs(D @ fit.coef) < 1e-9]
+    patches = csgraph.connected_components(joined.T @ joined)[0]
+    assert fit.df == pytest.approx(patches - 1)
+
+
+def test_kinks_are_found_in_a_fit_that_was_not_polished():
+    model, data = cr.Penalized(FusedLasso(), 2, intercept=False), (np.eye(80), noisy_wave(80))
+    fit = cr.solve(model, *data)
+    pieces = len(np.unique(fit.coef))
+    rough = cr.solve(model, *data)
+    rough.coef[:] += 1e-9 * np.random.default_rng(0).standard_normal(80)
+    assert rough.df == pytest.approx(pieces)
+
+
+def test_select_tunes_a_fused_signal():
+    model, grid = cr.Penalized(FusedLasso(), intercept=False), [300, 3, 0.03]
+    choice = cr.select(model, differences(1000, 0), noisy_wave(1000), criterion="gcv", grid=grid)
+    assert choice.best.lam == 3

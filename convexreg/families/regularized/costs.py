@@ -11,6 +11,7 @@ from convexreg.solving.method import Cost
 
 GRADIENT_STEPS = 500  # that the proximal gradient method takes on well-conditioned columns
 _FIRST_ORDER_PAYS = 100_000  # entries, from which one factorization beats one for each iteration
+_SIGNAL = 10  # entries a column: with so few, X is like the identity of a signal
 CUTTING_PLANES = Cost(1e6, "no other applies")  # a last resort, whatever the size
 
 
@@ -92,6 +93,8 @@ def proximal_gradient(work: Work) -> Cost:
 def augmented_lagrangian(work: Work) -> Cost:
     products = work.entries * (2.5e-7 if work.tall else 1e-6) + 25 * work.gram
     seconds = (2.5e-2 + products) * (4 if work.searches or work.sorts else 1)
+    if work.rows >= work.p and work.entries <= _SIGNAL * work.p:
+        seconds += work.p**2 * 5e-6  # about a Newton step for each kink
     return Cost(seconds, "it works on the data as a dense matrix or on few of its columns")
 
 

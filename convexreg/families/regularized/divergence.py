@@ -1,4 +1,4 @@
-"""The trace of the hat matrix of least squares on a face: min ½‖Aδ − dy‖² + ½‖Rδ‖², with Cδ = 0."""
+"""The trace of the hat matrix of least squares on a face: min ½‖Aδ − dy‖² + ½‖Rδ‖²."""
 
 from __future__ import annotations
 
@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from convexreg.composite.face import Face
+from convexreg.composite.face import FIXED, Face
+from convexreg.composite.null_space import product
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.errors import NotApplicableError
 
-MAX_MIXED = 4000  # variables that the face ties together: an SVD of this side takes about a minute
+MAX_MIXED = 4000  # directions that the face ties together: an SVD of this side takes about a minute
 # Directions that come out of an SVD, of rows that may come from differences, are no more exact.
 MIXED_NOISE = 1e-8
 
@@ -20,57 +21,67 @@ MIXED_NOISE = 1e-8
 class Design(NamedTuple):
     """A, with a column for each variable. Those of the penalty's own variables are 0."""
 
-    columns: Callable[[Array], Array]  # some columns of A, as a full matrix
+    times: Callable[[Matrix], Array]  # N ↦ AN for a sparse N, or any matrix with its Gram matrix
     rounding: float  # the error in a column, relative to its length
-    sizes: Array  # for each variable, the move that changes the fit by about 1
-    units: Array  # for each variable, a move that the penalty takes to be as large as the others
+    sees_all: bool  # Aδ = 0 only at δ = 0, as is plain for a signal, whose X is the identity
 
 
 def divergence(design: Design, face: Face, normal: Array | None = None) -> float:
     """With `normal`, the moves must also keep normalᵀδ = 0, as a budget that binds asks."""
-    held = np.zeros(len(design.sizes), dtype=bool)
-    held[face.fixed[np.diff(face.fixed.indptr) == 1].indices] = True
-    if not len(free := np.flatnonzero(~held)):
+    if not face.basis.shape[1]:
         return 0.0
-    sizes, fixed = design.sizes[free], face.fixed[:, free]
-    fixed, bends = fixed[np.diff(fixed.indptr) > 0], sparse.csr_array(face.bends[:, free] * sizes)
-    A, noise = design.columns(free) * sizes, design.rounding
-    pull = None if normal is None else normal[free] * sizes
-    if fixed.shape[0] or np.diff(bends.indptr).max(initial=0) > 1:
-        basis, stiffness = _diagonalized(fixed, bends, sizes, design.units[free])
-        A, noise = A @ basis, max(noise, MIXED_NOISE)
-        pull = None if pull is None else pull @ basis
+    basis, noise = _of_length_one(face.basis, face.sizes), design.rounding
+    bends, turn = product(face.bends, basis), None
+    if face.fixed.shape[0] or np.diff(bends.indptr).max(initial=0) > 1:
+        turn, stiffness = _diagonalized(face, basis, bends)
     else:
         stiffness = np.sqrt(bends.power(2).sum(axis=0))
-    if pull is not None and normal is not None:
+    if turn is not None or np.diff(basis.indptr).max() > 1:
+        noise = max(noise, MIXED_NOISE)
+    pull = None
+    if normal is not None:
+        along = normal @ basis if turn is None else normal @ basis @ turn
         # P may be constant on the face, and then the budget holds nothing back.
-        matters = linalg.norm(pull) > MIXED_NOISE * linalg.norm(normal * design.sizes)
-        pull = pull if matters else None
-    return _trace(A, stiffness, noise, pull)
+        pull = (
+            along if linalg.norm(along) > MIXED_NOISE * linalg.norm(normal * face.sizes) else None
+        )
+    if design.sees_all and not stiffness.any():
+        return float(len(stiffness) - (pull is not None))
+    A = design.times(basis)
+    return _trace(A if turn is None else A @ turn, stiffness, noise, pull)
 
 
-def _diagonalized(fixed: Matrix, bends: Matrix, sizes: Array, units: Array) -> tuple[Array, Array]:
-    """An orthonormal basis of the face in which RᵀR is diagonal, and the root of that diagonal."""
-    if len(sizes) > MAX_MIXED:
+def _of_length_one(basis: Matrix, units: Array) -> Matrix:
+    return sparse.csr_array(basis * (1 / _lengths(basis, units)))
+
+
+def _lengths(basis: Matrix, units: Array) -> Array:
+    return np.sqrt(units**-2 @ basis.power(2))
+
+
+def _diagonalized(face: Face, basis: Matrix, bends: Matrix) -> tuple[Array, Array]:
+    """Orthonormal mixes of the basis, with Cδ = 0 and RᵀR diagonal; and that diagonal's root."""
+    if (size := basis.shape[1]) > MAX_MIXED:
         raise NotApplicableError(
             f"df (the degrees of freedom) can be computed for at most {MAX_MIXED} coefficients "
-            f"that the penalty links to one another, and this fit has {len(sizes)}. Use a "
+            f"that the penalty links to one another, and this fit has {size}. Use a "
             "stronger penalty, or fewer columns."
         )
-    basis = np.eye(len(sizes))
-    if fixed.shape[0]:
-        # In the units of X's columns, distinct rows of C could look parallel.
-        rows = fixed.toarray() * units
-        rows = _triangle(rows / linalg.norm(rows, axis=1, keepdims=True))
-        null = linalg.null_space(rows, rcond=MIXED_NOISE)
-        basis = np.linalg.qr(null * (units / sizes)[:, None])[0]
-    stiffness = np.zeros(basis.shape[1])
-    if bends.shape[0] and basis.shape[1]:
-        _, values, turn = np.linalg.svd(_triangle(bends @ basis))
-        rounding = EPS * len(sizes) * linalg.norm(bends.data)
+    turn = np.eye(size)
+    if face.fixed.shape[0]:
+        # In the units of X's columns, distinct rows of C could look parallel. And a row is measured
+        # whole: where other kinks hold its direction already, only its rounding is left.
+        lengths = _lengths(basis, face.units)
+        rows = _of_length_one(face.fixed.T, 1 / face.units).T @ basis
+        _, values, right = np.linalg.svd(_triangle(rows.toarray() / lengths))
+        turn = np.linalg.qr(right[np.count_nonzero(values > FIXED) :].T / lengths[:, None])[0]
+    stiffness = np.zeros(turn.shape[1])
+    if bends.shape[0] and turn.shape[1]:
+        _, values, right = np.linalg.svd(_triangle(bends @ turn))
+        rounding = EPS * size * linalg.norm(bends.data)
         stiffness[: len(values)] = np.where(values > max(rounding, MIXED_NOISE), values, 0)
-        basis = basis @ turn.T
-    return basis, stiffness
+        turn = turn @ right.T
+    return turn, stiffness
 
 
 def _trace(A: Array, stiffness: Array, noise: float, pull: Array | None) -> float:

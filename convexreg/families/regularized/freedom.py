@@ -14,25 +14,20 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.atoms.interval import Interval
-from convexreg.atoms.square import Square
-from convexreg.composite import AffineMap, Composite, Term, lagrangian
-from convexreg.composite.face import Face, face_at
-from convexreg.composite.scales import Scales
-from convexreg.core.arrays import EPS, Array, dense
+from convexreg.composite import AffineMap, Term
+from convexreg.composite.face import Face, Loss, face_at
+from convexreg.core.arrays import EPS, Array, Matrix, dense
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.results.path import Path
 from convexreg.core.results.solution import Solution
-from convexreg.core.tolerances import DEFAULT_TOL, EXACT_FIT, SAME_POINT
+from convexreg.core.tolerances import EXACT_FIT, SAME_POINT
 from convexreg.families.regularized.divergence import Design, divergence
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.references import Ingredients
 from convexreg.families.regularized.terms import ModelTerms
-from convexreg.penalties.layers import Powers
 
 MAX_ENTRIES = 100_000_000  # of the free columns as a full matrix: 800 MB
-# A proximal step that moves the fit by more than this share of y did not start from a solution.
-NEAR = 100 * SAME_POINT
 _ROUNDINGS = 4  # of an entry of X, that centring may leave
 
 
@@ -61,6 +56,10 @@ class FaceFreedom:
         found = faces.divergence(np.asarray(fit.coef), fit.lam, fit.s, fit.objective)
         return None if np.isnan(found) else found
 
+    def rank(self, w: Array) -> float:
+        """Of the columns whose coefficient is not 0."""
+        return _Faces(self.model, self.data, budgeted=False, many=False).rank(w)
+
     def along(self, path: Path) -> Array:
         faces = _Faces(self.model, self.data, path.over == "s", many=True)
         columns: Any = path.coef, path.lam, path.s, path.objective
@@ -88,33 +87,40 @@ class _Faces:
         require_unchanged(self.f.value(w), objective - charge, self.f.value(0 * w))
         if self.budgeted and s == 0 and self.side.definite:
             return 0.0
-        sizes, units = 1 / np.sqrt(self.metric), np.ones(len(w))
-        if self.side.powers and self.model.constraints is None and price < np.inf:
-            face, spent = self._face_of_powers(self.side.powers, w, price), self.side.value(w)
-        elif (terms := self._terms(price, s)) is not None:
-            face, spent, scales = self._face_of_terms(terms, w)
-            own = scales.variables[len(w) :]
-            sizes = np.r_[sizes, own * np.median(sizes / scales.variables[: len(w)])]
-            units = np.r_[units, own / np.median(scales.variables[: len(w)])]
-        else:
+        if (terms := self._terms(price, s)) is None:
             return np.nan
-        binds = self.budgeted and price > 0 and spent >= s * (1 - SAME_POINT)
-        normal = np.pad(self.f.gradient(w), (0, len(sizes) - len(w))) if binds else None
-        return divergence(Design(self._columns, self.rounding, sizes, units), face, normal)
+        f, parts = self.f, self._parts
+        reach = max(np.sqrt(self.metric @ w**2), np.sqrt(2 * f.value(0 * w)))
+        loss = Loss(w, f.gradient(w) - 2 * f.l2 * w, self.metric, reach)
+        if (face := face_at(terms, parts.size, loss)) is None:
+            raise ConvergenceError(
+                "df (the degrees of freedom) depends on which terms of the penalty are exactly at "
+                "a kink, as |w| is at 0, and these coefficients are too inexact to tell. If the "
+                "fit used a loose tol, solve again with the default one."
+            )
+        normal = None
+        if self.budgeted and price > 0:
+            spent = sum(term.value(face.x) for term in parts.penalty if not term.atom.indicator)
+            if spent >= s * (1 - SAME_POINT):
+                normal = np.pad(f.gradient(w), (0, parts.size - len(w)))
+        sees_all = self._is_a_signal and parts.size == len(w)
+        return divergence(Design(self._times, self.rounding, sees_all), face, normal)
 
-    def _face_of_powers(self, powers: Powers, w: Array, price: float) -> Face:
-        """The lasso and its kin need no dual point: their kinks are the zeros of w."""
-        l1, l2, lq, q = powers
-        held = (w == 0) & ((price * np.asarray(l1) > 0) | (price * lq > 0 and q < 2))
-        curvature = np.full(len(w), 2 * (self.model.l2 + price * l2))
-        if price * lq:
-            curvature[~held] += price * lq * q * (q - 1) * np.abs(w[~held]) ** (q - 2)
-        rows = sparse.eye_array(len(w), format="csr")
-        return Face(rows[held], sparse.diags_array(np.sqrt(curvature), format="csr"))
+    def rank(self, w: Array) -> float:
+        axes, sizes = sparse.eye_array(len(w), format="csr"), 1 / np.sqrt(self.metric)
+        face = Face(w, axes[:, w != 0], axes[:0], axes[:0], sizes, sizes)
+        return divergence(Design(self._times, self.rounding, self._is_a_signal), face)
+
+    @functools.cached_property
+    def _is_a_signal(self) -> bool:
+        """Whether each column has a row to itself, and no intercept can stand in for them."""
+        seen = AffineMap(self.f.stored).single_entries[1]
+        return not self.model.intercept and len(np.unique(seen)) == self.data.p
 
     @functools.cached_property
     def _parts(self) -> ModelTerms:
-        return ModelTerms(self.model, self.data)
+        """With no intercept, which centring has dealt with, and no use for the loss's terms."""
+        return ModelTerms(self.model.unnamed().replace(intercept=False), self.data)
 
     def _terms(self, price: float, s: float | None) -> list[Term] | None:
         """All but the loss. A budget of 0 for terms that are 0 only at 0 is a set of equations."""
@@ -124,39 +130,17 @@ class _Faces:
             equations = [Term(Interval(0.0, 0.0), term.map) for term in costs]
             own = [term for term in parts.penalty if term.atom.indicator]
             return [*parts.l2, *equations, *own, *parts.sides]
-        return list(parts.priced(price).terms[len(parts.loss) :]) if price < np.inf else None
+        return [*parts.l2, *parts.penalty_at(price), *parts.sides] if price < np.inf else None
 
-    def _face_of_terms(self, terms: list[Term], w: Array) -> tuple[Face, float, Scales]:
-        """A solution is a fixed point of the proximal step, which so gives each term's dual point.
-
-        Also gives P(w), and the typical size of each variable.
-        """
-        f, roots = self.f, np.sqrt(self.metric)
-        target = w - (f.gradient(w) - 2 * f.l2 * w) / self.metric
-        step = Term(Square(), AffineMap(sparse.diags_array(roots), -roots * target), 0.5)
-        problem = Composite([step, *terms], self._parts.size)
-        point = lagrangian.minimize(problem)
-        moved = np.linalg.norm(roots * (point.x[: len(w)] - w))
-        reach = max(np.linalg.norm(roots * w), np.sqrt(2 * f.value(0 * w)))
-        if not moved <= (NEAR if point.settled else DEFAULT_TOL) * reach and reach:
-            raise ConvergenceError(
-                "df (the degrees of freedom) depends on which terms of the penalty are exactly at "
-                "a kink, as |w| is at 0, and these coefficients are too inexact to tell. If the "
-                "fit used a loose tol, solve again with the default one."
-            )
-        scales = Scales.of(problem)
-        spent = sum(term.value(point.x) for term in self._parts.penalty if not term.atom.indicator)
-        return face_at(terms, scales, point.x, point.duals[1:]), spent, scales
-
-    def _columns(self, chosen: Array) -> Array:
-        """Of the matrix whose Gram matrix is the Hessian of the loss."""
+    def _times(self, basis: Matrix) -> Array:
+        """By the matrix whose Gram matrix is the Hessian of the loss."""
         f, rows = self.f, self.stored.shape[0]
-        if rows * len(chosen) > MAX_ENTRIES:
+        if rows * basis.shape[1] > MAX_ENTRIES:
             raise NotApplicableError(
-                f"df needs the {len(chosen):,} free columns of {rows:,} rows as a full matrix, "
+                f"df needs the {basis.shape[1]:,} free columns of {rows:,} rows as a full matrix, "
                 f"which is past the limit of {MAX_ENTRIES:,} entries. Use a stronger penalty."
             )
-        of_w = chosen[chosen < self.data.p]
-        centred = dense(self.stored[:, of_w]) - np.outer(self.root, f.pending[of_w])
-        centred *= np.sqrt(2 * f.c) * (f.squares[of_w] > 0)
-        return np.pad(centred, [(0, 0), (0, len(chosen) - len(of_w))])
+        used = np.flatnonzero(np.diff(basis.indptr)[: self.data.p] * f.squares)
+        moves = basis[used]
+        centred = dense(self.stored[:, used] @ moves) - np.outer(self.root, f.pending[used] @ moves)
+        return np.sqrt(2 * f.c) * centred

@@ -79,9 +79,12 @@ class ModelTerms:
         return self.model.form.choose(self.priced, self.budgeted)
 
     def priced(self, lam: float) -> Problem:
-        """loss + l2·‖w‖² + λP(w). At λ = 0, w must still lie where P is finite."""
-        priced = [term.scaled(lam) for term in self.penalty] if lam else _domains(self.penalty)
-        return self._problem({"penalty": priced})
+        """loss + l2·‖w‖² + λP(w)."""
+        return self._problem({"penalty": self.penalty_at(lam)})
+
+    def penalty_at(self, lam: float) -> list[Term]:
+        """λP(w). At λ = 0, w must still lie where P is finite."""
+        return [term.scaled(lam) for term in self.penalty] if lam else _domains(self.penalty)
 
     def budgeted(self, s: Any) -> Problem:
         """loss + l2·‖w‖² subject to P(w) ≤ s."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
-from convexreg.core.form import Budget, Form, Price
+from convexreg.core.form import Budget
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.freedom import FaceFreedom, require_unchanged
@@ -22,14 +23,9 @@ class _TwinFreedom:
     def _size_of_data(self) -> float:
         return float(np.abs(self.data.y @ self.data.X).sum())
 
-    def _of_twin(self, fit: Solution, form: Form) -> float | None:
-        assert fit.coef is not None
+    def _checked(self, fit: Solution) -> Array:
         require_unchanged(self._size_of_data(), self._size, 0.0)
-        model = self.twin.in_form(form)
-        objective = Objective(model, self.data, model.penalty.value)
-        loss = objective.loss_at(fit.coef, fit.intercept or 0.0)
-        as_twin = replace(fit, lam=form.lam(fit.lam), objective=loss + form.charge(fit.s or 0.0))
-        return FaceFreedom(model, self.data)(as_twin)
+        return np.asarray(fit.coef)
 
 
 class ThirdFormFreedom(_TwinFreedom):
@@ -43,7 +39,10 @@ class ThirdFormFreedom(_TwinFreedom):
         if fit.model.settings()["delta"] == 0:  # ŷ = y
             return float(np.count_nonzero(self.data.u) - self.twin.intercept)
         binds = bool((fit.multipliers or {}).get("fit", 0.0) > 0)
-        budgeted = self._of_twin(fit, Budget(max(fit.s or 0.0, 0.0)))
+        model = self.twin.in_form(Budget(max(fit.s or 0.0, 0.0)))
+        objective = Objective(model, self.data, model.penalty.value)
+        loss = objective.loss_at(self._checked(fit), fit.intercept or 0.0)
+        budgeted = FaceFreedom(model, self.data)(replace(fit, objective=loss))
         return None if budgeted is None else budgeted + binds
 
 
@@ -51,4 +50,4 @@ class DantzigFreedom(_TwinFreedom):
     """The rank of the active columns, as for the lasso: ŷ moves by a projection onto them."""
 
     def __call__(self, fit: Solution) -> float | None:
-        return self._of_twin(fit, Price(1.0))
+        return FaceFreedom(self.twin, self.data).rank(self._checked(fit))
