@@ -3,6 +3,7 @@
 import inspect
 from typing import Any, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -12,9 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import check_data
+from convexreg.core.data import check_columns, check_data
 from convexreg.core.immutable import Immutable
-from convexreg.core.labels import check_row_order, labels_of
+from convexreg.core.labels import check_row_order, column_names, labels_of
 from convexreg.core.model import Model, check_model
 from convexreg.losses import Loss, Poisson, PredictionLoss
 from convexreg.studies.scoring import explained, is_tied, lean, loss_of
@@ -34,6 +35,9 @@ class _ConvexEstimator(BaseEstimator):
 
     def _eta(self, X: Any) -> Array:
         check_is_fitted(self)
+        names, fitted = check_columns(X), list(getattr(self, "feature_names_in_", ()))
+        if names and sorted(names) == sorted(fitted):  # scikit-learn would refuse another order
+            X = nw.from_native(X).select(fitted).to_native()
         rows = validate_data(self, X, accept_sparse="csc", reset=False)
         return self.solution_.predict(_labelled_as(X, rows))
 
@@ -87,6 +91,7 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_row_order(X=X, y=y, sample_weight=sample_weight)
+        check_columns(X)
         rows, y = validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
         self._solve(X, rows, y, sample_weight)
         loss = loss_of(self.model, data := check_data(_labelled_as(X, rows), y, sample_weight))
@@ -128,6 +133,7 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._require_a_classifier()
         check_row_order(X=X, y=y, sample_weight=sample_weight)
+        check_columns(X)
         rows, y = validate_data(self, X, y, accept_sparse="csc")
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
@@ -179,9 +185,9 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
 
 def _labelled_as(X: Any, rows: Matrix) -> Any:
     """scikit-learn's checks strip a table of its labels, which `solve` and `predict` read."""
-    if not hasattr(X, "columns") or sparse.issparse(rows):
+    if (names := column_names(X)) is None:
         return rows
-    return pd.DataFrame(rows, index=labels_of(X), columns=X.columns)
+    return X if sparse.issparse(rows) else pd.DataFrame(rows, labels_of(X), list(names))
 
 
 def _parameters(value: Any, prefix: str) -> dict[str, Any]:

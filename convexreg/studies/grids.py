@@ -65,7 +65,7 @@ def _grid(model: Any, data: Dataset, parameter: Parameter, sweep: Sweep | None) 
 
 
 def _features(model: Any, data: Dataset) -> Dataset:
-    return expand(model.basis, data).data.take(np.flatnonzero(data.u))
+    return expand(model.basis, data, model.classifies).data.take(np.flatnonzero(data.u))
 
 
 def _deviation(data: Dataset) -> float:
