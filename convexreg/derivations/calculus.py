@@ -6,6 +6,7 @@ the multiplier of w = 0. So the rules that give a model's dual give these too.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 import cvxpy as cp
@@ -15,8 +16,9 @@ from convexreg.conic.compiled import value_of
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
-from convexreg.derivations.building import Builder
+from convexreg.derivations.claims import headed, neighbourhood
 from convexreg.derivations.duals import Working
+from convexreg.derivations.evaluation import Builder
 from convexreg.derivations.expressions import ZERO, Expr, Relation, Symbol, nodes, terms, variables
 from convexreg.derivations.lagrange import Lagrangian
 from convexreg.derivations.layout import (
@@ -63,7 +65,8 @@ class VectorFunction:
 
     def subdifferential(self) -> Display:
         whole = self.working.lagrangian
-        rows = optimality.stationarity(whole) + optimality.feasibility(whole, self.stated)
+        sections = optimality.conditions(whole, self.stated)
+        rows = [claim.row for claim in sections.pop("stationarity")] + headed(sections)
         some = [each.multiplier for each in whole.split.constraints] + self.primal.variables
         some = [x for x in some if x not in (self.z, self.w)]
         member = Formula("z ∈ ∂", r"z \in \partial ") + self.letter + "(" + self.w.name + ")"
@@ -100,13 +103,21 @@ class VectorFunction:
         return value_of(w), least
 
     def holds(self) -> bool:
-        """Moreau's identity: the least ½‖w − v‖² + P(w) and ½‖z − v‖² + P*(z) add up to ½‖v‖²."""
+        """Moreau's identity: the least ½‖w − v‖² + P(w) and ½‖z − v‖² + P*(z) add up to ½‖v‖².
+
+        P as it is printed must have the same least value, and z must be a subgradient at that w.
+        """
+        stated = [each.relation for each in self.stated]
+        sections = optimality.conditions(self.working.lagrangian, self.stated).values()
         for v in self.points():
-            least, build = self.solved_prox(v, 1.0)[1], Builder()
-            objective = cp.sum_squares(build(self.z) - v) / 2 + build(self.value)
-            constraints = [build.constraint(each) for each in self.domain] + build.needed
-            other = optimum(cp.Problem(cp.Minimize(objective), constraints))
-            if not abs(least + other - v @ v / 2) <= SAME_OPTIMUM * (abs(least) + v @ v):
+            least = self.solved_prox(v, 1.0)[1]
+            printed, at_w = _envelope(v, self.w, self.primal.objective, stated)
+            other, at_z = _envelope(v, self.z, self.value, self.domain)
+            misses = np.abs([least + other - v @ v / 2, least - printed])
+            if not np.all(misses <= SAME_OPTIMUM * (abs(least) + v @ v)):
+                return False
+            points = neighbourhood(self.working.completed(at_w | at_z))
+            if any(claim.tested(points) is False for claim in itertools.chain(*sections)):
                 return False
         return True
 
@@ -114,6 +125,13 @@ class VectorFunction:
     def is_support_function(self) -> bool:
         """Whether P* is 0 wherever it is finite, as for a norm."""
         return not terms(self.value)
+
+
+def _envelope(v: Array, x: Symbol, f: Expr, where: Sequence[Relation]) -> tuple[float, dict]:
+    """The least ½‖x − v‖² + f, and the variables there."""
+    build = Builder()
+    goal = cp.Minimize(cp.sum_squares(build(x) - v) / 2 + build(f))
+    return optimum(build.problem(goal, where)), build.solution
 
 
 def _minimum(lead: Formula, value: Expr, over: list[Symbol], where: Sequence[Relation]) -> Display:

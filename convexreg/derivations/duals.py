@@ -13,7 +13,7 @@ from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
 from convexreg.derivations import layout, tidying
-from convexreg.derivations.building import Builder
+from convexreg.derivations.evaluation import Builder, Values, evaluate
 from convexreg.derivations.expressions import (
     Call,
     Expr,
@@ -26,17 +26,10 @@ from convexreg.derivations.expressions import (
     variables,
 )
 from convexreg.derivations.lagrange import Lagrangian
-from convexreg.derivations.operations import (
-    GRAM,
-    MATMUL,
-    NORM2,
-    ROOT_GRAM,
-    SQUARES,
-    transposed,
-)
-from convexreg.derivations.statements import primal_of
+from convexreg.derivations.operations import GRAM, MATMUL, NORM2, ROOT_GRAM, SQUARES, transposed
+from convexreg.derivations.statements import FromTheData, primal_of
 from convexreg.derivations.tidying import Maximization
-from convexreg.derivations.writing import relations
+from convexreg.derivations.writing import relations, written
 
 
 @dataclass(frozen=True)
@@ -62,25 +55,26 @@ class Dual:
     def formula(self) -> layout.Display:
         return layout.display(stated("max", self.variables, self.objective, self.constraints))
 
-    def problem(self) -> tuple[cp.Problem, Callable[[], Array]]:
+    def problem(self, build: Builder | None = None) -> tuple[cp.Problem, Callable[[], Array]]:
         """The problem, unsolved, and a function that gives the coefficients once it is solved."""
-        build = Builder()
+        build = build or Builder()
         if self.coef is None:
             image = build(self.link)
             build.built[self.link] = cp.Variable(image.shape, name="image")
             build.needed.append(image - build(self.link) == 0)
-        objective = cp.Maximize(build(self.objective))
-        constraints = [build.constraint(each) for each in self.constraints]
-        problem = cp.Problem(objective, constraints + build.needed)
+        problem = build.problem(cp.Maximize(build(self.objective)), self.constraints)
 
         def recover() -> Array:
+            if not (solution := build.solution):
+                raise ValueError(
+                    "The dual has no solution yet. Call problem.solve(), then recover()."
+                )
             if self.coef is not None:
-                return self._for_all_rows(build.value(self.coef))
-            build.value(self.link)  # refuses if the problem is not yet solved
+                return self._for_all_rows(np.ravel(evaluate(self.coef, solution)) + 0.0)
             w = np.ravel(build.needed[0].dual_value) + 0.0
             if not self.kernel:
                 return w
-            return self._for_all_rows(np.linalg.lstsq(dense(build(self.link.args[0]).value), w)[0])
+            return self._for_all_rows(np.linalg.lstsq(dense(evaluate(self.link.args[0])), w)[0])
 
         return problem, recover
 
@@ -110,6 +104,19 @@ class Working:
             if step.multiplier is not self.primal.price:
                 expr = replaced(expr, step.multiplier, step.best)
         return expr
+
+    def completed(self, solution: Values) -> dict[str, Array]:
+        """Solutions of the primal and the dual, with the variables that neither of them keeps."""
+        constraints = self.lagrangian.split.constraints
+        point = {c.multiplier.name.text: np.zeros(c.multiplier.size) for c in constraints}
+        point |= solution
+        for multiplier, best, _ in reversed(self.steps):
+            point[multiplier.name.text] = np.ravel(evaluate(best, point))
+        for (v, _, argument), _, _ in constraints[len(self.primal.constraints) :]:
+            point[written(v).text] = np.ravel(evaluate(argument, point))
+        if self.primal.kernel and (coef := self.coefficients()):
+            point["β"] = evaluate(coef[0], point)
+        return point
 
     @property
     def link(self) -> Call:
@@ -168,5 +175,5 @@ def stated(word: str, over: list[Symbol], objective: Expr, constraints: Any) -> 
     return rows + layout.led_by(layout.SUBJECT_TO, relations(constraints))
 
 
-def working_of(model: Model, data: Dataset) -> Working:
-    return Working(Lagrangian(primal_of(model, data)))
+def working_of(model: Model, data: Dataset, letters: FromTheData | None = None) -> Working:
+    return Working(Lagrangian(primal_of(model, data, letters)))

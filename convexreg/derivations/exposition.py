@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
+
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
+from convexreg.derivations.claims import Claim, claims, headed
 from convexreg.derivations.duals import Working, stated
 from convexreg.derivations.expressions import (
-    Expr,
+    ONE,
+    ZERO,
     Relation,
     Symbol,
     added,
@@ -14,6 +19,7 @@ from convexreg.derivations.expressions import (
     replaced,
     summed,
     terms,
+    times,
     variables,
 )
 from convexreg.derivations.lagrange import Piece
@@ -27,13 +33,38 @@ from convexreg.derivations.layout import (
     prose,
     words,
 )
-from convexreg.derivations.operations import dot, times, transposed
+from convexreg.derivations.operations import dot, matmul, transposed
 from convexreg.derivations.tidying import polished
 from convexreg.derivations.writing import SIGNS, joined, listed, relation, relations, written
 
 _L, _W = Formula("L", "L"), Formula("w", "w")
 _MINUS_INFINITY = Formula("−∞", r"-\infty")
 _AND = Formula(" and ", r"\) and \(")
+
+
+def formulas(working: Working) -> dict[str, Display]:
+    return {
+        "primal": primal(working),
+        "lagrangian": lagrangian(working),
+        "kkt": display(
+            headed(optimality.conditions(working.lagrangian, working.primal.constraints))
+        ),
+        "dual": working.dual().formula(),
+        "recovery": recovery(working),
+    }
+
+
+def claims_in(working: Working) -> list[Claim]:
+    """All that those formulas say of a solution of the primal and one of the dual."""
+    problem, dual = working.primal, working.dual()
+    kkt = optimality.conditions(working.lagrangian, problem.constraints).values()
+    values = working.lagrangian.expr, dual.objective
+    stated = [*(Relation(problem.objective, "=", each) for each in values), *dual.constraints]
+    found = [*claims(stated), *itertools.chain(*kkt, *_recovered(working))]
+    if problem.kernel and (coef := working.coefficients()):  # what f(x) = Σ βᵢk(xᵢ, x) says
+        expansion = Relation(problem.w, "=", matmul(working.link.args[0], coef[0]))
+        found.append(Claim([expansion], _if_positive(problem.w, working)))
+    return found
 
 
 def primal(working: Working) -> Display:
@@ -51,10 +82,6 @@ def lagrangian(working: Working) -> Display:
         named.append(Row(BLANK, name, words("for @", relation(held))))
     heading = words("with the multiplier" + "s" * (len(named) > 1))
     return display([*rows, Row(BLANK, heading), *indented(named)])
-
-
-def kkt(working: Working) -> Display:
-    return display(optimality.conditions(working.lagrangian))
 
 
 def steps(working: Working) -> list[Formula]:
@@ -122,33 +149,39 @@ def equivalence(working: Working) -> list[Formula]:
 
 
 def recovery(working: Working) -> Display:
-    problem, whole = working.primal, working.lagrangian
-    found = working.coefficients()
-    rows = [
-        Row(BLANK, relation(Relation(step.multiplier, "=", working.in_kernel(step.best))))
+    given, implied = ([claim.row for claim in part] for part in _recovered(working))
+    if not working.coefficients():
+        head = words("@ solves the KKT conditions at this dual point. In particular,", _W)
+        return display([*given, Row(BLANK, head), *indented(implied)])
+    return display([*given, *[Row(BLANK, _expansion(working))] * working.primal.kernel, *implied])
+
+
+def _recovered(working: Working) -> tuple[list[Claim], list[Claim]]:
+    """The formulas for multipliers and coefficients, and what else the dual point implies."""
+    problem, found = working.primal, working.coefficients()
+    given = [
+        Claim([Relation(step.multiplier, "=", working.in_kernel(step.best))])
         for step in reversed(working.steps)
         if step.multiplier is problem.price or not found
     ]
-    if found:
-        coef, weight = found[0], whole.best(problem.w)[1]  # type: ignore[index]
-        name = Symbol(Formula("β", r"\beta"), coef.size, index="i") if problem.kernel else problem.w
-        if written(coef).text != name.name.text:
-            rows.append(
-                Row(BLANK, relation(Relation(name, "=", coef)), _if_positive(weight, working))
-            )
-        if problem.kernel:
-            rows.append(Row(BLANK, _expansion(working)))
-        return display(rows + _fit(working))
-    of_w = (piece for piece in whole.pieces if problem.w in variables(piece.call))
-    known = _fit(working) + [row for piece in of_w for row in optimality.revealed(piece)]
-    head = words("@ solves the KKT conditions at this dual point. In particular,", _W)
-    return display([*rows, Row(BLANK, head), *indented(known)])
+    if not found:
+        of_w = (piece for piece in working.lagrangian.pieces if problem.w in variables(piece.call))
+        return given, _fit(working) + [
+            claim for each in of_w for claim in optimality.revealed(each)
+        ]
+    name = problem.w
+    if problem.kernel:  # this defines β
+        name = Symbol(Formula("β", r"\beta"), found[0].size, index="i")
+    if written(found[0]).text != name.name.text:
+        given.append(Claim([Relation(name, "=", found[0])], _if_positive(problem.w, working)))
+    return given, _fit(working)
 
 
-def _if_positive(weight: Expr, working: Working) -> Formula:
-    """A formula that divides by a multiplier holds only where that is not 0."""
-    shown = written(factored(working.settled(weight))[1])
-    return words("if @", shown + " > 0") if variables(weight) else BLANK
+def _if_positive(x: Symbol, working: Working) -> list[Relation]:
+    """A formula for x that divides by a multiplier holds only where that is not 0."""
+    _, weight = working.lagrangian.best(x) or (ONE, ONE)
+    shown = factored(working.settled(weight))[1]
+    return [Relation(shown, ">", ZERO)] if variables(weight) else []
 
 
 def _expansion(working: Working) -> Formula:
@@ -156,7 +189,7 @@ def _expansion(working: Working) -> Formula:
     return fit + " + b" * any(x.letter.text == "b" for x in working.primal.variables)
 
 
-def _fit(working: Working) -> list[Row]:
+def _fit(working: Working) -> list[Claim]:
     """What the dual point says of the fitted values, which fixes b."""
     whole = working.lagrangian
     first = whole.split.constraints[0]
@@ -170,23 +203,18 @@ def _fit(working: Working) -> list[Row]:
         fit = -summed(
             (k, e) for k, e in terms(excess) if set(variables(e)) & {*whole.split.variables}
         )
-        return [
-            Row(BLANK, relation(Relation(fit, "=", excess + fit)), _if_positive(best[1], working))
-        ]
+        return [Claim([Relation(fit, "=", excess + fit)], _if_positive(x, working))]
     held = [c.relation for c in whole.primal.constraints if x in variables(c.relation)]
     equations = [each for each in held if each.sign == "="] or [first.relation]
-    rows = [Row(BLANK, relation(each)) for each in equations]
     own = (piece for piece in whole.pieces if x in variables(piece.call))
-    return rows + [row for piece in own for row in optimality.revealed(piece)]
+    return claims(equations) + [claim for piece in own for claim in optimality.revealed(piece)]
 
 
-def _on_edge(working: Working, edge: Relation, multiplier: Symbol, slack: list[Symbol]) -> Row:
+def _on_edge(working: Working, edge: Relation, multiplier: Symbol, slack: list[Symbol]) -> Claim:
     """A row whose multiplier is neither 0 nor at its cap lies on the edge."""
-    free = Formula("0 < ", "0 < ") + multiplier.entry("i")
+    free = [Relation(ZERO, "<", multiplier)]
     for xi in slack:
-        edge = edge.mapped(lambda side: replaced(side, xi, added([])))  # noqa: B023
+        edge = edge.mapped(functools.partial(replaced, old=xi, new=ZERO))
         cap = [(k, node) for k, node in terms(-working.lagrangian.pull(xi)) if not variables(node)]
-        free += " < "
-        free += written(added(node * k for k, node in cap), "i")
-    body = written(edge.left, "i") + " = " + written(edge.right, "i")
-    return Row(BLANK, body, words("if @", free))
+        free.append(Relation(multiplier, "<", summed(cap)))
+    return Claim([edge._replace(sign="=")], free, "i")

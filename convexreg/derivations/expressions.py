@@ -1,4 +1,4 @@
-"""Immutable trees of vectors and numbers. `writing` prints one and `building` computes it.
+"""Immutable trees of vectors and numbers. `writing` prints one and `evaluation` computes it.
 
 A number is a vector of size 1, and stands for a vector of copies of itself beside a longer one.
 """
@@ -6,21 +6,27 @@ A number is a vector of size 1, and stands for a vector of copies of itself besi
 from __future__ import annotations
 
 import dataclasses
+import enum
+import functools
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
+import cvxpy as cp
+import numpy as np
+
+from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
-from convexreg.derivations.factors import SAME_NUMBER, Factor
-
-if TYPE_CHECKING:
-    from convexreg.derivations.operations import Operation
+from convexreg.derivations.factors import SAME_NUMBER, Factor, as_fraction, exponent
 
 Groups = tuple[tuple[int, ...], ...]  # the positions of each block in a vector
-GROUP_LETTERS = "g", "h", "l"
-SUBSCRIPTS = str.maketrans("0123456789ijk", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖ")
+GROUP_LETTERS = tuple("ghlopqefabcd")
+SUM, PRODUCT, CLOSED = range(3)  # how tightly a written formula holds together
+MOST_CONES = 5  # CVXPY warns of a power that takes more
+SUBSCRIPTS = str.maketrans("0123456789ijkm", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₘ")
 
 
 class Lettered(tuple):
@@ -36,11 +42,25 @@ class Expr:
     def __add__(self, other: Expr | float) -> Expr:
         return summed([*terms(self), *terms(as_expr(other))])
 
+    __radd__ = __add__
+
     def __sub__(self, other: Expr | float) -> Expr:
         return self + -1.0 * as_expr(other)
 
-    def __mul__(self, factor: Factor | float) -> Expr:
+    def __rsub__(self, other: float) -> Expr:
+        return as_expr(other) - self
+
+    def __mul__(self, factor: Expr | Factor | float) -> Expr:
+        if isinstance(factor, Expr):
+            return times(self, factor)
         return summed((own * factor, node) for own, node in terms(self))
+
+    def __truediv__(self, other: Expr | float) -> Expr:
+        return over(self, as_expr(other))
+
+    def __pow__(self, q: float) -> Expr:
+        factor = as_factor(self)
+        return self if q == 1 else ONE * factor**q if factor else raised(q)(self)
 
     __rmul__ = __mul__
 
@@ -62,7 +82,7 @@ class Symbol(Expr):
     index: str = "k"
     number: str = ""
 
-    @property
+    @functools.cached_property
     def name(self) -> Formula:
         return self.entry("")
 
@@ -75,6 +95,46 @@ class Symbol(Expr):
         return Formula(whole.text, re.sub(r"\^\*\}(_.+)", r"^*\1}", whole.latex))  # under the star
 
 
+class Acts(enum.Enum):
+    ON_ENTRIES = enum.auto()
+    ON_BLOCKS = enum.auto()  # one number for each block, which CVXPY gets as a row of a matrix
+    ON_WHOLE = enum.auto()
+
+
+@dataclass(frozen=True)
+class Operation:
+    """How it is written, beside how NumPy and CVXPY compute it.
+
+    text, latex: templates, in which @0 is the first argument as it stands, #0 has brackets if it is
+        a sum, and $0 has them unless it is a single symbol or call.
+    below: a template for a denominator, which shares its line with the term's factor.
+    even: it depends only on the sizes of the entries of its first argument, and rises with them.
+    bounded: `cvxpy` gives a new variable, and constraints that keep it on the safe side of the
+        value. That is exact in a convex problem.
+    """
+
+    text: str
+    latex: str
+    numpy: Any = field(default=None, compare=False)
+    cvxpy: Any = field(default=None, compare=False)
+    acts: Acts = Acts.ON_ENTRIES
+    level: int = CLOSED
+    below: tuple[str, str] | None = None
+    even: bool = False
+    bounded: bool = False
+    power: float | None = None  # a, where it is ‖@0‖ₐ^a divided by @1^(a − 1)
+    atom: Atom | None = None  # where it is a term of the primal, which its `facts` then define
+    facts: Any = field(default=None, compare=False)
+
+    def __call__(self, *args: Expr, groups: Groups | None = None, size: int = 1) -> Call:
+        groups = groups if groups and groups != (tuple(range(args[0].size)),) else None
+        if self.acts is Acts.ON_ENTRIES:
+            return Call(self, args, max(arg.size for arg in args))
+        if self.acts is Acts.ON_BLOCKS:
+            return Call(self, args, len(groups) if groups else 1, groups)
+        return Call(self, args, size)
+
+
 @dataclass(frozen=True)
 class Call(Expr):
     """With `groups`, the operation is applied to each block of the first argument."""
@@ -83,6 +143,11 @@ class Call(Expr):
     args: tuple[Expr, ...]
     size: int
     groups: Groups | None = None
+
+    @functools.cached_property
+    def definition(self) -> Expr | None:
+        """An atom's value in plain operations. It is what is printed, and what is computed."""
+        return self.op.facts and self.op.facts.value_of(self)
 
 
 @dataclass(frozen=True)
@@ -95,13 +160,13 @@ class Sum(Expr):
 
 class Relation(NamedTuple):
     left: Expr
-    sign: str  # ≤, ≥, =, or ⪰ between square matrices that are held row by row
+    sign: str  # ≤, ≥, <, >, =, ≠, or ⪰ between square matrices
     right: Expr
 
     @property
     def excess(self) -> Expr:
         """What must be at most 0, or be 0."""
-        return self.left - self.right if self.sign == "≤" else self.right - self.left
+        return self.left - self.right if self.sign in "≤<" else self.right - self.left
 
     def mapped(self, change: Callable[[Expr], Expr]) -> Relation:
         return Relation(change(self.left), self.sign, change(self.right))
@@ -109,6 +174,24 @@ class Relation(NamedTuple):
 
 ONE = Symbol(Formula("1", "1"), value=1.0)
 ZERO = Sum(())
+TIMES = Operation("#0∘#1", r"#0 \circ #1", operator.mul, cp.multiply, level=PRODUCT)
+OVER = Operation("@0/@1", r"\frac{@0}{@1}", operator.truediv, operator.truediv)
+
+
+@functools.cache
+def raised(q: float) -> Operation:
+    """To the power q. Only a square takes negative numbers in CVXPY."""
+    computed = lambda x: np.power(x, q), functools.partial(cp.power, p=q, approx=takes_few_cones(q))
+    if q == 0.5:
+        return Operation("√$0", r"\sqrt{@0}", *computed)
+    text, latex = "$0" + exponent(q).text, "{$0}" + exponent(q).latex
+    return Operation(text, latex, *computed, level=PRODUCT, even=q == 2)
+
+
+def takes_few_cones(q: float) -> bool:
+    """Whether a few second-order cones give the power exactly. Solvers do better on those."""
+    fraction = as_fraction(q)
+    return fraction is not None and max(map(abs, fraction.as_integer_ratio())) <= MOST_CONES
 
 
 def group_index(groups: Groups | None) -> str:
@@ -116,7 +199,7 @@ def group_index(groups: Groups | None) -> str:
 
 
 def subscript(index: str) -> Formula:
-    text = index.translate(SUBSCRIPTS) if index in "ijk" else f"_{index}"
+    text = index.translate(SUBSCRIPTS) if index in "ijkm" else f"_{index}"
     return Formula(text, f"_{index}" * bool(index))
 
 
@@ -161,6 +244,21 @@ def summed(parts: Iterable[tuple[Factor, Expr]]) -> Expr:
 
 def added(parts: Iterable[Expr]) -> Expr:
     return summed((Factor(), part) for part in parts)
+
+
+def times(left: Expr, right: Expr) -> Expr:
+    """The product, entry by entry, with every factor brought to the front."""
+    if not (terms(left) and terms(right)):
+        return ZERO
+    (k, a), (m, b) = factored(left), factored(right)
+    if a is ONE or b is ONE:
+        return (b if a is ONE else a) * (k * m)
+    return (TIMES(b, a) if b.size < a.size else TIMES(a, b)) * (k * m)
+
+
+def over(top: Expr, bottom: Expr) -> Expr:
+    (k, a), (m, b) = factored(top), factored(bottom)
+    return (a if b is ONE else OVER(a, b)) * (k * m**-1)
 
 
 def nodes(*roots: Expr | Relation) -> Iterator[Expr]:

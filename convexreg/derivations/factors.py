@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from convexreg.core.formula import Formula
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ class Factor:
 
     @property
     def value(self) -> float:
-        return self.number * math.prod(float(s.value) ** float(k) for s, k in self.powers)
+        return self.number * math.prod(np.float64(s.value) ** float(k) for s, k in self.powers)
 
     def __mul__(self, other: Factor | float) -> Factor:
         if not isinstance(other, Factor):
@@ -71,11 +73,17 @@ def as_fraction(number: float) -> Fraction | None:
     return fraction if abs(fraction - number) <= SAME_NUMBER * abs(number) else None
 
 
+def is_short(number: float) -> bool:
+    """Whether four digits give it exactly."""
+    return math.isclose(float(f"{number:.4g}"), number, rel_tol=SAME_NUMBER)
+
+
 def ratio(number: float) -> tuple[Formula, Formula]:
     """A number that is not negative as a numerator and a denominator, in its plainest form."""
     one, fraction = Formula("1", "1"), as_fraction(number)
-    short = abs(float(f"{number:.4g}") - number) <= SAME_NUMBER * number
-    if fraction and (not short or (fraction.numerator == 1 and fraction.denominator % 5)):
+    if fraction and (
+        not is_short(number) or (fraction.numerator == 1 and fraction.denominator % 5)
+    ):
         return Formula.number(fraction.numerator), Formula.number(fraction.denominator)
     if abs(number - math.log(2)) <= SAME_NUMBER:
         return Formula("(log 2)", r"(\log 2)"), one

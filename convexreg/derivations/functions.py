@@ -13,7 +13,7 @@ from convexreg.derivations.results import FunctionDerivation
 from convexreg.derivations.subjects import Subject, conventions
 from convexreg.derivations.verification import is_quick
 
-_CHECKED = prose("Checked numerically: any prox, and the conjugate, which fixes the subgradients.")
+_CHECKED = prose("Each formula was checked against numerical values.")
 
 
 def derivation(subjects: Sequence[Subject]) -> FunctionDerivation:
@@ -46,7 +46,7 @@ def _as_a_whole(subject: Subject) -> FunctionDerivation:
         else:
             notes.append(prose("No formula is given for the prox: none of the rules covers it."))
     shown = [f.function(), *filter(None, found.values())]
-    notes += [*subject.notes, *explained(names.legend, shown, f.working.lagrangian.expr)]
+    notes += [*subject.notes, *explained(names.legend, shown)]
     return FunctionDerivation(
         function=shown[0],
         **found,
@@ -56,7 +56,7 @@ def _as_a_whole(subject: Subject) -> FunctionDerivation:
 
 
 def _unconfirmed(f: VectorFunction) -> str | None:
-    if any(isinstance(term.atom, parts.Unread) for term in f.subject.terms.terms):
+    if any(term.atom == parts.UNREAD for term in f.subject.terms.terms):
         return "the expression has a part that only CVXPY's compiler can take apart"
     if not is_quick(f.working):
         return "at this size it would take too long to check one"

@@ -16,10 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.derivations import perspectives
-from convexreg.derivations.block_conjugates import conjugate
-from convexreg.derivations.conjugates import Conjugate
 from convexreg.derivations.expressions import (
     ONE,
+    TIMES,
     ZERO,
     Call,
     Expr,
@@ -28,29 +27,26 @@ from convexreg.derivations.expressions import (
     added,
     factored,
     nodes,
+    over,
     rebuilt,
     summed,
     terms,
+    times,
     variables,
 )
-from convexreg.derivations.notation import atom_of
+from convexreg.derivations.facts.record import Conjugate, atom_of
 from convexreg.derivations.operations import (
     MATMUL,
-    STACK,
-    TIMES,
     TOTAL,
-    Acts,
+    balanced,
     collected,
     dot,
     matmul,
-    over,
     spread,
-    stacked,
-    times,
     total,
     transposed,
 )
-from convexreg.derivations.primal import Constraint, Primal, balanced
+from convexreg.derivations.primal import Constraint, Primal
 from convexreg.derivations.writing import index_of
 
 
@@ -149,15 +145,8 @@ class Lagrangian:
     def _piece(self, call: Call) -> Piece:
         arguments = [each for each in map(_stretched, call.args) if each]
         slopes = [spread(each.divided(self.pull(each.x)), each.x.size) for each in arguments]
-        z, groups = slopes[0], call.groups
-        if len(slopes) > 1 and call.op.acts is Acts.ON_ENTRIES:
-            z, groups = stacked(slopes)
-            groups = groups if call.size > 1 else None
-        elif len(slopes) > 1:
-            z = STACK(*slopes, size=sum(slope.size for slope in slopes))
         weight = self._coefficients[call]
-        assert call.op.atom is not None
-        found = conjugate(call.op.atom, z, weight, groups)
+        found = call.op.facts.conjugate_of(call, slopes, weight)
         return Piece(self._stated[call], weight, arguments, slopes, found)
 
     def _short(self, expr: Expr) -> Expr:

@@ -24,9 +24,11 @@ from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.maximum import Maximum
 from convexreg.atoms.one_variable import OneVariable
 from convexreg.atoms.p_norm import PNorm
+from convexreg.atoms.power_mean import PowerMean
 from convexreg.atoms.relative_entropy import RelativeEntropy
 from convexreg.atoms.sorted_l1 import SortedL1
 from convexreg.atoms.sorted_sum import SortedSum
+from convexreg.atoms.spectral import Spectral
 from convexreg.atoms.square import Square
 from convexreg.atoms.square_over_linear import SquareOverLinear
 from convexreg.atoms.times_exponential import TimesExponential
@@ -34,7 +36,7 @@ from convexreg.atoms.total import Total
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
 from convexreg.derivations.blocks import MOST_RUNS, Blocks, regrouped, runs, with_scales_as_weights
-from convexreg.derivations.building import Builder
+from convexreg.derivations.evaluation import evaluate
 from convexreg.derivations.expressions import (
     ONE,
     ZERO,
@@ -44,17 +46,19 @@ from convexreg.derivations.expressions import (
     Symbol,
     added,
     terms,
+    times,
 )
+from convexreg.derivations.facts.blockwise import ByColumns
+from convexreg.derivations.facts.record import applied, atom_of
 from convexreg.derivations.lagrange import coefficients
 from convexreg.derivations.names import selected
-from convexreg.derivations.notation import applied, atom_of
-from convexreg.derivations.operations import matmul, spread, times, total
-from convexreg.derivations.primal import Primal, balanced
+from convexreg.derivations.operations import balanced, matmul, spread, total
+from convexreg.derivations.primal import Primal
 from convexreg.derivations.writing import index_of
 
 # These read well with the entries of a narrow block written out, as in ‖(aᵢ, bᵢ)‖₂.
 ENTRY_BY_ENTRY = (Euclidean(), MaxNorm(), Maximum(), LogSumExp())
-ORDER_FREE = Euclidean, MaxNorm, Maximum, LogSumExp, PNorm, SortedL1, SortedSum
+ORDER_FREE = Euclidean, MaxNorm, Maximum, LogSumExp, PNorm, PowerMean, SortedL1, SortedSum
 
 
 class Lowering:
@@ -101,6 +105,8 @@ class Lowering:
             if len(places) == len(np.unique(places)) == x.size:
                 if isinstance(blocks.atom, ORDER_FREE):
                     own = tuple(tuple(sorted(group)) for group in own)
+                if len(own) == 1 and own[0] != tuple(range(x.size)):
+                    break  # with no groups to list, the order would not show
                 offset = blocks.map.offset[np.argsort(within)]
                 return self.shifted(x, offset), self.names.groups(own)
             if len(groups) > 1 and not blocks.map.offset.any():
@@ -143,7 +149,7 @@ class Lowering:
 def _curvature(expr: Expr) -> float:
     """1 if it is convex, −1 if it is concave and 0 if it is linear."""
     weights = [weight for leaf, weight in coefficients(expr, ONE) if atom_of(leaf)]
-    return float(np.sign(sum(Builder().value(weight).sum() for weight in weights)))
+    return float(np.sign(sum(np.sum(evaluate(weight)) for weight in weights)))
 
 
 @functools.singledispatch
@@ -154,19 +160,33 @@ def values(atom: Atom, blocks: Blocks, lowering: Lowering) -> Expr:
     width = int(blocks.widths[0])
     narrow = len(blocks.widths) > 1 and 1 < width <= MOST_RUNS and np.all(blocks.widths == width)
     if narrow and selected(blocks.map.matrix) is None and atom in ENTRY_BY_ENTRY:
-        return applied(atom, [lowering.affine(blocks.column(k)) for k in range(width)])
+        return applied(
+            atom, lowering.names, [lowering.affine(blocks.column(k)) for k in range(width)]
+        )
     argument, groups = lowering.grouped(blocks)
-    return applied(atom, [argument], groups)
+    return applied(atom, lowering.names, [argument], groups)
 
 
 @values.register(SquareOverLinear)
 @values.register(RelativeEntropy)
 def _of_two(atom: Atom, blocks: Blocks, lowering: Lowering) -> Expr:
-    first, last = blocks.without_last(atom), lowering.affine(blocks.column(-1))
+    first, last = blocks.without_last(Euclidean()), lowering.affine(blocks.column(-1))
     if np.all(first.widths == 1):
-        return applied(atom, [lowering.affine(first.map), last])
+        return applied(atom, lowering.names, [lowering.affine(first.map), last])
     argument, groups = lowering.grouped(first)
-    return applied(atom, [argument, last], groups)
+    return applied(atom, lowering.names, [argument, last], groups)
+
+
+@values.register
+def _spectral(atom: Spectral, blocks: Blocks, lowering: Lowering) -> Expr:
+    """The matrix is said to be filled by columns, if that takes the entries in their order."""
+    by_columns = np.arange(blocks.map.rows).reshape(-1, *atom.shape).mT.ravel()
+    turned = blocks._replace(map=blocks.map.take(by_columns))
+    places = selected(turned.map.matrix)
+    if places is not None and np.all(np.diff(places) > 0):
+        atom, blocks = ByColumns(atom.inner, atom.shape[::-1]), turned
+    argument, groups = lowering.grouped(blocks)
+    return applied(atom, lowering.names, [argument], groups)
 
 
 @values.register
@@ -213,7 +233,7 @@ def _semidefinite(atom: Semidefinite, blocks: Blocks, lowering: Lowering) -> Exp
 @functools.singledispatch
 def of_entries(atom: Atom, argument: Expr, lowering: Lowering) -> Expr:
     """A function of one number, on each entry."""
-    return applied(atom, [argument])
+    return applied(atom, lowering.names, [argument])
 
 
 @of_entries.register
@@ -224,11 +244,12 @@ def _linear(atom: Linear, argument: Expr, lowering: Lowering) -> Expr:
 @of_entries.register
 def _interval(atom: Interval, argument: Expr, lowering: Lowering) -> Expr:
     if atom.low == atom.high:
-        lowering.primal.require(balanced(argument - atom.low, "="))
+        lowering.primal.require(balanced(argument - lowering.names.scalar("d", atom.low), "="))
         return ZERO
     for end, sign in ((atom.low, -1.0), (atom.high, 1.0)):
         if np.isfinite(end):
-            lowering.primal.require(balanced((argument - end) * sign, "≤"))
+            excess = (argument - lowering.names.scalar("d", end)) * sign
+            lowering.primal.require(balanced(excess, "≤"))
     return ZERO
 
 
@@ -236,7 +257,8 @@ def _interval(atom: Interval, argument: Expr, lowering: Lowering) -> Expr:
 def _combination(atom: Combination, argument: Expr, lowering: Lowering) -> Expr:
     parts = []
     for inner, weight, stretch, shift in atom.summands:
-        moved = lowering.shifted(lowering.weighted(stretch, argument), shift[:, 0])
+        scale = lowering.names.vector(stretch[:, 0], "c", index_of(argument) or "k")
+        moved = lowering.shifted(scale * argument, shift[:, 0])
         each = of_entries(inner, spread(moved, argument.size), lowering)
         parts.append(lowering.weighted(weight, each))
     return spread(added(parts), argument.size)
@@ -249,14 +271,20 @@ def _one_variable(atom: OneVariable, argument: Expr, lowering: Lowering) -> Expr
 
 
 def _of_columns(atom: Atom, columns: Sequence[Expr], lowering: Lowering) -> Expr:
-    return of_entries(atom, columns[0], lowering) if atom.separable else applied(atom, columns)
+    return (
+        of_entries(atom, columns[0], lowering)
+        if atom.separable
+        else applied(atom, lowering.names, columns)
+    )
 
 
 @of_entries.register
 def _times_exponential(atom: TimesExponential, argument: Expr, lowering: Lowering) -> Expr:
     """v·exp v ≤ t says that v·log(v/t) + v² ≤ 0."""
     t = lowering.names.symbol("t", argument.size, index_of(argument) or "k")
-    excess = applied(RelativeEntropy(), [argument, t]) + applied(Square(), [argument])
+    excess = applied(RelativeEntropy(), lowering.names, [argument, t]) + applied(
+        Square(), lowering.names, [argument]
+    )
     lowering.primal.require(Relation(excess, "≤", ZERO))
     return t
 

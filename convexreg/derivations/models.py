@@ -11,12 +11,13 @@ from convexreg.core.formula import Formula
 from convexreg.derivations import exposition, samples
 from convexreg.derivations.duals import Working, working_of
 from convexreg.derivations.expressions import nodes
+from convexreg.derivations.facts.record import atom_of
+from convexreg.derivations.generality import free_of_data
 from convexreg.derivations.glossary import explained
 from convexreg.derivations.layout import Display, prose
-from convexreg.derivations.notation import atom_of
 from convexreg.derivations.results import ModelDerivation
 from convexreg.derivations.samples import Sample
-from convexreg.derivations.statements import check_derivable
+from convexreg.derivations.statements import FromTheData, check_derivable, primal_of
 from convexreg.derivations.verification import confirmation
 
 _SLATER = prose(
@@ -28,21 +29,19 @@ _SLATER = prose(
 def derivation(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
     check_derivable(model)
     plain = samples.stand_in(model)
-    working, sample = _first_that_fits(plain, [size] if size else samples.lengths(plain), weighted)
-    formulas = {
-        "primal": exposition.primal(working),
-        "lagrangian": exposition.lagrangian(working),
-        "kkt": exposition.kkt(working),
-        "dual": working.dual().formula(),
-        "recovery": exposition.recovery(working),
-    }
-    names, steps = working.primal.names, exposition.steps(working)
-    caveats = _on_the_shape(plain, working, sample, size)
+    sample = _first_that_fits(plain, [size] if size else samples.lengths(plain), weighted)
+    working, letters, varying = free_of_data(plain, sample)
+    formulas, names, steps = (
+        exposition.formulas(working),
+        working.primal.names,
+        exposition.steps(working),
+    )
+    sized = size is None and _depends_on_size(plain, working, sample, letters, varying)
     notes = [
         *_on_the_model(model, working, sample),
-        *explained(names.legend, [*formulas.values(), *steps], working.lagrangian.expr),
-        *caveats,
-        confirmation(plain, sample, working),
+        *explained(names.legend, [*formulas.values(), *steps]),
+        *[samples.written_for(sample.p)] * sized,
+        confirmation(plain, sample, working, letters),
     ]
     return ModelDerivation(
         **formulas,
@@ -54,12 +53,13 @@ def derivation(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
     )
 
 
-def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> tuple[Working, Sample]:
+def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> Sample:
     errors = []
     for p, responses in itertools.product(lengths, samples.RESPONSES):
         try:
             sample = Sample(p, weighted, responses)
-            return working_of(model, sample.data(model)), sample
+            primal_of(model, sample.data(model))
+            return sample
         except ValueError as error:
             errors.append(error)
     raise errors[0]
@@ -99,28 +99,13 @@ def _on_the_model(model: Any, working: Working, sample: Sample) -> list[Formula]
     return notes + primal.remarks
 
 
-def _on_the_shape(model: Any, working: Working, sample: Sample, size: int | None) -> list[Formula]:
-    """Takes out of the legend the numbers that change with the data, and warns of any others."""
-
-    def on(**changes: Any) -> Working:
-        try:
-            return working_of(model, sample._replace(**changes).data(model))
-        except ValueError:
-            return working
-
-    taller = on(rows=2 * sample.rows + 1)
-    wider = on(p=2 * sample.p) if size is None else working
-    varying = working.primal.names.unlike(taller.primal.names)
-    for each in (working, taller, wider):
-        each.primal.names.leave_to_the_data(varying)
-    if _wording(taller) != _wording(working):
-        sentence = (
-            f"Some numbers here depend on the data, and are those of {sample.rows} random rows. "
-            "The dual that is built for your data has its own."
-        )
-        return [prose(sentence)]
-    return [samples.written_for(sample.p)] if _wording(wider) != _wording(working) else []
-
-
-def _wording(working: Working) -> tuple[str, list[str]]:
-    return exposition.primal(working).text, [entry.text for entry in working.primal.names.legend]
+def _depends_on_size(
+    model: Any, working: Working, sample: Sample, letters: FromTheData, varying: list[str]
+) -> bool:
+    try:
+        wider = working_of(model, sample._replace(p=2 * sample.p).data(model), letters)
+    except ValueError:  # it fits no other size
+        return False
+    wider.primal.names.leave_to_the_data(varying)
+    same_legend = wider.primal.names.legend == working.primal.names.legend
+    return not same_legend or exposition.primal(wider) != exposition.primal(working)

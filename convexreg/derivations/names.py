@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.formula import Formula
+from convexreg.derivations.evaluation import evaluate
 from convexreg.derivations.expressions import (
     GROUP_LETTERS,
     ONE,
@@ -21,15 +23,17 @@ from convexreg.derivations.expressions import (
     Symbol,
     group_index,
     parameter,
+    times,
 )
 from convexreg.derivations.factors import SAME_NUMBER, as_fraction
 from convexreg.derivations.layout import prose
-from convexreg.derivations.operations import dot, matmul, spread, times, total
+from convexreg.derivations.operations import dot, matmul, spread, total
 from convexreg.derivations.writing import GROUPED
 
 GREEK = {
     **{"α": "alpha", "β": "beta", "δ": "delta", "ε": "varepsilon", "η": "eta", "θ": "theta"},
     **{"κ": "kappa", "λ": "lambda", "μ": "mu", "ν": "nu", "ξ": "xi", "ω": "omega", "Φ": "Phi"},
+    **{"γ": "gamma", "Π": "Pi"},
     **{"ζ": "zeta", "π": "pi", "ρ": "rho", "σ": "sigma", "τ": "tau", "χ": "chi", "ψ": "psi"},
 }
 # A second μ is not called μ₂, which would read as an entry of the first.
@@ -39,34 +43,84 @@ SPARES = {
 }
 MOST_LISTED = 12  # numbers that a legend writes out; of more, it says where to find them
 HIGHEST_DIFFERENCE = 4
+_FROM_THE_DATA = "@ is worked out from the data"
+
+
+class Entry(NamedTuple):
+    """A line of the legend. `unknown` replaces it where the value comes from the data."""
+
+    sentence: Formula
+    unknown: Formula
+    value: Any = None
 
 
 class Names:
-    """of_data: every vector and matrix comes from a sample, so its values are left out."""
+    """of_data: every vector and matrix comes from a sample, so its values are left out.
 
-    def __init__(self, of_data: bool = False) -> None:
-        self.of_data = of_data
-        self.legend: list[Formula] = []
+    varying: the places in `numbers` of those that change with the data. Each has the power of n
+        that it goes with, or else 0.
+    """
+
+    def __init__(self, of_data: bool = False, varying: Mapping[int, float] | None = None) -> None:
+        self.of_data, self.varying = of_data, varying or {}
+        self.n: Expr = ONE
+        self.numbers: list[float] = []  # all that `scalar` was given, in turn
         self.constants: dict[str, Any] = {}
+        self._entries: dict[str, Entry] = {}
         self._used: Counter[str] = Counter()
         self._vectors: list[Symbol] = []
         self._matrices: list[Symbol] = []
-        self._defined: dict[str, tuple[Symbol, int]] = {}  # each with its line of the legend
+        self._known: dict[Any, Any] = {}  # the symbol for a number, an array or a function
         self._groups: dict[Groups, str] = {}
+
+    @property
+    def legend(self) -> list[Formula]:
+        return [entry.sentence for entry in self._entries.values()]
+
+    def explain(self, sentence: Formula) -> None:
+        self._entries[sentence.text] = Entry(sentence, sentence)
 
     def symbol(self, letter: str, size: int = 1, index: str = "k", value: Any = None) -> Symbol:
         """A new one. A letter that is in use gives way to its spares, and then gets a number."""
         letter = next((x for x in (letter, *SPARES.get(letter, "")) if not self._used[x]), letter)
         self._used[letter] += 1
         count = self._used[letter]
-        return Symbol(_letter(letter), size, value, index, str(count) if count > 1 else "")
+        return Symbol(as_letter(letter), size, value, index, str(count) if count > 1 else "")
 
     def number(self, letter: str, value: float, subscript: str = "") -> Expr:
         """A parameter of the model, such as λ."""
-        symbol = Symbol(_letter(letter), value=value, number=subscript)
+        symbol = Symbol(as_letter(letter), value=value, number=subscript)
         self._used[letter] += 1
-        self.legend.append(prose("@", symbol.name + " = " + Formula.number(value)))
+        self.explain(prose("@", symbol.name + " = " + Formula.number(value)))
         return parameter(symbol)
+
+    def scalar(self, letter: str, value: float) -> Expr:
+        """The number itself, unless it changes with the data. Only an offset d may change sign."""
+        power = self.varying.get(len(self.numbers))
+        self.numbers.append(value := float(value))
+        if power is None:
+            return ONE * value
+        if power:
+            return self.n**power * (value / evaluate(self.n) ** power)
+        if (key := (letter == "d", abs(value))) not in self._known:
+            symbol = self.symbol(letter, value=value if letter == "d" else abs(value))
+            self.explain(prose(_FROM_THE_DATA, symbol.name))
+            self._known[key] = symbol if letter == "d" else parameter(symbol)
+        return self._known[key] * (1.0 if evaluate(self._known[key]) == value else -1.0)
+
+    def function(self, letter: str, key: Any, meaning: str) -> Formula:
+        """A name for each key. The meaning has an @ for it."""
+        if (letter, key) not in self._known:
+            self._known[letter, key] = name = self.symbol(letter).name
+            self._entries[name.text] = Entry(prose(meaning, name), prose(_FROM_THE_DATA, name))
+        return self._known[letter, key]
+
+    def array(self, letter: str, values: Array, index: str = "k") -> Symbol:
+        """A letter for these numbers, whatever they are."""
+        if (key := (letter, index, values.tobytes())) not in self._known:
+            self._known[key] = self.symbol(letter, len(values), index, values)
+            self._define(self._known[key], f"a vector of {len(values)} numbers")
+        return self._known[key]
 
     def data(self, letter: str, values: Array) -> Symbol:
         """A vector with an entry for each row, which `vector` then recognizes."""
@@ -76,18 +130,16 @@ class Names:
     def vector(self, values: Array, letter: str, index: str = "k") -> Expr:
         """A number if the entries agree, else in terms of a known vector, else a new letter."""
         if _same(values, values[0]):
-            return ONE * float(values[0])
+            return self.scalar(letter, values[0])
         known: list[Expr] = [each for each in self._vectors if each.size == len(values)]
         arrays = [each.value for each in self._vectors if each.size == len(values)]
         if len(known) > 1:  # such as the responses times the sample weights
             known, arrays = [*known, times(known[1], known[0])], [*arrays, arrays[0] * arrays[1]]
         for expr, array in zip(known, arrays, strict=True):
             if (line := _line_through(array, values)) is not None:
-                return expr * line[0] + line[1]
-        symbol = self.symbol(letter, len(values), index, values)
-        self._vectors.append(symbol)
-        self._define(symbol, f"a vector of {len(values)} numbers")
-        return symbol
+                return self.scalar("c", line[0]) * expr + self.scalar("d", line[1])
+        self._vectors.append(self.array(letter, values, index))
+        return self._vectors[-1]
 
     def image(self, matrix: Matrix, x: Symbol) -> Expr:
         """matrix·x, in the plainest form that fits."""
@@ -103,12 +155,13 @@ class Names:
         factor = float(matrix.data[np.flatnonzero(matrix.data)[-1]])
         if order := _order_of_differences(matrix / factor):
             which = ["first", "second", "third", "fourth"][order - 1]
-            meaning = f"takes the {which} differences of neighbouring entries"
-            return matmul(self.matrix(matrix / factor, "D", "k" + x.index, meaning), x) * factor
-        if (places := selected(matrix / factor)) is not None:
-            meaning = f"picks the entries {_listed(places.tolist())}, counted from 0"
-            return matmul(self.matrix(matrix / factor, "E", "k" + x.index, meaning), x) * factor
-        return matmul(self.matrix(matrix, "A" if self._used["D"] else "D", "k" + x.index), x)
+            letter, meaning = "D", f"takes the {which} differences of neighbouring entries"
+        elif (places := selected(matrix / factor)) is not None:
+            letter, meaning = "E", f"picks the entries {_listed(places.tolist())}, counted from 0"
+        else:
+            return matmul(self.matrix(matrix, "A" if self._used["D"] else "D", "k" + x.index), x)
+        plain = self.matrix(matrix / factor, letter, "k" + x.index, meaning)
+        return self.scalar("c", factor) * matmul(plain, x)
 
     def matrix(self, values: Matrix, letter: str, index: str, meaning: str = "") -> Symbol:
         for known in self._matrices:
@@ -118,7 +171,9 @@ class Names:
         self._matrices.append(symbol := self.symbol(letter, values.shape[0], index, values))
         if meaning:
             self.constants[symbol.name.text] = values
-            self.legend.append(prose(f"@ {meaning}", symbol.name))
+            sentence = prose(f"@ {meaning}", symbol.name)
+            unknown = prose(_FROM_THE_DATA, symbol.name) if re.search(r"\d", meaning) else sentence
+            self._entries[symbol.name.text] = Entry(sentence, unknown, values)
         else:
             self._define(symbol, "a matrix of {} rows and {} columns".format(*values.shape))
         return symbol
@@ -134,27 +189,39 @@ class Names:
         if (key := named_as or groups) not in self._groups and len(key) > 1:
             self._groups[key] = letter = GROUP_LETTERS[len(self._groups) % len(GROUP_LETTERS)]
             shown = _listed([_listed(list(group)) for group in key], most=6)
-            self.legend.append(prose(f"the groups @ are {shown}", Formula(letter, letter)))
+            if "..." in shown:
+                self.constants[letter] = [list(group) for group in key]
+            known, unknown = (
+                prose(f"the groups @ are {what}", Formula(letter, letter))
+                for what in (shown, "worked out from the data")
+            )
+            self._entries[letter] = Entry(
+                known, unknown, np.hstack([[*group, -1] for group in key])
+            )
         lettered = Lettered(groups)
         lettered.letter = self._groups.get(key, "g")
         return lettered
 
     def unlike(self, other: Names) -> list[str]:
-        """The vectors and matrices of ours that have other values there."""
-        ours = {name: dense(self.constants[name]) for name in self._defined}
-        theirs = {name: dense(other.constants.get(name, np.zeros(0))) for name in ours}
-        return [name for name in ours if not np.array_equal(ours[name], theirs[name])]
+        """The names of ours that stand for something else there."""
+
+        def same(ours: Entry, theirs: Entry | None) -> bool:
+            if theirs is None or ours.sentence != theirs.sentence:
+                return False
+            return ours.value is None or np.array_equal(dense(ours.value), dense(theirs.value))
+
+        return [k for k, entry in self._entries.items() if not same(entry, other._entries.get(k))]
 
     def leave_to_the_data(self, names: Sequence[str]) -> None:
         """Their values here are those of a sample, and so of no use to a reader."""
-        for name in self._defined.keys() & names:
-            symbol, line = self._defined.pop(name)
-            self.legend[line] = prose("@ is worked out from the data", symbol.name)
-            del self.constants[name]
+        for name in self._entries.keys() & names:
+            unknown = self._entries[name].unknown
+            self._entries[name] = Entry(unknown, unknown)
+            self.constants.pop(name, None)
 
     def _define(self, symbol: Symbol, kind: str) -> None:
         self.constants[symbol.name.text] = symbol.value
-        self._defined[symbol.name.text] = symbol, len(self.legend)
+        sentence = prose(f"@ is {kind}", symbol.name)
         if np.prod(symbol.value.shape) <= MOST_LISTED:
             rounded = np.vectorize(lambda x: float(f"{x:.4g}"))(dense(symbol.value))
             sign = Formula(" = ", " = ")
@@ -162,9 +229,9 @@ class Names:
                 sign = Formula(" ≈ ", r" \approx ")
             text, latex = dataclasses.astuple(Formula.array(rounded))
             entries = Formula(text, latex.replace(r",\ ", r",\) \("))  # so that a line can break
-            self.legend.append(prose("@", symbol.name + sign + entries))
-        else:
-            self.legend.append(prose(f"@ is {kind}", symbol.name))
+            sentence = prose("@", symbol.name + sign + entries)
+        unknown = prose(_FROM_THE_DATA, symbol.name)
+        self._entries[symbol.name.text] = Entry(sentence, unknown, symbol.value)
         self.leave_to_the_data([symbol.name.text] * self.of_data)
 
 
@@ -175,7 +242,9 @@ def selected(matrix: Matrix) -> Array | None:
     return matrix.indices if picks else None
 
 
-def _letter(letter: str) -> Formula:
+def as_letter(letter: str) -> Formula:
+    if len(letter) > 2:
+        return Formula(letter, rf"\operatorname{{{letter}}}")
     latex = "\\" + GREEK[letter[0]] if letter[0] in GREEK else letter[0]
     return Formula(letter, f"{{{latex}^*}}" if letter.endswith("*") else f"{{{latex}}}")
 

@@ -1,79 +1,42 @@
-"""The operations of a tree. Each holds how it is written beside how CVXPY computes it.
-
-In a template, @0 is the first argument as it stands, #0 has brackets if it is a sum, and $0 has
-them unless it is a single symbol or call.
-"""
+"""The common operations of a tree, and the rules that keep a formula tidy as it is built."""
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.atoms.base import Atom
+from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations.expressions import (
-    ONE,
-    ZERO,
+    PRODUCT,
+    TIMES,
+    Acts,
     Call,
     Expr,
     Groups,
+    Operation,
+    Relation,
     Symbol,
     added,
     factored,
     summed,
     terms,
+    times,
+    variables,
 )
 
-SUM, PRODUCT, CLOSED = range(3)  # how tightly a written formula holds together
 _NOUGHT = Symbol(Formula("0", "0"), value=0.0)  # a sum of no terms would lose its size
 
 
-class Acts(enum.Enum):
-    ON_ENTRIES = enum.auto()
-    ON_BLOCKS = enum.auto()  # one number for each block, which `build` gets as a row of a matrix
-    ON_WHOLE = enum.auto()
+def on_blocks(text: str, latex: str, numpy: Any, cvxpy: Any, **traits: Any) -> Operation:
+    return Operation(text, latex, numpy, cvxpy, Acts.ON_BLOCKS, **traits)
 
 
-@dataclass(frozen=True)
-class Operation:
-    """below: a template for a denominator, which shares its line with the term's factor.
-
-    even: it depends only on the sizes of the entries of its first argument, and rises with them.
-    bounded: `build` gives a new variable, and constraints that keep it on the safe side of the
-        value. That is exact in a convex problem.
-    """
-
-    text: str
-    latex: str
-    build: Callable[..., Any] | None = field(default=None, compare=False)
-    acts: Acts = Acts.ON_ENTRIES
-    level: int = CLOSED
-    below: tuple[str, str] | None = None
-    even: bool = False
-    bounded: bool = False
-    power: float | None = None  # a, where it is ‖@0‖ₐ^a divided by @1^(a − 1)
-    atom: Atom | None = None  # where it is a term of the primal
-
-    def __call__(self, *args: Expr, groups: Groups | None = None, size: int = 1) -> Call:
-        groups = groups if groups and groups != (tuple(range(args[0].size)),) else None
-        if self.acts is Acts.ON_ENTRIES:
-            return Call(self, args, max(arg.size for arg in args))
-        if self.acts is Acts.ON_BLOCKS:
-            return Call(self, args, len(groups) if groups else 1, groups)
-        return Call(self, args, size)
-
-
-def on_blocks(text: str, latex: str, build: Callable[..., Any], **traits: Any) -> Operation:
-    return Operation(text, latex, build, Acts.ON_BLOCKS, **traits)
-
-
-def on_whole(text: str, latex: str, build: Callable[..., Any] | None, **traits: Any) -> Operation:
-    return Operation(text, latex, build, Acts.ON_WHOLE, **traits)
+def on_whole(text: str, latex: str, numpy: Any, cvxpy: Any, **traits: Any) -> Operation:
+    return Operation(text, latex, numpy, cvxpy, Acts.ON_WHOLE, **traits)
 
 
 def row_by_row(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -91,51 +54,57 @@ def _row_squares(rows: Any) -> Any:
     return cp.sum_squares(rows) if rows.shape[0] == 1 else cp.sum(cp.square(rows), axis=1)
 
 
-def _soft(x: Any, level: Any) -> Any:
-    return cp.pos(x - level) - cp.pos(-x - level)
+def _norm(text: str, latex: str, order: float) -> Operation:
+    def in_numpy(x: Array) -> Array:
+        return np.linalg.norm(x, order, axis=-1)
+
+    return on_blocks(text, latex, in_numpy, lambda x: cp.norm(x, order, axis=1), even=True)
 
 
-TIMES = Operation("#0∘#1", r"#0 \circ #1", cp.multiply, level=PRODUCT)
-OVER = Operation("@0/@1", r"\frac{@0}{@1}", lambda x, y: x / y)
-ABS = Operation("|@0|", "|@0|", cp.abs, even=True)
-POSITIVE = Operation("(@0)₊", r"\left(@0\right)_+", cp.pos)
-SOFT = Operation("S(@0, @1)", r"S(@0,\ @1)", _soft)
-EXP = Operation("exp(@0)", r"\exp\left(@0\right)", cp.exp)
+ABS = Operation("|@0|", "|@0|", np.abs, cp.abs, even=True)
+POSITIVE = Operation("(@0)₊", r"\left(@0\right)_+", lambda x: np.maximum(x, 0), cp.pos)
+GREATER = Operation("max(@0, @1)", r"\max(@0,\ @1)", np.maximum, cp.maximum)
+SOFT = Operation("S(@0, @1)", r"S(@0,\ @1)", lambda x, level: x - np.clip(x, -level, level))
+SIGN = Operation("sign(@0)", r"\operatorname{sign}(@0)", np.sign)
+EXP = Operation("exp(@0)", r"\exp\left(@0\right)", np.exp, cp.exp)
+LOG = Operation("log(@0)", r"\log\left(@0\right)", np.log, cp.log)
 
-MATMUL = on_whole("@0#1", "@0 #1", lambda A, x: A @ flat(x), level=PRODUCT)
-TRANSPOSE = on_whole("@0ᵀ", r"@0^\top", lambda A: A.T)
-DOT = on_whole("$0ᵀ#1", r"$0^\top #1", lambda x, y: flat(x) @ flat(y), level=PRODUCT)
+MATMUL = on_whole(
+    "@0#1", "@0 #1", lambda A, x: A @ np.atleast_1d(x), lambda A, x: A @ flat(x), level=PRODUCT
+)
+TRANSPOSE = on_whole("@0ᵀ", r"@0^\top", lambda A: A.T, lambda A: A.T)
+DOT = on_whole("$0ᵀ#1", r"$0^\top #1", np.vdot, lambda x, y: flat(x) @ flat(y), level=PRODUCT)
 # Vectors of one length, end to end. Block g holds entry g of each.
-STACK = on_whole("", "", lambda *parts: cp.hstack([flat(part) for part in parts]))
+STACK = on_whole("", "", lambda *parts: np.hstack(parts), lambda *xs: cp.hstack([*map(flat, xs)]))
 # Of β and Xᵀβ. CVXPY takes ‖Xᵀβ‖² even where rounding has given K = XXᵀ a negative eigenvalue.
-GRAM = on_whole("$0ᵀK#0", r"$0^\top K #0", lambda _, image: cp.sum_squares(image), level=PRODUCT)
-ROOT_GRAM = on_whole("√($0ᵀK#0)", r"\sqrt{$0^\top K #0}", lambda _, image: cp.norm2(image))
+GRAM = on_whole(
+    "$0ᵀK#0",
+    r"$0^\top K #0",
+    lambda _, image: np.vdot(image, image),
+    lambda _, image: cp.sum_squares(image),
+    level=PRODUCT,
+)
+ROOT_GRAM = on_whole(
+    "√($0ᵀK#0)",
+    r"\sqrt{$0^\top K #0}",
+    lambda _, image: np.linalg.norm(image),
+    lambda _, image: cp.norm2(image),
+)
 
-TOTAL = on_blocks("1ᵀ#0", r"\mathbf{1}^\top #0", lambda x: cp.sum(x, axis=1), level=PRODUCT)
-NORM1 = on_blocks("‖@0‖₁", r"\|@0\|_1", lambda x: cp.sum(cp.abs(x), axis=1), even=True)
-NORM2 = on_blocks("‖@0‖₂", r"\|@0\|_2", lambda x: cp.norm(x, 2, axis=1), even=True)
-NORM_INF = on_blocks("‖@0‖∞", r"\|@0\|_\infty", lambda x: cp.max(cp.abs(x), axis=1), even=True)
-SQUARES = on_blocks("‖@0‖₂²", r"\|@0\|_2^2", _row_squares, level=PRODUCT, even=True)
-LARGEST = on_blocks("max(@0)", r"\max(@0)", lambda x: cp.max(x, axis=1))
+NORM1 = _norm("‖@0‖₁", r"\|@0\|_1", 1)
+NORM2 = _norm("‖@0‖₂", r"\|@0\|_2", 2)
+NORM_INF = _norm("‖@0‖∞", r"\|@0\|_\infty", np.inf)
+SQUARES = on_blocks(
+    "‖@0‖₂²", r"\|@0\|_2^2", lambda x: (x**2).sum(-1), _row_squares, level=PRODUCT, even=True
+)
+TOTAL = on_blocks(
+    "1ᵀ#0", r"\mathbf{1}^\top #0", lambda x: x.sum(-1), lambda x: cp.sum(x, axis=1), level=PRODUCT
+)
+LARGEST = on_blocks("max(@0)", r"\max(@0)", lambda x: x.max(-1), lambda x: cp.max(x, axis=1))
 
 
 def is_call(expr: Expr, *ops: Operation) -> bool:
     return isinstance(expr, Call) and expr.op in ops
-
-
-def times(left: Expr, right: Expr) -> Expr:
-    """The product, entry by entry, with every factor brought to the front."""
-    if not (terms(left) and terms(right)):
-        return ZERO
-    (k, a), (m, b) = factored(left), factored(right)
-    if a is ONE or b is ONE:
-        return (b if a is ONE else a) * (k * m)
-    return (TIMES(b, a) if b.size < a.size else TIMES(a, b)) * (k * m)
-
-
-def over(top: Expr, bottom: Expr) -> Expr:
-    (k, a), (m, b) = factored(top), factored(bottom)
-    return (a if b is ONE else OVER(a, b)) * (k * m**-1)
 
 
 def ones(size: int) -> Symbol:
@@ -214,3 +183,22 @@ def collected(expr: Expr) -> Expr:
             node = Call(node.op, (*node.args[:-1], inner), node.size, node.groups)
         parts.append((factor, node))
     return summed(parts)
+
+
+def balanced(excess: Expr, sign: str) -> Relation:
+    """excess ≤ 0 or excess = 0, with its terms on the sides where they need no minus."""
+    parts = [(factor, node, bool(variables(node))) for factor, node in terms(excess)]
+    flipped = not any(varies and factor.number > 0 for factor, _, varies in parts)
+    whole = -excess if flipped else excess
+    left = summed((k, node) for k, node in terms(whole) if k.number > 0 and variables(node))
+    return Relation(left, "≥" if flipped and sign == "≤" else sign, left - whole)
+
+
+def joined_arguments(call: Call, args: Sequence[Expr]) -> tuple[Expr, Groups | None]:
+    """A vector like each of the call's arguments, as one vector and its blocks."""
+    if len(args) == 1:
+        return args[0], call.groups
+    if call.op.acts is Acts.ON_BLOCKS:
+        return STACK(*args, size=sum(each.size for each in args)), call.groups
+    whole, groups = stacked(args)
+    return whole, groups if call.size > 1 else None

@@ -6,68 +6,51 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from convexreg.atoms.euclidean import Euclidean
-from convexreg.core.formula import Formula
+from convexreg.derivations.claims import Claim, claims
 from convexreg.derivations.expressions import ZERO, Relation, added, group_index, variables
 from convexreg.derivations.lagrange import Lagrangian, Piece
-from convexreg.derivations.layout import BLANK, Row, words
-from convexreg.derivations.operations import NORM2, dot, over, times, total
+from convexreg.derivations.operations import NORM2, dot, total
 from convexreg.derivations.primal import Constraint
-from convexreg.derivations.writing import SIGNS, for_all, index_of, relation, relations, written
+from convexreg.derivations.writing import index_of
 
 if TYPE_CHECKING:
     from convexreg.derivations.scalar.conditions import Cases
 
 
-def conditions(lagrangian: Lagrangian) -> list[Row]:
-    rows = _headed("stationarity", stationarity(lagrangian) + _rows(lagrangian.shorthand))
-    return rows + feasibility(lagrangian, lagrangian.primal.constraints)
+def conditions(lagrangian: Lagrangian, constraints: Sequence[Constraint]) -> dict[str, list[Claim]]:
+    """Under their headings. `constraints` are those that the reader has been shown."""
+    slopes = [claim for piece in lagrangian.pieces for claim in subgradient(piece)]
+    return {
+        "stationarity": slopes + claims(lagrangian.stationary) + claims(lagrangian.shorthand),
+        "feasibility": claims([each.relation for each in constraints]),
+        "dual feasibility": claims(lagrangian.signs),
+        "complementarity": [_slackness(each) for each in constraints if each.relation.sign != "="],
+    }
 
 
-def feasibility(lagrangian: Lagrangian, constraints: Sequence[Constraint]) -> list[Row]:
-    inequalities = [each for each in constraints if each.relation.sign != "="]
-    return [
-        *_headed("feasibility", _rows([each.relation for each in constraints])),
-        *_headed("dual feasibility", _rows(lagrangian.signs)),
-        *_headed("complementarity", [_slackness(each) for each in inequalities]),
-    ]
-
-
-def _headed(heading: str, rows: list[Row]) -> list[Row]:
-    return [row if k else row._replace(lead=words(heading + ": ")) for k, row in enumerate(rows)]
-
-
-def stationarity(lagrangian: Lagrangian) -> list[Row]:
-    rows = [row for piece in lagrangian.pieces for row in subgradient(piece)]
-    return rows + _rows(lagrangian.stationary)
-
-
-def subgradient(piece: Piece) -> list[Row]:
+def subgradient(piece: Piece) -> list[Claim]:
     """Says that the piece's slope is a subgradient of its function."""
     call, c, atom = piece.call, piece.weight, piece.call.op.atom
     assert atom is not None
     (slope, *others), argument = piece.slopes, call.args[0]
     if atom.quadratic:
-        return _rows([Relation(slope, "=", times(c, argument) * 2.0)])
+        return claims([Relation(slope, "=", c * argument * 2.0)])
     if cases := _cases(piece):
         return cases.by_argument()
     if atom == Euclidean() and not others:
-        index = group_index(call.groups)
-        direction = times(c, over(argument, NORM2(argument, groups=call.groups)))
-        point = written(argument, index)
-        moved = written(slope, index) + SIGNS["="] + written(direction, index)
-        (limit,) = piece.conjugate.domain
-        held = written(limit.left, index) + SIGNS["≤"] + written(limit.right, index)
+        each = group_index(call.groups), call.groups
+        moved = Relation(slope, "=", c * (argument / NORM2(argument, groups=call.groups)))
         return [
-            Row(BLANK, moved, words("if @", point + Formula(" ≠ 0", r" \ne 0"))),
-            Row(BLANK, held, words("if @", point + " = 0")),
+            Claim([moved], [Relation(argument, "≠", ZERO)], *each),
+            Claim(piece.conjugate.domain, [Relation(argument, "=", ZERO)], *each),
         ]
     # Fenchel and Young: z is a subgradient of f at v just when zᵀv = f(v) + f*(z).
     paired = added(dot(z, v) for z, v in zip(piece.slopes, call.args, strict=True))
-    tight = Relation(paired, "=", total(times(c, call)) + piece.conjugate.value)
-    return _rows([*piece.conjugate.domain, tight])
+    tight = Relation(paired, "=", total(c * call) + piece.conjugate.value)
+    return claims([*piece.conjugate.domain, tight])
 
 
-def revealed(piece: Piece) -> list[Row]:
+def revealed(piece: Piece) -> list[Claim]:
     """What a slope inside the conjugate's domain says of the argument, such as that it is 0."""
     call, atom = piece.call, piece.call.op.atom
     if cases := _cases(piece):
@@ -76,9 +59,9 @@ def revealed(piece: Piece) -> list[Row]:
         return []
     if variables(piece.weight) and not call.groups:  # the multiplier makes the slope's limit tight
         return []
-    (limit,), index = piece.conjugate.domain, group_index(call.groups)
-    inside = written(limit.left, index) + " < " + written(limit.right, index)
-    return [Row(BLANK, written(call.args[0], index) + " = 0", words("if @", inside))]
+    inside = piece.conjugate.domain[0]._replace(sign="<")
+    zero = Relation(call.args[0], "=", ZERO)
+    return [Claim([zero], [inside], group_index(call.groups), call.groups)]
 
 
 def _cases(piece: Piece) -> Cases | None:
@@ -89,13 +72,8 @@ def _cases(piece: Piece) -> Cases | None:
     return cases_of(piece)
 
 
-def _rows(stated: Sequence[Relation]) -> list[Row]:
-    return [Row(BLANK, each) for each in relations(stated)]
-
-
-def _slackness(constraint: Constraint) -> Row:
+def _slackness(constraint: Constraint) -> Claim:
     room, m = -constraint.relation.excess, constraint.multiplier
     if constraint.relation.sign == "⪰":
-        return Row(BLANK, relation(Relation(dot(m, room), "=", ZERO)))
-    index = index_of(m)
-    return Row(BLANK, written(times(m, room), index) + " = 0" + for_all(index))
+        return Claim([Relation(dot(m, room), "=", ZERO)])
+    return Claim([Relation(m * room, "=", ZERO)], each=index_of(m))

@@ -3,38 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.atoms.base import Atom
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import UnreadableError, read
-from convexreg.derivations.block_conjugates import has_rule
+from convexreg.derivations.facts.record import Unknown, has_facts
 from convexreg.derivations.lowering import comes_apart
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 
+UNREAD = Unknown("@ is the penalty, which only CVXPY can take apart")
 
-@dataclass(frozen=True)
-class Unread(Atom):
-    """Stands for a penalty that only CVXPY can take apart."""
 
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("f(@)", "f(@)").of(argument)
+def as_one_term(atom: Unknown, size: int) -> Composite:
+    return Composite([Term(atom, AffineMap.identity(size), width=size)], size)
 
 
 def penalty_terms(penalty: Penalty, p: int) -> Composite:
     try:
         return _with_rules(penalty.terms(p), lambda: Penalty(penalty.build).terms(p))
     except UnreadableError:
-        return Composite([Term(Unread(), AffineMap.identity(p))], p)
+        return as_one_term(UNREAD, p)
 
 
 def loss_terms(loss: Loss, y: Array, weights: Array) -> Composite:
@@ -69,5 +64,5 @@ def side_terms(model: Any, p: int) -> Composite:
 
 def _with_rules(by_hand: Composite, from_expression: Callable[[], Composite]) -> Composite:
     """An entry of the catalogue whose atom has no rule is read from its CVXPY expression."""
-    known = all(has_rule(term.atom) or comes_apart(term.atom) for term in by_hand.terms)
+    known = all(has_facts(term.atom) or comes_apart(term.atom) for term in by_hand.terms)
     return by_hand if known else from_expression()

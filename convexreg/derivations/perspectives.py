@@ -5,37 +5,42 @@ A weight is a constant under a price, and a multiplier under a budget or inside 
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import special
 
-from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import ONE, Expr, as_factor, factored
-from convexreg.derivations.factors import as_fraction, exponent
-from convexreg.derivations.notation import p_norm
-from convexreg.derivations.operations import (
-    NORM2,
+from convexreg.core.arrays import Array
+from convexreg.derivations.expressions import (
+    ONE,
     PRODUCT,
-    SQUARES,
+    Acts,
+    Expr,
     Operation,
+    as_factor,
+    factored,
+    over,
+    raised,
+    takes_few_cones,
+)
+from convexreg.derivations.factors import exponent, in_line
+from convexreg.derivations.operations import (
+    NORM1,
+    NORM2,
+    NORM_INF,
+    SQUARES,
     flat,
     of_sizes,
     on_blocks,
     on_whole,
-    over,
     row_by_row,
     total,
 )
 
-MOST_CONES = 5  # CVXPY warns of a power that takes more
 Bounded = tuple[Any, list[cp.Constraint]]
-
-
-def _is_simple(a: float) -> bool:
-    """Whether a few second-order cones give the power exactly. Solvers do better on those."""
-    return (fraction := as_fraction(a)) is not None and fraction.numerator <= MOST_CONES
 
 
 def _alike(*parts: Any) -> list[Any]:
@@ -47,7 +52,9 @@ def _power_over(a: float, z: Any, c: Any) -> Bounded:
     """|z|^a / c^(a − 1), entry by entry."""
     z, c = _alike(z, c)
     if c.is_constant() and np.all(c.value > 0):
-        return cp.multiply(c.value ** (1 - a), cp.power(cp.abs(z), a, approx=_is_simple(a))), []
+        return cp.multiply(
+            c.value ** (1 - a), cp.power(cp.abs(z), a, approx=takes_few_cones(a))
+        ), []
     size, t = cp.Variable(z.size), cp.Variable(z.size)
     if a == 2:
         return t, [cp.abs(z) <= size, cp.SOC(t + c, cp.vstack([2 * size, t - c]), axis=0)]
@@ -84,41 +91,47 @@ def _eigenvalues(side: int, z: Any) -> Bounded:
     return values, constraints
 
 
+def _power_over_value(a: float, z: Array, c: Array) -> Array:
+    return np.where(z == 0, 0.0, np.abs(z) ** a / np.maximum(c, 0) ** (a - 1))
+
+
 def power_over(a: float) -> Operation:
-    up, down = exponent(a), exponent(a - 1)
-    text, latex = ("$0", "{$0}") if a == 2 else ("|@0|", "|@0|")
-    build = functools.partial(_power_over, a)
+    top, down = power(a), exponent(a - 1)
+    computed = functools.partial(_power_over_value, a), functools.partial(_power_over, a)
     below = "$1" + down.text, "{$1}" + down.latex
     traits: dict[str, Any] = {"level": PRODUCT, "below": below, "even": True, "bounded": True}
-    return Operation(text + up.text, latex + up.latex, build, **traits)
+    return Operation(top.text, top.latex, *computed, **traits)
 
 
 def norm_power_over(a: float) -> Operation:
-    up, down = exponent(a), exponent(a - 1)
-    shape = Formula("‖@0‖₂", r"\|@0\|_2") if a == 2 else p_norm(a)
-    below = "$1" + down.text, "{$1}" + down.latex
-    traits: dict[str, Any] = {"level": PRODUCT, "below": below, "even": True, "bounded": True}
-    build = functools.partial(_norm_power_over, a)
-    return on_blocks(shape.text + up.text, shape.latex + up.latex, build, power=a, **traits)
+    up, top = exponent(a), norm(a)
+    return dataclasses.replace(
+        power_over(a),
+        text=top.text + up.text,
+        latex=top.latex + up.latex,
+        numpy=lambda z, c: _power_over_value(a, z, c).sum(-1),
+        cvxpy=functools.partial(_norm_power_over, a),
+        acts=Acts.ON_BLOCKS,
+        power=a,
+    )
 
 
 def power(a: float) -> Operation:
-    text, latex = ("$0", "{$0}") if a == 2 else ("|@0|", "|@0|")
-    return Operation(
-        text + exponent(a).text,
-        latex + exponent(a).latex,
-        lambda z: cp.power(cp.abs(z), a, approx=_is_simple(a)),
-        level=PRODUCT,
-        even=True,
-    )
+    """|z|^a."""
+    if a == 2:
+        return raised(2)
+    text, latex = "|@0|" + exponent(a).text, "|@0|" + exponent(a).latex
+    computed = lambda z: np.abs(z) ** a, lambda z: raised(a).cvxpy(cp.abs(z))
+    return Operation(text, latex, *computed, level=PRODUCT, even=True)
 
 
 def norm(p: float) -> Operation:
     """‖·‖ₚ. Below p = 1 it is concave, on vectors with no negative entry."""
-    if p == 2:
-        return NORM2
-    build = row_by_row(lambda z: cp.pnorm(z, p, approx=p < 1 or _is_simple(p)))
-    return on_blocks(p_norm(p).text, p_norm(p).latex, build, even=p > 1)
+    if usual := {1.0: NORM1, 2.0: NORM2, np.inf: NORM_INF}.get(p):
+        return usual
+    text, latex = f"‖@0‖_{in_line(p).text}", rf"\|@0\|_{{{in_line(p).latex}}}"
+    in_cvxpy = row_by_row(lambda z: cp.pnorm(z, p, approx=p < 1 or takes_few_cones(p)))
+    return on_blocks(text, latex, lambda z: np.linalg.norm(z, p, axis=-1), in_cvxpy, even=p > 1)
 
 
 def powers_over(z: Expr, c: Expr, a: float) -> Expr:
@@ -137,62 +150,38 @@ def powers_over(z: Expr, c: Expr, a: float) -> Expr:
 def weighted_mean(share: float) -> Operation:
     first, second = exponent(share), exponent(1 - share)
     text, latex = f"$0{first.text} $1{second.text}", f"{{$0}}{first.latex} {{$1}}{second.latex}"
-    build = functools.partial(_weighted_mean, share)
-    return Operation(text, latex, build, level=PRODUCT, bounded=True)
+    computed = lambda x, y: x**share * y ** (1 - share), functools.partial(_weighted_mean, share)
+    return Operation(text, latex, *computed, level=PRODUCT, bounded=True)
+
+
+def spectrum(z: Array, side: int) -> Array:
+    """The eigenvalues of the symmetric part of each matrix in z, the largest first."""
+    matrices = np.reshape(z, (-1, side, side))
+    return np.linalg.eigvalsh(matrices + matrices.mT)[:, ::-1].ravel() / 2
 
 
 def eigenvalues(side: int) -> Operation:
-    build = functools.partial(_eigenvalues, side)
-    return on_whole("eig(@0)", r"\operatorname{eig}(@0)", build, bounded=True)
+    computed = functools.partial(spectrum, side=side), functools.partial(_eigenvalues, side)
+    return on_whole("eig(@0)", r"\operatorname{eig}(@0)", *computed, bounded=True)
 
 
 def transposed_matrices(side: int) -> Operation:
-    def build(z: Any) -> Any:
+    def flipped(z: Any) -> Any:
         return z[np.arange(z.size).reshape(-1, side, side).mT.ravel()]
 
-    return on_whole("$0ᵀ", r"{$0}^\top", build)
+    return on_whole("$0ᵀ", r"{$0}^\top", flipped, flipped)
 
 
-def matrix_norm(shape: tuple[int, int], largest: bool) -> Operation:
-    function = cp.sigma_max if largest else cp.normNuc
-    text, latex = ("_op", r"_{\mathrm{op}}") if largest else ("_*", "_*")
-    build = row_by_row(lambda z: function(cp.reshape(z, shape, order="C")))
-    return on_blocks(f"‖mat(@0)‖{text}", rf"\|\operatorname{{mat}}(@0)\|{latex}", build)
+def _x_log(x: Array, c: Array | float = 1.0) -> Array:
+    return special.rel_entr(x, c)
 
 
-def slope_dual_norm(weights: tuple[float, ...]) -> Operation:
-    sums = np.cumsum(weights)
-
-    def build(z: Any) -> Any:
-        shares = [cp.sum_largest(cp.abs(z), k + 1) / sums[k] for k in range(len(sums))]
-        return cp.max(cp.hstack(shares))
-
-    text = "maxₗ (Σ_{m≤l} |@0|₍ₘ₎)/(Σ_{m≤l} γₘ)"
-    latex = r"\max_l \frac{\sum_{m \le l} |@0|_{(m)}}{\sum_{m \le l} \gamma_m}"
-    return on_blocks(text, latex, row_by_row(build), level=PRODUCT, even=True)
-
-
-def largest_sum(k: int) -> Operation:
-    latex = rf"\operatorname{{sum\_largest}}(@0,\ {k})"
-    return on_blocks(f"sum_largest(@0, {k})", latex, row_by_row(lambda z: cp.sum_largest(z, k)))
-
-
-def geometric_mean(weights: tuple[float, ...]) -> Operation:
-    """Π zₖ^aₖ."""
-    build = row_by_row(lambda z: cp.geo_mean(z, list(weights), approx=False))
-    shares = Formula("", "")
-    if len(set(weights)) > 1:
-        shares = Formula(", ", r",\ ") + Formula.array(weights)
-    text, latex = f"geo_mean(@0{shares.text})", rf"\operatorname{{geo\_mean}}(@0{shares.latex})"
-    return on_blocks(text, latex, build)
-
-
-SELF_LOG = Operation("#0 log $0", r"#0 \log $0", lambda z: -cp.entr(z), level=PRODUCT)
-LOG = Operation("log(@0)", r"\log\left(@0\right)", cp.log)
-LOG_RATIO = Operation("#0 log(#0/$1)", r"#0 \log\frac{@0}{@1}", cp.rel_entr, level=PRODUCT)
+SELF_LOG = Operation("#0 log $0", r"#0 \log $0", _x_log, lambda z: -cp.entr(z), level=PRODUCT)
+LOG_RATIO = Operation("#0 log(#0/$1)", r"#0 \log\frac{@0}{@1}", _x_log, cp.rel_entr, level=PRODUCT)
 EXP_OVER = Operation(
     "#1 exp(#0/$1 − 1)",
     r"#1 \exp\left(\frac{@0}{@1} - 1\right)",
+    lambda z, c: c * np.exp(z / c - 1),
     _exp_over,
     level=PRODUCT,
     bounded=True,
@@ -200,6 +189,7 @@ EXP_OVER = Operation(
 BLOCK_LOG_RATIO = on_blocks(
     "$0ᵀlog(#0/$1)",
     r"{$0}^\top \log\frac{@0}{@1}",
+    lambda z, c: _x_log(z, c).sum(-1),
     row_by_row(lambda z, c: cp.sum(cp.rel_entr(z, c))),
     level=PRODUCT,
 )

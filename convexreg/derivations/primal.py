@@ -7,14 +7,7 @@ from typing import NamedTuple
 
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import (
-    Expr,
-    Relation,
-    Symbol,
-    summed,
-    terms,
-    variables,
-)
+from convexreg.derivations.expressions import Expr, Relation, Symbol, variables
 from convexreg.derivations.names import Names
 from convexreg.derivations.writing import index_of
 
@@ -52,12 +45,3 @@ class Primal:
     def variables(self) -> list[Symbol]:
         found = variables(self.objective, *(each.relation for each in self.constraints))
         return list(dict.fromkeys([self.w, *sorted(found, key=lambda x: x.letter.text != "b")]))
-
-
-def balanced(excess: Expr, sign: str) -> Relation:
-    """excess ≤ 0 or excess = 0, with its terms on the sides where they need no minus."""
-    parts = [(factor, node, bool(variables(node))) for factor, node in terms(excess)]
-    flipped = not any(varies and factor.number > 0 for factor, _, varies in parts)
-    whole = -excess if flipped else excess
-    left = summed((k, node) for k, node in terms(whole) if k.number > 0 and variables(node))
-    return Relation(left, "≥" if flipped and sign == "≤" else sign, left - whole)

@@ -10,18 +10,21 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.atoms.euclidean import Euclidean
+from convexreg.conic.compiled import value_of
 from convexreg.core.arrays import Array, dense
 from convexreg.core.formula import Formula
-from convexreg.derivations.building import Builder
 from convexreg.derivations.calculus import VectorFunction
+from convexreg.derivations.evaluation import Builder, evaluate
 from convexreg.derivations.expressions import (
     ONE,
+    PRODUCT,
     Call,
     Expr,
     Symbol,
     added,
     factored,
     group_index,
+    over,
     parameter,
     subscript,
     terms,
@@ -29,7 +32,7 @@ from convexreg.derivations.expressions import (
 )
 from convexreg.derivations.lagrange import coefficients
 from convexreg.derivations.layout import Display, Row, display, led_by, words
-from convexreg.derivations.operations import MATMUL, NORM2, POSITIVE, PRODUCT, SOFT, over
+from convexreg.derivations.operations import MATMUL, NORM2, POSITIVE, SOFT
 from convexreg.derivations.subjects import PROX
 from convexreg.derivations.verification import optimum
 from convexreg.derivations.writing import listed, relations, write, written
@@ -96,10 +99,8 @@ def _shrunk_in_groups(of: Setting) -> Iterator[Offer]:
     body = Formula.sum([body, written(-shift, index)]) if terms(shift) else body
     lead = PROX + subscript(index) + Formula(" =", " ={}")
     with np.errstate(all="ignore"):
-        kept, value = Builder().value(share), Builder().value(over(point, divisor))
-    for group, each in zip(norm.groups or [range(len(value))], kept, strict=True):
-        value[list(group)] *= each
-    yield Offer(rule, display([Row(lead, body)]), value - Builder().value(shift))
+        value = evaluate(share * (point / divisor), groups=norm.groups) - evaluate(shift)
+    yield Offer(rule, display([Row(lead, body)]), value)
 
 
 def _solved_linearly(of: Setting) -> Iterator[Offer]:
@@ -115,12 +116,12 @@ def _solved_linearly(of: Setting) -> Iterator[Offer]:
         elif isinstance(argument, Call) and argument.op == MATMUL and argument.args[1] is of.f.w:
             letter = written(argument.args[0])
             name = letter + Formula("ᵀ", r"^\top ") + letter
-            matrix = Builder()(argument.args[0]).value
+            matrix = evaluate(argument.args[0])
         else:
             return
         c = weight * (factor**2 * 2.0)
         shown.append(write(c).at_least(PRODUCT) + " " + name)
-        system = system + Builder().value(c) * dense(matrix.T @ matrix)
+        system = system + evaluate(c) * dense(matrix.T @ matrix)
     if of.calls:
         body = Formula("(@)⁻¹v", r"\left(@\right)^{-1} v").of(Formula.sum(shown))
         rule = "for a quadratic, setting the gradient to 0 gives a linear system"
@@ -133,8 +134,7 @@ def _by_moreau(of: Setting) -> Iterator[Offer]:
     if not f.is_support_function:
         return
     build = Builder()
-    constraints = [build.constraint(each) for each in f.domain] + build.needed
-    optimum(cp.Problem(cp.Minimize(cp.sum_squares(build(f.z) - of.point / STEP)), constraints))
+    optimum(build.problem(cp.Minimize(cp.sum_squares(build(f.z) - of.point / STEP)), f.domain))
     nearest = words("@ is the point nearest to @", Formula("z", "z"), Formula("v/t", "v/t"))
     some = [words("for some @", listed(f.others))] if f.others else []
     rows = [
@@ -143,7 +143,7 @@ def _by_moreau(of: Setting) -> Iterator[Offer]:
         *led_by(words("with"), relations(f.domain) + some),
     ]
     rule = "take away the projection on the set where the conjugate is 0 (Moreau's decomposition)"
-    yield Offer(rule, display(rows), of.point - STEP * build.value(f.z))
+    yield Offer(rule, display(rows), of.point - STEP * value_of(build(f.z)))
 
 
 RULES: tuple[Callable[[Setting], Iterator[Offer]], ...] = (

@@ -56,7 +56,8 @@ class Sample(NamedTuple):
     responses: str = ANY
     rows: int = ROWS
     noise: float = 1.0
-    scale: float = 1.0
+    scale: float = 1.0  # of y
+    spread: float = 1.0  # of X
 
     def data(self, model: Any) -> Dataset:
         rng, rows = np.random.default_rng(0), self.rows + (self.rows == self.p)
@@ -65,7 +66,7 @@ class Sample(NamedTuple):
         signal = signal - np.median(signal) * (model.classifies and model.intercept)
         y = self.scale * (3 * signal + self.noise * rng.standard_normal(rows))
         y = np.where(y > 0, 1.0, -1.0) if model.classifies else RESPONSES[self.responses](y)
-        return Dataset(X, y, rng.uniform(0.5, 2, rows) if self.weighted else None)
+        return Dataset(self.spread * X, y, rng.uniform(0.5, 2, rows) if self.weighted else None)
 
 
 def written_for(size: int, things: str = "coefficients") -> Formula:

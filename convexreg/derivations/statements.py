@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,16 +23,15 @@ from convexreg.derivations.expressions import (
     Expr,
     Relation,
     Symbol,
-    as_factor,
     parameter,
-    summed,
     terms,
+    times,
 )
+from convexreg.derivations.facts.record import Unknown, applied
 from convexreg.derivations.layout import prose
 from convexreg.derivations.lowering import Lowering
 from convexreg.derivations.names import Names
-from convexreg.derivations.notation import applied
-from convexreg.derivations.operations import matmul, times, total, transposed
+from convexreg.derivations.operations import matmul, total, transposed
 from convexreg.derivations.primal import Primal
 from convexreg.derivations.writing import written
 from convexreg.losses import Loss
@@ -41,25 +40,44 @@ from convexreg.verbs import task_for
 FAR = 1e3  # a function that is finite at ±FAR and at 0 is taken to have no restricted domain
 
 
+class FromTheData(NamedTuple):
+    """What changes from one set of data to another, and so is written as a letter."""
+
+    numbers: Mapping[int, float] | None = None  # as `Names` takes them
+    parts: tuple[str, ...] = ()  # those of the model whose very form changes
+
+
+UNKNOWN = {
+    "penalty": Unknown("@ is the penalty, whose form depends on the data"),
+    "loss": Unknown("@ is the loss, whose form depends on the data"),
+    "constraints": Unknown(
+        "@ is 0 where the constraints from the data hold, and infinite elsewhere"
+    ),
+}
+
+
 class Page:
     """The letters that every model starts from. Rows of weight 0 are left out."""
 
-    def __init__(self, model: Any, data: Dataset, counted: np.ndarray, kernel: bool) -> None:
-        self.data, self.names = data, (names := Names())
+    def __init__(
+        self, model: Any, data: Dataset, counted: np.ndarray, kernel: bool, letters: FromTheData
+    ) -> None:
+        self.data, self.names = data, (names := Names(varying=letters.numbers))
+        self.unknown = {part: UNKNOWN[part] for part in letters.parts}
         labels = np.where(data.y > 0, 1.0, -1.0)
         self.y = names.data("y", labels if model.classifies else data.y)
         self.weights = ONE if data.weights is None else names.data("ω", data.weights)
-        self.n = parameter(Symbol(Formula("n", "n"), value=data.n))
+        self.n = names.n = parameter(Symbol(Formula("n", "n"), value=data.n))
         w = names.symbol("w", data.p, "j")
         self.X = X = names.symbol("Φ" if kernel else "X", data.rows, "ij", data.X)
         self.fit = matmul(X, w) + (names.symbol("b") if model.intercept else ZERO)
         self.primal = Primal(names, w, ZERO, X=X, kernel=kernel, rows=counted)
-        self.squares = total(applied(Square(), [w]))
+        self.squares = total(applied(Square(), names, [w]))
         if model.classifies:
             labelled = Formula("yᵢ = ±1", r"y_i = \pm 1")
             self.primal.remarks.append(prose("The labels are written @.", labelled))
         if data.weights is not None:
-            names.legend.append(prose("@ holds the sample weights", written(self.weights)))
+            names.explain(prose("@ holds the sample weights", written(self.weights)))
 
     def rows(self, letter: str) -> Symbol:
         return self.names.symbol(letter, self.data.rows, "i")
@@ -75,20 +93,22 @@ class Page:
         else:
             argument = self.rows("η")
             self.primal.require(Relation(self.fit, "=", argument), "u", stays=True)
-        n, whole = self.data.n, parts.loss_terms(loss, self.data.y, self.data.u)
-        function = Lowering(self.primal, whole, argument).function()
-        # A constant in each row's loss adds up to a multiple of n.
-        count = as_factor(self.n)
-        assert count is not None
-        function = summed((k * count * (1 / n) if e is ONE else k, e) for k, e in terms(function))
-        return function * count**-1 if parts.is_mean(loss) else function
+        function = self._part("loss", parts.loss_terms(loss, self.data.y, self.data.u), argument)
+        is_mean = parts.is_mean(loss) and "loss" not in self.unknown
+        return function / self.n if is_mean else function
 
-    def of_w(self, function: Composite) -> Expr:
-        return Lowering(self.primal, function, self.primal.w).function()
+    def penalty(self, terms: Composite) -> Expr:
+        return self._part("penalty", terms, self.primal.w)
+
+    def _part(self, name: str, terms: Composite, x: Symbol) -> Expr:
+        if name in self.unknown:
+            terms = parts.as_one_term(self.unknown[name], x.size)
+        return Lowering(self.primal, terms, x).function()
 
     def with_side_constraints(self, model: Any) -> Primal:
         if model.constraints is not None:
-            self.of_w(parts.side_terms(model, self.data.p))
+            sides = parts.side_terms(model, self.data.p)
+            self.primal.objective += self._part("constraints", sides, self.primal.w)
         return self.primal
 
     def hold_down(self, penalty: Expr, form: Form, subscript: str = "") -> None:
@@ -101,28 +121,28 @@ class Page:
             primal.objective += times(self.names.number("λ", form.level, subscript), penalty)
 
 
-def _page_of_columns(task: Any) -> Page:
+def _page_of_columns(task: Any, letters: FromTheData) -> Page:
     counted = task.data.u > 0
-    return Page(task.model, task.data.take(np.flatnonzero(counted)), counted, kernel=False)
+    return Page(task.model, task.data.take(np.flatnonzero(counted)), counted, False, letters)
 
 
-def regularized(task: Any) -> Primal:
-    model, page = task.model, _page_of_columns(task)
+def regularized(task: Any, letters: FromTheData) -> Primal:
+    model, page = task.model, _page_of_columns(task, letters)
     primal = page.primal
     primal.objective = page.loss(model.loss)
     if model.l2:
         primal.objective += times(page.names.number("λ", model.l2, "2"), page.squares)
     penalty = parts.penalty_terms(model.penalty, task.data.p)
     if model.form.budgeted or model.form.level:
-        page.hold_down(page.of_w(penalty), model.form, "1" if model.l2 else "")
+        page.hold_down(page.penalty(penalty), model.form, "1" if model.l2 else "")
     elif not all(map(_is_finite, penalty.terms)):
-        primal.require(Relation(page.of_w(penalty), "≤", page.names.symbol("t")), stays=True)
+        primal.require(Relation(page.penalty(penalty), "≤", page.names.symbol("t")), stays=True)
         primal.remarks.append(prose("At a price of 0 the penalty only has to be finite."))
     return page.with_side_constraints(model)
 
 
-def third_form(task: Any) -> Primal:
-    model, page = task.model, _page_of_columns(task)
+def third_form(task: Any, letters: FromTheData) -> Primal:
+    model, page = task.model, _page_of_columns(task, letters)
     primal, terms = page.primal, parts.loss_terms(model.loss, page.data.y, page.data.u).terms
     # A sum of squares that is at most 0 has no multiplier, while its equations do.
     if not model.delta and model.loss.atom and all(term.atom.definite for term in terms):
@@ -131,16 +151,16 @@ def third_form(task: Any) -> Primal:
     else:
         limit = Relation(page.loss(model.loss), "≤", page.names.number("δ", model.delta))
         primal.price = primal.require(limit, stays=True)
-    primal.objective = page.of_w(parts.penalty_terms(model.penalty, task.data.p))
+    primal.objective = page.penalty(parts.penalty_terms(model.penalty, task.data.p))
     return page.with_side_constraints(model)
 
 
-def dantzig(task: Any) -> Primal:
-    page = _page_of_columns(task)
+def dantzig(task: Any, letters: FromTheData) -> Primal:
+    page = _page_of_columns(task, letters)
     primal, r = page.primal, times(page.weights, page.residuals())
-    primal.objective = total(applied(Absolute(), [primal.w]))
+    primal.objective = total(applied(Absolute(), page.names, [primal.w]))
     correlations = matmul(transposed(page.X), r)
-    largest = applied(MaxNorm(), [correlations], (tuple(range(correlations.size)),))
+    largest = applied(MaxNorm(), page.names, [correlations], (tuple(range(correlations.size)),))
     primal.require(Relation(largest, "≤", page.names.number("λ", task.model.lam)))
     if task.model.intercept:
         primal.require(Relation(total(r), "=", ZERO))
@@ -153,17 +173,19 @@ def _is_finite(term: Any) -> bool:
     return not term.atom.indicator and (term.atom.smooth or bool(np.isfinite(probes).all()))
 
 
-def _page_of_features(task: Any) -> Page:
+def _page_of_features(task: Any, letters: FromTheData) -> Page:
     if reason := task.too_large():
         raise NotApplicableError(f"This dual cannot be written out: {reason}.")
     task.space.vet()
     data = Dataset(task.space.plain_features, task.kept.y, task.kept.weights)
-    return Page(task.model, data, task.data.u > 0, kernel=task.model.kernel is not None)
+    return Page(task.model, data, task.data.u > 0, task.model.kernel is not None, letters)
 
 
-def kernel_ridge(task: Any) -> Primal:
-    page = _page_of_features(task)
-    page.primal.objective = total(times(page.weights, applied(Square(), [page.residuals()])))
+def kernel_ridge(task: Any, letters: FromTheData) -> Primal:
+    page = _page_of_features(task, letters)
+    page.primal.objective = total(
+        times(page.weights, applied(Square(), page.names, [page.residuals()]))
+    )
     if not (task.model.form.budgeted or task.model.form.level):
         raise NotApplicableError(
             "At lam=0 kernel ridge is least squares on the features, and its dual has no βᵀKβ. "
@@ -173,8 +195,8 @@ def kernel_ridge(task: Any) -> Primal:
     return page.primal
 
 
-def margin(task: Any) -> Primal:
-    model, page = task.model, _page_of_features(task)
+def margin(task: Any, letters: FromTheData) -> Primal:
+    model, page = task.model, _page_of_features(task, letters)
     primal, names, y, fit = page.primal, page.names, page.y, page.fit
     xi: Expr = ZERO if model.C is None else page.rows("ξ")
     cost = total(times(page.weights, xi)) if terms(xi) else ZERO
@@ -198,7 +220,7 @@ def margin(task: Any) -> Primal:
     return primal
 
 
-STATEMENTS: dict[str, Callable[[Any], Primal]] = {
+STATEMENTS: dict[str, Callable[[Any, FromTheData], Primal]] = {
     "regularized": regularized,
     "residual": third_form,
     "dantzig": dantzig,
@@ -222,7 +244,7 @@ def check_derivable(model: Model) -> None:
         raise NotApplicableError(f"There is no dual to derive, because {model!r} {reason}.")
 
 
-def primal_of(model: Model, data: Dataset) -> Primal:
+def primal_of(model: Model, data: Dataset, letters: FromTheData | None = None) -> Primal:
     check_derivable(model)
     task = task_for(model, data)
-    return STATEMENTS[task.model.family](task)
+    return STATEMENTS[task.model.family](task, letters or FromTheData())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -46,7 +46,7 @@ def of_penalty(penalty: Penalty, size: int | None) -> Subject:
     p, notes = size or penalty.sample().p or USUAL_LENGTH, []
     _check_convex(f"The penalty {penalty.label}", *penalty.build(cp.Variable(p)))
     terms = functools.partial(parts.penalty_terms, penalty)
-    if not (size or penalty.size) and _depends_on_length(terms, p):
+    if not (size or penalty.size) and _differ(terms, p, 2 * p):
         notes.append(samples.written_for(p))
     return Subject(terms(p), penalty.build, p, "w", Formula("P", "P"), Names(), notes)
 
@@ -60,19 +60,31 @@ def of_loss(loss: Loss, size: int | None) -> list[Subject]:
         return [_on_responses(loss, np.ones(n), [note])]
     if loss.of_residuals:
         subject = _on_responses(loss, np.ones(n), [])
-        if not size and _depends_on_length(lambda n: parts.loss_terms(loss, *np.ones((2, n))), n):
+        if not size and _differ(lambda n: parts.loss_terms(loss, *np.ones((2, n))), n, 2 * n):
             subject.notes.append(samples.written_for(n, "rows"))
         return [subject]
+
+    def of_y(y: Array) -> Composite:
+        return parts.loss_terms(loss, y, np.ones(len(y)))
+
     found, errors = [], []
     for responses, made in samples.RESPONSES.items():
         y = made(np.linspace(-3.9, 4.3, n))
         try:
             loss.check(y)
-            found.append(
-                _on_responses(loss, y, [] if loss.built_in else samples.assumed(responses))
-            )
+            subject = _on_responses(loss, y, [] if loss.built_in else samples.assumed(responses))
+            if _differ(of_y, y, made(np.linspace(-0.7, 9.2, n))):
+                raise NotApplicableError(
+                    f"The loss {loss.label} works out a number from all the responses, as y.std() "
+                    "does, so it has no formulas without data. Put your number in its place, or "
+                    "derive a model with this loss."
+                )
         except ValueError as error:
             errors.append(error)
+            continue
+        if not size and _differ(of_y, y, np.tile(y, 2)):
+            subject.notes.append(samples.written_for(n, "rows"))
+        found.append(subject)
     if not found:
         raise errors[0]
     return found
@@ -111,15 +123,18 @@ def _check_convex(what: str, expression: cp.Expression, constraints: list[cp.Con
         )
 
 
-def _depends_on_length(terms: Callable[[int], Composite], size: int) -> bool:
-    def wording(length: int) -> tuple[str, list[Formula]]:
-        names = Names()
-        primal = Primal(names, names.symbol("w", length, "j"), ZERO)
-        value = Lowering(primal, terms(length), primal.w).function()
+def _differ(terms: Callable[[Any], Composite], first: Any, second: Any) -> bool:
+    """Whether the function is written differently for two lengths, or two vectors of responses."""
+
+    def wording(given: Any) -> tuple[str, list[Formula]]:
+        names = Names(of_data=np.ndim(given) > 0)
+        size = names.data("y", given).size if names.of_data else given
+        primal = Primal(names, names.symbol("w", size, "j"), ZERO)
+        value = Lowering(primal, terms(given), primal.w).function()
         stated = [relation(each.relation).text for each in primal.constraints]
         return " ".join([written(value).text, *stated]), names.legend
 
     try:
-        return wording(size) != wording(2 * size)
-    except ValueError:  # it fits no other length
+        return wording(first) != wording(second)
+    except ValueError:  # it does not fit the second
         return False

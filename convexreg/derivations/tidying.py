@@ -11,15 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.derivations import perspectives
-from convexreg.derivations.building import Builder
+from convexreg.derivations.evaluation import Builder, evaluate
 from convexreg.derivations.expressions import (
+    TIMES,
     ZERO,
+    Acts,
     Call,
     Expr,
     Relation,
     Symbol,
     factored,
     nodes,
+    over,
     rebuilt,
     replaced,
     summed,
@@ -36,17 +39,14 @@ from convexreg.derivations.operations import (
     POSITIVE,
     SOFT,
     SQUARES,
-    TIMES,
     TOTAL,
     TRANSPOSE,
-    Acts,
+    balanced,
     is_call,
     of_sizes,
-    over,
     spread,
     total,
 )
-from convexreg.derivations.primal import balanced
 from convexreg.derivations.writing import is_linear
 
 
@@ -158,7 +158,7 @@ def _least(problem: Maximization, m: Symbol) -> Step | None:
     best: Expr = size
     if isinstance(scaled, Call) and scaled.op == TIMES and m in scaled.args:
         weights = scaled.args[scaled.args[0] is m]
-        if variables(weights) or Builder().value(weights).min() <= 0:
+        if variables(weights) or np.min(evaluate(weights)) <= 0:
             return None
         best = over(size, weights)
     elif scaled is not m:
@@ -181,7 +181,7 @@ def _rises(expr: Expr, m: Symbol) -> bool:
         inner = [arg for arg in node.args if m in variables(arg)]
         others = [arg for arg in node.args if m not in variables(arg)]
         if node.op in (DOT, TIMES, TOTAL):
-            fixed = all(not variables(a) and Builder().value(a).min() >= 0 for a in others)
+            fixed = all(not variables(a) and np.min(evaluate(a)) >= 0 for a in others)
             rises = fixed and all(_rises(arg, m) for arg in inner)
         else:
             rises = node.op.even and inner == [m] and node.args[0] is m

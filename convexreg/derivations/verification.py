@@ -1,9 +1,9 @@
-"""Solves a derived dual beside its primal, before the derivation is shown to anyone."""
+"""Tests every formula of a derivation on a random problem, before it is shown to anyone."""
 
 from __future__ import annotations
 
 import contextlib
-import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import cvxpy as cp
@@ -14,14 +14,20 @@ from convexreg.atoms.sorted_l1 import SortedL1
 from convexreg.atoms.sorted_sum import SortedSum
 from convexreg.atoms.spectral import Spectral
 from convexreg.conic.compiled import minimum, quietly
+from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.formula import Formula
 from convexreg.cvx.reader.samples import USUAL_LENGTH
+from convexreg.derivations import exposition
+from convexreg.derivations.claims import neighbourhood
 from convexreg.derivations.duals import Working, working_of
+from convexreg.derivations.evaluation import Builder
 from convexreg.derivations.expressions import variables
-from convexreg.derivations.layout import prose
+from convexreg.derivations.facts.record import Unknown
+from convexreg.derivations.layout import display, prose
 from convexreg.derivations.samples import RESPONSES, Sample
+from convexreg.derivations.statements import FromTheData
 from convexreg.verbs import task_for
 
 SAME_OPTIMUM = 1e-6  # relative: a hundred times what either solve leaves
@@ -31,57 +37,86 @@ MOST_POLISHED = 100  # variables; polishing a solution on more can take a minute
 PLAIN_SOLVE = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10, "time_limit": 2.0}
 
 
-def confirmation(model: Any, sample: Sample, working: Working) -> Formula:
-    """A sentence on what was checked. Raises if the dual's optimum is not the primal's."""
-    misses = []
+def confirmation(model: Any, sample: Sample, working: Working, letters: FromTheData) -> Formula:
+    """A sentence on what was checked. Raises if the formulas fail."""
+    if any(isinstance(piece.call.op.atom, Unknown) for piece in working.lagrangian.pieces):
+        return prose("Not checked numerically: the conjugate has no formula to solve with.")
+    printed, reason = (
+        exposition.formulas(working),
+        "no random problem gave both an optimum other than 0",
+    )
     if not is_quick(working):
-        sample = sample._replace(p=USUAL_LENGTH)
+        sample, reason = sample._replace(p=USUAL_LENGTH), "at this size that would take too long"
+    misses: list[str] = []
+    doubted: set[int] = set()  # rows that failed, which a problem that skips them cannot clear
+    for posed, data in _problems(model, sample):
         try:
-            quick = is_quick(working_of(model, sample.data(model)))
-        except ValueError:  # it fits no other number of columns
-            quick = False
-        if not quick:
-            return prose("Not checked numerically: at this size that would take too long.")
-    for pose, variant in itertools.product((_as_given, _within_reach), _variants(model, sample)):
-        try:
-            if (posed := pose(model, data := variant.data(model))) is None:
-                break
-            problem, _ = working_of(posed, data).dual().problem()
-            primal = _least(posed, data)
+            twin = working_of(posed, data, letters)
+            if not is_quick(twin) or exposition.formulas(twin) != printed:
+                continue
+            least = _least(posed, data)
+            if not SAME_OPTIMUM * min(1, np.sum(data.y**2)) < abs(least) < np.inf:
+                continue
+            optima, solution = _solved(twin)
         except NotApplicableError:
             return prose("Not checked numerically: the conjugate has no formula to solve with.")
-        except ValueError:  # these responses do not suit the loss
+        except ValueError:  # these responses, or this number of columns, do not suit the model
             continue
-        if not SAME_OPTIMUM * min(1, np.sum(data.y**2)) < abs(primal) < np.inf:
+        if np.isnan(optima).any():
             continue
-        if abs(primal - (dual := optimum(problem))) <= SAME_OPTIMUM * abs(primal):
+        if not np.all(np.abs(optima - least) <= SAME_OPTIMUM * abs(least)):
+            said = "the model's optimum is {:.8g}, the primal's is {:.8g} and the dual's is {:.8g}"
+            misses.append(said.format(least, *optima))
+            continue
+        checked = (
+            f"Checked: on a random problem of {data.rows} rows and {data.p} columns, this primal "
+            "and this dual have the model's optimal value"
+        )
+        with np.errstate(all="ignore"):
+            point, stated = twin.completed(solution), exposition.claims_in(twin)
+        if not all(np.isfinite(each).all() for each in point.values()):
             return prose(
-                f"Checked: on a random problem of {data.rows} rows and {data.p} columns, this dual "
-                "and the primal have the same optimal value."
+                f"{checked}. A multiplier is infinite, so no point meets the KKT conditions."
             )
-        if not np.isnan(dual):
-            misses.append((primal, dual))
+        points = neighbourhood(point)
+        results = list(enumerate(claim.tested(points) for claim in stated))
+        failed = [k for k, held in results if held is False or (held is None and k in doubted)]
+        if not failed:
+            return prose(
+                f"{checked}, and their solutions meet the KKT conditions and the formulas for "
+                "the fit."
+            )
+        doubted.update(failed)
+        misses.append("the solution breaks " + display([stated[failed[0]].row]).text)
     if misses:
         raise ConvergenceError(
-            "The derived dual could not be confirmed, so it is not shown: on a test problem the "
-            "primal's optimum is {:.8g} and the dual's is {:.8g}. ".format(*misses[0])
-            + "If the model holds very large or very small numbers, write it in other units."
+            f"The derivation could not be confirmed, so it is not shown: on a test problem "
+            f"{misses[0]}. If the model holds very large or very small numbers, write it in other "
+            "units."
         )
-    return prose("Not checked numerically: no random problem gave both an optimum other than 0.")
+    return prose(f"Not checked numerically: {reason}.")
+
+
+def _solved(working: Working) -> tuple[Array, dict[str, Array]]:
+    """The optimal values of the primal and the dual as they are printed, and their variables."""
+    primal, of_primal, of_dual = working.primal, Builder(), Builder()
+    stated = [each.relation for each in primal.constraints]
+    problem = of_primal.problem(cp.Minimize(of_primal(primal.objective)), stated)
+    optima = np.array([optimum(problem), optimum(working.dual().problem(of_dual)[0])])
+    return optima, of_primal.solution | of_dual.solution
 
 
 def _least(model: Any, data: Dataset) -> float:
     return optimum(task_for(model, data).formulate().problem)
 
 
-def _as_given(model: Any, data: Dataset) -> Any:
-    return model
-
-
-def _within_reach(model: Any, data: Dataset) -> Any:
-    """With a bound δ on the loss that these data can meet, if the model has one."""
-    has_bound = getattr(model, "delta", 0)
-    return model.replace(delta=_least(model.twin, data)) if has_bound else None
+def _problems(model: Any, sample: Sample) -> Iterator[tuple[Any, Dataset]]:
+    """The model as it is given, and then with a bound δ on the loss that the data can meet."""
+    every = [variant.data(model) for variant in _variants(model, sample)]
+    yield from ((model, data) for data in every)
+    for data in every if getattr(model, "delta", 0) else ():
+        with contextlib.suppress(ValueError):  # these responses do not suit the loss
+            yield model.replace(delta=_least(model.twin, data)), data
 
 
 def _variants(model: Any, sample: Sample) -> list[Sample]:

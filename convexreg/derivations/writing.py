@@ -10,10 +10,17 @@ import numpy as np
 
 from convexreg.core.formula import Formula
 from convexreg.derivations.expressions import (
+    CLOSED,
     GROUP_LETTERS,
     ONE,
+    OVER,
+    PRODUCT,
+    SUM,
+    TIMES,
+    Acts,
     Call,
     Expr,
+    Operation,
     Relation,
     Sum,
     Symbol,
@@ -22,31 +29,25 @@ from convexreg.derivations.expressions import (
     subscript,
     summed,
     terms,
+    times,
 )
-from convexreg.derivations.factors import Factor
+from convexreg.derivations.factors import Factor, is_short
 from convexreg.derivations.operations import (
-    CLOSED,
     DOT,
     LARGEST,
     MATMUL,
     NORM1,
-    OVER,
-    PRODUCT,
     SQUARES,
     STACK,
-    SUM,
-    TIMES,
     TOTAL,
-    Acts,
-    Operation,
     is_call,
-    times,
 )
 
 SIGNS = {
     "≤": Formula(" ≤ ", r" \le "),
     "≥": Formula(" ≥ ", r" \ge "),
-    "=": Formula(" = ", " = "),
+    **{sign: Formula(f" {sign} ", f" {sign} ") for sign in "=<>"},
+    "≠": Formula(" ≠ ", r" \ne "),
     "⪰": Formula(" ⪰ ", r" \succeq "),
 }
 GROUPED = "G"  # the letter of a matrix that lays overlapping groups of entries end to end
@@ -103,19 +104,29 @@ def listed(symbols: Iterable[Symbol]) -> Formula:
     return joined([each.name for each in symbols], Formula(", ", r",\,"))
 
 
-def relation(stated: Relation, floor: Expr | None = None) -> Formula:
-    """Between vectors if all sides are linear, and otherwise for each entry."""
-    sides = [side for side in (floor, stated.left, stated.right) if side is not None]
-    index = "" if all(map(is_linear, sides)) else index_of(stated.left - stated.right)
-    return joined([written(side, index) for side in sides], SIGNS[stated.sign]) + for_all(index)
+def relation(*links: Relation, index: str | None = None) -> Formula:
+    """A chain, in which each link starts with the side that the one before ends with.
+
+    With no index given, it is between vectors if all sides are linear, and else for each entry.
+    """
+    sides, tail = [links[0].left, *(each.right for each in links)], _NOTHING
+    if index is None:
+        index = "" if all(map(is_linear, sides)) else index_of(links[-1].excess)
+        tail = for_all(index)
+    rest = [SIGNS[each.sign] + written(each.right, index) for each in links]
+    return joined([written(sides[0], index), *rest, tail])
+
+
+def chains(stated: Sequence[Relation]) -> list[tuple[Relation, ...]]:
+    """With a lower and an upper bound on the same thing as one chain."""
+    floors = {each.left: each for each in stated if each.sign == "≥"}
+    pairs = {c: floors.pop(c.left) for c in stated if c.sign == "≤" and c.left in floors}
+    rest = (each for each in dict.fromkeys(stated) if each not in pairs.values())
+    return [(Relation(pairs[c].right, "≤", c.left), c) if c in pairs else (c,) for c in rest]
 
 
 def relations(stated: Sequence[Relation]) -> list[Formula]:
-    """With a lower and an upper bound on the same thing as one chain."""
-    floors = {each.left: each for each in stated if each.sign == "≥"}
-    chains = {c: floors.pop(c.left) for c in stated if c.sign == "≤" and c.left in floors}
-    rest = (each for each in dict.fromkeys(stated) if each not in chains.values())
-    return [relation(each, chains[each].right if each in chains else None) for each in rest]
+    return [relation(*chain) for chain in chains(stated)]
 
 
 def for_all(index: str) -> Formula:
@@ -145,11 +156,9 @@ def index_of(expr: Expr) -> str:
     assert isinstance(expr, Call)
     if expr.groups:
         first = expr.args[0]
-        return (
-            index_of(first.args[0])
-            if isinstance(first, Call) and first.op == STACK
-            else group_index(expr.groups)
-        )
+        if isinstance(first, Call) and first.op == STACK:
+            return min(filter(None, map(index_of, first.args)), default="k")
+        return group_index(expr.groups)
     if expr.op == MATMUL:
         matrix = expr.args[0]
         return index_of(matrix) if isinstance(matrix, Symbol) else _matrix_in(matrix).index[1]
@@ -164,7 +173,8 @@ def _terms(expr: Expr, index: str) -> list[tuple[bool, Written]]:
     if lead := next((k for k, (factor, _) in enumerate(every) if factor.number > 0), 0):
         every.insert(0, every.pop(lead))
     for factor, node in every:
-        part = _scaled(factor, None if node is ONE else _node(node, index * (node.size > 1)))
+        is_one = node is ONE or (index and isinstance(node, Symbol) and node.letter.text == "1")
+        part = _scaled(factor, None if is_one else _node(node, index * (node.size > 1)))
         if node.size < expr.size and not index:
             number = "" if part.formula.text == "1" else part.formula.latex
             part = Written(Formula(part.formula.text, number + r"\mathbf{1}"), PRODUCT)
@@ -174,6 +184,8 @@ def _terms(expr: Expr, index: str) -> list[tuple[bool, Written]]:
 
 def _scaled(factor: Factor, node: Written | None) -> Written:
     above, below = factor.written()
+    if not (node or factor.powers) and is_short(abs(factor.number)):
+        return Written(Formula.number(abs(factor.number)))
     if node and node.below:
         rest = [node.at_least(PRODUCT)] * (node.formula.text != "1")
         top = _product(above + rest) if above else node.formula
@@ -217,6 +229,8 @@ def _node(node: Expr, index: str) -> Written:
         return Written(node.entry(index) if node.index else node.letter)
     assert isinstance(node, Call)
     op, args = node.op, node.args
+    if plain := node.definition:
+        return write(plain, index) if isinstance(plain, Sum) else _node(plain, index)
     if op == STACK:
         listed = Formula.listed([written(arg, index) for arg in args])
         return Written(Formula("(@)", "(@)").of(listed))
@@ -239,8 +253,8 @@ def _node(node: Expr, index: str) -> Written:
         return Written(Formula("(@)", "(@)").of(written(node)) + subscript(index))
     inner = index or index_of(node) if node.groups else index if op.acts is Acts.ON_ENTRIES else ""
     parts = [_operand(arg, op, inner) for arg in args]
-    if not op.text:
-        return _of_atom(node, parts)
+    if op == LARGEST and is_call(args[0], STACK):
+        return Written(Formula("max", r"\max") + parts[0].formula)
     if op == OVER:
         return parts[0]._replace(below=parts[1])
     below = Written(_filled(*op.below, parts)) if op.below else None
@@ -296,16 +310,3 @@ def _filled(text: str, latex: str, parts: Sequence[Written]) -> Formula:
         _SLOT.sub(lambda slot: part(slot).text, text),
         _SLOT.sub(lambda slot: part(slot).latex, latex),
     )
-
-
-def _of_atom(node: Call, parts: Sequence[Written]) -> Written:
-    """An atom writes itself around a stand-in, which asks for the brackets that the parts need."""
-    assert node.op.atom is not None
-    argument = Formula.listed([part.formula for part in parts])
-    stand_in = "§, §" if len(parts) > 1 else ["§ + §", "§ §", "§"][parts[0].level]
-    if is_call(node.args[0], STACK):
-        stand_in = "§"
-    shape = node.op.atom.formula(Formula(stand_in, stand_in))
-    level = SUM if shape.text.startswith("−") or shape.grouped() is not shape else PRODUCT
-    text = shape.text.replace(stand_in, argument.text)
-    return Written(Formula(text, shape.latex.replace(stand_in, argument.latex)), level)

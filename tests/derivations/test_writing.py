@@ -1,4 +1,4 @@
-"""What is printed, read back as a person would read it, has the value that CVXPY is given."""
+"""What is printed, read back as a person would read it, has the value that is computed."""
 
 import re
 
@@ -10,8 +10,8 @@ from sympy.parsing import sympy_parser as parser
 import convexreg as cr
 from convexreg.core.formula import Formula
 from convexreg.derivations import operations, perspectives
-from convexreg.derivations.building import Builder
-from convexreg.derivations.expressions import ONE, Symbol, parameter
+from convexreg.derivations.evaluation import Builder, evaluate
+from convexreg.derivations.expressions import ONE, Symbol, over, parameter, times
 from convexreg.derivations.writing import written
 
 VALUES = {"a": 0.7, "b": 1.3, "c": 0.4, "s": 1.9}
@@ -22,16 +22,16 @@ RULES = [
     lambda x, y: x + y,
     lambda x, y: x * 0.5 + y * 0.5,
     lambda x, y: x * (2 / 3),
-    lambda x, y: operations.times(ROOT, x) * 2**0.5,
-    lambda x, y: operations.over(x, parameter(S) * 4.0),
-    operations.times,
-    operations.over,
+    lambda x, y: times(ROOT, x) * 2**0.5,
+    lambda x, y: over(x, parameter(S) * 4.0),
+    times,
+    over,
     lambda x, y: perspectives.power(2)(x - y) + 1.0,
     lambda x, y: perspectives.power_over(2)(x, y),
-    lambda x, y: perspectives.LOG(operations.over(x + y, y)),
+    lambda x, y: operations.LOG(over(x + y, y)),
     lambda x, y: perspectives.log_ratio(x + y, y),
     lambda x, y: perspectives.log_ratio(x + 1.0, ONE),
-    lambda x, y: operations.EXP(-operations.over(x, x + y)),
+    lambda x, y: operations.EXP(-over(x, x + y)),
 ]
 SPELLINGS = {
     **{"−": "-", "·": "*", "²": "^2", "½": "(1/2)", "√": " sqrt ", "log": " log ", "exp": " exp "},
@@ -64,7 +64,8 @@ def read(line):
 def test_text_and_latex_have_their_brackets():
     rng = np.random.default_rng(0)
     for expr in (tree(rng, 3) for _ in range(150)):
-        (value,) = Builder().value(expr)
+        value = evaluate(expr)
+        assert Builder()(expr).value == pytest.approx(value)
         for line in (written(expr).text, written(expr).latex):
             assert read(line) == pytest.approx(value), line
 

@@ -31,12 +31,12 @@ _TELLING = 3  # different finite values. Very many mutants are always 0, or alwa
 _VETTED = 2  # problems on which each way of writing the right dual must have the primal's value
 _SIGNS = {"≤": ops.AT_MOST, "≥": ops.AT_LEAST, "=": ops.EQUAL}
 _BUILDERS: dict[Any, Any] = {
-    operations.TIMES: product,
+    expressions.TIMES: product,
     operations.SOFT: textbook.soft,
     **{
         theirs: functools.partial(call, ours)
         for theirs, ours in {
-            operations.OVER: trees.OVER,
+            expressions.OVER: trees.OVER,
             operations.MATMUL: trees.MATMUL,
             operations.TRANSPOSE: ops.TRANSPOSE,
             operations.DOT: ops.DOT,
@@ -128,13 +128,13 @@ class _Written:
 
 
 @functools.cache
-def _op(theirs: operations.Operation) -> Op:
+def _op(theirs: expressions.Operation) -> Op:
     """An operation that has no mutations of its own. Its arguments still have."""
-    if not (theirs.text and (build := theirs.build)) or theirs.bounded:
+    if not (theirs.text and (build := theirs.cvxpy)) or theirs.bounded:
         raise NotApplicableError("the dual has an operation with no plain formula")
 
     def built(first: Any, *others: Any) -> Any:
-        rows = theirs.acts is operations.Acts.ON_BLOCKS
+        rows = theirs.acts is expressions.Acts.ON_BLOCKS
         return build(cp.reshape(first, (1, -1), order="C") if rows else first, *others)
 
     text = f"{theirs.text}/{theirs.below[0]}" if theirs.below else theirs.text

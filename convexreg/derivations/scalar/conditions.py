@@ -2,84 +2,101 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
-import re
+import itertools
+import math
+from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import as_factor
+from convexreg.derivations.claims import Claim
+from convexreg.derivations.evaluation import evaluate
+from convexreg.derivations.expressions import ONE, Expr, Operation, Relation, added, factored
 from convexreg.derivations.lagrange import Piece
-from convexreg.derivations.layout import BLANK, Row, words
-from convexreg.derivations.operations import CLOSED, PRODUCT
+from convexreg.derivations.operations import ABS, EXP, LOG
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
-from convexreg.derivations.scalar.pieces import exact
-from convexreg.derivations.writing import SIGNS, for_all, index_of, write, written
+from convexreg.derivations.writing import index_of
 
-# Stand-ins, which SymPy prints as they are and in this order.
-_WEIGHT, _ARGUMENT = sp.Symbol("A", positive=True), sp.Symbol("B", real=True)
+
+@functools.cache
+def _function(of_sympy: Any) -> Operation:
+    name = Formula.call(of_sympy.__name__, Formula("@0", "@0"))
+    usual = {sp.exp: EXP, sp.log: LOG, sp.Abs: ABS}.get(of_sympy)
+    return usual or Operation(name.text, name.latex, sp.lambdify(x, of_sympy(x), "scipy"))
 
 
 @functools.lru_cache(64)
-def _graph(atom: Atom) -> list[Segment] | None:
+def _graph(atom: Atom, letters: tuple[tuple[sp.Symbol, float], ...]) -> list[Segment] | None:
     try:
-        return formulas.Separable(atom, 1).graph
+        return formulas.Separable(atom, 1, letters=dict(letters)).graph
     except NoFormulaError:
         return None
 
 
 def cases_of(piece: Piece) -> Cases | None:
-    graph = _graph(piece.call.op.atom)
-    return None if graph is None else Cases(graph, piece)
+    """A parameter of the atom that is written as a letter stays one."""
+    op = piece.call.op
+    sizes = [k * np.sign(evaluate(k)) for k in op.facts.parameters if factored(k)[0].powers]
+    letters = {sp.Symbol(f"p{j}", positive=True): size for j, size in enumerate(sizes)}
+    graph = _graph(op.atom, tuple((symbol, evaluate(size)) for symbol, size in letters.items()))
+    return None if graph is None else Cases(graph, piece, letters)
 
 
 class Cases:
-    def __init__(self, graph: list[Segment], piece: Piece) -> None:
-        self.graph, self.index = graph, index_of(piece.call.args[0])
-        self.argument = write(piece.call.args[0], self.index)
-        self.slope, factor = written(piece.slopes[0], self.index), as_factor(piece.weight)
-        self.c = exact(factor.number) if factor and not factor.powers else _WEIGHT
-        self.weight = write(piece.weight, self.index).at_least(PRODUCT)
+    def __init__(self, graph: list[Segment], piece: Piece, letters: dict[sp.Symbol, Expr]) -> None:
+        self.graph, self.weight, self.slope = graph, piece.weight, piece.slopes[0]
+        self.argument = piece.call.args[0]
+        self.index, self.trees = index_of(self.argument), letters | {x: self.argument}
 
-    def by_argument(self) -> list[Row]:
+    def by_argument(self) -> list[Claim]:
         """The slope, for each place where the argument may be."""
-        rows = []
+        found = []
         for each, case in zip(self.graph, formulas.places(self.graph), strict=True):
-            body = self._between(each, SIGNS["≤"]) if each.slope is None else self._equation(each)
-            rows.append(self._row(body, formulas.condition(case, self.argument.formula)))
-        return rows
+            body = self._between(each, "≤") if each.slope is None else self._equation(each)
+            links = formulas.bounds(case, x)
+            when = [Relation(self._tree(a), sign, self._tree(b)) for a, sign, b in links]
+            found.append(Claim(body, when, self.index))
+        return found
 
-    def by_slope(self) -> list[Row]:
+    def by_slope(self) -> list[Claim]:
         """The argument, wherever the slope determines it."""
-        rows = []
+        found = []
         for each in (each for each in self.graph if each.least != each.most):
-            kink = self.argument.formula + " = " + forms.written(each.low)
-            inside = self._between(each, Formula(" < ", " < "))
-            where = BLANK if inside == self.slope else words("if @", inside)
-            rows.append(self._row(kink if each.slope is None else self._equation(each), where))
-        return rows
+            if each.slope is None:
+                body = [Relation(self.argument, "=", self._tree(each.low))]
+            else:
+                body = self._equation(each)
+            found.append(Claim(body, self._between(each, "<"), self.index))
+        return found
 
-    def _row(self, body: Formula, where: Formula) -> Row:
-        return Row(BLANK, body, where) if where.text else Row(BLANK, body + for_all(self.index))
+    def _equation(self, stretch: Segment) -> list[Relation]:
+        return [Relation(self.slope, "=", self.weight * self._tree(forms.tidied(stretch.slope)))]
 
-    def _equation(self, stretch: Segment) -> Formula:
-        return self.slope + " = " + self._weighted(forms.tidied(stretch.slope))
-
-    def _between(self, each: Segment, sign: Formula) -> Formula:
-        low = BLANK if each.least.is_infinite else self._weighted(each.least) + sign
-        high = BLANK if each.most.is_infinite else sign + self._weighted(each.most)
-        return low + self.slope + high
-
-    def _weighted(self, expr: sp.Expr) -> Formula:
-        text, latex = dataclasses.astuple(forms.written((self.c * expr).subs(x, _ARGUMENT)))
-        bare, closed = self.argument.formula, self.argument.at_least(CLOSED)
-        slots = {"A": self.weight, "A·": self.weight + Formula(" ", ""), "B": closed}
-        slots |= {"(B)": Formula("(@)", "(@)").of(bare), "^{B}": Formula("@", "^{@}").of(bare)}
-        return Formula(
-            re.sub(r"A·?|\(B\)|B", lambda slot: slots[slot[0]].text, text),
-            re.sub(r"\^\{B\}|[AB]", lambda slot: slots[slot[0]].latex, latex),
+    def _between(self, each: Segment, sign: str) -> list[Relation]:
+        low, high = (
+            [] if end.is_infinite else [self.weight * self._tree(end)]
+            for end in (each.least, each.most)
         )
+        return [Relation(a, sign, b) for a, b in itertools.pairwise([*low, self.slope, *high])]
+
+    def _tree(self, expr: sp.Expr) -> Expr:
+        if expr.is_number:
+            return ONE * float(expr)
+        if expr.is_Symbol:
+            return self.trees[expr]
+        if expr.is_Add:
+            return added(map(self._tree, expr.as_ordered_terms()))
+        if expr.is_Mul or (expr.is_Pow and expr.exp < 0):
+            factors = expr.as_ordered_factors()
+            below = [1 / each for each in factors if each.is_Pow and each.exp < 0]
+            above = [each for each in factors if 1 / each not in below]
+            top, bottom = (math.prod(map(self._tree, side), start=ONE) for side in (above, below))
+            return top / bottom
+        if expr.is_Pow:
+            return self._tree(expr.base) ** float(expr.exp)
+        return _function(expr.func)(*map(self._tree, expr.args))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -19,6 +20,7 @@ from convexreg.derivations.scalar.forms import tidied, written
 from convexreg.derivations.scalar.graph import Case, Segment, t, v, z
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.derivations.scalar.pieces import Numbers, between, exact, pieces_of
+from convexreg.derivations.writing import SIGNS, joined
 
 AGREEMENT = 1e-7  # relative; the atoms' own root searches leave about 1e-12
 ROUNDING = 1e-12  # what they leave where the value is 0
@@ -30,10 +32,16 @@ _FAILED = "what SymPy gave failed the numerical check"
 class Separable:
     """An atom with one block for each of `size` entries, whose constants may differ among them."""
 
-    def __init__(self, atom: Atom, size: int, names: Names | None = None) -> None:
+    def __init__(
+        self,
+        atom: Atom,
+        size: int,
+        names: Names | None = None,
+        letters: Mapping[sp.Symbol, float] | None = None,
+    ) -> None:
         self.atom, self.size, self.names = atom, size, names
-        self.arrays: dict[sp.Symbol, Array] = {}
-        self.numbers = Numbers(self._named if names else None)
+        self.arrays: dict[sp.Symbol, Any] = dict(letters or {})
+        self.numbers = Numbers(self._named if names else None, letters)
         self.numbers.typical[t] = 0.83
         self.pieces = pieces_of(atom, self.numbers)
 
@@ -72,7 +80,7 @@ class Separable:
             else:
                 slope = tidied(each.slope).subs(x, argument)
                 shown, members = Formula("{@}", r"\{@\}").of(written(slope)), sp.FiniteSet(slope)
-            rows.append((shown, condition(case, written(argument))))
+            rows.append((shown, _condition(case, argument)))
             branches.append((members, _holds(case, argument)))
         if not (self.graph[0].low.is_infinite and self.graph[-1].high.is_infinite):
             rows.append((Formula("∅", r"\emptyset"), words("otherwise")))
@@ -122,9 +130,9 @@ class Separable:
         """Against the atom's own arithmetic, inside every case and for every entry."""
         ends = [(case.low, case.high) for case in within]
         compute = sp.lambdify([argument, t, *self.arrays], formula, "scipy")
-        bounds = sp.lambdify([t, *self.arrays], ends, "scipy")
+        limits = sp.lambdify([t, *self.arrays], ends, "scipy")
         for step in STEPS if argument == v else STEPS[:1]:
-            for pair in bounds(step, *self.arrays.values()):
+            for pair in limits(step, *self.arrays.values()):
                 low, high = (np.broadcast_to(np.real(end), self.size) for end in pair)
                 low = np.where(np.isnan(low), high, low)  # a weight of 0 times an infinite slope
                 high = np.where(np.isnan(high), low, high)
@@ -155,27 +163,26 @@ def places(path: Sequence[Segment]) -> list[Case]:
     return found
 
 
-def condition(case: Case, argument: Formula) -> Formula:
-    less = [Formula(" < ", " < ") if end else Formula(" ≤ ", r" \le ") for end in case.open]
+def bounds(case: Case, argument: Any) -> list[tuple[Any, str, Any]]:
+    """The chain of relations that says where the case holds."""
     if case.low == case.high:
-        return words("if @", argument + " = " + written(case.low))
-    if case.low.is_infinite and case.high.is_infinite:
-        return Formula("", "")
+        return [(argument, "=", case.low)]
     if case.high.is_infinite:
-        more = Formula(" > ", " > ") if case.open[0] else Formula(" ≥ ", r" \ge ")
-        return words("if @", argument + more + written(case.low))
-    upper = argument + less[1] + written(case.high)
-    return words("if @", upper if case.low.is_infinite else written(case.low) + less[0] + upper)
+        return [] if case.low.is_infinite else [(argument, "≥>"[case.open[0]], case.low)]
+    upper = argument, "≤<"[case.open[1]], case.high
+    return [upper] if case.low.is_infinite else [(case.low, "≤<"[case.open[0]], argument), upper]
+
+
+def _condition(case: Case, argument: sp.Symbol) -> Formula:
+    if not (links := bounds(case, argument)):
+        return Formula("", "")
+    rest = [SIGNS[sign] + written(side) for _, sign, side in links]
+    return words("if @", joined([written(links[0][0]), *rest]))
 
 
 def _holds(case: Case, argument: sp.Symbol) -> sp.Basic:
-    if case.low == case.high:
-        return sp.Eq(argument, case.low)
-    above = True if case.low.is_infinite else (sp.Gt if case.open[0] else sp.Ge)(argument, case.low)
-    below = (
-        True if case.high.is_infinite else (sp.Lt if case.open[1] else sp.Le)(argument, case.high)
-    )
-    return sp.And(above, below)
+    relations = {"=": sp.Eq, "≤": sp.Le, "<": sp.Lt, "≥": sp.Ge, ">": sp.Gt}
+    return sp.And(*(relations[sign](a, b) for a, sign, b in bounds(case, argument)))
 
 
 def _piecewise(found: Sequence[Case], argument: sp.Symbol) -> sp.Expr:
@@ -188,7 +195,7 @@ def _piecewise(found: Sequence[Case], argument: sp.Symbol) -> sp.Expr:
 
 
 def _written(lead: Formula, found: Sequence[Case], argument: sp.Symbol, expr: sp.Expr) -> Display:
-    rows = [(written(case.formula), condition(case, written(argument))) for case in found]
+    rows = [(written(case.formula), _condition(case, argument)) for case in found]
     if not (found[0].low.is_infinite and found[-1].high.is_infinite):
         rows.append((Formula("∞", r"\infty"), words("otherwise")))
     return cases(lead, rows, expr)

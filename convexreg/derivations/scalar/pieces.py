@@ -2,43 +2,29 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from convexreg.atoms.absolute import Absolute
 from convexreg.atoms.base import Atom
 from convexreg.atoms.combination import Combination
-from convexreg.atoms.dead_zone import DeadZone
-from convexreg.atoms.entropy import Entropy
 from convexreg.atoms.euclidean import Euclidean
-from convexreg.atoms.exponential import Exponential
-from convexreg.atoms.falling_power import FallingPower
-from convexreg.atoms.huber import Huber
 from convexreg.atoms.interval import Interval
-from convexreg.atoms.linear import Linear
 from convexreg.atoms.log_sum_exp import LogSumExp
 from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.maximum import Maximum
-from convexreg.atoms.negative_log import NegativeLog
 from convexreg.atoms.one_variable import OneVariable
-from convexreg.atoms.pinball import Pinball
-from convexreg.atoms.positive_power import PositivePower
-from convexreg.atoms.power import Power
-from convexreg.atoms.reverse_huber import ReverseHuber
-from convexreg.atoms.softplus import Softplus
-from convexreg.atoms.square import Square
-from convexreg.atoms.times_exponential import TimesExponential
 from convexreg.core.arrays import Array
+from convexreg.derivations.evaluation import evaluate
 from convexreg.derivations.factors import SAME_NUMBER, as_fraction
+from convexreg.derivations.facts.record import facts_of
+from convexreg.derivations.names import Names
 from convexreg.derivations.scalar.inversion import NoFormulaError, solutions, x
-from convexreg.losses.log_cosh import LogCoshAtom
 
 MOST_PIECES = 24  # more are no use to a reader, and each costs SymPy some hundredths of a second
 SAME_POINT = 1e-12  # relative: two edges this close are one
@@ -52,14 +38,20 @@ class Pieces(NamedTuple):
 class Numbers:
     """Gives each array of numbers a symbol, and each symbol a typical value to choose cases by."""
 
-    def __init__(self, name: Callable[[Array], sp.Expr] | None = None) -> None:
-        self.name = name
-        self.typical: dict[sp.Symbol, float] = {}
+    def __init__(
+        self,
+        name: Callable[[Array], sp.Expr] | None = None,
+        letters: Mapping[sp.Symbol, float] | None = None,
+    ) -> None:
+        self.name, self.typical = name, dict(letters or {})
+        self.letters = {
+            sign * k: sign * each for each, k in self.typical.items() for sign in (1, -1)
+        }
 
     def __call__(self, numbers: Any) -> sp.Expr:
         values = np.ravel(numbers)
         if np.all(values == values[0]):
-            return exact(float(values[0]))
+            return self.letters.get(values[0]) or exact(float(values[0]))
         if self.name is None:
             raise NoFormulaError("its constants differ from one entry to the next")
         return self.name(values)
@@ -196,38 +188,19 @@ def _even(*right_half: Any) -> Pieces:
     return whole(*left[::-1], 0, *right)
 
 
-def _positive(formula: sp.Expr) -> Pieces:
-    return Pieces([sp.S.Zero, sp.oo], [formula])
-
-
-_PLAIN: dict[type, Callable[..., Pieces]] = {
-    Absolute: lambda: _even(x),
-    DeadZone: lambda epsilon: _even(0, epsilon, x - epsilon),
-    Entropy: lambda: _positive(x * sp.log(x)),
-    Exponential: lambda: whole(sp.exp(x)),
-    FallingPower: lambda q: _positive(-sp.sign(q) * x**q),
-    Huber: lambda delta: _even(x**2 / 2, delta, delta * x - delta**2 / 2),
-    Interval: lambda low, high: Pieces([low, high], [sp.S.Zero]),
-    Linear: lambda: whole(x),
-    LogCoshAtom: lambda: whole(sp.log(1 + sp.exp(2 * x)) - x - sp.log(2)),
-    NegativeLog: lambda: _positive(-sp.log(x)),
-    Pinball: lambda left, right: whole(left * x, 0, right * x),
-    PositivePower: lambda q: whole(0, 0, x**q),
-    Power: lambda q: _even(x**q),
-    ReverseHuber: lambda knee: _even(x, knee, (x**2 + knee**2) / (2 * knee)),
-    Softplus: lambda: whole(sp.log(1 + sp.exp(x))),
-    Square: lambda: whole(x**2),
-    TimesExponential: lambda: _positive(x * sp.exp(x)),
-}
-
-
 @functools.singledispatch
 def pieces_of(atom: Atom, numbers: Numbers) -> Pieces:
-    if type(atom) not in _PLAIN:
+    if (facts := facts_of(atom, Names())).pieces is None:
         raise NoFormulaError(f"{type(atom).__name__} is known only numerically")
-    fields = dataclasses.asdict(atom)  # type: ignore[call-overload]
-    plain = _PLAIN[type(atom)](**{name: numbers(value) for name, value in fields.items()})
+    parameters = [numbers(evaluate(each)) for each in facts.parameters]
+    parts = [sp.sympify(each) for each in facts.pieces(sp, x, *parameters)]
+    plain = _even(*parts[1:-1]) if atom.even and parts[0] == 0 else Pieces(parts[::2], parts[1::2])
     return combined(sp.Add, [plain], numbers)
+
+
+@pieces_of.register
+def _interval(atom: Interval, numbers: Numbers) -> Pieces:
+    return combined(sp.Add, [Pieces([numbers(atom.low), numbers(atom.high)], [sp.S.Zero])], numbers)
 
 
 @pieces_of.register

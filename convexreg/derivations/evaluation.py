@@ -1,8 +1,9 @@
-"""A tree as CVXPY expressions and constraints."""
+"""A tree as numbers in NumPy, and as expressions and constraints in CVXPY."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -10,9 +11,46 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
-from convexreg.derivations.expressions import Call, Expr, Relation, Sum, Symbol
-from convexreg.derivations.operations import TRANSPOSE, Acts, flat
+from convexreg.derivations.expressions import Acts, Call, Expr, Groups, Relation, Sum, Symbol
+from convexreg.derivations.operations import TRANSPOSE, flat
 from convexreg.derivations.writing import written
+
+Values = Mapping[str, Any]  # of symbols, by the names that are printed
+
+
+def evaluate(expr: Expr, values: Values | None = None, groups: Groups | None = None) -> Any:
+    """A symbol that is not among the values has its own.
+
+    groups: those that a subscript runs over, where a number for each stands beside its entries.
+    """
+    if isinstance(expr, Symbol):
+        return values.get(expr.name.text, expr.value) if values else expr.value
+    if isinstance(expr, Sum):
+        return sum((k.value * evaluate(node, values, groups) for k, node in expr.terms), 0.0)
+    assert isinstance(expr, Call)
+    if expr.definition:
+        return evaluate(expr.definition, values, groups)
+    args = [evaluate(arg, values, groups) for arg in expr.args]
+    if expr.op.acts is Acts.ON_BLOCKS:
+        vector, *others = map(np.atleast_1d, args)
+        if expr.groups is None:
+            return expr.op.numpy(vector, *others)
+        blocks = [vector[list(group)] for group in expr.groups]
+        others = [np.broadcast_to(each, len(blocks)) for each in others]
+        return np.array([*map(expr.op.numpy, blocks, *others)])
+    if groups and expr.op.acts is Acts.ON_ENTRIES and len({*map(np.size, args)} - {1}) > 1:
+        args = [for_entries(each, groups) for each in args]
+    return expr.op.numpy(*args)
+
+
+def for_entries(numbers: Any, groups: Groups) -> Any:
+    """If there is a number for each group, that of each entry's group."""
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    return (
+        numbers[owners[np.argsort(np.hstack(groups))]]
+        if np.size(numbers) == len(groups)
+        else numbers
+    )
 
 
 class Builder:
@@ -27,11 +65,15 @@ class Builder:
             self.built[expr] = self._new(expr)
         return self.built[expr]
 
-    def value(self, expr: Expr) -> Array:
-        """At the values that the variables now have."""
-        if (value := self(expr).value) is None:
-            raise ValueError("The dual has no solution yet. Call problem.solve(), then recover().")
-        return np.ravel(value) + 0.0
+    @property
+    def solution(self) -> dict[str, Array]:
+        """The values that its variables now have."""
+        own = (x for x in self.built if isinstance(x, Symbol) and x.value is None)
+        return {x.name.text: np.ravel(self(x).value) for x in own if self(x).value is not None}
+
+    def problem(self, goal: Any, constraints: Sequence[Relation]) -> cp.Problem:
+        """goal: an objective, such as `cp.Minimize` of what this has built."""
+        return cp.Problem(goal, [self.constraint(each) for each in constraints] + self.needed)
 
     def constraint(self, relation: Relation) -> cp.Constraint:
         left, right = self(relation.left), self(relation.right)
@@ -51,6 +93,8 @@ class Builder:
             parts = [factor.value * self(node) for factor, node in expr.terms]
             return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
         assert isinstance(expr, Call)
+        if expr.definition:
+            return self(expr.definition)
         args = [self(arg) for arg in expr.args]
         if expr.op.acts is Acts.ON_BLOCKS:
             return _sized(self._blocks(expr, args))
@@ -58,14 +102,14 @@ class Builder:
         return built if expr.op == TRANSPOSE else _sized(built)
 
     def _applied(self, call: Call, args: list[Any]) -> Any:
-        if call.op.build is None:
+        if call.op.cvxpy is None:
             raise NotApplicableError(
                 f"The dual holds {written(call).text}, which has no formula, so it cannot be "
                 "built in CVXPY. Write the expression with other CVXPY functions."
             )
         if not call.op.bounded:
-            return call.op.build(*args)
-        variable, constraints = call.op.build(*args)
+            return call.op.cvxpy(*args)
+        variable, constraints = call.op.cvxpy(*args)
         self.needed += constraints
         return variable
 

@@ -1,0 +1,9 @@
+"""One record of symbolic facts for each atom: how it is written, its conjugate and its pieces.
+
+They are kept apart from the atom's own arithmetic, which they are checked against.
+"""
+
+from convexreg.derivations.facts import blockwise, entrywise  # noqa: F401  (they fill the register)
+from convexreg.derivations.facts.record import Facts, Unknown, applied, atom_of, facts_of, has_facts
+
+__all__ = ["Facts", "Unknown", "applied", "atom_of", "facts_of", "has_facts"]

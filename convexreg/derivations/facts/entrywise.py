@@ -1,0 +1,285 @@
+"""The facts of the atoms that are functions of one number."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import inf
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy import special
+
+from convexreg.atoms.absolute import Absolute
+from convexreg.atoms.dead_zone import DeadZone
+from convexreg.atoms.entropy import Entropy
+from convexreg.atoms.exponential import Exponential
+from convexreg.atoms.falling_power import FallingPower
+from convexreg.atoms.huber import Huber
+from convexreg.atoms.linear import Linear
+from convexreg.atoms.negative_log import NegativeLog
+from convexreg.atoms.pinball import Pinball
+from convexreg.atoms.positive_power import PositivePower
+from convexreg.atoms.power import Power
+from convexreg.atoms.reverse_huber import ReverseHuber
+from convexreg.atoms.softplus import Softplus
+from convexreg.atoms.square import Square
+from convexreg.atoms.times_exponential import TimesExponential
+from convexreg.core.formula import Formula
+from convexreg.derivations.expressions import (
+    ONE,
+    PRODUCT,
+    ZERO,
+    Expr,
+    Operation,
+    Relation,
+    Symbol,
+    as_factor,
+    parameter,
+    raised,
+    replaced,
+)
+from convexreg.derivations.facts.record import Conjugate, Facts, facts_of
+from convexreg.derivations.layout import prose
+from convexreg.derivations.names import Names, as_letter
+from convexreg.derivations.operations import (
+    ABS,
+    EXP,
+    GREATER,
+    LOG,
+    NORM1,
+    NORM_INF,
+    POSITIVE,
+    SIGN,
+    balanced,
+    of_sizes,
+    total,
+)
+from convexreg.derivations.perspectives import (
+    EXP_OVER,
+    SELF_LOG,
+    log_ratio,
+    power,
+    power_over,
+    powers_over,
+    weighted_mean,
+)
+from convexreg.derivations.writing import relation, written
+from convexreg.losses.log_cosh import LogCoshAtom
+
+SOFTPLUS = Operation(
+    "log(1 + exp(@0))",
+    r"\log(1 + \exp(@0))",
+    lambda x: np.logaddexp(0, x),
+    cp.logistic,
+    level=PRODUCT,
+)
+LOG_COSH = Operation(
+    "log cosh(@0)",
+    r"\log \cosh(@0)",
+    lambda x: np.logaddexp(x, -x) - np.log(2),
+    lambda x: cp.logistic(2 * x) - x - np.log(2),
+    level=PRODUCT,
+)
+
+
+def within(z: Expr, c: Expr) -> Relation:
+    """|zᵢ| ≤ cᵢ."""
+    return Relation(of_sizes(NORM_INF if c.size == 1 < z.size else ABS, z), "≤", c)
+
+
+def _named(name: str, letter: str, numpy: Callable, cvxpy: Callable) -> Callable[..., Expr]:
+    """Writes name(v; letter=number), or name(v; letter) where the number is that letter."""
+
+    def call(v: Expr, number: Expr) -> Expr:
+        own = as_letter(letter)
+        label = Formula("", "") if written(number).text == letter else own + "="
+        text = f"{name}(@0; {label.text}@1)"
+        latex = rf"\operatorname{{{name}}}(@0;\ {label.latex}@1)"
+        return Operation(text, latex, numpy, lambda x, k: cvxpy(x, float(k.value)))(v, number)
+
+    return call
+
+
+def _explain(names: Names, call: Callable, letter: str, pieces: Callable) -> None:
+    """Says what an even function with a name is, from the pieces that are checked."""
+    v, k = Symbol(Formula("v", "v")), parameter(Symbol(as_letter(letter), value=1.0))
+    _, near, edge, far, _ = pieces(None, ABS(v), k)
+    near, far = (replaced(each, ABS(v) ** 2, v**2) for each in (near, far))
+    parts = written(call(v, k)), written(near), relation(Relation(ABS(v), "=", edge)), written(far)
+    names.explain(prose("@ is @ up to @, and @ beyond", *parts))
+
+
+@facts_of.register
+def _linear(atom: Linear, names: Names) -> Facts:
+    return Facts(lambda v: v, pieces=lambda sp, x: [-inf, x, inf])
+
+
+@facts_of.register
+def _absolute(atom: Absolute, names: Names) -> Facts:
+    return Facts(ABS, lambda z, c: Conjugate(domain=[within(z, c)]), lambda sp, x: [0, x, inf])
+
+
+@facts_of.register
+def _square(atom: Square, names: Names) -> Facts:
+    return Facts(
+        value=raised(2),
+        conjugate=lambda z, c: Conjugate(powers_over(z, c, 2) / 4, best=z / c / 2),
+        pieces=lambda sp, x: [-inf, x**2, inf],
+    )
+
+
+@facts_of.register
+def _power(atom: Power, names: Names) -> Facts:
+    q = atom.q
+
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        value = powers_over(z, c, q / (q - 1)) * ((q - 1) * q ** (q / (1 - q)))
+        return Conjugate(value, best=SIGN(z / c / q) * power(1 / (q - 1))(z / c / q))
+
+    return Facts(power(q), conjugate, lambda sp, x, q: [0, x**q, inf], (ONE * q,))
+
+
+@facts_of.register
+def _positive_power(atom: PositivePower, names: Names) -> Facts:
+    q, even = atom.q, facts_of(atom.of_magnitudes(), names).conjugate
+    assert even is not None
+    return Facts(
+        value=lambda v: POSITIVE(v) ** q,
+        conjugate=lambda z, c: Conjugate(even(z, c).value, [balanced(-z, "≤")]),
+        pieces=lambda sp, x, q: [-inf, 0, 0, x**q, inf],
+        parameters=(ONE * q,),
+    )
+
+
+@facts_of.register
+def _falling_power(atom: FallingPower, names: Names) -> Facts:
+    q, sign = atom.q, float(np.sign(atom.q))
+
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        each = power_over(1 / (1 - q))(c, -z) if q > 0 else weighted_mean(q / (q - 1))(-z, c)
+        front = sign * (1 - q) * abs(q) ** (q / (1 - q))
+        return Conjugate(total(each) * front, [balanced(z, "≤")])
+
+    return Facts(
+        value=lambda v: -sign * v**q,
+        conjugate=conjugate,
+        pieces=lambda sp, x, q: [0, -sp.sign(q) * x**q, inf],
+        parameters=(ONE * q,),
+    )
+
+
+@facts_of.register
+def _huber(atom: Huber, names: Names) -> Facts:
+    delta = names.scalar("δ", atom.delta)
+    huber = _named("huber", "δ", lambda x, d: special.huber(d, x), lambda x, d: cp.huber(x, d) / 2)
+
+    def pieces(sp: Any, x: Any, delta: Any) -> list[Any]:
+        return [0, x**2 / 2, delta, delta * x - delta**2 / 2, inf]
+
+    _explain(names, huber, "δ", pieces)
+    return Facts(
+        value=lambda v: huber(v, delta),
+        conjugate=lambda z, c: Conjugate(powers_over(z, c, 2) / 2, [within(z, c * delta)]),
+        pieces=pieces,
+        parameters=(delta,),
+    )
+
+
+@facts_of.register
+def _reverse_huber(atom: ReverseHuber, names: Names) -> Facts:
+    knee = names.scalar("k", atom.knee)
+    berhu = _named(
+        "berhu",
+        "k",
+        lambda x, k: np.abs(x) + np.maximum(np.abs(x) - k, 0) ** 2 / (2 * k),
+        lambda x, k: cp.abs(x) + cp.pos(cp.abs(x) - k) ** 2 / (2 * k),
+    )
+
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        squares = z**2 / c if as_factor(c) else power_over(2)(z, c)
+        return Conjugate(total(POSITIVE(squares - c)) * knee / 2)
+
+    def pieces(sp: Any, x: Any, k: Any) -> list[Any]:
+        return [0, x, k, (x**2 + k**2) / (2 * k), inf]
+
+    _explain(names, berhu, "k", pieces)
+    return Facts(lambda v: berhu(v, knee), conjugate, pieces, (knee,))
+
+
+@facts_of.register
+def _dead_zone(atom: DeadZone, names: Names) -> Facts:
+    epsilon = names.scalar("ε", atom.epsilon)
+    return Facts(
+        value=lambda v: GREATER(ABS(v) - epsilon, ZERO),
+        conjugate=lambda z, c: Conjugate(of_sizes(NORM1, z) * epsilon, [within(z, c)]),
+        pieces=lambda sp, x, epsilon: [0, 0, epsilon, x - epsilon, inf],
+        parameters=(epsilon,),
+    )
+
+
+@facts_of.register
+def _pinball(atom: Pinball, names: Names) -> Facts:
+    right, left = names.scalar("τ", atom.right), names.scalar("κ", atom.left)
+
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        return Conjugate(domain=[balanced(c * left - z, "≤"), balanced(z - c * right, "≤")])
+
+    return Facts(
+        value=lambda v: GREATER(right * v, left * v),
+        conjugate=conjugate,
+        pieces=lambda sp, x, left, right: [-inf, left * x, 0, right * x, inf],
+        parameters=(left, right),
+    )
+
+
+@facts_of.register
+def _entropy(atom: Entropy, names: Names) -> Facts:
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        best = EXP(z / c - 1)
+        return Conjugate(total(c * best if as_factor(c) else EXP_OVER(z, c)), best=best)
+
+    return Facts(SELF_LOG, conjugate, lambda sp, x: [0, x * sp.log(x), inf])
+
+
+@facts_of.register
+def _exponential(atom: Exponential, names: Names) -> Facts:
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        return Conjugate(total(log_ratio(z, c) - z), [balanced(-z, "≤")], LOG(z / c))
+
+    return Facts(EXP, conjugate, lambda sp, x: [-inf, sp.exp(x), inf])
+
+
+@facts_of.register
+def _times_exponential(atom: TimesExponential, names: Names) -> Facts:
+    return Facts(lambda v: v * EXP(v), pieces=lambda sp, x: [0, x * sp.exp(x), inf])
+
+
+@facts_of.register
+def _negative_log(atom: NegativeLog, names: Names) -> Facts:
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        each = -LOG(-z) if c is ONE else log_ratio(c, -z)
+        return Conjugate(total(each - c), [balanced(z, "≤")], c / -z)
+
+    return Facts(lambda v: -LOG(v), conjugate, lambda sp, x: [0, -sp.log(x), inf])
+
+
+@facts_of.register
+def _softplus(atom: Softplus, names: Names) -> Facts:
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        domain = [balanced(-z, "≤"), balanced(z - c, "≤")]
+        return Conjugate(total(log_ratio(z, c) + log_ratio(c - z, c)), domain, LOG(z / (c - z)))
+
+    return Facts(SOFTPLUS, conjugate, lambda sp, x: [-inf, sp.log(1 + sp.exp(x)), inf])
+
+
+@facts_of.register
+def _log_cosh(atom: LogCoshAtom, names: Names) -> Facts:
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        value = total(log_ratio(c + z, c) + log_ratio(c - z, c)) / 2
+        return Conjugate(value, [within(z, c)], LOG((c + z) / (c - z)) / 2)
+
+    def pieces(sp: Any, x: Any) -> list[Any]:
+        return [-inf, sp.log(1 + sp.exp(2 * x)) - x - sp.log(2), inf]
+
+    return Facts(LOG_COSH, conjugate, pieces)
