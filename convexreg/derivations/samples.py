@@ -33,7 +33,7 @@ def stand_in(model: Any) -> Any:
     changes: dict[str, Any] = {} if model.basis is None else {"basis": None}
     if getattr(model, "kernel", None) is not None:
         changes["kernel"] = LinearKernel()
-    return model.replace(**changes) if changes else model
+    return (model.replace(**changes) if changes else model).without_labels()
 
 
 def lengths(model: Any) -> list[int]:
@@ -66,7 +66,9 @@ class Sample(NamedTuple):
         signal = signal - np.median(signal) * (model.classifies and model.intercept)
         y = self.scale * (3 * signal + self.noise * rng.standard_normal(rows))
         y = np.where(y > 0, 1.0, -1.0) if model.classifies else RESPONSES[self.responses](y)
-        return Dataset(self.spread * X, y, rng.uniform(0.5, 2, rows) if self.weighted else None)
+        u = rng.uniform(0.5, 2, rows)
+        u = np.ceil(2 * u) if model.unbuilt else u  # so that rows can be repeated for a FromData
+        return Dataset(self.spread * X, y, u if self.weighted else None)
 
 
 def written_for(size: int, things: str = "coefficients") -> Formula:

@@ -30,7 +30,7 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
     if weighted:
         raise ValueError("weighted=True is for a model; drop it for a penalty or a loss.")
     if isinstance(subject, Penalty):
-        return functions.derivation([subjects.of_penalty(subject, size)])
+        return functions.derivation([subjects.of_penalty(subject.without_labels(), size)])
     if isinstance(subject, Loss):
         return functions.derivation(subjects.of_loss(subject, size))
     raise ValueError(

@@ -89,6 +89,7 @@ VERBS = {
     "equivalence": lambda m, X: cr.equivalence(m, X, y).holds,
     "certify": lambda m, X: cr.certify(m, X, y, [1, 2, 3, 4]).objective,
     "estimator": lambda m, X: clone(ConvexRegressor(m)).set_params(model__lam=2).fit(X, y).coef_,
+    "derive": lambda m, X: cr.derive(m).dual_problem(X, y)[0].solve(),
 }
 
 

@@ -144,3 +144,10 @@ def test_what_cannot_be_weighted_is_refused(options, weights):
 )
 def test_a_loss_says_how_it_grows_with_the_rows(loss, growth):
     assert loss.growth == growth
+
+
+@pytest.mark.parametrize("name", ["mean of predictions", "built penalty", "built loss"])
+def test_the_derived_dual_weighs_alike(name):
+    dual, _ = cr.derive(MODELS[name], weighted=True).dual_problem(X, y, sample_weight=COUNTS)
+    repeated = cr.solve(MODELS[name], X.repeat(COUNTS, axis=0), y.repeat(COUNTS))
+    assert dual.solve(solver="CLARABEL") == pytest.approx(repeated.objective, rel=1e-5)
