@@ -62,7 +62,7 @@ def judge(
     if stalled:
         caveat.append(
             f"{', '.join(stalled)} stalled short of the optimum, because the columns are nearly "
-            "dependent. That contradicts nothing."
+            "dependent or differ vastly in size. That contradicts nothing."
         )
     if not audited.complete:
         caveat.append(

@@ -25,6 +25,7 @@ UNAIDED_MAX_ENTRIES = 100_000
 _SAME_VALUE = 1e-11  # of a column's largest entry: rounding, as an exponent of 700 magnifies it
 _UNDERFLOW = 1e-290  # below this, a float starts to lose digits
 _CANCELLED = 1e3  # its square, the condition of XᵀX, costs a method six digits
+_DWARFED = 1e10  # the ratio of two columns' sizes that leaves a shared step six digits
 _NO_EFFECT = 1e-6  # of the spread of y: coefficients that all do less are compared as zeros
 
 
@@ -142,13 +143,14 @@ class Examiner:
     def is_ill_conditioned(self, solution: Solution, best: Solution) -> bool:
         """Whether large terms cancel in the best fit, or in the move from this solution to it.
 
-        That is where rounding halts a method that has no fault.
+        There, and where some columns dwarf others, rounding halts a method that has no fault.
         """
         if solution.coef is None or best.coef is None:
             return False
         data, moves = self.task.data, np.c_[best.coef, best.coef - solution.coef]
-        changes = standard_deviations(data.X @ moves, data.u)
-        return bool(np.any(spreads(data.X, data.u) @ np.abs(moves) > _CANCELLED * changes))
+        sizes, changes = spreads(data.X, data.u), standard_deviations(data.X @ moves, data.u)
+        dwarfed = (sizes > 0) & (_DWARFED * sizes < sizes.max())
+        return bool(dwarfed.any() or np.any(sizes @ np.abs(moves) > _CANCELLED * changes))
 
     def solve_unaided(self, entries: int) -> tuple[Formulation, str, int | None, float]:
         """The literal problem after `problem.solve()`, its status, iterations and seconds."""

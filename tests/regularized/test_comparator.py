@@ -288,3 +288,9 @@ def test_nor_does_one_that_cannot_see_a_column_in_tiny_units():
     rows = X[:, :3] * [1e-7, 1, 1e7]
     report = cr.compare(cr.ridge(lam=1e-18), rows, y, methods=["clarabel", "closed_form", "admm"])
     assert report.verdict == "agree", report
+
+
+def test_a_wrong_method_is_still_caught_on_raw_columns(diabetes, monkeypatch):
+    doubled_reference_loss(monkeypatch)
+    report = cr.compare(cr.lasso(lam=2000), *diabetes, methods=["clarabel", "homotopy"])
+    assert report.verdict == "disagree"

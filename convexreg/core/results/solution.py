@@ -50,7 +50,7 @@ class Solution(Result):
     converged: whether the gap is at most `tol`.
     bound_kind: where the lower bound came from: "closed-form", "numerical" or "branch and bound".
     lam, s: the λ and the budget that give this solution.
-    unique: whether no other coefficients are as good. It is None if that could not be decided.
+    unique: whether no other w or b is as good. It is None if that could not be decided.
     multipliers: the Lagrange multipliers, under the names that `formulate` gives the constraints.
     variables: the values of the penalty's own variables, by their names in CVXPY.
     dual_coef, support_indices: with a kernel or in SVR, β and the rows where it is not 0.
