@@ -69,8 +69,11 @@ class Table:
         if len(matches) > 1:
             raise ValueError(f"{flag} {name!r} matches the columns {matches}; rename one.")
         if not matches:
-            shown = listed(names)
-            raise ValueError(f"{flag} {name!r} is not a column of {self.path}, which has: {shown}.")
+            is_position = name.isdecimal() and names[0] != "1"
+            raise ValueError(
+                f"{flag} {name!r} is not a column of {self.path}, which has: {listed(names)}."
+                + " If the file has no header, pass --header none." * is_position
+            )
         return matches[0]
 
     def features(self, requested: Sequence[str] | None, roles: Sequence[str]) -> list[str]:

@@ -249,6 +249,7 @@ REFUSED = {
     "a bare comma in each row": ("id,age,price\n1,5,5,30\n2,7,5,40\n", "", "decimal comma"),
     "a position for a name": (CLEAN, "--target 12", "'12' .* has: area, age, price"),
     "too few names from numpy": (by_numpy(header="age price"), "", "more cells than the 2 names"),
+    "a title from numpy": (by_numpy(header="my own data"), "--target 3", "--header none"),
     "header past the end": (CLEAN, "--header 99", "row 99 does not have two cells"),
     "header 0": (CLEAN, "--header 0", "from 1, or none"),
     "point among commas": (CLEAN, "--decimal ,", "row 2, column 'area'.*--decimal \\."),
