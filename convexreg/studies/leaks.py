@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -13,6 +13,7 @@ from convexreg.core.arrays import Array, dense
 from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
+from convexreg.core.immutable import is_ours
 from convexreg.core.labels import Names
 from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.literal import side_constraints_as_written
@@ -23,11 +24,14 @@ from convexreg.studies.scoring import is_tied, loss_of
 
 # A part that cannot be built is not looked at. The fit then says what is wrong with it.
 _UNUSABLE = (ValueError, UnreadableError, ConvergenceError)
+_PROBED_AT_ONCE = 200  # rows, each with one column moved
 
 
-def refuse_leaks(models: Iterable[Any], data: Dataset) -> None:
+def refuse_leaks(models: Sequence[Any], data: Dataset) -> None:
     """Parts that are `FromData` are taken at their word."""
     by_basis: dict[int, Columns] = {}
+    for basis in {id(model.basis): model.basis for model in models}.values():
+        _refuse_a_leak_in_basis(basis, data)
     for model in models:
         if not (parts := _fixed_parts(model)):
             continue
@@ -51,6 +55,40 @@ def refuse_tied_losses(models: Iterable[Any], data: Dataset) -> None:
                 "Pass loss=cr.FromData(lambda X, y: ...), which builds it on the rows being "
                 "fitted, or give the numbers as sample_weight."
             )
+
+
+def _refuse_a_leak_in_basis(basis: Any, data: Dataset) -> None:
+    """A plain function may pick or mix columns. A transformer is fitted in each fold."""
+    if basis is None or is_ours(basis) or hasattr(basis, "fit"):
+        return
+    try:
+        slopes = _slopes_of_basis(basis, data)
+    except Exception:  # a user's function may refuse rows that are not the data's in any way
+        return
+    columns = Columns(data)
+    if np.isfinite(slopes).all() and any(
+        map(columns.are_followed_by, (slopes, 1.0 * (slopes != 0)))
+    ):
+        raise ValueError(
+            "The basis picks or weights the columns by their correlations with y, far too closely "
+            "for chance. If it was made from all the rows, each fold has seen its held-out rows, "
+            "and the errors would be too low. As cr.FromData does for a penalty, a transformer "
+            "such as basis=SelectKBest(f_regression) sees the training rows alone. If the choice "
+            "was known before this y was seen, pass basis=FunctionTransformer(your_function)."
+        )
+
+
+@np.errstate(all="ignore")
+def _slopes_of_basis(basis: Callable, data: Dataset) -> Array:
+    """Of the features' sum, as each column alone goes from its least value to its greatest."""
+    low, high = (np.ravel(dense(end)) for end in (data.X.min(axis=0), data.X.max(axis=0)))
+    spans, rises = np.where(high > low, high - low, 1.0), []
+    for first in range(0, data.p, _PROBED_AT_ONCE):
+        moved = np.eye(min(_PROBED_AT_ONCE, data.p - first), data.p, first, dtype=bool)
+        rows = np.vstack([low, np.where(moved, high, low)])
+        features = np.reshape(dense(basis(rows)), (len(rows), -1))
+        rises.append((features[1:] - features[0]).sum(axis=1))
+    return np.concatenate(rises) / spans
 
 
 def _leak(argument: str, followed: str) -> ValueError:

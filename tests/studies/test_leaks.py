@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Lasso, LinearRegression, Ridge
+from sklearn.preprocessing import FunctionTransformer
 from support import regression
 
 import convexreg as cr
@@ -48,6 +49,8 @@ LEAKY = {
     "best three kept": cr.ridge(constraints=lambda w: [w[BEST_FIRST[3:]] == 0]),
     "bounds": cr.ridge(constraints=lambda w: [cp.abs(w[j]) <= 1 / C[j] for j in range(120)]),
     "signs": cr.ridge(constraints=lambda w: [w[PILOT > 0] >= 0, w[PILOT < 0] <= 0]),
+    "a basis that picks": cr.ridge(basis=lambda X: X[:, BEST_FIRST[:10]]),
+    "a basis that mixes": cr.ridge(basis=lambda X: X @ PILOT),
     "groups in a constraint": cr.ridge(constraints=lambda w: [by_groups(w) <= 1]),
 }
 
@@ -96,6 +99,13 @@ def test_the_responses_themselves_are_refused():
 def test_built_in_the_folds_they_leave_noise_unpredictable():
     fair = cr.FromData(lambda X, y: L1(1 / (np.abs(Ridge(10).fit(X, y).coef_) + 0.01)))
     assert run(cr.Penalized(fair), grid=None, cv=5).mean.min() > 0.9 * NOISE.var()
+
+
+def test_a_basis_passes_if_it_is_blind_to_y_or_is_a_transformer():
+    blind = run(cr.ridge(basis=lambda X: X[:, :10]))
+    np.testing.assert_allclose(blind.mean, run(cr.ridge(), X[:, :10]).mean)
+    vouched = run(cr.ridge(basis=FunctionTransformer(lambda X: X[:, BEST_FIRST[:10]])))
+    np.testing.assert_allclose(vouched.mean, run(cr.ridge(), X[:, BEST_FIRST[:10]]).mean)
 
 
 def test_from_data_vouches_for_weights_that_were_known():
