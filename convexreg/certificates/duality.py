@@ -102,7 +102,10 @@ def _gap(at: Position, k: int, actual: Array, a: Array) -> float:
     gap = np.abs(at_a - at_u - np.sum(z * (a - u), axis=1)).sum()
     infeasibility = np.abs(np.sum(z * (actual - a), axis=1)).sum()
     # Errors in different entries are unrelated, so they add as squares.
-    rounding = EPS * np.abs([at_a, at_u]).sum() + np.linalg.norm(term.rounding(v, z) * v)
+    errors = term.rounding(v, z) * v
+    if term.atom.smooth:  # z is the slope at a point within rounding of u, which is as good
+        errors = EPS * np.abs(z * v) + term.rounding(v, z) * np.abs(a - u)
+    rounding = EPS * np.abs([at_a, at_u]).sum() + np.linalg.norm(errors)
     return float(gap + infeasibility + rounding)
 
 

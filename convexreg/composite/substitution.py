@@ -52,9 +52,13 @@ class Substitution:
 def substitutions(problem: Composite, term: Term, origin: Array) -> Iterator[Substitution]:
     """The move to `origin` alone. Then with this term's columns orthonormal, if they are few."""
     yield Substitution(problem, origin)
-    entries = problem.size * sum(each.map.rows for each in problem.terms)
-    if problem.size <= MAX_NEW_BASIS_COLUMNS and entries <= MAX_NEW_BASIS_ENTRIES:
+    if takes_a_basis(problem):
         yield Substitution(problem, origin, orthogonalizing(term, problem.size))
+
+
+def takes_a_basis(problem: Composite) -> bool:
+    entries = problem.size * sum(each.map.rows for each in problem.terms)
+    return problem.size <= MAX_NEW_BASIS_COLUMNS and entries <= MAX_NEW_BASIS_ENTRIES
 
 
 def centre(term: Term, column: int, size: int) -> Array:

@@ -26,6 +26,7 @@ _NOISE_LEVELS = (0.0, 1e-14, 1e-8)
 _CANCELLED = 1e-6  # a correction that leaves this share of an entry was aiming at 0
 _CORRECTIONS = 5  # Newton steps, which double the digits each time if they work at all
 _SLIGHT = 1e-5  # a relative correction whose cost, which is of second order, does not show
+_SHORT_SUMS = 16  # they carry the errors of a polish and of a move into the cone
 _MARGIN = 10  # on what rounding could be worth far off, since the reach is only a rough size
 
 
@@ -48,8 +49,9 @@ class _Balance:
 
     def __init__(self, program: Program) -> None:
         self.program, self.A_sizes, self.P_sizes = program, abs(program.A), abs(program.P)
+        # The errors of a long sum mostly cancel, and a laxer limit would hide more of the data.
         term_counts = np.diff(program.A.indptr) + np.diff(program.P.indptr)
-        self.rounding = 8 * EPS * (4 + np.sqrt(term_counts))
+        self.rounding = 4 * EPS * (1 + _SHORT_SUMS / np.sqrt(np.maximum(term_counts, 1)))
 
     def near(self, point: Point) -> Point | None:
         starts = list(self._starts(point))

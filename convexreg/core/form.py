@@ -14,7 +14,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.tolerances import FEASIBILITY
+from convexreg.core.tolerances import FEASIBILITY, LAST_DIGITS
 
 T = TypeVar("T")
 
@@ -59,8 +59,10 @@ class Form(ABC):
         """The penalty's share of the objective. At no price, even P(w) = ∞ costs nothing."""
         return self.price * spent if self.price else 0.0
 
-    def allows(self, spent: Any) -> Any:
-        return np.logical_not(spent > self.limit * (1 + FEASIBILITY))
+    def allows(self, spent: Any, constant: float = 0.0) -> Any:
+        """A constant in P earns no leeway, beyond its rounding."""
+        leeway = FEASIBILITY * np.fmin(self.limit, np.abs(self.limit - constant))
+        return np.logical_not(spent > self.limit + leeway + LAST_DIGITS * abs(constant))
 
     def at(self, level: Any) -> Form:
         return type(self)(level)

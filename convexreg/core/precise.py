@@ -14,12 +14,13 @@ HARMLESS_CANCELLATION = 1e4  # terms this much larger than their sum still leave
 _BLOCK = 500_000  # entries sliced at a time, which caps the extra memory
 
 
-def product(A: Matrix, B: Array) -> Array:
-    """A @ B, as if worked out with about 28 digits and then rounded. A may be sparse."""
+def product(A: Matrix, B: Array, plus: Array | float = 0.0) -> Array:
+    """A @ B + plus, as if worked out with about 28 digits and then rounded. A may be sparse."""
     if sparse.issparse(A):
-        return _sliced_product(sparse.csr_array(A), B)
-    step = max(_BLOCK // A.shape[1], 1)
-    return np.concatenate([_sliced_product(A[k : k + step], B) for k in range(0, len(A), step)])
+        return _sliced_product(sparse.csr_array(A), B, plus)
+    plus, step = np.broadcast_to(plus, (len(A), *B.shape[1:])), max(_BLOCK // A.shape[1], 1)
+    blocks = (slice(k, k + step) for k in range(0, len(A), step))
+    return np.concatenate([_sliced_product(A[rows], B, plus[rows]) for rows in blocks])
 
 
 def affine(X: Matrix, w: Array, *offsets: Array | float) -> Array:
@@ -29,7 +30,7 @@ def affine(X: Matrix, w: Array, *offsets: Array | float) -> Array:
     return product(whole, np.r_[w, np.ones(len(offsets))])
 
 
-def _sliced_product(A: Matrix, B: Array) -> Array:
+def _sliced_product(A: Matrix, B: Array, plus: Array | float) -> Array:
     bits = (52 - A.shape[1].bit_length()) // 2
     units = _units(A, axis=0)
     A, B = A * (1 / units), (B.T * units).T
@@ -37,8 +38,9 @@ def _sliced_product(A: Matrix, B: Array) -> Array:
     A_units, B_units = _units(A, axis=1), _units(B, axis=0)
     A, B = A * (1 / A_units[:, None]), B / B_units
     (a1, a2, a3), (b1, b2, b3) = _slices(A, bits), _slices(B, bits)
-    exact = a1 @ b1 + a1 @ b2 + a2 @ b1
-    return ((exact + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ B)).T * A_units).T * B_units
+    scale = np.multiply.outer(A_units, B_units)
+    exact = a1 @ b1 * scale + plus + a1 @ b2 * scale + a2 @ b1 * scale
+    return exact + (a1 @ b3 + a2 @ (b2 + b3) + a3 @ B) * scale
 
 
 def _slices(M: Matrix, bits: int) -> list[Matrix]:

@@ -1,9 +1,12 @@
 """The one walk over CVXPY's trees, whose nodes are expressions, constraints and objectives."""
 
+import functools
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
+from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.atom import Atom
 
 Node = Any  # CVXPY has no public class that covers them all
@@ -26,6 +29,16 @@ def parts(node: Node) -> list[Node]:
 def added_parts(node: Node) -> list[Node]:
     """It stops at a curved function, which might need to know that its argument is not negative."""
     return operands(node) if isinstance(node, Atom) and node.is_atom_affine() else []
+
+
+def without_added_constants(node: Node) -> Node:
+    """(f(x) + 5)/2 becomes f(x)/2. It is the same node if there are none."""
+    given = added_parts(node)
+    kept = [each for each in given if not (isinstance(node, AddExpression) and each.is_constant())]
+    kept = [each if each.is_constant() else without_added_constants(each) for each in kept]
+    if not kept or list(map(id, kept)) == list(map(id, given)):
+        return node
+    return functools.reduce(operator.add, kept) if len(kept) < len(given) else node.copy(kept)
 
 
 def nodes(*roots: Node, branches: Branches = parts) -> Iterator[Node]:

@@ -167,6 +167,10 @@ class Loss(HasFormula, Immutable):
         steps = np.broadcast_to(np.maximum(t, TINY), v.shape)
         return self._one_residual().prox(v[:, None], steps[:, None])[:, 0]
 
+    def deviance(self) -> Loss:
+        """For a built-in loss: the same less each row's least value, so that a perfect fit is 0."""
+        return self
+
     def slips(self) -> dict[str, Loss]:
         """The losses that a derivation may have in its place, each under a description."""
         return {}

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import cvxpy as cp
 import numpy as np
+import scipy
 
 from convexreg.atoms.combination import Summand
 from convexreg.atoms.exponential import Exponential
@@ -30,6 +32,9 @@ class Poisson(BuiltInPrediction):
     def symbols(self) -> Formula:
         return Formula("Σ[exp ηᵢ − yᵢηᵢ]", r"\sum_i [\exp \eta_i - y_i \eta_i]")
 
+    def deviance(self) -> Poisson:
+        return PoissonDeviance()
+
     def mean_of(self, eta: Array) -> Array:
         """The rate: the expected count."""
         return np.exp(eta)
@@ -41,6 +46,16 @@ class Poisson(BuiltInPrediction):
                 f"down to {y.min():g}. Pass the counts as they are, not centred. If y is not a "
                 "count, use another loss, such as Squared()."
             )
+
+
+class PoissonDeviance(Poisson):
+    """Σ(exp ηᵢ − yᵢηᵢ − yᵢ + yᵢ log yᵢ), which is half the deviance."""
+
+    def expression(self, eta: cp.Expression, y: Array) -> cp.Expression:
+        return super().expression(eta, y) - _least(y)
+
+    def by_hand(self, y: Array) -> Summand:
+        return Summand.of(DevianceAtom(y[:, None]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +83,27 @@ class PoissonAtom(Scalar):
         return Exponential().conjugate(z + self.counts)
 
     def for_blocks(self, chosen: Array) -> PoissonAtom:
-        return PoissonAtom(self.counts[chosen])
+        return type(self)(self.counts[chosen])
 
     def formula(self, argument: Formula) -> Formula:
         return Formula("exp(@) − y·@", r"\exp(@) - y\,@").of(argument, argument.as_factor())
+
+
+class DevianceAtom(PoissonAtom):
+    """The same less its least value. As y·(exp d − 1 − d), with d = v − log y, nothing cancels."""
+
+    @np.errstate(all="ignore")
+    def value(self, v: Array) -> Array:
+        d = v - self._logs
+        return np.where(self.counts > 0, self.counts * (np.expm1(d) - d), np.exp(v))[:, 0]
+
+    def conjugate(self, z: Array) -> Array:
+        return super().conjugate(z) + _least(self.counts[:, 0])
+
+    @functools.cached_property
+    def _logs(self) -> Array:
+        return np.log(np.where(self.counts > 0, self.counts, 1.0))
+
+
+def _least(y: Array) -> Array:
+    return y - scipy.special.xlogy(y, y)

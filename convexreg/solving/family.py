@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from convexreg.certificates import collinearity
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.candidate import Evidence
 from convexreg.core.data import Dataset
@@ -21,6 +22,8 @@ from convexreg.solving.method import Effort, Method, chain, leeway, reason_for
 
 class Family(ABC):
     """A subclass is a family. An instance holds one of its models, with checked data."""
+
+    on_columns = True  # its bound may count columns of X as dependent
 
     def __init__(self, model: Any, data: Dataset) -> None:
         self.model, expanded = model.prepared(data)
@@ -133,7 +136,7 @@ class Family(ABC):
 
     def advice(self, best: Solution | None) -> str:
         """The likely cause of a solve that failed, as sentences to add to its message."""
-        return ""
+        return collinearity.remedy(self.data, self.model.intercept) if self.on_columns else ""
 
     def report(self, method: str, evidence: Evidence, tol: float, **own: Any) -> Solution:
         """The solution that the evidence supports. `own` holds the fields of this family."""
@@ -154,6 +157,8 @@ class Family(ABC):
             "_settled": bool(candidate.settled),
         }
         notes = [*own.pop("notes", ())]
+        if self.on_columns:
+            notes += collinearity.dependence_note(self.data, self.model.intercept, candidate.coef)
         if evidence.lender:
             notes.append(
                 f"The lower bound comes from {evidence.lender}, because {method} gives none itself."

@@ -16,6 +16,7 @@ import convexreg as cr
 from convexreg.core.data import check_data
 from convexreg.core.form import Budget, Price
 from convexreg.families.regularized.certificate.batch import BatchGap
+from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.followers import HomotopyFollower
 from convexreg.families.regularized.references import Ingredients
 from convexreg.reference.homotopy import Homotopy
@@ -208,7 +209,9 @@ def test_a_gap_is_never_below_the_true_excess(model, budgeted, from_gram):
     moments = HomotopyFollower(Ingredients(model, data)).moments() if from_gram else None
     form = Budget(np.full(30, fit.s)) if budgeted else Price(np.full(30, fit.lam))
     powers = model.penalty.at(data.p).powers
-    found = BatchGap(model, data, 0.0, powers)(w, b, np.full(30, fit.lam), form, moments)
+    found = BatchGap(Objective(model, data, model.penalty.value), powers)(
+        w, b, np.full(30, fit.lam), form, moments
+    )
     spent = np.array([model.penalty.value(one) for one in w])
     loss = model.loss.factor(40) * np.sum((y - w @ X.T - b[:, None]) ** 2, axis=1)
     values = loss + (not budgeted) * fit.lam * spent

@@ -67,6 +67,7 @@ class LocalFunction:
 
 class LocalFamily(Family):
     model: Local
+    on_columns = False
 
     def __init__(self, model: Local, data: Dataset) -> None:
         super().__init__(model, data)

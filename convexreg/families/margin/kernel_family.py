@@ -28,6 +28,7 @@ _BRIEF_ENTRIES = 100_000
 class KernelFamily(Family):
     model: KernelModel
     reference: str  # the name of the method that needs no CVXPY
+    on_columns = False
 
     def __init__(self, model: KernelModel, data: Dataset) -> None:
         super().__init__(model, data)

@@ -12,7 +12,8 @@ import numpy as np
 import scipy
 from scipy import linalg, sparse
 
-from convexreg.certificates.columns import Columns, norms, rounding
+from convexreg.certificates.columns import norms
+from convexreg.certificates.separation import separate
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.errors import ConvergenceError
 from convexreg.families.margin.certificate import Primal
@@ -147,8 +148,8 @@ def orthonormal(span: Matrix, intercept: bool) -> Matrix:
         if np.prod(span.shape) > _DENSE_UP_TO:
             return sparse.hstack([span / norms(span, ones), constant], format="csr")
         span = span.toarray()
-    left, values, _ = linalg.svd(Columns(span, ones, intercept).dense(), full_matrices=False)
-    return linalg.qr(np.c_[constant, left[:, values > rounding(span) / 4]], mode="economic")[0]
+    apart = separate(span, ones, intercept)
+    return linalg.qr(np.c_[constant, apart.Z[:, ~apart.dependent]], mode="economic")[0]
 
 
 def _simplex(cost: Array, A: Matrix, b: Any, null: Matrix, bounds: Any = (0, None)) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from convexreg.certificates.collinearity import require_resolved
 from convexreg.certificates.gap import relative
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
@@ -63,6 +64,7 @@ class SearchingFamily(Family):
 
     @functools.cached_property
     def problem(self) -> UnitProblem:
+        require_resolved(self.data, self.model.intercept)
         return UnitProblem(self.objective.model, self.data, self.shape)
 
     @functools.cached_property
@@ -147,6 +149,7 @@ class SearchingFamily(Family):
     def _dense_loss(self) -> Quadratic:
         """For enumeration."""
         data, model = self.data, self.objective.model
+        require_resolved(data, model.intercept)
         check_dense_size(data.rows + data.p * bool(model.l2), data.p)
         dense = Dataset(data.X.toarray(), data.y, data.weights) if data.is_sparse else data
         return Ingredients(model, dense).f

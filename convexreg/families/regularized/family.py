@@ -9,7 +9,8 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from convexreg.certificates.columns import Columns, spreads
+from convexreg.certificates.collinearity import hides_a_difference
+from convexreg.certificates.columns import spreads
 from convexreg.conic import solvers
 from convexreg.conic.compiled import minimum
 from convexreg.core.arrays import Array
@@ -37,11 +38,6 @@ from convexreg.solving.family import Family
 from convexreg.solving.method import Effort, Method
 
 NOT_UNIQUE = "The minimizer is not unique: other coefficients reach the same objective."
-DEPENDENT = (
-    "Some columns are linearly dependent to within rounding, and were treated as exactly "
-    "dependent. If they are not meant to be, as with a very wide or high-degree basis, a better "
-    "fit may exist."
-)
 FAINT_BUDGET = (
     "lam is only rough here: the budget affects the objective so little that the effect is close "
     "to the error of the solve."
@@ -57,6 +53,10 @@ ROUNDING = (
     "tol={looser:.0e}, or subtract large offsets from X and y and replace nearly equal columns "
     "by one of them and their differences."
 )
+CONSTANT = (
+    "The objective, {objective:.3g}, is mostly a constant, which leaves too few digits to show a "
+    "gap of tol={tol:g} in the rest. Leave the constant out of the loss or the penalty."
+)
 FILLS_IN = (
     "CVXPY's solvers would have to factor this sparse X into a far larger dense matrix, so "
     "{method} was used instead."
@@ -64,6 +64,7 @@ FILLS_IN = (
 _FEW_ROUNDINGS = 30  # a solve ends within a few last digits of the optimum, not at the nearest
 _FAR_ABOVE = 100  # times the tolerance
 _FOUR_DIGITS = 1e4  # a budget that is worth this many gaps has its multiplier to about four digits
+_QUICK_TO_EXAMINE = 500  # columns
 _STEEP = 1e-3  # a penalty that falls this much faster than a norm grows steeply
 _LOOSELY = 1e-4  # of the λ at which the penalty and the loss break even
 _NO_ROOM = 1e-12  # of the least P(w): a budget that is larger by less is the same budget
@@ -78,10 +79,11 @@ class RegularizedFamily(Family):
         self._notes = vet(model, self.data)
         self.judge = Judge(model, self.data)
         self.existence = Existence(model, self.data, self.judge.objective.on_data)
-        self.route = Route(model, self.data, self.judge.fenchel is None, self.judge.charge)
+        net = self.judge.net.model
+        self.route = Route(net, self.data, self.judge.fenchel is None, self.judge.charge)
         self._ingredients = Ingredients(model, self.data)
         self._ingredients.penalty = self.judge.numpy_side
-        self.general = General(model, self.data)
+        self.general = General(net, self.data)
         self._methods: Mapping[str, Method] | None = None
         self._shared: dict[str, float] = {}  # what holds at every λ and s
 
@@ -144,11 +146,14 @@ class RegularizedFamily(Family):
         # With no closed-form bound, a method needs the general one, and so a solve by its terms.
         unbounded = None if closed or not all(general.values()) else list(general.values())[-1]
         work = self.work
+        # Without separating the columns, an iteration would crawl to its limit.
+        few = self.data.p <= _QUICK_TO_EXAMINE
+        quick = closed and not (few and hides_a_difference(self.data, self.model.intercept))
         special = {
             name: Method(
                 "reference",
                 each.refusal(self._ingredients) or unbounded,
-                each.cost(work) if each.cost and closed else None,
+                each.cost(work) if each.cost and quick else None,
             )
             for name, each in REFERENCES.items()
         }
@@ -298,8 +303,6 @@ class RegularizedFamily(Family):
         form, lam = model.form, model.form.lam(candidate.multiplier)
         unique = self._is_unique(evidence, lam if form.limit else None) if converged else None
         notes = [*self._notes, NOT_UNIQUE] if unique is False else [*self._notes]
-        if lam == 0 and form.limit and not unique and self._has_dependent_columns():
-            notes.append(DEPENDENT)
         if converged and unique is not False:
             fit = candidate.coef, candidate.intercept, candidate.settled
             if not (pinned := intercept_is_unique(self.judge.objective, *fit)):
@@ -337,13 +340,10 @@ class RegularizedFamily(Family):
         }
         return [note for note, applies in doubts.items() if applies]
 
-    def _has_dependent_columns(self) -> bool:
-        data = self.data
-        columns = Columns(data.X, data.u, self.model.intercept)
-        return data.p < data.rows and columns.independent() is False
-
     def obstacle(self, solution: Solution, tol: float) -> str | None:
         gap, coef = solution.gap, np.asarray(solution.coef)
+        if self.judge.is_mostly_constant(solution, tol):
+            return CONSTANT.format(objective=solution.objective, tol=tol)
         if solution.objective is None or solution.lower_bound is None or not gap < 1:
             return None
         cost = self.judge.objective.rounding_cost(coef, solution.intercept or 0.0)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from convexreg.certificates.collinearity import hides_a_difference, nearly_dependent
 from convexreg.certificates.duality import Bound, fenchel_bound
 from convexreg.composite import (
     AffineMap,
@@ -23,7 +24,7 @@ from convexreg.composite import (
     operations,
 )
 from convexreg.composite.scales import Scales
-from convexreg.composite.substitution import Substitution, centre, substitutions
+from convexreg.composite.substitution import Substitution, centre, substitutions, takes_a_basis
 from convexreg.composite.uniqueness import is_unique
 from convexreg.core import fill, precise
 from convexreg.core.arrays import Array, Matrix, dense, with_exact_ties
@@ -170,7 +171,28 @@ class General:
         """First with y centred. Then with the columns made orthonormal too, if they are few."""
         loss, size = problem.terms[0], problem.size
         origin = centre(loss, self.data.p, size) if self.model.intercept else np.zeros(size)
-        return substitutions(problem, loss, origin)
+        yield from substitutions(problem, loss, origin)
+        if separated := self._separated(problem, origin):
+            yield separated
+
+    def _separated(self, problem: Problem, origin: Array) -> Substitution | None:
+        """In columns that show what X hides, if it does, and if they are few enough."""
+        apart, p = nearly_dependent(self.data, self.model.intercept), self.data.p
+        if not (apart and apart.hidden.any() and apart.resolved and takes_a_basis(problem)):
+            return None
+        basis = np.eye(problem.size)
+        basis[:p, :p] = np.where(apart.dependent & ~apart.hidden, np.eye(p), dense(apart.T))
+        if self.model.intercept:
+            basis[p, :p] = precise.product(basis[:p, :p].T, self._centred[1] - apart.centre)
+        return Substitution(problem, origin, basis)
+
+    def _bound(self, problem: Composite, change: Substitution, point: PrimalDual) -> float:
+        """A dual point is the same in any basis, so it is checked in one that hides nothing."""
+        if hides_a_difference(self.data, self.model.intercept):
+            if (separated := self._separated(problem, change.origin)) is None:
+                return -np.inf
+            change, point = separated, separated.new(change.original(point))
+        return _best_bound(change.problem, point).lower_bound - change.rounding(point)
 
     def _run(
         self,
@@ -183,7 +205,9 @@ class General:
         unique = None
         if cutting.applies(problem):
             relaxed, solution, last = cutting.minimize(change.problem, limit or cutting.MAX_ROUNDS)
-            rounds, found = [last], fenchel_bound(relaxed, solution)
+            rounds, bound = [last], fenchel_bound(relaxed, solution).lower_bound
+            hides = hides_a_difference(self.data, self.model.intercept)
+            bound = -np.inf if hides else bound - change.rounding(last)
         else:
             intercept = np.arange(self.data.p, self.terms.fitted)
             rounds = list(
@@ -191,9 +215,8 @@ class General:
                 if limit
                 else few_columns.iterates(change.problem, intercept, start)
             )
-            found, last = _best_bound(change.problem, rounds[-1]), rounds[-1]
+            bound, last = self._bound(problem, change, rounds[-1]), rounds[-1]
             unique = is_unique(change.problem, last, self.data.p) if last.settled else None
-        bound = found.lower_bound - change.rounding(last)
         rounds = [change.original(point) for point in rounds]
         rounds[-1], objective = self._tidied(problem, rounds[-1], form)
         floor = EXACT * Scales.of(change.problem).objective

@@ -10,23 +10,25 @@ import numpy as np
 
 from convexreg.certificates.gap import relative
 from convexreg.conic.compiled import minimum, quietly, value_of
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
 from convexreg.core.results.solution import Solution
-from convexreg.core.tolerances import FEASIBILITY
+from convexreg.core.tolerances import FEASIBILITY, LAST_DIGITS
 from convexreg.cvx.adoption import is_users, variables_in
 from convexreg.cvx.fingerprint import by_name
 from convexreg.families.regularized.certificate import curved, fenchel
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Regularized
+from convexreg.losses.net import net
 from convexreg.penalties.base import Built, Penalty
 
 FAINT_TERM = 1e-4  # of the usual size of y; a term xⱼwⱼ that is larger is not a solver's noise
 _WELL_WITHIN = 1e-3  # of the tolerance; a costlier dual point could add nothing that matters
 _DUST = 1e-9  # of a faint term: some hundreds of roundings of η
+_WILD = 1e4  # times the usual size of y
 _NO_RISE = 1e-12  # of the objective: the rounding of a long sum
 
 
@@ -74,9 +76,12 @@ class Judge:
         self.model, self.data = model, data
         self.numpy_side = side = model.penalty.at(data.p)
         self.penalty = side.value or ExpressionValue(model.penalty, data.p)
-        self.objective = Objective(model, data, self.penalty)
+        self.objective = self.net = Objective(model, data, self.penalty)
+        # The solvers get the loss without its constant, so their bounds are on that.
+        if (loss := net(model.loss, data.y)) is not model.loss:
+            self.net = Objective(model.unnamed().replace(loss=loss), data, self.penalty)
         self.fenchel = (
-            fenchel.FenchelGap(model, data, side) if fenchel.applies(model, side) else None
+            fenchel.FenchelGap(self.objective, side) if fenchel.applies(model, side) else None
         )
 
     def has_closed_form(self, form: Form) -> bool:
@@ -94,7 +99,7 @@ class Judge:
         """For the fit with the objective's residuals r: its gaps, and the residuals they take."""
         if self.fenchel:
             return self.fenchel, r
-        near = curved.CurvedGap(self.model, self.data, self.numpy_side, self.objective.on_data, -r)
+        near = curved.CurvedGap(self.objective, self.numpy_side, -r)
         return near, near.residuals
 
     @np.errstate(all="ignore")
@@ -107,7 +112,7 @@ class Judge:
             dual, r = self.fenchel, data.y
         elif loss.is_smooth:
             eta = np.full(data.rows, self.objective.null.intercept)
-            dual = near = curved.CurvedGap(self.model, data, side, loss, eta)
+            dual = near = curved.CurvedGap(self.objective, side, eta)
             r = near.residuals
         else:
             return None
@@ -128,33 +133,59 @@ class Judge:
         if not np.isfinite(np.r_[w, candidate.intercept]).all():
             return Evidence(candidate, np.inf, np.inf, np.inf, kind, "they are not finite")
         if candidate.dual is not None:
-            return self._by_terms(candidate)
+            return self._by_terms(candidate, form)
         with np.errstate(all="ignore"):
             r, spent = self.objective.residuals(w, candidate.intercept), self.penalty(w)
-            value = self.objective.loss(w, r) + form.charge(spent)
+            loss, charge = self.net.loss(w, r), form.charge(spent)
+            value = charge + (loss if self.net is self.objective else self.objective.loss(w, r))
             if breach := self.objective.breach(w, form, spent) or self._latent_breach(candidate):
                 return Evidence(candidate, value, np.inf, np.inf, kind, breach, spent=spent)
-            if kind == "numerical":
-                # A bound above the objective shows that it is itself off by that much.
-                excess = np.inf if candidate.bound is None else abs(value - candidate.bound)
-            else:
-                enough = _WELL_WITHIN * tol * max(abs(value), self.objective.floor)
-                price = form.lam(candidate.multiplier)
+            size, rounding = self.size(loss, spent, form), LAST_DIGITS * (abs(loss) + abs(charge))
+            # A bound is the difference of two objectives, and a constant can leave it no digits.
+            if closed or (rounding > _WELL_WITHIN * tol * size and self.needs_no_bound(form)):
+                price, enough = form.lam(candidate.multiplier), _WELL_WITHIN * tol * size
                 excess = self._closed_form(w, r, price, form, spent, enough, thorough)
                 excess = min(value, excess) if self.fenchel else excess  # squares are never below 0
-        excess += 4 * EPS * abs(value)
-        gap = relative(excess, value, self.objective.floor)
-        return Evidence(candidate, value, excess, gap, kind, spent=spent)
+                excess, kind = excess + LAST_DIGITS * size, "closed-form"
+            else:  # A bound above the objective shows that it is itself off by that much.
+                bound = -np.inf if candidate.bound is None else candidate.bound
+                excess = abs(loss + charge - bound) + rounding
+        return self._evidence(candidate, value, excess, size, kind, spent)
 
-    def _by_terms(self, candidate: Candidate) -> Evidence:
+    def _by_terms(self, candidate: Candidate, form: Form) -> Evidence:
         """The general method's point has all the variables, so its terms give its objective."""
-        (value, spent), bound = candidate.dual, candidate.bound
-        if value == np.inf:
+        (net_value, spent), w = candidate.dual, candidate.coef
+        if net_value == np.inf:
             breach = "they miss the budget or a constraint"
-            return Evidence(candidate, value, np.inf, np.inf, "numerical", breach, spent=spent)
-        excess = abs(value - bound) + 4 * EPS * abs(value)
-        gap = relative(excess, value, self.objective.floor)
-        return Evidence(candidate, value, excess, gap, "numerical", spent=spent)
+            return Evidence(candidate, np.inf, np.inf, np.inf, "numerical", breach, spent=spent)
+        value, loss = net_value, net_value - form.charge(spent)
+        if self.net is not self.objective:
+            value = self.objective.loss_at(w, candidate.intercept) + form.charge(spent)
+        excess = abs(net_value - candidate.bound) + LAST_DIGITS * abs(net_value)
+        size = self.size(loss, spent, form)
+        return self._evidence(candidate, value, excess, size, "numerical", spent)
+
+    def size(self, loss: float, spent: float, form: Form, of: Objective | None = None) -> float:
+        """What a gap is a share of: the objective without its constants, or else the floor."""
+        of = of or self.net
+        above = min(abs(spent), abs(spent - self.objective.least_penalty))
+        return max(of.size(loss) + form.charge(above), of.floor)
+
+    @np.errstate(all="ignore")
+    def is_mostly_constant(self, fit: Solution, tol: float) -> bool:
+        """Whether the last digits of the objective alone are too much for a numerical bound."""
+        form, spent = fit.model.form, fit.s or 0.0
+        loss = self.net.loss_at(np.asarray(fit.coef), fit.intercept or 0.0)
+        whole, size = abs(loss) + abs(form.charge(spent)), self.size(loss, spent, form)
+        return not self.needs_no_bound(form) and LAST_DIGITS * (whole - size) > tol * size
+
+    @staticmethod
+    def _evidence(
+        candidate: Candidate, value: float, excess: float, size: float, kind: str, spent: float
+    ) -> Evidence:
+        gap = relative(excess, size, 0.0)
+        excess = max(excess, LAST_DIGITS * abs(value))
+        return Evidence(candidate, value, excess, gap, kind, spent=spent)
 
     def variables(self, candidate: Candidate) -> dict[str, Array]:
         """The penalty's own variables, at their best for these coefficients."""
@@ -169,13 +200,32 @@ class Judge:
             return np.inf
         return form.charge(spent) + self.model.l2 * float(w @ w)
 
+    @np.errstate(all="ignore")
     def against(self, evidence: Evidence, solved: Solution) -> Evidence:
-        """The same point, with its gap measured against the bound that a solve found."""
+        """The same point, with its gap measured against a solution and its bound."""
         if evidence.breach or solved.lower_bound is None:
             return evidence
-        excess = max(evidence.objective - solved.lower_bound, 0.0)
-        gap = relative(excess, evidence.objective, self.objective.floor)
+        form, theirs = solved.model.form, evidence.candidate
+        ours, spent = Candidate(np.asarray(solved.coef), solved.intercept or 0.0), solved.s or 0.0
+        rise = self.net.rise(ours, theirs) + form.charge(evidence.spent - spent)
+        open_ = solved.gap * self.size(self.net.loss_at(ours.coef, ours.intercept), spent, form)
+        size, typical = (
+            self.size(of.loss_at(theirs.coef, theirs.intercept), evidence.spent, form, of)
+            for of in (self.net, self._without_outliers(ours))
+        )
+        excess = max(rise + open_, 0.0)
+        gap = max(relative(excess, size, 0.0), relative(max(rise, 0.0), typical, 0.0))
         return replace(evidence, excess=excess, gap=gap)
+
+    def _without_outliers(self, fit: Candidate) -> Objective:
+        """A wild residual is as good as a constant, since no fit makes it much smaller."""
+        net, u = self.net, self.data.u
+        if net.model.loss.is_squared or not net.model.loss.of_residuals or not net.on_data.rowwise:
+            return net
+        wild = np.abs(net.residuals(fit.coef, fit.intercept)) > _WILD * self._faint / FAINT_TERM
+        if not (wild.any() and u[~wild].any()):
+            return net
+        return Objective(net.model, replace(self.data, weights=u * ~wild), self.penalty)
 
     def _closed_form(
         self,
@@ -249,7 +299,7 @@ class Judge:
 
         def lagrangian(at: Candidate) -> float:
             r = self.objective.residuals(at.coef, at.intercept)
-            return self.objective.loss(at.coef, r) + (price and price * self.penalty(at.coef))
+            return self.net.loss(at.coef, r) + (price and price * self.penalty(at.coef))
 
         with np.errstate(all="ignore"):
             ordered, limit = np.sort(sizes), lagrangian(iterate)

@@ -137,7 +137,7 @@ class Sweep:
         task, tol = self.task, self.effort.tol
         powers = task.judge.numpy_side.powers
         if powers and batch.applies(task.model, powers) and len(todo):
-            gaps = batch.BatchGap(task.model, task.data, task.judge.objective.floor, powers)
+            gaps = batch.BatchGap(task.judge.objective, powers)
             for moments in [*filter(None, [follower.moments()]), None]:
                 if not len(todo):
                     break

@@ -11,6 +11,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexreg.certificates.collinearity import require_resolved
 from convexreg.certificates.columns import spreads
 from convexreg.certificates.gap import relative
 from convexreg.composite import hessian
@@ -122,6 +123,7 @@ class ResidualFamily(Family):
         return reduced
 
     def _run(self, method: str, effort: Effort) -> Solution:
+        require_resolved(self.data, self.model.intercept)
         tries = self._candidates(method, effort)
         best = retry(tries, self.judge, effort.tol, lambda found: int(not found.candidate.settled))
         if best is None or best.breach:
@@ -238,16 +240,20 @@ class ThirdFormFamily(ResidualFamily):
 
     def _misfit(self, w: Array, b: float) -> str | None:
         loss, delta = self.objective.loss_at(w, b), self.model.delta
-        if loss - delta <= FEASIBILITY * max(abs(delta), self.objective.floor):
+        if loss - delta <= FEASIBILITY * self._size_of_delta + LAST_DIGITS * abs(delta):
             return None
         return f"the loss {loss:.10g} exceeds δ = {delta:.10g}"
+
+    @property
+    def _size_of_delta(self) -> float:
+        return max(self.objective.size(self.model.delta), self.twin.judge.net.floor)
 
     def _intercept_is_unique(self, fit: Candidate) -> bool | None:
         """P does not see b, so it can move as long as the loss stays within δ."""
         delta = self.model.delta
         spare = delta - self.objective.loss_at(fit.coef, fit.intercept)
-        if self.model.intercept and spare > SAME_OBJECTIVE * max(abs(delta), self.objective.floor):
-            return False if fit.settled or spare > SAME_POINT * abs(delta) else None
+        if self.model.intercept and spare > SAME_OBJECTIVE * self._size_of_delta:
+            return False if fit.settled or spare > SAME_POINT * self._size_of_delta else None
         return super()._intercept_is_unique(fit)
 
     def _lam(self, candidate: Candidate) -> float | None:

@@ -16,8 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from convexreg.certificates.columns import Columns
 from convexreg.certificates.gap import relative
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.tolerances import EXACT_FIT, LAST_DIGITS
@@ -25,6 +26,8 @@ from convexreg.families.margin.certificate import BALANCED
 from convexreg.families.margin.limits import orthonormal
 from convexreg.families.margin.spaces import ExplicitSpace, Space
 from convexreg.families.ridge.models import KernelRidge
+
+_PROJECTION_ERROR = 1 + 1e-8  # far from the optimum, a bound is a small difference of huge numbers
 
 
 class Primal(NamedTuple):
@@ -87,7 +90,7 @@ class RidgeGap:
             total = self._at_own_beta(lam, candidate.dual, r)
         if lam:
             total += lam * abs(form.s(primal.norm) - primal.norm)
-        return total + LAST_DIGITS * primal.objective
+        return total * _PROJECTION_ERROR + LAST_DIGITS * primal.objective
 
     def _at_own_beta(self, lam: float, beta: Array, r: Array) -> float:
         imbalance = abs(beta.sum()) * self.model.intercept
@@ -98,11 +101,14 @@ class RidgeGap:
 
     def _at_best_beta(self, lam: float, w: Array, r: Array) -> float:
         """Φᵀβ may cancel to nothing, but the least gap over all β is the length of a projection."""
-        root, p = np.sqrt(self.u), len(w)
-        columns = np.r_[root[:, None] * self.space.features, np.sqrt(lam) * np.eye(p)]
+        columns, u = np.r_[dense(self.space.features), np.eye(len(w))], np.r_[self.u, lam + 0 * w]
         if self.model.intercept:
-            columns = np.c_[np.r_[root, np.zeros(p)], columns]
-        return _explained(columns, np.r_[root * r, -np.sqrt(lam) * w])
+            columns = np.c_[np.arange(len(u)) < len(r), columns]
+        if not (whole := Columns(columns, u, False)).far_apart and (apart := whole.separation):
+            if not apart.resolved:
+                return np.inf
+            columns = apart.Z
+        return _explained(np.sqrt(u)[:, None] * columns, np.sqrt(u) * np.r_[r, -w])
 
     def _left_to_fit(self, r: Array) -> float:
         """Without a penalty. Where rounding hides the span, only identical rows limit a fit."""

@@ -17,8 +17,9 @@ import numpy as np
 
 from convexreg.certificates.columns import rounding
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.data import Dataset
 from convexreg.core.form import Form
+from convexreg.core.tolerances import LAST_DIGITS
+from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
 from convexreg.penalties.faces import TIE
 from convexreg.penalties.layers import Powers
@@ -50,8 +51,8 @@ class _Fits(NamedTuple):
     squares: Array  # Σuρ²
     correlations: Array  # Xᵀ(uρ)
     offset: Array  # the mean residual
-    squares_error: Array | float = 0.0
-    correlations_error: Array | None = None
+    squares_error: Array | float
+    correlations_error: Array
 
 
 def applies(model: Regularized, terms: Powers | None) -> bool:
@@ -60,11 +61,9 @@ def applies(model: Regularized, terms: Powers | None) -> bool:
 
 
 class BatchGap:
-    """`floor` is the least divisor of a relative gap."""
-
-    def __init__(self, model: Regularized, data: Dataset, floor: float, terms: Powers) -> None:
-        self.model, self.data, self.floor = model, data, floor
-        self.c, self.terms = model.loss.factor(data.n), terms
+    def __init__(self, objective: Objective, terms: Powers) -> None:
+        self.objective, self.model, self.data = objective, objective.model, objective.data
+        self.c, self.terms = self.model.loss.factor(self.data.n), terms
 
     def __call__(
         self, w: Array, b: Array, lam: Array, form: Form, moments: Moments | None = None
@@ -94,7 +93,12 @@ class BatchGap:
             rho -= mean[:, None]
             offset += mean
         weighted = rho * u
-        return _Fits(np.einsum("ki,ki->k", weighted, rho), weighted @ X, offset)
+        squares, norms = np.einsum("ki,ki->k", weighted, rho), self.objective.column_sizes
+        error = np.outer(LAST_DIGITS * np.sqrt(self.data.n * squares), norms)
+        # The residuals' own rounding, which is much where large terms cancel
+        noise = LAST_DIGITS * np.sqrt(self.data.n) * (np.abs(w) @ norms + np.abs(b))
+        noise *= noise + np.sqrt(squares / self.data.rows)
+        return _Fits(squares, weighted @ X, offset, noise, error)
 
     def _from_moments(self, w: Array, b: Array, of: Moments) -> _Fits:
         correlations = of.correlations - w @ of.gram
@@ -108,12 +112,11 @@ class BatchGap:
         c, prices = self.c, np.broadcast_to(self.terms.l1, self.data.p)
         # A column that is zero and within its bound in every fit adds nothing to any gap.
         reach = np.abs(fits.correlations)
-        if fits.correlations_error is not None:
-            reach += fits.correlations_error
+        reach += fits.correlations_error
         reach *= (2 * c / lam)[:, None]
         kept = used | ~(reach.max(axis=0) <= (1 - TIE) * prices)
         w, prices, ridge = w[:, kept], prices[kept], self.model.l2 + lam * self.terms.l2
-        error = 0.0 if fits.correlations_error is None else 2 * c * fits.correlations_error[:, kept]
+        error = 2 * c * fits.correlations_error[:, kept]
         h = 2 * c * fits.correlations[:, kept] - 2 * ridge[:, None] * w
         limits, sizes, length = np.outer(lam, prices), np.abs(w), np.einsum("kj,kj->k", w, w)
 
@@ -132,7 +135,7 @@ class BatchGap:
         # No objective is below 0, which bounds an exact fit.
         excess = np.minimum(excess + missed, np.abs(objective))
         excess += 2 * c * fits.squares_error + 4 * EPS * objective
-        gap = np.where(excess == 0, 0.0, excess / np.maximum(objective, self.floor))
+        gap = np.where(excess == 0, 0.0, excess / np.maximum(objective, self.objective.floor))
         feasible = form.allows(spent)
         tied = np.any((w == 0) & (np.abs(h) >= (1 - TIE) * limits), axis=1) & (ridge == 0)
         return Bounds(objective, spent, np.where((gap >= 0) & feasible, gap, np.inf), tied)

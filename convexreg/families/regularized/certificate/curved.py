@@ -10,10 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset
 from convexreg.families.regularized.certificate.fenchel import FenchelGap
+from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
-from convexreg.losses import Squared
 from convexreg.losses.on_data import LossOnData
 from convexreg.penalties.numpy_side import NumpySide
 
@@ -32,17 +31,16 @@ def applies(model: Regularized, loss: LossOnData, penalty: NumpySide) -> bool:
 class CurvedGap(FenchelGap):
     """For the fit with the predictions η. Its methods take `residuals` as that fit's."""
 
-    def __init__(
-        self, model: Regularized, data: Dataset, penalty: NumpySide, loss: LossOnData, eta: Array
-    ) -> None:
+    def __init__(self, objective: Objective, penalty: NumpySide, eta: Array) -> None:
+        super().__init__(objective, penalty)
+        data, loss = self.data, objective.on_data
         self._loss, self._eta = loss, eta
         self._slopes, self._bends = loss.slopes(eta), loss.bends(eta)
         sizes = np.abs(self._slopes)
         weights = np.fmax(self._bends, sizes * self._bends.sum() / sizes.sum() / _FARTHEST)
         weights = weights if weights.any() else data.u  # as when every margin is met
         self.residuals = np.divide(-self._slopes, weights, out=0 * weights, where=weights > 0)
-        squares = model.unnamed().replace(loss=Squared())
-        super().__init__(squares, replace(data, weights=weights), penalty)
+        self.data, self.c = replace(data, weights=weights), 0.5
 
     def misfit(self, r: Array, rho: Array) -> float:
         change = self.data.u * (r - rho)  # z − g

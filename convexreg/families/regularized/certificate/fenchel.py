@@ -8,14 +8,14 @@ g = 2c·Xᵀ(uρ) − 2λ₂a, and with them the duality gap
 Each term is non-negative, so the gap is found without subtracting two large objectives.
 """
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
-from convexreg.certificates.columns import Columns, norms, rounding
-from convexreg.core.arrays import EPS, TINY, Array
-from convexreg.core.data import Dataset
+from convexreg.certificates.columns import Columns
+from convexreg.core.arrays import TINY, Array
+from convexreg.core.tolerances import LAST_DIGITS
+from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
 from convexreg.penalties.numpy_side import NumpySide
 
@@ -27,9 +27,10 @@ def applies(model: Regularized, penalty: NumpySide) -> bool:
 
 
 class FenchelGap:
-    def __init__(self, model: Regularized, data: Dataset, penalty: NumpySide) -> None:
-        self.model, self.penalty, self.data = model, penalty, data
-        self.c = model.loss.factor(data.n)
+    def __init__(self, objective: Objective, penalty: NumpySide) -> None:
+        self.objective, self.penalty = objective, penalty
+        self.model, self.data = objective.model, objective.data
+        self.c = self.model.loss.factor(self.data.n)
         self._last: tuple[bytes, Columns] | None = None
 
     def centred(self, residuals: Array) -> Array:
@@ -48,22 +49,28 @@ class FenchelGap:
     def gaps(self, w: Array, r: Array, lam: float, spent: float, thorough: bool) -> Iterator[float]:
         """Valid gaps at w, whose residuals are r and whose penalty is `spent`; cheap ones first."""
         rho = self.centred(r)
-        g = self.correlations(rho, w)
+        g = self._at_worst(rho, w)
         yield self._gap(w, r, lam, spent, rho, w, g)
         targets = self._subgradients_near(w, g, lam)
         if self.model.l2:
             for target in targets:
-                yield self._gap(
-                    w, r, lam, spent, rho, w + (g - target) / (2 * self.model.l2), target
-                )
-        if thorough or not lam:
-            for target in targets:
-                yield self._gap(w, r, lam, spent, *self._aimed_at(target, w, rho, g, lam))
+                a = w + (g - target) / (2 * self.model.l2)
+                yield self._gap(w, r, lam, spent, rho, a, target)
+        if (thorough or not lam) and np.isfinite(targets).all():
+            for moved, reached in self._aimed(w, rho, g, lam, targets[-1]):
+                yield self._gap(w, r, lam, spent, moved, w, reached)
+
+    def _at_worst(self, rho: Array, w: Array) -> Array:
+        """The correlations, each as large as its rounding may have hidden."""
+        g = self.correlations(rho, w)
+        return g + np.copysign(self.objective.rounding_of_sums(2 * self.c * self.data.u * rho), g)
 
     def _gap(
         self, w: Array, r: Array, lam: float, spent: float, rho: Array, a: Array, g: Array
     ) -> float:
         """The better of the dual point as it is, and shrunk until P* vanishes."""
+        if not np.isfinite(g).all():
+            return np.inf
         size = self.penalty.dual_norm(g)
         choices = [(1.0 if size <= lam else lam / size, 0.0)]
         if lam and size > lam:
@@ -86,35 +93,25 @@ class FenchelGap:
         by_prox = (ahead - self.penalty.prox(ahead, step * lam)) / step
         return [np.where(w != 0, lam * self.penalty.subgradient(w), by_prox), by_prox]
 
-    def _aimed_at(
-        self, target: Array, w: Array, rho: Array, g: Array, lam: float
-    ) -> tuple[Array, Array, Array]:
-        """A dual point with the target correlations.
+    def _aimed(
+        self, w: Array, rho: Array, g: Array, lam: float, allowed: Array
+    ) -> Iterator[tuple[Array, Array]]:
+        """Dual points with the correlations of an optimum. `allowed` is g, brought into λ∂P(w).
 
         Shrinking ρ costs a gap of first order in the error of w; moving it costs one of second
-        order. What is left of the miss is forgiven up to the rounding of Xᵀρ, so the bound is
-        exact for data within rounding of X.
+        order. It is moved for the columns that are in the fit, or that may be past their limit.
         """
-        if not np.isfinite(target).all():
-            return rho, w, g
-        wanted = (w != 0) | (np.abs(g - target) > 8 * EPS * np.abs(g).max()) | (lam == 0)
-        columns = self._columns(np.flatnonzero(wanted))
-        for _ in range(3 if wanted.any() else 0):
-            rho = self.centred(rho - columns.preimage((g - target)[wanted] / (2 * self.c)))
-            g = self.correlations(rho, w)
-            if columns.nearly_dependent:  # the rounding of Xᵀρ would hide what parts them
-                sums = columns.precise_correlations(rho)
-                g[wanted] = 2 * (self.c * sums - self.model.l2 * w[wanted])
-                continue
-            noise = 2 * self.c * np.sqrt(self.data.u @ rho**2) * self._noise
-            if np.all(np.abs(g - target)[wanted] <= noise[wanted]):
-                break
-        noise = 2 * self.c * np.sqrt(self.data.u @ rho**2) * self._noise
-        return rho, w, np.clip(np.where(wanted, target, 0), g - noise, g + noise)
-
-    @functools.cached_property
-    def _noise(self) -> Array:
-        return rounding(self.data.X) * norms(self.data.X, self.data.u)
+        wanted = (w != 0) | (np.abs(g - allowed) > 2 * LAST_DIGITS * np.abs(g)) | (lam == 0)
+        columns, ridge, g = self._columns(np.flatnonzero(wanted)), 2 * self.model.l2 * w, g.copy()
+        if not columns.far_apart and lam:
+            g[wanted] = 2 * self.c * columns.correlations(rho) - ridge[wanted]
+        for target in self._subgradients_near(w, g, lam):
+            sums = (target + ridge)[wanted] / (2 * self.c)
+            moved, reached = columns.aimed(rho, sums)
+            moved = self.centred(moved)
+            final = self._at_worst(moved, w)
+            final[wanted] = target[wanted] + 2 * self.c * (reached - sums)
+            yield moved, final
 
     def _columns(self, chosen: Array) -> Columns:
         if self._last is None or self._last[0] != chosen.tobytes():

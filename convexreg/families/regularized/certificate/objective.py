@@ -7,12 +7,13 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.certificates.columns import norms
-from convexreg.composite import operations
+from convexreg.composite import Composite, operations
 from convexreg.core import precise
 from convexreg.core.arrays import EPS, Array
+from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
-from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY
+from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY, LAST_DIGITS
 from convexreg.cvx.reader import read
 from convexreg.families.regularized.literal import penalty_and_conditions
 from convexreg.families.regularized.models import Regularized
@@ -58,12 +59,65 @@ class Objective:
         """Root mean squares."""
         return norms(self.data.X, self.data.u) / np.sqrt(self.data.n)
 
+    def rounding_of_sums(self, z: Array) -> Array:
+        """What rounding may add to each entry of Xᵀz, where z is 0 on rows of weight 0."""
+        u = self.data.u
+        squares = np.divide(z**2, u, out=np.zeros(len(z)), where=u > 0)
+        return LAST_DIGITS * np.sqrt(self.data.n * squares.sum()) * self.column_sizes
+
     def loss(self, w: Array, residuals: Array) -> float:
         fit = self.model.loss.value(-residuals, self.data.y - self._origin, self.data.u)
         return fit + self.model.l2 * float(w @ w)
 
     def loss_at(self, w: Array, b: float) -> float:
         return self.loss(w, self.residuals(w, b))
+
+    def rise(self, start: Candidate, end: Candidate) -> float:
+        """The loss at `end` less that at `start`, with no digits lost to a constant or an outlier.
+
+        By convexity each row's rise lies between what its slopes at the two ends would make it.
+        """
+        loss, y = self.model.loss, self.data.y - self._origin
+        r0, r1 = (self.residuals(at.coef, at.intercept) for at in (start, end))
+        if loss.is_squared or self.on_data.rowwise is None:
+            return self.loss(end.coef, r1) - self.loss(start.coef, r0)
+        move = precise.affine(self.data.X, end.coef - start.coef, end.intercept, -start.intercept)
+        low, high = (self.on_data.slopes(self._origin - r) * move for r in (r0, r1))
+        rows = self.on_data.weights * (loss.by_row(-r1, y) - loss.by_row(-r0, y))
+        ridge = self.model.l2 * float((end.coef - start.coef) @ (end.coef + start.coef))
+        return float(np.fmin(np.fmax(rows, low), high)[self.data.u > 0].sum()) + ridge
+
+    def size(self, loss: float) -> float:
+        """Of a value of the loss, leaving out what even a perfect fit would pay."""
+        return min(abs(loss), abs(loss - self._least))
+
+    @functools.cached_property
+    def least_penalty(self) -> float:
+        """A constant in P: the sum of its terms' least values, or else P(0)."""
+        if (
+            self.model.penalty.built_in
+            or (side := self.model.penalty.at(self.data.p)).least_at_zero
+        ):
+            return 0.0
+        with np.errstate(all="ignore"):
+            if isinstance(side.terms, Composite) and np.isfinite(least := side.terms.floor()):
+                return least
+            return float(np.nan_to_num(self.penalty(np.zeros(self.data.p)), posinf=0.0))
+
+    @functools.cached_property
+    def _least(self) -> float:
+        loss = self.model.loss
+        if loss.built_in and loss.deviance() is loss:
+            return 0.0
+        if not loss.of_residuals and self.on_data.rowwise is None:
+            return 0.0
+        return np.nan_to_num(self.on_data.value(self._best))
+
+    @functools.cached_property
+    def _best(self) -> Array:
+        """Each row's best η, where it has one."""
+        loss, y = self.model.loss, self.data.y
+        return y if loss.of_residuals else loss.best_for(y, self.null.intercept)
 
     @functools.cached_property
     def null(self) -> NullFit:
@@ -82,14 +136,17 @@ class Objective:
         loss, y, counted = self.model.loss, self.data.y, self.data.u > 0
         weights, null = self.on_data.weights[counted], np.full(len(y), self.null.intercept)
         size = float(weights @ np.abs(loss.by_row(null, y)[counted]))
-        if not loss.built_in:  # at the best constant, ours are of the size of their minimum
-            best = loss.best_for(y, self.null.intercept)
+        share, noise = EXACT_FIT if self.on_data.is_smooth else _EXACT_AT_A_KINK, 0.0
+        if not loss.built_in and self.on_data.rowwise is not None:
+            best = self._best
             least = loss.by_row(best, y)[counted]
             above = _at_most_quadratic(
                 lambda k: weights @ (loss.by_row(best + k * (null - best), y)[counted] - least)
             )
-            size = float(np.fmin(size, weights @ np.abs(least) + above))
-        return size * (EXACT_FIT if self.on_data.is_smooth else _EXACT_AT_A_KINK)
+            size, noise = float(np.fmin(size, above)), 8 * EPS * float(weights @ np.abs(least))
+        elif not loss.classifies:  # a deviance is 0 where y is constant
+            noise = (8 * EPS) ** 2 * float(weights @ np.abs(y[counted])) * max(null[0] ** 2, 1)
+        return max(share * size, 1e10 * noise if noise > size else 0)
 
     def _floor_of_residuals(self) -> float:
         y, u, zero = self.data.y, self.data.u, np.zeros(self.data.p)
@@ -102,11 +159,15 @@ class Objective:
             return max(EXACT_FIT * null, 1e10 * noise if noise > null else 0)
         centres = [np.average(y, weights=u), np.median(y[u > 0])] if self.model.intercept else [0]
         null, near = (
-            min(abs(self.loss(zero, k * (y - c))) for c in centres) for k in (1, _EXACT_AT_A_KINK)
+            min(self.size(self.loss(zero, k * (y - c))) for c in centres)
+            for k in (1, _EXACT_AT_A_KINK)
         )
         noise = abs(self.loss(zero, 8 * EPS * y) - self.loss(zero, 0 * y))
-        near = min(abs(near - abs(self.loss(zero, 0 * y))), _EXACT_AT_A_KINK * null)
-        tamed = _at_most_quadratic(lambda k: min(self.loss(zero, k * (y - c)) for c in centres))
+        noise += 8 * EPS * abs(self._least)
+        near = min(near, _EXACT_AT_A_KINK * null)
+        tamed = _at_most_quadratic(
+            lambda k: min(self.size(self.loss(zero, k * (y - c))) for c in centres)
+        )
         return max(EXACT_FIT * tamed, near, 1e10 * noise if not null or noise > null else 0)
 
     def rounding_cost(self, w: Array, b: float) -> float:
@@ -124,7 +185,7 @@ class Objective:
         """Which constraint w breaks, where P(w) is `spent`, and by how much."""
         if not np.isfinite(spent) and not self.model.penalty.built_in:
             return "they lie outside the penalty's domain"
-        if not form.allows(spent):
+        if not form.allows(spent, self.least_penalty):
             # At a budget of 0, as for the differences of equal coefficients, rounding remains.
             nearby = [abs(self.penalty(other) - spent) for other in _jittered(w, _JITTER)]
             if not spent - form.limit <= max([0, *filter(np.isfinite, nearby)]):

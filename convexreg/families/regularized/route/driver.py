@@ -6,14 +6,16 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.certificates.columns import Columns
+from convexreg.certificates.collinearity import hides_a_difference, nearly_dependent
 from convexreg.conic.compiled import quietly
 from convexreg.conic.solvers import EFFORTS
 from convexreg.core import fill
+from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
@@ -22,12 +24,7 @@ from convexreg.families.regularized import costs
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.route.newton import Newton
 from convexreg.families.regularized.route.problem import Problem, reach_of
-from convexreg.families.regularized.route.reduction import (
-    Reduced,
-    compresses,
-    reduce,
-    reduce_separated,
-)
+from convexreg.families.regularized.route.reduction import Reduced, compresses, reduce
 from convexreg.families.regularized.route.working_set import WorkingSet
 from convexreg.losses import Squared
 from convexreg.solving.method import Cost
@@ -39,6 +36,11 @@ _NEWTON_FROM = 10_000  # entries of X; below this one solve of the whole is quic
 _BEFORE_NEWTON = 2  # proposals from the whole problem; the later ones can take SCS minutes
 
 _Key = tuple[tuple[str, bool], int, bytes]  # the form, the restatement and the columns
+
+
+class _Restated(NamedTuple):
+    reduced: Reduced
+    bounds: bool  # whether a solver's bound on it holds for the user's data
 
 
 class Route:
@@ -57,6 +59,8 @@ class Route:
         self._model, self._data, self._needs_bound = model, data, needs_bound
         self._charge = charge
         self._problems: dict[_Key, Problem] = {}
+        self._restated: dict[tuple[Dataset, bool], list[Reduced]] = {}
+        self._chosen: tuple[bytes, Dataset] | None = None
         self.statuses: list[str] = []
         self.hint: str | None = None
 
@@ -67,27 +71,41 @@ class Route:
         with quietly():
             return reduce(self._model, self._data)
 
-    @functools.cached_property
-    def _separated(self) -> Reduced | None:
-        with quietly():
-            return reduce_separated(self._model, self._data)
-
-    @functools.cached_property
-    def _separates_first(self) -> bool:
-        data = self._reduced.data
-        if not self._needs_bound or data.is_sparse or self._data.p > self._data.rows:
-            return False
-        if Columns(data.X, data.u, self._reduced.model.intercept).far_apart:  # the quick test
-            return False
-        return bool((apart := self._separated) and apart.separation and apart.separation.reveals)
-
-    def _restatements(self) -> Iterator[Reduced]:
+    def _restatements(self, working: WorkingSet | None, form: Form) -> Iterator[_Restated]:
         """Data with the same minimizer, in the order to try. Each is made only when needed."""
-        for separated in (True, False) if self._separates_first else (False, True):
-            if reduced := self._separated if separated else self._reduced:
+        data = self._data if working is None else self._on_columns(working.columns)
+        hides = self._hides(data, form)
+        for separated in (True, False) if hides else (False, True):
+            if (key := (data, separated)) not in self._restated:
                 with quietly():
-                    tamed = reduced.without_far_rows()
-                yield from [tamed, reduced] if tamed else [reduced]
+                    reduced = self._separated(data) if separated else self._plain(working)
+                    tamed = reduced and reduced.without_far_rows()
+                self._restated[key] = [each for each in (tamed, reduced) if each]
+            for reduced in self._restated[key]:
+                apart = reduced.separation
+                yield _Restated(reduced, apart.resolved if apart else not hides)
+
+    def _hides(self, data: Dataset, form: Form) -> bool:
+        needs_bound = self._needs_bound or form.limit == 0
+        return needs_bound and hides_a_difference(data, self._model.intercept)
+
+    def _plain(self, working: WorkingSet | None) -> Reduced:
+        return self._reduced if working is None else self._reduced.restrict(working.columns)
+
+    def _separated(self, data: Dataset) -> Reduced | None:
+        if (apart := nearly_dependent(data, self._model.intercept)) is None:
+            return None
+        counted = data.take(np.flatnonzero(data.u))
+        reduced = reduce(self._model, Dataset(apart.Z, counted.y, counted.weights))
+        return replace(reduced, separation=apart)
+
+    def _on_columns(self, columns: Array) -> Dataset:
+        """The same object for the same columns, so that what is known of them is kept."""
+        if self._chosen is None or self._chosen[0] != columns.tobytes():
+            self._restated = {k: v for k, v in self._restated.items() if k[0] is self._data}
+            chosen = Dataset(self._data.X[:, columns], self._data.y, self._data.weights)
+            self._chosen = columns.tobytes(), chosen
+        return self._chosen[1]
 
     @functools.cached_property
     def _working_set(self) -> WorkingSet | None:
@@ -130,7 +148,7 @@ class Route:
     def iterates(self, solver: str, form: Form) -> Iterator[Candidate]:
         """Ever more careful proposals."""
         whole = self._at_once(solver, form)
-        if self._model.loss.is_squared:
+        if self._model.loss.is_squared or self._hides(self._data, form):
             return whole
         large = self._data.X.size >= _NEWTON_FROM
         quicker = large and (compresses(self._data) or self._steps_working_set is not None)
@@ -198,7 +216,7 @@ class Route:
     ) -> Iterator[Candidate]:
         kind, level = (form.name, form.limit == 0), form.level
         columns = np.arange(self._data.p) if working is None else working.columns
-        for count, reduced in enumerate([self._reduced] if working else self._restatements()):
+        for count, (reduced, bounds) in enumerate(self._restatements(working, form)):
             key = kind, count, columns.tobytes()
             if key not in self._problems or not self._problems[key].takes(level):
                 self._add_problem(key, reduced, form, working)
@@ -208,7 +226,7 @@ class Route:
                     break
                 w = np.zeros(self._data.p)
                 w[columns] = iterate.coef
-                yield replace(iterate, coef=w)
+                yield replace(iterate, coef=w, bound=iterate.bound if bounds else -np.inf)
             self.statuses, self.hint = problem.compiled.statuses, problem.compiled.hint
 
     def _add_problem(
@@ -218,7 +236,7 @@ class Route:
         penalty, swept = self._model.penalty, key in self._problems
         if working is not None:
             with quietly():
-                reduced, penalty = reduced.restrict(working.columns), working.restricted_penalty()
+                penalty = working.restricted_penalty()
         self._refuse_if_large(reduced.data)
         self._problems = {k: v for k, v in self._problems.items() if k[:2] != key[:2]}
         self._problems[key] = Problem(reduced, penalty, form, swept, self._needs_bound)
@@ -243,5 +261,8 @@ class _Step(Route):
         if not reduced.model.loss.is_squared:  # Rows so near their kinks take care to tell apart.
             self._efforts = EFFORTS[1:]
 
-    def _restatements(self) -> Iterator[Reduced]:
-        yield self._reduced
+    def _restatements(self, working: WorkingSet | None, form: Form) -> Iterator[_Restated]:
+        hides = working is not None and self._hides(self._on_columns(working.columns), form)
+        with quietly():
+            reduced = self._plain(working)
+        yield _Restated(reduced, not hides)

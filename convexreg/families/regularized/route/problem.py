@@ -10,19 +10,30 @@ import numpy as np
 
 from convexreg.conic.compiled import Attempt, Compiled, quietly, value_of
 from convexreg.conic.reach import Reach
-from convexreg.core.arrays import with_exact_ties
+from convexreg.core.arrays import Array, Matrix, with_exact_ties
 from convexreg.core.candidate import Candidate
 from convexreg.core.form import Form
 from convexreg.families.regularized import literal
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.reduction import (
-    Reduced,
-)
+from convexreg.families.regularized.route.reduction import Reduced
 from convexreg.families.regularized.route.restatement import at_zero, lifted
-from convexreg.families.regularized.route.separation import StandIn
 from convexreg.formulations import Formulation, assemble
 from convexreg.losses.on_data import LossOnData
 from convexreg.penalties.base import Penalty
+
+
+class StandIn:
+    """Takes the place of X in a formulation, where `X @ w` becomes Zv, and `tie` says w = Tv."""
+
+    NAME = "separated w"
+
+    def __init__(self, Z: Array, T: Matrix) -> None:
+        self.Z, self.T, self.shape = Z, T, Z.shape
+        self.v = cp.Variable(Z.shape[1], name=self.NAME)
+
+    def __matmul__(self, w: cp.Variable) -> cp.Expression:
+        self.tie = w == self.T @ self.v
+        return self.Z @ self.v
 
 
 class Problem:

@@ -11,13 +11,13 @@ from scipy import linalg, sparse
 from scipy.linalg import lapack
 from scipy.sparse.linalg import LinearOperator, lsmr
 
+from convexreg.certificates.separation import Separation
 from convexreg.core import precise
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.route.far_rows import FarRows, split_off
-from convexreg.families.regularized.route.separation import Separation, separate
 from convexreg.losses import Squared
 
 _GRAM_CONDITION = 1e-6  # the least reciprocal condition at which a Gram matrix keeps ten digits
@@ -187,14 +187,6 @@ def reduce(model: Regularized, data: Dataset) -> Reduced:
 def compresses(data: Dataset) -> bool:
     """Whether a squared loss on this data comes down to a triangle with p rows."""
     return data.rows > data.p and (not data.is_sparse or data.p <= _SPARSE_GRAM_COLUMNS)
-
-
-def reduce_separated(model: Regularized, data: Dataset) -> Reduced | None:
-    """The same in columns that are far from dependent, or None if they are so already."""
-    separation = separate(data, model.intercept)
-    if separation is None:
-        return None
-    return replace(reduce(model, separation.data), separation=separation)
 
 
 def _about_the_medians(model: Regularized, data: Dataset) -> Reduced:
