@@ -1,26 +1,63 @@
-"""A sparse basis of the δ with Cδ = 0, by Gaussian elimination of many rows at a time.
+"""A basis of the δ with Cδ = 0, as sparse as C allows.
 
-An SVD would be dense, and would take the long runs of a trend filter's rows for dependent.
+Gaussian elimination, of many rows at a time, is used where its rounding cannot miscount: on zeros
+and ties, and on rows that are plainly independent. A trend filter's are, although an SVD would
+take their long runs for dependent. An SVD judges whatever is left.
 """
 
 import numpy as np
 from scipy import sparse
 
 from convexreg.core.arrays import Array, Matrix
+from convexreg.core.errors import NotApplicableError
 
 CANCELLED = 1e-9  # an entry that is this share of what it was summed from is the rounding of 0
+DEPENDENT = 1e-11  # a singular value, of rows and columns of size 1
+MAX_MIXED = 4000  # directions that are tied together: an SVD of this side takes about a minute
 
 
 def null_space(rows: Matrix) -> Matrix:
     """N with independent columns, such that Cδ = 0 just where δ = Nv."""
     rows, rng = sparse.csr_array(rows, copy=True), np.random.default_rng(0)
     rows.eliminate_zeros()
-    basis = sparse.eye_array(rows.shape[1], format="csr")
+    basis, independent = sparse.eye_array(rows.shape[1], format="csr"), False
     while rows.nnz:
         rows = rows[np.diff(rows.indptr) > 0]
-        step = _substitution(rows, *_pivots(rows, rng))
+        firsts = np.minimum.reduceat(rows.indices, rows.indptr[:-1])
+        independent = independent or len(np.unique(firsts)) == len(firsts)
+        safe = rows if independent else rows[np.diff(rows.indptr) <= 2]
+        if not safe.nnz:
+            return product(basis, _by_svd(rows))
+        step = _substitution(safe, *_pivots(safe, rng))
         rows, basis = product(rows, step), product(basis, step)
     return basis
+
+
+def require_few(size: int) -> None:
+    if size > MAX_MIXED:
+        raise NotApplicableError(
+            f"df (the degrees of freedom) can be computed for at most {MAX_MIXED} coefficients "
+            f"that the penalty links to one another, and this fit has {size}. Use a "
+            "stronger penalty, or fewer columns."
+        )
+
+
+def triangle(rows: Array) -> Array:
+    """No more rows than columns, with the same Gram matrix."""
+    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
+
+
+def _by_svd(rows: Matrix) -> Matrix:
+    require_few(len(used := np.unique(rows.indices)))
+    matrix = rows[:, used].toarray()
+    matrix /= np.abs(matrix).max(axis=1, keepdims=True)
+    matrix /= (sizes := np.abs(matrix).max(axis=0))
+    _, values, right = np.linalg.svd(triangle(matrix))
+    null = right[np.count_nonzero(values > DEPENDENT * values[0]) :].T
+    null = sparse.csr_array(null * (np.abs(null) > DEPENDENT) / sizes[:, None])
+    axes = sparse.eye_array(rows.shape[1], format="csc")
+    unused = np.delete(np.arange(rows.shape[1]), used)
+    return sparse.hstack([axes[:, unused], axes[:, used] @ null], "csr")
 
 
 def product(left: Matrix, right: Matrix) -> Matrix:

@@ -203,3 +203,13 @@ def test_select_tunes_a_fused_signal():
     model, grid = cr.Penalized(FusedLasso(), intercept=False), [300, 3, 0.03]
     choice = cr.select(model, differences(1000, 0), noisy_wave(1000), criterion="gcv", grid=grid)
     assert choice.best.lam == 3
+
+
+@pytest.mark.parametrize("lam", [1, 1e3])
+def test_a_surface_whose_kinks_depend_on_one_another(lam):
+    along, across = differences(14, 3), differences(14, 0)
+    D = sparse.vstack([sparse.kron(along, across), sparse.kron(across, along)], "csr")
+    model = cr.Penalized(GeneralizedLasso(D), lam, intercept=False)
+    fit = cr.solve(model, np.eye(196), noisy_wave(196))
+    level = D[np.abs(D @ fit.coef) < 1e-9].toarray()
+    assert fit.df == pytest.approx(196 - np.linalg.matrix_rank(level))

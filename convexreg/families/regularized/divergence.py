@@ -9,11 +9,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from convexreg.composite.face import FIXED, Face
-from convexreg.composite.null_space import product
+from convexreg.composite.null_space import product, require_few, triangle
 from convexreg.core.arrays import EPS, Array, Matrix
-from convexreg.core.errors import NotApplicableError
 
-MAX_MIXED = 4000  # directions that the face ties together: an SVD of this side takes about a minute
 # Directions that come out of an SVD, of rows that may come from differences, are no more exact.
 MIXED_NOISE = 1e-8
 
@@ -61,23 +59,18 @@ def _lengths(basis: Matrix, units: Array) -> Array:
 
 def _diagonalized(face: Face, basis: Matrix, bends: Matrix) -> tuple[Array, Array]:
     """Orthonormal mixes of the basis, with Cδ = 0 and RᵀR diagonal; and that diagonal's root."""
-    if (size := basis.shape[1]) > MAX_MIXED:
-        raise NotApplicableError(
-            f"df (the degrees of freedom) can be computed for at most {MAX_MIXED} coefficients "
-            f"that the penalty links to one another, and this fit has {size}. Use a "
-            "stronger penalty, or fewer columns."
-        )
+    require_few(size := basis.shape[1])
     turn = np.eye(size)
     if face.fixed.shape[0]:
         # In the units of X's columns, distinct rows of C could look parallel. And a row is measured
         # whole: where other kinks hold its direction already, only its rounding is left.
         lengths = _lengths(basis, face.units)
         rows = _of_length_one(face.fixed.T, 1 / face.units).T @ basis
-        _, values, right = np.linalg.svd(_triangle(rows.toarray() / lengths))
+        _, values, right = np.linalg.svd(triangle(rows.toarray() / lengths))
         turn = np.linalg.qr(right[np.count_nonzero(values > FIXED) :].T / lengths[:, None])[0]
     stiffness = np.zeros(turn.shape[1])
     if bends.shape[0] and turn.shape[1]:
-        _, values, right = np.linalg.svd(_triangle(bends @ turn))
+        _, values, right = np.linalg.svd(triangle(bends @ turn))
         rounding = EPS * size * linalg.norm(bends.data)
         stiffness[: len(values)] = np.where(values > max(rounding, MIXED_NOISE), values, 0)
         turn = turn @ right.T
@@ -106,8 +99,3 @@ def _trace(A: Array, stiffness: Array, noise: float, pull: Array | None) -> floa
     parts, unseen = along**2 / (1 + sigma**2), np.sum((rest - along @ directions) ** 2)
     direct = through_flat @ through_flat
     return float(total - (direct + parts @ shares) / (direct + parts.sum() + unseen))
-
-
-def _triangle(rows: Array) -> Array:
-    """No more rows than columns, with the same Gram matrix."""
-    return np.asarray(np.linalg.qr(rows, mode="r")) if len(rows) > rows.shape[1] else rows
