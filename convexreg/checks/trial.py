@@ -150,7 +150,7 @@ class Trial:
             coef, b = answer.coef, self.intercept(answer)
             if isinstance(self.task, RegularizedFamily):
                 judge, form = self.task.judge, self.model.form
-                judged = judge.against(judge(Candidate(coef, b), form, 1.0, False), self.best)
+                judged = judge.against(judge(Candidate(coef, b), form, 1.0, False), self.best, form)
                 objective, gap, breach = judged.objective, judged.gap, judged.breach
             else:
                 self.task.own_solution = self.best  # which saves it a second solve

@@ -246,8 +246,7 @@ def test_results_keep_names_show_and_pickle():
     assert "+a" in repr(path)
     assert "+&lt;" in path._repr_html_()
     assert len(repr(cr.path(cr.lasso(), X, y)).splitlines()) < 25
-    with pytest.raises(ValueError, match="another order"):
-        path.predict(frame.iloc[:, ::-1])
+    np.testing.assert_allclose(path.predict(frame.iloc[:, ::-1]), path.predict(frame))
 
 
 def test_a_later_change_to_the_grid_does_not_reach_the_result():

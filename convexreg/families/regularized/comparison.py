@@ -118,7 +118,7 @@ class RegularizedExaminer(Examiner):
         w = value_of(literal.variables["w"])
         b = float(value_of(literal.variables["b"])) if model.intercept else 0.0
         judged = task.judge(Candidate(w, b), model.form, tol=1.0, thorough=False)
-        gap = task.judge.against(judged, best).gap
+        gap = task.judge.against(judged, best, model.form).gap
         distance = self.distance(replace(best, coef=w, intercept=b), best)
         status += ", but breaks a constraint" if judged.breach else ""
         nonzeros = int(np.count_nonzero(w))

@@ -342,7 +342,7 @@ class RegularizedFamily(Family):
 
     def obstacle(self, solution: Solution, tol: float) -> str | None:
         gap, coef = solution.gap, np.asarray(solution.coef)
-        if self.judge.is_mostly_constant(solution, tol):
+        if self.judge.is_mostly_constant(solution, self.model.form, tol):
             return CONSTANT.format(objective=solution.objective, tol=tol)
         if solution.objective is None or solution.lower_bound is None or not gap < 1:
             return None

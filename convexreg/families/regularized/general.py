@@ -175,7 +175,7 @@ class General:
         if separated := self._separated(problem, origin):
             yield separated
 
-    def _separated(self, problem: Problem, origin: Array) -> Substitution | None:
+    def _separated(self, problem: Composite, origin: Array) -> Substitution | None:
         """In columns that show what X hides, if it does, and if they are few enough."""
         apart, p = nearly_dependent(self.data, self.model.intercept), self.data.p
         if not (apart and apart.hidden.any() and apart.resolved and takes_a_basis(problem)):

@@ -172,9 +172,9 @@ class Judge:
         return max(of.size(loss) + form.charge(above), of.floor)
 
     @np.errstate(all="ignore")
-    def is_mostly_constant(self, fit: Solution, tol: float) -> bool:
+    def is_mostly_constant(self, fit: Solution, form: Form, tol: float) -> bool:
         """Whether the last digits of the objective alone are too much for a numerical bound."""
-        form, spent = fit.model.form, fit.s or 0.0
+        spent = fit.s or 0.0
         loss = self.net.loss_at(np.asarray(fit.coef), fit.intercept or 0.0)
         whole, size = abs(loss) + abs(form.charge(spent)), self.size(loss, spent, form)
         return not self.needs_no_bound(form) and LAST_DIGITS * (whole - size) > tol * size
@@ -201,11 +201,11 @@ class Judge:
         return form.charge(spent) + self.model.l2 * float(w @ w)
 
     @np.errstate(all="ignore")
-    def against(self, evidence: Evidence, solved: Solution) -> Evidence:
+    def against(self, evidence: Evidence, solved: Solution, form: Form) -> Evidence:
         """The same point, with its gap measured against a solution and its bound."""
         if evidence.breach or solved.lower_bound is None:
             return evidence
-        form, theirs = solved.model.form, evidence.candidate
+        theirs = evidence.candidate
         ours, spent = Candidate(np.asarray(solved.coef), solved.intercept or 0.0), solved.s or 0.0
         rise = self.net.rise(ours, theirs) + form.charge(evidence.spent - spent)
         open_ = solved.gap * self.size(self.net.loss_at(ours.coef, ours.intercept), spent, form)
