@@ -1,9 +1,6 @@
 """Writes out a model's Lagrangian and dual, and a penalty's subdifferential, prox and conjugate.
 
-factors, expressions, operations   a small algebra, whose every tree both prints and computes
-writing, layout, evaluation        a tree as text and LaTeX, and in NumPy and CVXPY
-facts, glossary                    what is known of each atom, and what the signs mean
-names, lowering, statements        a model's terms as a primal problem in that algebra
+lowering, statements               a model's terms as a primal problem, in `symbolic` trees
 lagrange, tidying, duals           from the primal to the dual
 claims, optimality, exposition     the KKT conditions, the recovery, and the words between
 scalar                             functions of one number, in SymPy

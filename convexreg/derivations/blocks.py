@@ -19,8 +19,8 @@ from convexreg.atoms.p_norm import PNorm
 from convexreg.atoms.total import Total
 from convexreg.composite import AffineMap, Term
 from convexreg.core.arrays import Array
-from convexreg.derivations.expressions import Groups
-from convexreg.derivations.names import selected
+from convexreg.symbolic.expressions import Groups
+from convexreg.symbolic.names import selected
 
 MOST_RUNS = 4  # of rows that read better as terms of their own than as one matrix
 ONE_NORM = PNorm(1.0)

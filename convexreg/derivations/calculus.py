@@ -18,10 +18,14 @@ from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
 from convexreg.derivations.claims import headed, neighbourhood
 from convexreg.derivations.duals import Working
-from convexreg.derivations.evaluation import Builder
-from convexreg.derivations.expressions import ZERO, Expr, Relation, Symbol, nodes, terms, variables
 from convexreg.derivations.lagrange import Lagrangian
-from convexreg.derivations.layout import (
+from convexreg.derivations.lowering import Lowering
+from convexreg.derivations.primal import Primal
+from convexreg.derivations.subjects import Subject
+from convexreg.derivations.verification import SAME_OPTIMUM, optimum
+from convexreg.symbolic.evaluation import Builder
+from convexreg.symbolic.expressions import ZERO, Expr, Relation, Symbol, nodes, terms, variables
+from convexreg.symbolic.layout import (
     BLANK,
     SUBJECT_TO,
     Display,
@@ -35,12 +39,8 @@ from convexreg.derivations.layout import (
     prose,
     words,
 )
-from convexreg.derivations.lowering import Lowering
-from convexreg.derivations.operations import MATMUL, is_call
-from convexreg.derivations.primal import Primal
-from convexreg.derivations.subjects import Subject
-from convexreg.derivations.verification import SAME_OPTIMUM, optimum
-from convexreg.derivations.writing import listed, relations, written
+from convexreg.symbolic.operations import MATMUL, is_call
+from convexreg.symbolic.writing import listed, relations, written
 
 SIZES = 0.4, 4.0  # of the points at which a formula is checked: inside a unit ball, and far outside
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.derivations.evaluation import Values, evaluate
-from convexreg.derivations.expressions import Groups, Relation
-from convexreg.derivations.layout import BLANK, Row, words
-from convexreg.derivations.perspectives import spectrum
-from convexreg.derivations.writing import chains, for_all, relation
+from convexreg.symbolic.evaluation import Values, evaluate
+from convexreg.symbolic.expressions import Groups, Relation
+from convexreg.symbolic.layout import BLANK, Row, words
+from convexreg.symbolic.perspectives import spectrum
+from convexreg.symbolic.writing import chains, for_all, relation
 
 # A solution is taken to be this accurate, relative to each variable's largest entry or to 1.
 ACCURACY = 1e-4

@@ -12,9 +12,13 @@ import numpy as np
 from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
-from convexreg.derivations import layout, tidying
-from convexreg.derivations.evaluation import Builder, Values, evaluate
-from convexreg.derivations.expressions import (
+from convexreg.derivations import tidying
+from convexreg.derivations.lagrange import Lagrangian
+from convexreg.derivations.statements import FromTheData, primal_of
+from convexreg.derivations.tidying import Maximization
+from convexreg.symbolic import layout
+from convexreg.symbolic.evaluation import Builder, Values, evaluate
+from convexreg.symbolic.expressions import (
     Call,
     Expr,
     Relation,
@@ -25,11 +29,8 @@ from convexreg.derivations.expressions import (
     replaced,
     variables,
 )
-from convexreg.derivations.lagrange import Lagrangian
-from convexreg.derivations.operations import GRAM, MATMUL, NORM2, ROOT_GRAM, SQUARES, transposed
-from convexreg.derivations.statements import FromTheData, primal_of
-from convexreg.derivations.tidying import Maximization
-from convexreg.derivations.writing import relations, written
+from convexreg.symbolic.operations import GRAM, MATMUL, NORM2, ROOT_GRAM, SQUARES, transposed
+from convexreg.symbolic.writing import relations, written
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
 from convexreg.derivations.claims import Claim, claims, headed
 from convexreg.derivations.duals import Working, stated
-from convexreg.derivations.expressions import (
+from convexreg.derivations.lagrange import Piece
+from convexreg.derivations.tidying import polished
+from convexreg.symbolic.expressions import (
     ONE,
     ZERO,
     Relation,
@@ -22,20 +24,9 @@ from convexreg.derivations.expressions import (
     times,
     variables,
 )
-from convexreg.derivations.lagrange import Piece
-from convexreg.derivations.layout import (
-    BLANK,
-    Display,
-    Row,
-    display,
-    indented,
-    long_row,
-    prose,
-    words,
-)
-from convexreg.derivations.operations import dot, matmul, transposed
-from convexreg.derivations.tidying import polished
-from convexreg.derivations.writing import SIGNS, joined, listed, relation, relations, written
+from convexreg.symbolic.layout import BLANK, Display, Row, display, indented, long_row, prose, words
+from convexreg.symbolic.operations import dot, matmul, transposed
+from convexreg.symbolic.writing import SIGNS, joined, listed, relation, relations, written
 
 _L, _W = Formula("L", "L"), Formula("w", "w")
 _MINUS_INFINITY = Formula("−∞", r"-\infty")

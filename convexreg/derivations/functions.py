@@ -8,10 +8,10 @@ from convexreg.composite.entrywise import one_function_each
 from convexreg.derivations import parts, proxes
 from convexreg.derivations.calculus import VectorFunction
 from convexreg.derivations.glossary import explained
-from convexreg.derivations.layout import Display, prose
 from convexreg.derivations.results import FunctionDerivation
 from convexreg.derivations.subjects import Subject, conventions
 from convexreg.derivations.verification import is_quick
+from convexreg.symbolic.layout import Display, prose
 
 _CHECKED = prose("Each formula was checked against numerical values.")
 

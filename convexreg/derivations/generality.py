@@ -18,10 +18,10 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.derivations import exposition
 from convexreg.derivations.duals import Working
-from convexreg.derivations.factors import SAME_NUMBER
 from convexreg.derivations.lagrange import Lagrangian
 from convexreg.derivations.samples import Sample
 from convexreg.derivations.statements import FromTheData, primal_of
+from convexreg.symbolic.factors import SAME_NUMBER
 
 POWERS_OF_N = 1.0, -1.0, 0.5, -0.5
 

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from convexreg.core.formula import Formula
-from convexreg.derivations.layout import prose
-from convexreg.derivations.writing import joined
+from convexreg.symbolic.layout import prose
+from convexreg.symbolic.writing import joined
 
 
 def _said(sentence: str, *parts: str) -> Formula:

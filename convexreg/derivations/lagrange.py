@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexreg.derivations import perspectives
-from convexreg.derivations.expressions import (
+from convexreg.derivations.primal import Constraint, Primal
+from convexreg.symbolic import perspectives
+from convexreg.symbolic.expressions import (
     ONE,
     TIMES,
     ZERO,
@@ -34,8 +35,8 @@ from convexreg.derivations.expressions import (
     times,
     variables,
 )
-from convexreg.derivations.facts.record import Conjugate, atom_of
-from convexreg.derivations.operations import (
+from convexreg.symbolic.facts.record import Conjugate, atom_of
+from convexreg.symbolic.operations import (
     MATMUL,
     TOTAL,
     balanced,
@@ -46,8 +47,7 @@ from convexreg.derivations.operations import (
     total,
     transposed,
 )
-from convexreg.derivations.primal import Constraint, Primal
-from convexreg.derivations.writing import index_of
+from convexreg.symbolic.writing import index_of
 
 
 class Stretched(NamedTuple):

@@ -36,8 +36,10 @@ from convexreg.atoms.total import Total
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
 from convexreg.derivations.blocks import MOST_RUNS, Blocks, regrouped, runs, with_scales_as_weights
-from convexreg.derivations.evaluation import evaluate
-from convexreg.derivations.expressions import (
+from convexreg.derivations.lagrange import coefficients
+from convexreg.derivations.primal import Primal
+from convexreg.symbolic.evaluation import evaluate
+from convexreg.symbolic.expressions import (
     ONE,
     ZERO,
     Expr,
@@ -48,13 +50,11 @@ from convexreg.derivations.expressions import (
     terms,
     times,
 )
-from convexreg.derivations.facts.blockwise import ByColumns
-from convexreg.derivations.facts.record import applied, atom_of
-from convexreg.derivations.lagrange import coefficients
-from convexreg.derivations.names import selected
-from convexreg.derivations.operations import balanced, matmul, spread, total
-from convexreg.derivations.primal import Primal
-from convexreg.derivations.writing import index_of
+from convexreg.symbolic.facts.blockwise import ByColumns
+from convexreg.symbolic.facts.record import applied, atom_of
+from convexreg.symbolic.names import selected
+from convexreg.symbolic.operations import balanced, matmul, spread, total
+from convexreg.symbolic.writing import index_of
 
 # These read well with the entries of a narrow block written out, as in ‖(aᵢ, bᵢ)‖₂.
 ENTRY_BY_ENTRY = (Euclidean(), MaxNorm(), Maximum(), LogSumExp())

@@ -10,15 +10,15 @@ from convexreg.core.data import check_data
 from convexreg.core.formula import Formula
 from convexreg.derivations import exposition, samples
 from convexreg.derivations.duals import Working, working_of
-from convexreg.derivations.expressions import nodes
-from convexreg.derivations.facts.record import atom_of
 from convexreg.derivations.generality import free_of_data
 from convexreg.derivations.glossary import explained
-from convexreg.derivations.layout import Display, prose
 from convexreg.derivations.results import ModelDerivation
 from convexreg.derivations.samples import Sample
 from convexreg.derivations.statements import FromTheData, check_derivable, primal_of
 from convexreg.derivations.verification import confirmation
+from convexreg.symbolic.expressions import nodes
+from convexreg.symbolic.facts.record import atom_of
+from convexreg.symbolic.layout import Display, prose
 
 _SLATER = prose(
     "The KKT conditions are sufficient for an optimum. They are also necessary if some feasible "

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from convexreg.atoms.euclidean import Euclidean
 from convexreg.derivations.claims import Claim, claims
-from convexreg.derivations.expressions import ZERO, Relation, added, group_index, variables
 from convexreg.derivations.lagrange import Lagrangian, Piece
-from convexreg.derivations.operations import NORM2, dot, total
 from convexreg.derivations.primal import Constraint
-from convexreg.derivations.writing import index_of
+from convexreg.symbolic.expressions import ZERO, Relation, added, group_index, variables
+from convexreg.symbolic.operations import NORM2, dot, total
+from convexreg.symbolic.writing import index_of
 
 if TYPE_CHECKING:
     from convexreg.derivations.scalar.conditions import Cases

@@ -12,11 +12,11 @@ from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import UnreadableError, read
-from convexreg.derivations.facts.record import Unknown, has_facts
 from convexreg.derivations.lowering import comes_apart
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
+from convexreg.symbolic.facts.record import Unknown, has_facts
 
 UNREAD = Unknown("@ is the penalty, which only CVXPY can take apart")
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import Expr, Relation, Symbol, variables
-from convexreg.derivations.names import Names
-from convexreg.derivations.writing import index_of
+from convexreg.symbolic.expressions import Expr, Relation, Symbol, variables
+from convexreg.symbolic.names import Names
+from convexreg.symbolic.writing import index_of
 
 
 class Constraint(NamedTuple):

@@ -14,8 +14,11 @@ from convexreg.conic.compiled import value_of
 from convexreg.core.arrays import Array, dense
 from convexreg.core.formula import Formula
 from convexreg.derivations.calculus import VectorFunction
-from convexreg.derivations.evaluation import Builder, evaluate
-from convexreg.derivations.expressions import (
+from convexreg.derivations.lagrange import coefficients
+from convexreg.derivations.subjects import PROX
+from convexreg.derivations.verification import optimum
+from convexreg.symbolic.evaluation import Builder, evaluate
+from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
     Call,
@@ -30,12 +33,9 @@ from convexreg.derivations.expressions import (
     terms,
     variables,
 )
-from convexreg.derivations.lagrange import coefficients
-from convexreg.derivations.layout import Display, Row, display, led_by, words
-from convexreg.derivations.operations import MATMUL, NORM2, POSITIVE, SOFT
-from convexreg.derivations.subjects import PROX
-from convexreg.derivations.verification import optimum
-from convexreg.derivations.writing import listed, relations, write, written
+from convexreg.symbolic.layout import Display, Row, display, led_by, words
+from convexreg.symbolic.operations import MATMUL, NORM2, POSITIVE, SOFT
+from convexreg.symbolic.writing import listed, relations, write, written
 
 _LEAD = PROX + Formula(" =", " ={}")
 STEP = 0.7  # the t of the check

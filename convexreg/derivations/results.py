@@ -13,7 +13,7 @@ import cvxpy as cp
 from convexreg.core.arrays import Array
 from convexreg.core.console import printable
 from convexreg.core.formula import Formula
-from convexreg.derivations.layout import NO_BREAK, Display
+from convexreg.symbolic.layout import NO_BREAK, Display
 
 WIDTH = 100
 # Each has a heading, and under it formulas that stand alone and sentences.

@@ -13,9 +13,9 @@ from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula
 from convexreg.cvx.reader import Sampled
 from convexreg.cvx.reader.samples import USUAL_LENGTH
-from convexreg.derivations.layout import prose
 from convexreg.families.margin.kernels import LinearKernel
 from convexreg.families.regularized.literal import side_constraints_as_written
+from convexreg.symbolic.layout import prose
 
 ROWS = 17  # no usual number of columns, so that a vector of rows is not taken for one of columns
 ANY = "of either sign"

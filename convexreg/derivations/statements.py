@@ -17,7 +17,10 @@ from convexreg.core.form import Form
 from convexreg.core.formula import Formula
 from convexreg.core.model import Model
 from convexreg.derivations import parts
-from convexreg.derivations.expressions import (
+from convexreg.derivations.lowering import Lowering
+from convexreg.derivations.primal import Primal
+from convexreg.losses import Loss
+from convexreg.symbolic.expressions import (
     ONE,
     ZERO,
     Expr,
@@ -27,14 +30,11 @@ from convexreg.derivations.expressions import (
     terms,
     times,
 )
-from convexreg.derivations.facts.record import Unknown, applied
-from convexreg.derivations.layout import prose
-from convexreg.derivations.lowering import Lowering
-from convexreg.derivations.names import Names
-from convexreg.derivations.operations import matmul, total, transposed
-from convexreg.derivations.primal import Primal
-from convexreg.derivations.writing import written
-from convexreg.losses import Loss
+from convexreg.symbolic.facts.record import Unknown, applied
+from convexreg.symbolic.layout import prose
+from convexreg.symbolic.names import Names
+from convexreg.symbolic.operations import matmul, total, transposed
+from convexreg.symbolic.writing import written
 from convexreg.verbs import task_for
 
 FAR = 1e3  # a function that is finite at ±FAR and at 0 is taken to have no restricted domain

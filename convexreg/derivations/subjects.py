@@ -15,14 +15,14 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.formula import Formula
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import parts, samples
-from convexreg.derivations.expressions import ZERO
-from convexreg.derivations.layout import prose
 from convexreg.derivations.lowering import Lowering
-from convexreg.derivations.names import Names
 from convexreg.derivations.primal import Primal
-from convexreg.derivations.writing import relation, written
 from convexreg.losses import Loss
 from convexreg.penalties.base import Built, Penalty
+from convexreg.symbolic.expressions import ZERO
+from convexreg.symbolic.layout import prose
+from convexreg.symbolic.names import Names
+from convexreg.symbolic.writing import relation, written
 
 PROX = Formula("prox(v)", r"\operatorname{prox}(v)")
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexreg.derivations import perspectives
-from convexreg.derivations.evaluation import Builder, evaluate
-from convexreg.derivations.expressions import (
+from convexreg.symbolic import perspectives
+from convexreg.symbolic.evaluation import Builder, evaluate
+from convexreg.symbolic.expressions import (
     TIMES,
     ZERO,
     Acts,
@@ -29,8 +29,8 @@ from convexreg.derivations.expressions import (
     terms,
     variables,
 )
-from convexreg.derivations.factors import Factor
-from convexreg.derivations.operations import (
+from convexreg.symbolic.factors import Factor
+from convexreg.symbolic.operations import (
     ABS,
     DOT,
     LARGEST,
@@ -47,7 +47,7 @@ from convexreg.derivations.operations import (
     spread,
     total,
 )
-from convexreg.derivations.writing import is_linear
+from convexreg.symbolic.writing import is_linear
 
 
 class Maximization(NamedTuple):

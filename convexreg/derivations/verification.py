@@ -22,12 +22,12 @@ from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import exposition
 from convexreg.derivations.claims import neighbourhood
 from convexreg.derivations.duals import Working, working_of
-from convexreg.derivations.evaluation import Builder
-from convexreg.derivations.expressions import variables
-from convexreg.derivations.facts.record import Unknown
-from convexreg.derivations.layout import display, prose
 from convexreg.derivations.samples import RESPONSES, Sample
 from convexreg.derivations.statements import FromTheData
+from convexreg.symbolic.evaluation import Builder
+from convexreg.symbolic.expressions import variables
+from convexreg.symbolic.facts.record import Unknown
+from convexreg.symbolic.layout import display, prose
 from convexreg.verbs import task_for
 
 SAME_OPTIMUM = 1e-6  # relative: a hundred times what either solve leaves

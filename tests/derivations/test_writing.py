@@ -9,10 +9,10 @@ from sympy.parsing import sympy_parser as parser
 
 import convexreg as cr
 from convexreg.core.formula import Formula
-from convexreg.derivations import operations, perspectives
-from convexreg.derivations.evaluation import Builder, evaluate
-from convexreg.derivations.expressions import ONE, Symbol, over, parameter, times
-from convexreg.derivations.writing import written
+from convexreg.symbolic import operations, perspectives
+from convexreg.symbolic.evaluation import Builder, evaluate
+from convexreg.symbolic.expressions import ONE, Symbol, over, parameter, times
+from convexreg.symbolic.writing import written
 
 VALUES = {"a": 0.7, "b": 1.3, "c": 0.4, "s": 1.9}
 A, B, C, S = (Symbol(Formula(name, name), value=value) for name, value in VALUES.items())

@@ -22,9 +22,9 @@ from convexreg.checks.diagnosis.trees import Node, Op, added, as_node, call, pro
 from convexreg.checks.trial import LOOSE, Trial
 from convexreg.core.arrays import Array, dense
 from convexreg.core.errors import NotApplicableError
-from convexreg.derivations import expressions, operations
 from convexreg.derivations.duals import working_of
-from convexreg.derivations.expressions import Call, Expr, Relation, Sum, Symbol
+from convexreg.symbolic import expressions, operations
+from convexreg.symbolic.expressions import Call, Expr, Relation, Sum, Symbol
 
 _SAME_VALUE = 1e-5  # relative; a mutant is solved only at the solver's default accuracy
 _TELLING = 3  # different finite values. Very many mutants are always 0, or always unbounded

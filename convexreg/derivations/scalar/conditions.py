@@ -13,14 +13,14 @@ import sympy as sp
 from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
 from convexreg.derivations.claims import Claim
-from convexreg.derivations.evaluation import evaluate
-from convexreg.derivations.expressions import ONE, Expr, Operation, Relation, added, factored
 from convexreg.derivations.lagrange import Piece
-from convexreg.derivations.operations import ABS, EXP, LOG
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
-from convexreg.derivations.writing import index_of
+from convexreg.symbolic.evaluation import evaluate
+from convexreg.symbolic.expressions import ONE, Expr, Operation, Relation, added, factored
+from convexreg.symbolic.operations import ABS, EXP, LOG
+from convexreg.symbolic.writing import index_of
 
 
 @functools.cache

@@ -10,14 +10,14 @@ import sympy as sp
 from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
 from convexreg.derivations.glossary import explained
-from convexreg.derivations.layout import Display, prose
 from convexreg.derivations.results import FunctionDerivation
 from convexreg.derivations.scalar.forms import written
 from convexreg.derivations.scalar.formulas import Separable
 from convexreg.derivations.scalar.graph import UnsolvedError
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.derivations.subjects import PROX, Subject, conventions
-from convexreg.derivations.writing import joined
+from convexreg.symbolic.layout import Display, prose
+from convexreg.symbolic.writing import joined
 
 _F = Formula("f", "f")
 _CHECKED = prose("Each formula was checked against numerical values.")

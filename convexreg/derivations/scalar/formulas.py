@@ -12,15 +12,15 @@ import sympy as sp
 from convexreg.atoms.base import Atom
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import ONE, Symbol, terms
-from convexreg.derivations.layout import Display, cases, words
-from convexreg.derivations.names import Names
 from convexreg.derivations.scalar import graph
 from convexreg.derivations.scalar.forms import tidied, written
 from convexreg.derivations.scalar.graph import Case, Segment, t, v, z
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.derivations.scalar.pieces import Numbers, between, exact, pieces_of
-from convexreg.derivations.writing import SIGNS, joined
+from convexreg.symbolic.expressions import ONE, Symbol, terms
+from convexreg.symbolic.layout import Display, cases, words
+from convexreg.symbolic.names import Names
+from convexreg.symbolic.writing import SIGNS, joined
 
 AGREEMENT = 1e-7  # relative; the atoms' own root searches leave about 1e-12
 ROUNDING = 1e-12  # what they leave where the value is 0

@@ -20,11 +20,11 @@ from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.maximum import Maximum
 from convexreg.atoms.one_variable import OneVariable
 from convexreg.core.arrays import Array
-from convexreg.derivations.evaluation import evaluate
-from convexreg.derivations.factors import SAME_NUMBER, as_fraction
-from convexreg.derivations.facts.record import facts_of
-from convexreg.derivations.names import Names
 from convexreg.derivations.scalar.inversion import NoFormulaError, solutions, x
+from convexreg.symbolic.evaluation import evaluate
+from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
+from convexreg.symbolic.facts.record import facts_of
+from convexreg.symbolic.names import Names
 
 MOST_PIECES = 24  # more are no use to a reader, and each costs SymPy some hundredths of a second
 SAME_POINT = 1e-12  # relative: two edges this close are one

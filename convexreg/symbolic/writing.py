@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import (
+from convexreg.symbolic.expressions import (
     CLOSED,
     GROUP_LETTERS,
     ONE,
@@ -31,8 +31,8 @@ from convexreg.derivations.expressions import (
     terms,
     times,
 )
-from convexreg.derivations.factors import Factor, is_short
-from convexreg.derivations.operations import (
+from convexreg.symbolic.factors import Factor, is_short
+from convexreg.symbolic.operations import (
     DOT,
     LARGEST,
     MATMUL,

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from convexreg.core.arrays import Array
-from convexreg.derivations.expressions import (
+from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
     Acts,
@@ -26,8 +26,8 @@ from convexreg.derivations.expressions import (
     raised,
     takes_few_cones,
 )
-from convexreg.derivations.factors import exponent, in_line
-from convexreg.derivations.operations import (
+from convexreg.symbolic.factors import exponent, in_line
+from convexreg.symbolic.operations import (
     NORM1,
     NORM2,
     NORM_INF,

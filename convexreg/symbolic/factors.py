@@ -13,7 +13,7 @@ import numpy as np
 from convexreg.core.formula import Formula
 
 if TYPE_CHECKING:
-    from convexreg.derivations.expressions import Symbol
+    from convexreg.symbolic.expressions import Symbol
 
 SAME_NUMBER = 1e-13  # relative: the rounding of a few products
 LARGEST_DENOMINATOR = 1000  # past it, a fraction is no easier to read than its decimals

@@ -28,7 +28,7 @@ from convexreg.atoms.spectral import Spectral
 from convexreg.atoms.square_over_linear import SquareOverLinear
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import (
+from convexreg.symbolic.expressions import (
     CLOSED,
     PRODUCT,
     Acts,
@@ -43,10 +43,10 @@ from convexreg.derivations.expressions import (
     group_index,
     raised,
 )
-from convexreg.derivations.facts.record import Conjugate, Facts, facts_of
-from convexreg.derivations.layout import prose
-from convexreg.derivations.names import Names
-from convexreg.derivations.operations import (
+from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
+from convexreg.symbolic.layout import prose
+from convexreg.symbolic.names import Names
+from convexreg.symbolic.operations import (
     LARGEST,
     NORM1,
     NORM2,
@@ -61,7 +61,7 @@ from convexreg.derivations.operations import (
     row_by_row,
     total,
 )
-from convexreg.derivations.perspectives import (
+from convexreg.symbolic.perspectives import (
     BLOCK_LOG_RATIO,
     EXP_OVER,
     LOG_RATIO,
@@ -72,7 +72,7 @@ from convexreg.derivations.perspectives import (
     power_over,
     transposed_matrices,
 )
-from convexreg.derivations.writing import written
+from convexreg.symbolic.writing import written
 
 LOG_SUM_EXP = on_blocks(
     "log(1ᵀexp(@0))",

@@ -20,7 +20,7 @@ import numpy as np
 
 from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
-from convexreg.derivations.factors import SAME_NUMBER, Factor, as_fraction, exponent
+from convexreg.symbolic.factors import SAME_NUMBER, Factor, as_fraction, exponent
 
 Groups = tuple[tuple[int, ...], ...]  # the positions of each block in a vector
 GROUP_LETTERS = tuple("ghlopqefabcd")

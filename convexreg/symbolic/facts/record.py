@@ -9,18 +9,9 @@ from typing import Any, NamedTuple
 
 from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import (
-    ONE,
-    ZERO,
-    Acts,
-    Call,
-    Expr,
-    Groups,
-    Operation,
-    Relation,
-)
-from convexreg.derivations.names import Names
-from convexreg.derivations.operations import joined_arguments, on_whole
+from convexreg.symbolic.expressions import ONE, ZERO, Acts, Call, Expr, Groups, Operation, Relation
+from convexreg.symbolic.names import Names
+from convexreg.symbolic.operations import joined_arguments, on_whole
 
 
 class Conjugate(NamedTuple):

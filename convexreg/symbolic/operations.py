@@ -10,7 +10,7 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import (
+from convexreg.symbolic.expressions import (
     PRODUCT,
     TIMES,
     Acts,

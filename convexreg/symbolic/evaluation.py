@@ -11,9 +11,9 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
-from convexreg.derivations.expressions import Acts, Call, Expr, Groups, Relation, Sum, Symbol
-from convexreg.derivations.operations import TRANSPOSE, flat
-from convexreg.derivations.writing import written
+from convexreg.symbolic.expressions import Acts, Call, Expr, Groups, Relation, Sum, Symbol
+from convexreg.symbolic.operations import TRANSPOSE, flat
+from convexreg.symbolic.writing import written
 
 Values = Mapping[str, Any]  # of symbols, by the names that are printed
 

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from convexreg.core.console import printable
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import Expr, Symbol
-from convexreg.derivations.writing import joined, listed, summands
+from convexreg.symbolic.expressions import Expr, Symbol
+from convexreg.symbolic.writing import joined, listed, summands
 
 # A term's text is about as wide as its typeset form, and a page takes about so many characters.
 LINE = 62

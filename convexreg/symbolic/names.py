@@ -13,8 +13,8 @@ from scipy import sparse, special
 
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.formula import Formula
-from convexreg.derivations.evaluation import evaluate
-from convexreg.derivations.expressions import (
+from convexreg.symbolic.evaluation import evaluate
+from convexreg.symbolic.expressions import (
     GROUP_LETTERS,
     ONE,
     Expr,
@@ -25,10 +25,10 @@ from convexreg.derivations.expressions import (
     parameter,
     times,
 )
-from convexreg.derivations.factors import SAME_NUMBER, as_fraction
-from convexreg.derivations.layout import prose
-from convexreg.derivations.operations import dot, matmul, spread, total
-from convexreg.derivations.writing import GROUPED
+from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
+from convexreg.symbolic.layout import prose
+from convexreg.symbolic.operations import dot, matmul, spread, total
+from convexreg.symbolic.writing import GROUPED
 
 GREEK = {
     **{"α": "alpha", "β": "beta", "δ": "delta", "ε": "varepsilon", "η": "eta", "θ": "theta"},

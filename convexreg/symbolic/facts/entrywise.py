@@ -17,6 +17,7 @@ from convexreg.atoms.exponential import Exponential
 from convexreg.atoms.falling_power import FallingPower
 from convexreg.atoms.huber import Huber
 from convexreg.atoms.linear import Linear
+from convexreg.atoms.log_cosh import LogCoshAtom
 from convexreg.atoms.negative_log import NegativeLog
 from convexreg.atoms.pinball import Pinball
 from convexreg.atoms.positive_power import PositivePower
@@ -26,7 +27,7 @@ from convexreg.atoms.softplus import Softplus
 from convexreg.atoms.square import Square
 from convexreg.atoms.times_exponential import TimesExponential
 from convexreg.core.formula import Formula
-from convexreg.derivations.expressions import (
+from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
     ZERO,
@@ -39,10 +40,10 @@ from convexreg.derivations.expressions import (
     raised,
     replaced,
 )
-from convexreg.derivations.facts.record import Conjugate, Facts, facts_of
-from convexreg.derivations.layout import prose
-from convexreg.derivations.names import Names, as_letter
-from convexreg.derivations.operations import (
+from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
+from convexreg.symbolic.layout import prose
+from convexreg.symbolic.names import Names, as_letter
+from convexreg.symbolic.operations import (
     ABS,
     EXP,
     GREATER,
@@ -55,7 +56,7 @@ from convexreg.derivations.operations import (
     of_sizes,
     total,
 )
-from convexreg.derivations.perspectives import (
+from convexreg.symbolic.perspectives import (
     EXP_OVER,
     SELF_LOG,
     log_ratio,
@@ -64,8 +65,7 @@ from convexreg.derivations.perspectives import (
     powers_over,
     weighted_mean,
 )
-from convexreg.derivations.writing import relation, written
-from convexreg.losses.log_cosh import LogCoshAtom
+from convexreg.symbolic.writing import relation, written
 
 SOFTPLUS = Operation(
     "log(1 + exp(@0))",
