@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 import convexreg as cr
 from convexreg.core.data import check_data
 from convexreg.families.margin.family import MarginFamily
-from convexreg.families.margin.reference.smo import CACHE_BYTES
+from convexreg.families.margin.reference.kernel_rows import CACHE_BYTES
 
 C, EPSILON, GAMMA = 10.0, 0.5, 0.5
 MODEL = cr.svr(EPSILON, C=C, kernel=cr.RBFKernel(GAMMA))

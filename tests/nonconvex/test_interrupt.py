@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import convexreg as cr
-from convexreg.families.nonconvex.route import relaxation, shortlist
+from convexreg.families.nonconvex.route import boxes, shortlist
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(60, 34)), rng.normal(size=60)
@@ -25,7 +25,7 @@ def test_a_search_in_short_bursts_is_the_same_search(monkeypatch):
 
 @pytest.mark.parametrize(
     ("q", "columns", "compiled"),
-    [(0, 34, shortlist._advance), (0.5, 4, relaxation.relax), (0.5, 4, relaxation.repair)],
+    [(0, 34, shortlist._advance), (0.5, 4, boxes.relax), (0.5, 4, boxes.repair)],
 )
 def test_no_array_is_returned_which_would_make_ctrl_c_a_system_error(q, columns, compiled):
     cr.solve(cr.bridge(q, s=0.5 if q else 8), X[:, :columns], y)

@@ -24,7 +24,7 @@ from convexreg.core.results.solution import Inputs, Solution
 from convexreg.families.local import reference as local_reference
 from convexreg.families.local import smoother, weights
 from convexreg.families.margin import fits, kernel_algebra, kernels, refusals, spaces, tube
-from convexreg.families.margin.reference import widths
+from convexreg.families.margin.reference import smo
 from convexreg.families.ridge import reference as ridge_reference
 from convexreg.families.ridge import route
 from convexreg.families.ridge.certificate import RidgeGap
@@ -221,7 +221,7 @@ FAULTS = {
     "the soft primal at 2C": ("svc", slides, "soft_svc", with_double(2)),
     "the primal at 2ν": ("nu", slides, "nu_svr", with_double(2)),
     "an allowance of 2Cnν": ("nu", tube.ElasticTube, "__init__", afterwards(double_the_allowance)),
-    "SMO at 2ν": ("nu", widths, "smo_within", with_double(0)),
+    "SMO at 2ν": ("nu", smo, "smo_within", with_double(0)),
     "ridge's γ doubled": ("kernel ridge", kernels.RBFKernel, "_between", declared(gamma=0.4)),
     "ridge's problem at 2λ": ("kernel ridge", route, "penalized_kernel_ridge", with_double(2)),
     "ridge's problem at 2s": ("kernel budget", route, "constrained_kernel_ridge", with_double(2)),

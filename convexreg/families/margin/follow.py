@@ -14,7 +14,7 @@ from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.solution import History
 from convexreg.families.margin.certificate import Certified, MarginGap
 from convexreg.families.margin.kernels import RBFKernel
-from convexreg.families.margin.reference import kernel_rows, smo, widths
+from convexreg.families.margin.reference import kernel_rows, smo
 from convexreg.families.margin.spaces import KernelSpace, Space
 from convexreg.solving.method import Effort
 
@@ -31,7 +31,7 @@ def follow_smo(gap: MarginGap, effort: Effort) -> tuple[Certified, History | Non
     X, record = None if implicit else space.features, []
     method: Any = smo.smo
     if tube.allowance is not None:
-        method = functools.partial(widths.smo_within, tube.allowance)
+        method = functools.partial(smo.smo_within, tube.allowance)
     for progress in method(_rows(space), bounds, tube.intercept, limit, X):
         beta, objective, running = progress.beta, np.inf, np.inf
         if not np.isfinite(progress.fit).all():

@@ -12,14 +12,14 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import linalg
 
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.tolerances import LAST_DIGITS
+from convexreg.families.margin.reference.kernel_rows import CACHE_BYTES, RowCache
 from convexreg.families.margin.reference.smo_steps import add_rows, gather, newton_steps, pair_steps
 
-CACHE_BYTES = 384 * 2**20
-_FETCHED_AT_ONCE = 250_000  # kernel entries
 _NEWCOMERS = 400  # violators that join the free rows in a round
 _MAX_WORKING = 3_000
 _RESOLVED = 1e-11  # of the first violation: with more rounding than this, rest proves nothing
@@ -27,6 +27,8 @@ _EARLY_CUT, _LATE_CUT = 0.1, 1e-3  # of the violation in a round; early on, the 
 _EARLY = 0.01  # of the first violation
 _NEAR_NOISE, _MAX_STALLS = 100, 20  # so near rounding, so many rounds without gain end the search
 _DAMPINGS = np.array([8, 1e3, 1e6])  # times the rounding of K, tried in turn until it factors
+_SPENT = 1e-13  # of the allowance: the rounding of Σ|β|
+_NARROWING = (1, 0.5, 0.25, 1 / 16, 1 / 256, 0)  # of the first guess; narrow tubes cost the most
 
 
 class Progress(NamedTuple):
@@ -35,41 +37,6 @@ class Progress(NamedTuple):
     fit: Array  # Kβ, kept up to date step by step
     iterations: int
     settled: bool
-
-
-class RowCache:
-    """The rows of K that were used last. A zero row and column stand after the real ones."""
-
-    def __init__(
-        self, kernel_rows: Callable[[Array], Array], n: int, budget: int = CACHE_BYTES
-    ) -> None:
-        self.kernel_rows, self.n = kernel_rows, n
-        self.diagonal = np.zeros(n + 1)  # of the rows that have been worked on
-        self.capacity = int(np.clip(budget // (8 * (n + 1)), 2, n + 1))
-        self.rows = np.zeros((self.capacity, n + 1))
-        self.slot_of = np.full(n + 1, -1)
-        self.owner, self.used = np.full(self.capacity, -1), np.zeros(self.capacity, dtype=int)
-
-    def slots(self, wanted: Array) -> Array:
-        """Where these rows are in `rows`, until the next call."""
-        now, held = self.used.max() + 1, self.slot_of[wanted]
-        self.used[held[held >= 0]] = now
-        missing = wanted[held < 0]
-        vacated = np.argsort(self.used, kind="stable")[: len(missing)]
-        evicted = self.owner[vacated]
-        self.slot_of[evicted[evicted >= 0]] = -1
-        self.owner[vacated], self.slot_of[missing], self.used[vacated] = missing, vacated, now
-        self.rows[vacated[missing == self.n]] = 0
-        for part in _parts(missing[missing < self.n], max(_FETCHED_AT_ONCE // self.n, 1)):
-            self.rows[self.slot_of[part], : self.n] = self.kernel_rows(part)
-        return self.slot_of[wanted]
-
-    def times(self, beta: Array) -> Array:
-        total, support = np.zeros(self.n + 1), np.flatnonzero(beta)
-        cached_first = support[np.argsort(self.slot_of[support] < 0, kind="stable")]
-        for part in _parts(cached_first, self.capacity):
-            add_rows(total, self.rows, self.slots(part), beta[part])
-        return total
 
 
 def smo(
@@ -222,5 +189,62 @@ def _rebalance(bounds: Array, beta: Array, rows: Array) -> None:
         beta[rows[room.argmax()]] -= beta.sum()
 
 
-def _parts(items: Array, size: int) -> Iterator[Array]:
-    return (items[start : start + size] for start in range(0, len(items), size))
+def smo_within(
+    allowance: float,
+    kernel_rows: Callable[[Array], Array],
+    bounds: Array,
+    balanced: bool,
+    limit: int,
+    X: Matrix | None = None,
+) -> Iterator[Progress]:
+    """For ν-SVR, whose dual is that of ε-SVR at ε = 0 with the constraint Σ|β| ≤ allowance.
+
+    Its multiplier is ε. So SMO solves ε-SVR, each time from the last answer, while a root finder
+    looks for the ε at which Σ|β|, which falls as the tube widens, equals the allowance. The other
+    arguments are those of `smo`, with the bounds of a tube of no width.
+    """
+    y, cache = bounds[0], RowCache(kernel_rows, bounds.shape[1])
+    solved: dict[float, Progress] = {}
+
+    def overspent(epsilon: float) -> float:
+        if epsilon not in solved:
+            widened = bounds + epsilon * np.array([[-1.0], [1.0], [0.0], [0.0]])
+            start = next(reversed(solved.values()), None) if epsilon < widest else None
+            *_, solved[epsilon] = climb(cache, widened, balanced, limit, X, start)
+        # A zero ends the search.
+        return 0.0 if solved[epsilon].iterations >= limit else _excess(solved[epsilon], allowance)
+
+    wide = widest = float(np.abs(y).max())  # it holds every row, so β is 0
+    overspent(widest)
+    guess = np.quantile(np.abs(y), max(1 - allowance / bounds[3].sum(), 0))
+    for narrow in guess * np.array(_NARROWING):
+        if overspent(narrow) >= 0:
+            break
+        wide = narrow
+    if overspent(narrow) > 0:
+        scipy.optimize.brentq(overspent, narrow, wide, xtol=LAST_DIGITS * wide, disp=False)
+    *earlier, last = solved.values()
+    yield from (one for one in earlier if _excess(one, allowance) < 0)
+    # A run that was cut short serves only where no other has gone past the allowance.
+    if last.iterations >= limit and any(_excess(one, allowance) > 0 for one in earlier):
+        solved.popitem()
+    yield _on_the_allowance(solved, allowance)._replace(iterations=last.iterations)
+
+
+def _excess(solution: Progress, allowance: float) -> float:
+    excess = float(np.abs(solution.beta).sum() / allowance - 1)
+    return excess if abs(excess) > _SPENT else 0.0
+
+
+def _on_the_allowance(solved: dict[float, Progress], allowance: float) -> Progress:
+    """Σ|β| may jump past it, if K is singular. Then the answer lies between two solutions."""
+    excess = {epsilon: _excess(one, allowance) for epsilon, one in solved.items()}
+    latest = next(reversed(solved))
+    if not excess[latest] or max(excess.values()) < 0:
+        return solved[latest]
+    wide = min(epsilon for epsilon in solved if excess[epsilon] < 0)
+    narrow = max(epsilon for epsilon in solved if excess[epsilon] > 0)
+    first, second = solved[wide], solved[narrow]
+    share = excess[wide] / (excess[wide] - excess[narrow])
+    beta, coef, fit = (a + share * (b - a) for a, b in zip(first[:3], second[:3], strict=True))
+    return Progress(beta, coef, fit, 0, first.settled and second.settled)

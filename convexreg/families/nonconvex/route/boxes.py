@@ -1,4 +1,10 @@
-"""Branch and bound for q > 0, on the range of each coefficient."""
+"""Branch and bound for q > 0, on the range of each coefficient.
+
+On a box, each coefficient's penalty is replaced by its chords, which lie below it. That convex
+relaxation is compiled. `knots` has a column for each coefficient, and rows for its lower end, the
+point nearest 0, and its upper end. `columns` is Aᵀ. `table` and q hold the fields of the penalty,
+a `Concave`.
+"""
 
 import heapq
 import itertools
@@ -6,11 +12,28 @@ import math
 
 import numpy as np
 
-from convexreg.families.nonconvex.route.relaxation import NEGLIGIBLE, relax, repair
+from convexreg.core.arrays import Array
+from convexreg.core.jit import jit
+from convexreg.core.loops import add_scaled
+from convexreg.core.loops import dot_in_order as dot
+from convexreg.families.nonconvex.route.active_set import (
+    back_substitute,
+    factor,
+    minimize,
+    residual_of,
+    rise_of,
+    rounding_of,
+    total_rise,
+)
+from convexreg.families.nonconvex.route.problem import polished
 from convexreg.families.nonconvex.route.search import Allowance, Search
-from convexreg.families.nonconvex.route.stationary import polished
 
 _LEEWAY = 1e-9  # off the least size of a coefficient, so that rounding cuts off no optimum
+NEGLIGIBLE = 1e-14  # a coefficient below this changes the loss by no more than rounding
+_SPARE = 1e-6  # more than can be spent, so that a box's end and the budget never bind together
+_REPAIRED = 1e-14  # of the budget: a tenth of the rounding that `affords` allows
+_WIDER = 1.001  # than a reach that was worked out, for the rounding of an inverse
+_PRICE, _START, _END, _BEND = range(4)
 
 
 def search_boxes(search: Search, allowance: Allowance) -> None:
@@ -73,3 +96,171 @@ def _split(
     else:
         cut = 2 * at if high > 4 * at else (2 * at + low + high) / 4
     return [(low, cut), (cut, high)]
+
+
+@jit()
+def _cost(table: Array, q: float, j: int, x: float) -> float:
+    size = min(abs(x), table[_END, j])
+    bent = max(size - table[_START, j], 0.0)
+    return table[_PRICE, j] * size**q - table[_BEND, j] * bent**2 / 2 if size else 0.0
+
+
+@jit()
+def _largest_within(table: Array, q: float, j: int, cost: float) -> float:
+    """The largest |x| that costs no more."""
+    size, start = (cost / table[_PRICE, j]) ** (1 / q), table[_START, j]
+    if size <= start:
+        return size
+    left = 1 - 2 * table[_BEND, j] * (size - start) / table[_PRICE, j]
+    return start + 2 * (size - start) / (1 + math.sqrt(left)) if left > 0 else np.inf
+
+
+@jit()
+def _tighten(knots: Array, table: Array, q: float, least: Array, spendable: float) -> float:
+    """Cuts off what is too dear or too small. Returns the box's least P, or ∞ if it is empty."""
+    base = 0.0
+    for j in range(len(least)):
+        if -least[j] < knots[0, j]:
+            knots[0, j] = max(knots[0, j], least[j]) if knots[0, j] > 0 else 0.0
+        if knots[2, j] < least[j]:
+            knots[2, j] = min(knots[2, j], -least[j]) if knots[2, j] < 0 else 0.0
+        if knots[0, j] > knots[2, j]:
+            return np.inf
+        knots[1, j] = min(max(0.0, knots[0, j]), knots[2, j])
+        base += _cost(table, q, j, knots[1, j])
+    if base > spendable:
+        return np.inf
+    for j in range(len(least)):
+        affordable = _cost(table, q, j, knots[1, j]) + ((1 + _SPARE) * spendable - base)
+        most = max(abs(knots[1, j]), _largest_within(table, q, j, affordable))
+        most = most if most >= least[j] else 0.0
+        knots[0, j], knots[2, j] = max(knots[0, j], -most), min(knots[2, j], most)
+    return base
+
+
+@jit()
+def relax(
+    columns: Array,
+    t: Array,
+    noise: Array,
+    table: Array,
+    q: float,
+    least: Array,
+    lam: float,
+    s: float,
+    cutoff: float,
+    knots: Array,
+    v: Array,
+) -> tuple[float, int]:
+    """A lower bound on the box, and the coefficient whose chord is furthest below its penalty.
+
+    Moves v to the relaxation's minimizer, and shrinks the box to where the value can be `cutoff`
+    or less. The bound is that of a dual point, so it holds even if the minimizer was not reached.
+    """
+    p = len(v)
+    base = _tighten(knots, table, q, least, cutoff / lam if lam else s)
+    if base == np.inf:
+        return np.inf, -1
+    slopes = np.zeros((2, p))
+    for j in range(p):
+        v[j] = min(max(v[j], knots[0, j]), knots[2, j])
+        for side in range(2):
+            low, high = knots[side, j], knots[side + 1, j]
+            if high > low:
+                slopes[side, j] = (_cost(table, q, j, high) - _cost(table, q, j, low)) / (
+                    high - low
+                )
+    rises = total_rise(knots, slopes, v)
+    if rises > s - base:
+        for j in range(p):
+            v[j] = knots[1, j] + (v[j] - knots[1, j]) * (s - base) / rises
+    dual, price = minimize(columns, t, noise, knots, slopes, lam, s - base, v)
+
+    residual, rounding = residual_of(columns, t, v), rounding_of(dual)
+    bound = 2 * dot(dual, residual) - dot(dual, dual)
+    bound += price * (base + total_rise(knots, slopes, v) - (0.0 if lam else s))
+    changes = np.zeros((3, p))  # of the dual's linear function, from v to each knot
+    worst, largest = -1, 0.0
+    for j in range(p):
+        downhill, rise = 2 * dot(columns[j], dual), rise_of(knots, slopes, j, v[j])
+        for k in range(3):
+            move, climb = knots[k, j] - v[j], rise_of(knots, slopes, j, knots[k, j]) - rise
+            change = price * climb - downhill * move
+            changes[k, j] = change if abs(change) > rounding * abs(move) else 0.0
+        bound += min(changes[0, j], changes[1, j], changes[2, j])
+        error = _cost(table, q, j, v[j]) - _cost(table, q, j, knots[1, j]) - rise
+        if error > largest and knots[0, j] < v[j] < knots[2, j]:
+            worst, largest = j, error
+    if bound <= cutoff:
+        add_scaled(residual, -1.0, dual)
+        _shrink(columns, noise, changes, cutoff - bound, dot(residual, residual), knots, v)
+    return max(bound, lam * base), worst
+
+
+@jit()
+def _shrink(
+    columns: Array,
+    noise: Array,
+    changes: Array,
+    slack: float,
+    mismatch: float,
+    knots: Array,
+    v: Array,
+) -> None:
+    """Away from v the relaxation rises, along its slopes and by ‖A·move‖². `slack` caps both."""
+    undecided = np.zeros(len(v), np.bool_)
+    for j in range(len(v)):
+        undecided[j] = knots[0, j] < knots[2, j]
+        for k in (0, 2):
+            if changes[k, j] > slack:
+                between = (knots[k, j] - knots[1, j]) * (knots[1, j] - v[j]) > 0
+                start, height = v[j], 0.0
+                if between and changes[1, j] <= slack:
+                    start, height = knots[1, j], changes[1, j]
+                end, top = knots[k, j], changes[k, j]
+                if between and changes[1, j] > slack:
+                    end, top = knots[1, j], changes[1, j]
+                knots[k, j] = start + (end - start) * (slack - height) / (top - height)
+    chosen, _, L, independent = factor(columns, noise, undecided)
+    if independent:
+        squares = np.zeros(len(chosen))
+        for k in range(len(chosen)):
+            column = np.zeros(k + 1)
+            column[k] = 1.0
+            back_substitute(L, column, k + 1)
+            for i in range(k + 1):
+                squares[i] += column[i] ** 2
+        for k, j in enumerate(chosen):
+            reach = _WIDER * (math.sqrt(slack) + math.sqrt(mismatch)) * math.sqrt(squares[k])
+            knots[0, j] = max(knots[0, j], v[j] - reach)
+            knots[2, j] = min(knots[2, j], v[j] + reach)
+
+
+@jit()
+def repair(
+    columns: Array, t: Array, table: Array, q: float, lam: float, s: float, v: Array
+) -> float:
+    """Brings v within the budget, where that raises the loss least, and returns its value.
+
+    Only a power has a budget. It works in place, because on Ctrl-C Numba turns an array in a tuple
+    into a SystemError.
+    """
+    residual, costs = residual_of(columns, t, v), np.zeros(len(v))
+    while True:
+        spent = 0.0
+        for j in range(len(v)):
+            costs[j] = _cost(table, q, j, v[j])
+            spent += costs[j]
+        if spent <= s * (1 + _REPAIRED):
+            return dot(residual, residual) + lam * spent
+        cheapest, target, rate = -1, 0.0, np.inf
+        for j in range(len(v)):
+            if v[j]:
+                freed = min(costs[j], spent - s)
+                smaller = v[j] * (1 - freed / costs[j]) ** (1 / q) if q else 0.0
+                move = smaller - v[j]
+                harm = move * (move - 2 * dot(columns[j], residual)) / freed
+                if cheapest < 0 or harm < rate:
+                    cheapest, target, rate = j, smaller, harm
+        add_scaled(residual, v[cheapest] - target, columns[cheapest])
+        v[cheapest] = target if abs(target) > NEGLIGIBLE else 0.0

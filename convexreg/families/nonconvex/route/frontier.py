@@ -15,9 +15,8 @@ import numpy as np
 
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.tolerances import DEFAULT_TOL
-from convexreg.families.nonconvex.route.problem import Point, UnitProblem
+from convexreg.families.nonconvex.route.problem import Point, UnitProblem, multiplier, polished
 from convexreg.families.nonconvex.route.search import Allowance, Search
-from convexreg.families.nonconvex.route.stationary import multiplier, polished
 from convexreg.families.nonconvex.route.subsets import search_subsets
 
 MAX_COLUMNS_AT_ZERO = 64  # at q = 0, unless few subsets are small enough to matter

@@ -1,9 +1,13 @@
-"""The problem in units of its own, in which every column and the target have length 1."""
+"""The problem in units of its own, in which every column and the target have length 1.
+
+For q > 0, Newton's method takes a point to the nearest one that is stationary.
+"""
 
 from __future__ import annotations
 
 import copy
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +25,9 @@ MAX_DENSE_ENTRIES = 25_000_000
 _LARGEST = 1e15
 _CLEARLY = 1 + 1e-9  # larger by more than rounding
 _OVERSPENT = 1e-13  # of a budget: the rounding of a sum of powers
+_STEPS = 40
+_STEPS_ON_PIECES = 5  # on the right pieces of SCAD or MCP, one whole step is exact
+_LAST_STEP = 1e-10  # Newton's method squares its error, so the next step would be rounding
 
 
 class Point(NamedTuple):
@@ -177,3 +184,54 @@ def _dense(model: Regularized, data: Dataset) -> Reduced:
         return reduced
     check_dense_size(data.rows, data.p)
     return reduce(model, Dataset(data.X.toarray(), data.y, data.weights))
+
+
+def multiplier(problem: UnitProblem, v: Array) -> float:
+    """The λ at which v is nearest to stationary on its support."""
+    on = np.flatnonzero(v)
+    slopes = np.sign(v[on]) * problem.shape.slopes(v)[on]
+    return max(float(problem.downhill(v)[on] @ slopes / (slopes @ slopes)), 0.0)
+
+
+def polished(problem: UnitProblem, start: Point, lam: float, s: float) -> Point:
+    """The stationary point near `start` with the same signs, unless it is worse."""
+    on = np.flatnonzero(start.v)
+    if not len(on):
+        return start
+    with np.errstate(all="ignore"):
+        price = lam if s == math.inf else multiplier(problem, start.v)
+        coef = _newton(problem, on, start.v[on], price, s)
+    if coef is None:
+        return start
+    v = np.zeros(problem.size)
+    v[on] = coef
+    end, value = problem.point(v), start.value(lam)
+    rounding = 8 * EPS * (value + math.sqrt(value) * (1 + np.abs(coef).sum()))
+    return end if problem.affords(end, s) and end.value(lam) <= value + rounding else start
+
+
+def _newton(problem: UnitProblem, on: Array, coef: Array, price: float, s: float) -> Array | None:
+    """Steps are relative, since the coefficients of one point can differ by many powers of ten."""
+    A, shape, count = problem.A[:, on], problem.shape.on(on), len(on)
+    gram, jacobian, missed = 2 * A.T @ A, np.zeros((count + 1, count + 1)), np.zeros(count + 1)
+    jacobian[-1, -1] = s == math.inf  # without a budget, the price stays
+    signs = np.sign(coef)
+    for _ in range(_STEPS_ON_PIECES if problem.levels_off else _STEPS):
+        slopes = signs * shape.slopes(coef)
+        jacobian[:-1, :-1] = gram * coef + np.diag(price * signs * shape.growths(coef))
+        jacobian[:-1, -1] = slopes
+        missed[:-1] = 2 * A.T @ (problem.t - A @ coef) - price * slopes
+        if s < math.inf:
+            jacobian[-1, :-1], missed[-1] = slopes * coef / s, 1 - shape.values(coef).sum() / s
+        try:
+            step = np.linalg.solve(jacobian, missed)
+        except np.linalg.LinAlgError:
+            return None
+        longest = np.abs(step[:-1]).max()
+        if not np.isfinite(longest):
+            return None
+        step /= max(1, 2 * longest)
+        coef, price = coef * (1 + step[:-1]), price + step[-1]
+        if longest < _LAST_STEP:
+            break
+    return coef

@@ -10,8 +10,7 @@ import numpy as np
 from scipy import linalg
 
 from convexreg.core.arrays import Array
-from convexreg.families.nonconvex.route.problem import Point, UnitProblem
-from convexreg.families.nonconvex.route.stationary import polished
+from convexreg.families.nonconvex.route.problem import Point, UnitProblem, polished
 
 # (A, t, slopes, s) ↦ argmin ‖Av − t‖² + Σ slopes·|v|, or with s, argmin ‖Av − t‖² s.t. that sum ≤ s
 Lasso = Callable[[Array, Array, Array, float | None], Array]
@@ -82,7 +81,7 @@ class Reweighting:
 
     def _within(self, s: float) -> Point:
         """A start for a budget: the best of the penalized fits around it, cut down to size."""
-        from convexreg.families.nonconvex.route.relaxation import repair
+        from convexreg.families.nonconvex.route.boxes import repair
 
         problem = self.problem
         starts = [problem.best_single]
