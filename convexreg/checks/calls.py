@@ -1,6 +1,6 @@
 """Calls the user's function, and turns whatever goes wrong in it into a verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,6 +46,20 @@ def call(f: Callable, *arguments: Any, name: str = "f") -> Any:
         raise Fault(f"{name} raised {type(error).__name__} ({message})") from error
 
 
+def overflows(f: Callable, *arguments: Any) -> bool:
+    """Whether a number grows too large for a float inside the function."""
+
+    def strictly(*own: Any) -> Any:
+        with np.errstate(over="raise"):
+            return f(*own)
+
+    try:
+        call(strictly, *arguments)
+    except Fault as fault:
+        return isinstance(fault.__cause__, FloatingPointError | OverflowError)
+    return False
+
+
 def pair(returned: Any, meaning: str) -> tuple[Any, Any]:
     if not isinstance(returned, tuple | list) or len(returned) != 2:
         raise Fault(f"f must return {meaning}, but returned {_kind(returned)}")
@@ -67,6 +81,19 @@ def numbers(returned: Any, name: str, shape: tuple[int, ...], infinite: bool = F
     if not infinite and np.isinf(array).any():
         raise Fault(f"{name} is infinite")
     return array.astype(float).reshape(shape)
+
+
+def constant_of(answers: Sequence[Any], noise: Any = 0.0) -> float | None:
+    """The one number that all the answers consist of, as a stub's do.
+
+    Very many slips give a constant, so it is evidence of none of them.
+    """
+    first = float(np.ravel(answers[0])[0])
+    for constant in (0.0, first):
+        pairs = zip(answers, np.broadcast_to(noise, len(answers)), strict=True)
+        if all(np.allclose(answer, constant, rtol=0, atol=slack) for answer, slack in pairs):
+            return constant
+    return None
 
 
 def _kind(value: Any) -> str:

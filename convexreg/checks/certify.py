@@ -25,7 +25,7 @@ from convexreg.families.residual.models import ResidualModel
 from convexreg.verbs import effort_for
 
 _NAMED = 3  # failing rows
-NEARLY = 0.05  # the largest miss that is put down to stopping early
+NEARLY = 0.05  # the largest miss that may come of stopping early
 
 
 def certify(
@@ -99,7 +99,7 @@ def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
     else:
         found = explain([(trial, answer)], [grade.miss])
     if grade.breach:
-        near = f"not converged, though within {grade.distance:.0e} of the optimum"
+        near = f"within {grade.distance:.0e} of the optimum, so perhaps not converged"
         cause = found.words if found else near if grade.distance <= NEARLY / 10 else None
         return f"infeasible: {'; '.join(filter(None, (cause, grade.breach)))}."
     if found:
@@ -108,12 +108,12 @@ def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
     if zeros := _wrong_zeros(trial, answer, failing):
         failing.sort(key=lambda row: row.name not in zeros)  # they upset the other rows too
         return f"not optimal: {_listed(zeros)} should not be 0. {gap}.{_in_words(failing)}"
+    advice = "" if isinstance(trial.model, Folded) else "; cr.check_solver tells which"
     if grade.miss <= NEARLY:
         return (
-            f"not converged. {gap}, above tol={trial.tol:g}, and no slip was found that explains "
-            f"it. Run the solver longer, or at a tighter tolerance.{_in_words(failing)}"
+            f"not converged, or the solution of a slightly different problem{advice}. {gap}, above "
+            f"tol={trial.tol:g}, and no slip was found that explains it.{_in_words(failing)}"
         )
-    advice = "" if isinstance(trial.model, Folded) else "; cr.check_solver tells which"
     return (
         f"not optimal, and no explanation was found. {gap}. The solver has not converged or "
         f"solves another problem{advice}.{_in_words(failing)}"

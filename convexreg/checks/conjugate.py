@@ -12,10 +12,11 @@ import numpy as np
 
 from convexreg.checks import probing
 from convexreg.checks.accurate import optimize
-from convexreg.checks.calls import Fault, brief, call, numbers
+from convexreg.checks.calls import Fault, brief, call, constant_of, numbers
 from convexreg.checks.diagnosis.laws import simplest
 from convexreg.checks.diagnosis.of_functions import Evidence, Sample
 from convexreg.checks.shapes import far_scales
+from convexreg.checks.subjects import checked
 from convexreg.conic.compiled import Compiled, value_of
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
@@ -122,10 +123,15 @@ def check_conjugate(f: Callable, penalty: Penalty | Loss) -> Check:
 
     f: must return infinity where that has no upper limit.
     penalty: P. It may also be a loss: then P is its sum over the residuals, and z has an entry for
-        each of them.
+        each of them. A loss such as `Hinge` is of the predictions, at y = 1; write `f(z, y)` to be
+        given others.
     """
     arguments.function("f", f, "lambda z: z @ z / 4")
-    if not (penalty := probing.check_penalty(penalty)).convex:
+    return checked(_check, f, penalty, "z")
+
+
+def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
+    if not penalty.convex:
         raise ValueError(
             f"check_conjugate needs a convex penalty, got {penalty}, whose conjugate is 0 at z = 0 "
             "and infinite elsewhere. Use check_prox for it."
@@ -140,7 +146,11 @@ def check_conjugate(f: Callable, penalty: Penalty | Loss) -> Check:
     # A conjugate's domain includes its edge, and floats hold these points exactly.
     edge = [p for p in probes if p.on_edge and p.true < np.inf and not (p.z % 0.25).any()]
     if failures := [probe for probe in probes if probe.wrong]:
-        shown, found = examination.simplest(failures), examination.explain(probes)
+        search = search and constant_of([probe.yours for probe in probes]) is None
+        shown, found = (
+            examination.simplest(failures),
+            examination.explain(probes) if search else None,
+        )
     elif len(edge) >= 3 and all(probe.yours == np.inf for probe in edge):
         shown = min(edge, key=lambda probe: len(probe.z))
         found = "the edge of the domain is left out, as by < in place of ≤", ""
@@ -235,8 +245,6 @@ class _Examination:
 
     def explain(self, probes: Sequence[_Probe]) -> tuple[str, str] | None:
         """The slip in words, and the formulas that show it."""
-        if all(probe.yours == np.inf for probe in probes):
-            return "it is infinite everywhere, even in the domain (allow for rounding in an ==)", ""
         usable = [probe for probe in probes if not probe.excused]
         usable.sort(key=lambda probe: (not probe.wrong, *probing.plainness(probe.z)))
         with contextlib.suppress(Fault):
@@ -284,6 +292,10 @@ def _mends(mended: Callable[[Array], float], probes: Sequence[_Probe]) -> bool:
 
 
 def _unexplained(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
+    if (constant := constant_of([probe.yours for probe in probes])) == np.inf:
+        return "it is infinite everywhere, even in the domain (allow for rounding in an ==)"
+    if constant is not None:
+        return f"it returns {brief(constant)} whatever it is given"
     kinds = {
         "it is finite where the conjugate is infinite": lambda p: p.true == np.inf,
         "it is infinite where the conjugate is finite": lambda p: p.yours == np.inf,

@@ -40,7 +40,8 @@ class Symptoms:
         # A slip in one branch leaves the other problems exact, and no descent ends far from 0.
         inexact = self.misses[self.misses > _EXACT]
         far = max(trial.grade(answer).distance for trial, answer in self.attempts) > 10
-        if (len(inexact) < len(self.misses) / 2 and np.sum(inexact < CLOSE) < 2) or far:
+        branches = len(inexact) < len(self.misses) / 2 or self._solves_a_coupled_problem()
+        if (branches and np.sum(inexact < CLOSE) < 2) or far:
             return None
         if easy <= max(SKEW**1.5 * hard, CLOSE / 30) or self._fades_out_of_proportion():
             return "the error fades as the columns become less correlated"
@@ -54,6 +55,22 @@ class Symptoms:
         if self._solves_only_tiny_problems():
             return "it is right on the smallest problems only"
         return None
+
+    def _solves_a_coupled_problem(self) -> bool:
+        """A few steps may find one coefficient exactly, but not three on correlated columns."""
+        pairs = zip(self.attempts, self.misses, strict=True)
+        exact = (t for (t, _), miss in pairs if miss <= _EXACT and isinstance(t.model, Regularized))
+        return any(np.count_nonzero(trial.truth.coef) >= 3 for trial in exact)
+
+    def _is_exact_without_noise(self) -> bool:
+        """Then it can invert the columns' correlations, whichever rows or loss it uses."""
+        tall = (trial for trial, _ in self.attempts if trial.data.p < trial.data.rows)
+        trial = max(tall, key=lambda each: np.count_nonzero(each.truth.coef))
+        if not (isinstance(trial.model, Regularized) and trial.model.loss.of_residuals):
+            return False
+        fitted = replace(trial.given, y=trial.data.y - trial.residuals(trial.truth))
+        clean = self.problems.tuned(fitted, _VANISHED / 100, np.random.default_rng(0))
+        return any(each.grade(self.run(each)).miss <= _EXACT for each in clean)
 
     def _fades_out_of_proportion(self) -> bool:
         """After k steps the error goes as the k-th power of the skew, or levels off."""
@@ -82,29 +99,40 @@ class Symptoms:
 
     def _is_part_of_the_way(self) -> bool:
         """Short steps on orthogonal columns cover a fraction of w, however faint the penalty."""
-        fractions = []
-        for trial in self.problems.planned(_FAINT, skew=0.0):
-            w, true = self.run(trial).coef, trial.truth.coef
-            fractions.append(fraction := w @ true / (true @ true) if true.any() else np.nan)
-            allowed = (trial.size(w - true) + CLOSE * trial.unit) / 10
-            if not trial.size(w - fraction * true) <= allowed:
-                return False
+        fractions = [_fraction(t, self.run(t)) for t in self.problems.planned(_FAINT, skew=0.0)]
         within = all(0.02 < fraction <= 1 + CLOSE for fraction in fractions)
-        return within and min(fractions, default=1) < 1 - CLOSE / 2
+        if not (within and min(fractions, default=1) < 1 - CLOSE / 2):
+            return False
+        # On correlated columns, steps do not head straight for w, as a stray factor does.
+        return any(np.isnan(_fraction(t, self.run(t))) for t in self.problems.planned(_FAINT))
 
     def _is_erratic(self, attempts: Sequence[Attempt]) -> bool:
         rng, erratic = np.random.default_rng(0), 0
         for trial, answer in attempts[:4]:
-            data, order = trial.given, rng.permutation(trial.given.rows)
+            data = trial.given
+            # The ends stay, since a slip of one in an index shows there.
+            order = np.r_[0, 1 + rng.permutation(data.rows - 2), data.rows - 1]
             nudge = _NUDGE * trial.unit * rng.standard_normal(data.rows)
             labels = trial.model.classifies or (data.y % 1 == 0).all()  # or counts
             nudged = data if labels else replace(data, y=data.y + nudge)
             linear = kernel_of(trial.model) is None
-            other = Trial(trial.model, nudged.take(order) if linear else nudged)
+            other = Trial(trial.declared, nudged.take(order) if linear else nudged)
             error = answer.coef - trial.truth.coef
             change = self.run(other).coef - other.truth.coef - error
             erratic += trial.size(change) > max(trial.size(error) / 4, CLOSE * trial.unit / 10)
-        return erratic >= 2
+        # A formula that treats the rows unequally depends on their order too.
+        return erratic >= 2 and not (self._ignores_a_row() or self._is_exact_without_noise())
+
+    def _ignores_a_row(self) -> bool:
+        trial, answer = min(self.attempts, key=lambda attempt: attempt[0].data.rows)
+
+        def shows(row: int, factor: float) -> bool:
+            X = trial.given.X * np.where(np.arange(trial.data.rows) == row, factor, 1)[:, None]
+            moved = self.run(Trial(trial.declared, replace(trial.given, X=X))).coef
+            return trial.size(moved - answer.coef) > _EXACT * trial.size(answer.coef)
+
+        rows = range(trial.data.rows) if kernel_of(trial.model) is None else ()
+        return any(not (shows(row, -20) or shows(row, 20)) for row in rows)
 
     def _solves_only_tiny_problems(self) -> bool:
         """Where the loss has kinks, it is fewer rows that make a problem easy."""
@@ -113,3 +141,11 @@ class Symptoms:
             return False
         misses = [trial.grade(self.run(trial)).miss for trial in self.problems.tiny(least_width=2)]
         return bool(misses and np.median(misses) <= min(CLOSE, np.median(self.misses) / 30))
+
+
+def _fraction(trial: Trial, answer: Answer) -> float:
+    """The multiple of the true coefficients that the answer is, or NaN."""
+    w, true = answer.coef, trial.truth.coef
+    fraction = w @ true / (true @ true) if true.any() else np.nan
+    allowed = (trial.size(w - true) + CLOSE * trial.unit) / 10
+    return fraction if trial.size(w - fraction * true) <= allowed else np.nan

@@ -6,7 +6,7 @@ import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -23,6 +23,7 @@ from convexreg.checks.calls import (
     pair,
 )
 from convexreg.checks.controls import confirmed_slip, telling_trials
+from convexreg.checks.diagnosis.explain import UNSOLVABLE
 from convexreg.checks.diagnosis.factors import parameter_symbols, shape_factors
 from convexreg.checks.diagnosis.laws import best_law
 from convexreg.checks.diagnosis.of_duals import slip_in_dual, slip_in_recovery
@@ -30,14 +31,17 @@ from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.problems import Problems
 from convexreg.checks.solver import (
     how_far,
+    on_hard_problems,
     smallest_counterexample,
     smallest_fault,
+    stub_verdict,
     worst_first,
 )
 from convexreg.checks.trial import CLOSE, Answer, Trial, check_fitted_once
 from convexreg.conic.compiled import Compiled, quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
+from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
 from convexreg.core.results.check import Check
@@ -46,12 +50,14 @@ from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
 
 SAME_VALUE = 1e-6  # relative; a hundred times the gap of either solve
+_MOVE = 3e-3  # of X: far above the noise in a value, and too short for more than a parabola to show
 
 
 class _Solved(NamedTuple):
     answer: Answer | None  # None where f gives no recover()
     value: float  # as a maximum: a minimum has its sign changed
     minimizes: bool
+    constant: float = 0.0  # the part of the value that is there when all variables are 0
 
 
 def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
@@ -60,8 +66,9 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
     f: `f(X, y, model)` returns `(problem, recover)`. Once that CVXPY problem is solved, `recover()`
         must give coef, or with a kernel one β for each row. If f returns the problem alone, only
         its optimal value is checked.
-    strict: if False, your dual may minimize the negative, scale its objective or drop a constant,
-        and the result says so. If True, its maximum must equal the primal's minimum.
+    strict: if False, your dual may have any objective with the same solution: it may minimize the
+        negative, scale it or drop a constant, and the result says so. If True, its maximum must
+        equal the primal's minimum.
     """
     strict = arguments.flag("strict", strict)
     arguments.function("f", f, "lambda X, y, model: (problem, recover)")
@@ -82,14 +89,22 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
         verdict = smallest_fault(problems, functools.partial(_solve, f), *unbounded)
         slip = _slip_if_unbounded(f, problems, dict(zip(trials, values, strict=True)))
         return _with_slip(verdict, slip, "So the dual is unbounded on some problems.")
-    relation, slip = _relation(values, trials), None
-    if not (relation or _relation(-values, trials)):  # the second would be a primal
+    relation, slip, is_primal = _relation(values, trials), None, False
+    if not relation:
+        trend = _trend(f, dict(zip(trials, solved, strict=True)))
+        is_primal = trend < 0 or bool(_relation(-values, trials))
+        relation = _RISING if trend > 0 else None
+    if not (relation or is_primal) and _recovers_from_the_solution(f, trials, solved):
+        relation = f"not {_EQUAL}, which leaves the solution as it is"
+    if not (relation or is_primal):
         slip = slip_in_dual(trials, _conventions(values, trials))
 
     def run(trial: Trial) -> Answer:
         return _solve(f, trial).answer or trial.truth
 
     attempts = [(t, one.answer or t.truth) for t, one in zip(trials, solved, strict=True)]
+    if (failure := stub_verdict(problems, run, attempts)) is not None:
+        return _with_slip(failure, slip)
     found, attempts = confirmed_slip(attempts, problems.fresh(), run)
     attempts, grades = worst_first(attempts)
     if found or not grades[0].miss <= CLOSE:
@@ -110,7 +125,7 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
             slip, effect = slip_in_recovery(attempts), "The dual itself has the right value."
         return _with_slip(verdict, slip, effect)
     if relation is None:
-        return _with_slip(_wrong_value(values, trials), slip)
+        return _with_slip(_wrong_value(values, trials, is_primal), slip)
     negated = "minus its minimum" if solved[0].minimizes else "its maximum"
     words = f"{'w is recovered, and ' if solved[0].answer else ''}{negated} is {relation}"
     if strict and (relation != _EQUAL or solved[0].minimizes):
@@ -122,7 +137,73 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
                 values * (-1) ** solved[0].minimizes, trials
             ).counterexample,
         )
-    return Check(ok=True, diagnosis=f"correct on {len(trials)} problems: {words}.")
+    misses = [grade.miss for grade in grades]
+    if solved[0].answer:  # recover() may take the same shortcuts as a solver
+        with contextlib.suppress(ConvergenceError):
+            failure, misses = on_hard_problems(problems, run, misses)
+    passed = Check(ok=True, diagnosis=f"correct on {len(misses)} problems: {words}.")
+    return passed if failure is None else failure
+
+
+def _recovers_from_the_solution(
+    f: Callable, trials: Sequence[Trial], solved: Sequence[_Solved]
+) -> bool:
+    """Whether recover() is always right, and could not have been without solving the dual."""
+    pairs = zip(trials, solved, strict=True)
+    if not all(one.answer and trial.grade(one.answer).miss <= CLOSE for trial, one in pairs):
+        return False
+    trial = max(trials, key=lambda each: each.size(each.truth.coef) / each.unit)
+    try:
+        _, recover = call(f, trial.given.X, trial.given.y, trial.declared)
+        early = numbers(call(recover), "", trial.truth.coef.shape)
+    except Fault:
+        return True
+    return trial.grade(Answer(early)).miss > CLOSE
+
+
+def _trend(f: Callable, solved: dict[Trial, _Solved]) -> int:
+    """1 if the dual's value is a rising function of the primal's, −1 if a falling one, or else 0.
+
+    The slope of either value in X is the outer product of its dual and primal solutions. So as X
+    alone changes, the two move together just when the solutions agree, whatever else they hold.
+    """
+    for moved, net in ((_jittered, False), (_mixed, False), (_jittered, True)):
+        with contextlib.suppress(Fault, *UNSOLVABLE):
+            signs = set()
+            for trial, one in solved.items():
+                rng = np.random.default_rng(0)
+                near = [Trial(trial.declared, moved(trial.given, _MOVE, rng)) for _ in range(3)]
+                every = [one, *(_solve(f, each) for each in near)]
+                values = np.array([each.value - net * each.constant for each in every])
+                signs.add(sign := _slope_sign([trial, *near], values))
+                if np.isnan(sign):
+                    break
+            if signs - {0} in ({1}, {-1}):
+                return int(sum(signs))
+    return 0
+
+
+def _jittered(data: Dataset, by: float, rng: Any) -> Dataset:
+    """Each entry of X changes by about this share, in a way that keeps a kernel matrix valid."""
+    r = rng.standard_normal(max(data.X.shape))
+    return Dataset(data.X * (1 + by * np.outer(r[: data.rows], r[: data.p])), data.y)
+
+
+def _mixed(data: Dataset, by: float, rng: Any) -> Dataset:
+    """The columns keep their span, and so does a dropped constant such as the least RSS."""
+    return Dataset(data.X @ (np.eye(data.p) + by * rng.standard_normal((data.p, data.p))), data.y)
+
+
+def _slope_sign(trials: Sequence[Trial], values: Array) -> float:
+    """Of the values against the primal optima: 0 if neither moves, and NaN if no curve fits."""
+    primal = np.array([trial.best.objective for trial in trials])
+    noise = SAME_VALUE / 10 * (np.abs(values).max() + trials[0].unit ** 2 / 100)
+    if np.ptp(primal) <= SAME_VALUE * (np.abs(primal).max() + trials[0].unit ** 2 / 100):
+        return 0 if np.ptp(values) <= 1e3 * noise else np.nan
+    powers = np.vander((primal - primal.mean()) / np.ptp(primal), 3)
+    curve = np.linalg.lstsq(powers, values)[0]
+    fits = np.abs(powers @ curve - values).max() <= CLOSE / 10 * np.ptp(values) + noise
+    return np.sign(curve[1]) * (np.ptp(values) > noise) if fits and np.ptp(values) else np.nan
 
 
 def _slip_if_unbounded(f: Callable, problems: Problems, known: dict[Trial, float]) -> Slip | None:
@@ -178,10 +259,19 @@ def _solve(f: Callable, trial: Trial) -> _Solved:
     if recover is not None:
         given = call(recover, name="recover")
         answer = Answer(numbers(given, "what recover() gives", trial.truth.coef.shape))
-    return _Solved(answer, -value if minimizes else value, minimizes)
+    sign = -1 if minimizes else 1
+    return _Solved(answer, sign * value, minimizes, sign * _at_zero(trusted))
+
+
+def _at_zero(problem: cp.Problem) -> float:
+    for variable in problem.variables():
+        variable.save_value(np.zeros(variable.shape))
+    with quietly():
+        return float(np.nan_to_num(problem.objective.value, posinf=0, neginf=0))
 
 
 _EQUAL = "the primal optimum"
+_RISING = f"a rising function of {_EQUAL}, so it has the same maximizer"
 
 
 def _relation(values: Array, trials: Sequence[Trial]) -> str | None:
@@ -222,11 +312,11 @@ def _constants(trials: Sequence[Trial]) -> dict[str, Array]:
     }
 
 
-def _wrong_value(values: Array, trials: Sequence[Trial]) -> Check:
+def _wrong_value(values: Array, trials: Sequence[Trial], is_primal: bool = False) -> Check:
     primal = np.array([trial.best.objective for trial in trials])
     k = int(np.argmax(np.abs(values - primal) / (np.abs(values) + np.abs(primal) + 1e-300)))
     cause = "no explanation was found"
-    if _relation(-values, trials):
+    if is_primal:
         cause = "it is a minimum with the primal's value, so this is the primal and not its dual"
     return Check(
         ok=False,

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.checks.calls import Fault, arguments_of, brief, call, numbers, pair
+from convexreg.checks.calls import Fault, arguments_of, brief, call, constant_of, numbers, pair
 from convexreg.checks.diagnosis.of_gradients import Probe, slip_in_gradient
 from convexreg.checks.probing import bends
 from convexreg.checks.problems import PLANS, Problems
@@ -93,10 +93,12 @@ def check_gradient(f: Callable, model: Model) -> Check:
         corners = f", {kinks} of them at kinks, where any subgradient is right" * bool(kinks)
         return Check(ok=True, diagnosis=f"correct at {len(probes)} points{corners}.")
     shown = _by_hand(f, problems, failures[0]) or min(failures, key=lambda probe: not probe.smooth)
-    found, true = _slip(f, problems, probes), _subgradient(shown)
+    stub, true = _as_a_stub(probes), _subgradient(shown)
+    found = None if stub else _slip(f, problems, probes)
+    words = found or stub
     return Check(
         ok=False,
-        diagnosis=f"wrong: {found}" if found else f"wrong{_where(probes, failures, shown)}.",
+        diagnosis=f"wrong: {words}" if words else f"wrong{_where(probes, failures, shown)}.",
         explained=bool(found),
         counterexample=_arguments(shown.terms, shown.x)
         | {
@@ -104,6 +106,13 @@ def check_gradient(f: Callable, model: Model) -> Check:
             "true": (true[:-1].round(6), round(float(true[-1]), 6)),
         },
     )
+
+
+def _as_a_stub(probes: Sequence[_Probe]) -> str | None:
+    if (constant := constant_of([probe.yours[:-1] for probe in probes])) is not None:
+        return f"dw is {brief(constant)} whatever f is given."
+    unchanged = all(np.array_equal(probe.yours[:-1], probe.x[:-1]) for probe in probes)
+    return "dw is w unchanged." if unchanged else None
 
 
 def _why_no_gradient(model: Any) -> str | None:

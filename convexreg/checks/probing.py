@@ -20,22 +20,9 @@ from convexreg.core.data import Dataset
 from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.vetting import vet
-from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 
 ROUNDING = 1e-9  # relative: a change this small may be the error of a solve
-
-
-def check_penalty(penalty: Any) -> Penalty:
-    """A loss is checked as a function of the residuals, which then stand in the place of w."""
-    if isinstance(loss := penalty, Loss):
-        return Penalty(lambda r: loss.total_at(r, np.zeros(r.size), None), name=loss.label)
-    if not isinstance(penalty, Penalty):
-        raise ValueError(
-            f"penalty must be a Penalty or a Loss, got {penalty!r}. Use cr.Penalty(lambda w: ...), "
-            "an entry of cr.penalties or cr.losses, or a model's .penalty or .loss."
-        )
-    return penalty
 
 
 def probe_lengths(penalty: Penalty) -> list[int]:

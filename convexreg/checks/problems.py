@@ -106,7 +106,7 @@ class Problems:
         widths = widths or self.widths
         for seed, plan in enumerate(plans, first_seed):
             rng, p = np.random.default_rng(seed), widths[seed % len(widths)]
-            X = _columns(rng, plan.rows + 4 * max(p - 6, 0), p, skew * plan.correlation, skew)
+            X = columns(rng, plan.rows + 4 * max(p - 6, 0), p, skew * plan.correlation, skew)
             y = _response(rng, X, skew) * plan.scale
             yield from self._posed(X * plan.spread, y, plan.strength, rng)
 
@@ -155,19 +155,19 @@ class Problems:
         self, X: Array, y: Array, strength: float | None, rng: Any, digits: int = 2
     ) -> Iterator[Trial]:
         """The problem on these data, unless it cannot be solved to a certificate."""
-        return self._tuned(self._dataset(X, y), strength, rng, digits)
+        return self.tuned(self.dataset(X, y), strength, rng, digits)
 
-    def _tuned(
-        self, data: Dataset, strength: float | None, rng: Any, digits: int = 2
+    def tuned(
+        self, data: Dataset, strength: float | None, rng: Any, digits: int = 2, model: Any = None
     ) -> Iterator[Trial]:
         with contextlib.suppress(InfeasibleError, ConvergenceError):
-            model = self.model
+            model = model or self.model
             if strength is not None:
                 model = tuned(model, data, strength, rng, digits)
             if (trial := Trial(model, data)).best.converged:
                 yield trial
 
-    def _dataset(self, X: Array, y: Array) -> Dataset:
+    def dataset(self, X: Array, y: Array) -> Dataset:
         model = self.model
         if isinstance(model, Margin) and model.classifies:
             score = X[:, 0] - X[:, -1] / 2 - model.intercept * np.median(X[:, 0] - X[:, -1] / 2)
@@ -176,7 +176,7 @@ class Problems:
             if model.C is not None:
                 y[2::5] *= -1  # and points on its wrong side
         elif hasattr(model, "loss") and not model.loss.of_residuals:
-            y = _labels_or_counts(model.loss, y)
+            y = labels_or_counts(model.loss, y)
         if model.pairwise:
             X = RBFKernel(0.3)(X, X)
         return Dataset(X, y)
@@ -184,7 +184,7 @@ class Problems:
     def _try_width(self, p: int) -> None:
         rng = np.random.default_rng(0)
         X = rng.standard_normal((p + 12, p))
-        Trial(self.model, self._dataset(X, X[:, 0]))
+        Trial(self.model, self.dataset(X, X[:, 0]))
 
     def _fits(self, p: int) -> bool:
         if self._lengths and not self._lengths.fits(p):
@@ -258,7 +258,7 @@ class OwnProblems(Problems):
 
     def _on(self, sets: Sequence[Dataset], strengths: Sequence[float | None]) -> list[Trial]:
         rng = np.random.default_rng(len(strengths))
-        posed = (self._tuned(data, k, rng) for data in sets for k in strengths)
+        posed = (self.tuned(data, k, rng) for data in sets for k in strengths)
         return list(itertools.chain.from_iterable(posed))
 
 
@@ -281,7 +281,7 @@ def _beside_a_jump(trial: Trial) -> list[Trial]:
     return []
 
 
-def _columns(rng: Any, n: int, p: int, correlation: float, skew: float) -> Array:
+def columns(rng: Any, n: int, p: int, correlation: float, skew: float) -> Array:
     basis = np.linalg.qr(np.c_[np.ones(n), rng.standard_normal((n, p))])[0][:, 1:] * np.sqrt(n)
     lags = np.abs(np.subtract.outer(np.arange(p), np.arange(p)))
     X = basis @ np.linalg.cholesky(correlation**lags).T * rng.choice([-1, 1], p)
@@ -299,7 +299,7 @@ def _response(rng: Any, X: Array, skew: float) -> Array:
     return (X @ w + skew * rng.choice([-2, 3, 4]) + noise - noise.mean()).round(2)
 
 
-def _labels_or_counts(loss: Any, y: Array) -> Array:
+def labels_or_counts(loss: Any, y: Array) -> Array:
     """Most losses of a user's take 0 and 1. One with no probability has the labels −1 and 1."""
     sizes = np.exp((y - y.mean()) / (2 * y.std() or 1))
     if loss.built_in and not loss.classifies:

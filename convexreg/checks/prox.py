@@ -11,10 +11,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg.checks import probing
-from convexreg.checks.calls import Fault, brief, call, numbers
+from convexreg.checks.calls import Fault, brief, call, constant_of, numbers, overflows
 from convexreg.checks.diagnosis.of_functions import Evidence, Sample, T
 from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.shapes import far_scales
+from convexreg.checks.subjects import checked
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, rounded
@@ -25,6 +26,7 @@ from convexreg.penalties.base import Penalty
 
 TOLERANCE = 1e-4  # relative to the largest entry of v
 _LEAST_MOVED = 5  # probes at which the prox must plainly differ from v
+_MOST_OVERFLOWS = 15  # probes, of about 110
 _FARTHER = 1e3 ** np.arange(1, 7)  # factors on t and v that reach a faint penalty or a far knee
 _FAINT = 2e-3  # a relative error that four printed digits would hardly show
 _ASIDE = 1e-6  # relative: off a threshold, but well within the tolerance
@@ -81,13 +83,18 @@ def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
     """Test whether `f(v, t)` is the w that minimizes ½‖w − v‖² + tP(w), and return a `Check`.
 
     penalty: P. Only its expression is used, not a prox that it was given. It may also be a loss:
-        then P is its sum over the residuals, and v has an entry for each of them.
+        then P is its sum over the residuals, and v has an entry for each of them. A loss
+        such as `Hinge` is of the predictions, at y = 1; write `f(v, t, y)` to be given others.
 
     >>> cr.check_prox(lambda v, t: v / (1 + 2 * t), cr.penalties.SquaredL2()).ok
     True
     """
     arguments.function("f", f, "lambda v, t: v / (1 + 2 * t)")
-    examination = _Examination(f, probing.check_penalty(penalty))
+    return checked(_check, f, penalty, "v, t")
+
+
+def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
+    examination = _Examination(f, penalty)
     try:
         probes = [examination.probe(v, t) for v, t in examination.points()]
         probes += examination.farther(probes)
@@ -100,8 +107,9 @@ def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
         shown = examination.simplest(failures)
         faint = np.abs(shown.yours - shown.true).max() < _FAINT * np.abs(shown.true).max()
         digits = 6 if faint or np.abs(shown.v).max() >= 1e4 else 4
-        found = examination.explain(probes)
-        words = _in_words(found) if found else examination.locate(probes, failures)
+        stub = _as_a_stub(probes)
+        found = examination.explain(probes) if search and not stub else None
+        words = _in_words(found) if found else stub or examination.locate(probes, failures)
         return Check(
             ok=False,
             diagnosis=f"wrong: {words}. At v={brief(shown.v, digits)}, t={shown.t:g}: "
@@ -116,10 +124,18 @@ def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
             f"The prox of {penalty} could be solved at only {judged} of {len(probes)} points, so f "
             "cannot be judged. Do the penalty's constraints contradict each other?"
         )
+    lost = f" It overflowed at {examination.overflows} others." * bool(examination.overflows)
     return Check(
         ok=True,
-        diagnosis=f"correct at {judged} points, with zeros, ties and thresholds among them.",
+        diagnosis=f"correct at {judged} points, with zeros, ties and thresholds among them.{lost}",
     )
+
+
+def _as_a_stub(probes: Sequence[_Probe]) -> str | None:
+    if (constant := constant_of([probe.yours for probe in probes])) is not None:
+        return f"it returns {brief(constant)} whatever it is given"
+    unchanged = all(np.array_equal(probe.yours, probe.v) for probe in probes)
+    return "it returns v unchanged" if unchanged else None
 
 
 def _in_words(slip: Slip) -> str:
@@ -134,6 +150,7 @@ class _Examination:
             lambda p: probing.Expression(penalty, p) if penalty.convex else _Concave(penalty)
         )
         self.marks = self.at(self.lengths[0]).landmarks
+        self.overflows = 0
         self.units = [1.0, *far_scales(self.marks)]
 
     def yours(self, v: Array, t: float) -> Array:
@@ -141,7 +158,13 @@ class _Examination:
         return numbers(call(self.f, v, t), "the result", v.shape)
 
     def probe(self, v: Array, t: float) -> _Probe:
-        return self.graded(v, t, self.yours(v, t))
+        try:
+            return self.graded(v, t, self.yours(v, t))
+        except Fault:  # a right formula such as W(t·exp(v + t)) leaves the floats at extreme points
+            if self.overflows >= _MOST_OVERFLOWS or not overflows(self.f, v, t):
+                raise
+            self.overflows += 1
+            return _Probe(v, t, v, v, np.inf)
 
     def graded(self, v: Array, t: float, yours: Array) -> _Probe:
         known = self.at(len(v))

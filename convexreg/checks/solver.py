@@ -11,13 +11,23 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.checks.calls import Fault, arguments_of, call, numbers, on_problem, pair
+from convexreg.checks.calls import (
+    Fault,
+    arguments_of,
+    brief,
+    call,
+    constant_of,
+    numbers,
+    on_problem,
+    pair,
+)
 from convexreg.checks.controls import by_mutation, confirmed_slip, telling_trials
 from convexreg.checks.convergence import SKEW, Symptoms
 from convexreg.checks.diagnosis.explain import UNSOLVABLE, Explanation, by_jumps
 from convexreg.checks.diagnosis.of_programs import formulas_of_program
 from convexreg.checks.diagnosis.of_solvers import slip_in_solver
 from convexreg.checks.diagnosis.readings import Attempt
+from convexreg.checks.events import hard_problems
 from convexreg.checks.problems import OwnProblems, Problems
 from convexreg.checks.trial import CLOSE, DIVERGED, LOOSE, Answer, Grade, Trial, check_fitted_once
 from convexreg.core import arguments
@@ -55,6 +65,8 @@ def check_solver(f: Callable, model: Model, *, problems: Any = None) -> Check:
 def _judged(
     problems: Problems, run: Callable[[Trial], Answer], attempts: Sequence[Attempt]
 ) -> Check:
+    if (verdict := stub_verdict(problems, run, attempts)) is not None:
+        return verdict
     found, attempts = confirmed_slip(attempts, problems.fresh(), run)
     attempts, grades = worst_first(attempts)
     misses = [grade.miss for grade in grades]
@@ -71,12 +83,14 @@ def _judged(
     # A default stopping rule, such as libsvm's, leaves a few problems just short of CLOSE.
     nearly = evidence and misses[0] <= LOOSE and np.quantile(misses, 0.7) <= CLOSE
     if found is None and (close or nearly):
-        diagnosis = f"correct on {len(attempts)} problems, to a relative error of {misses[0]:.0e}."
-        return Check(ok=True, diagnosis=diagnosis, lam_factor=1.0)
+        verdict, misses = on_hard_problems(problems, run, misses)
+        diagnosis = f"correct on {len(misses)} problems, to a relative error of {max(misses):.0e}."
+        return Check(ok=True, diagnosis=diagnosis, lam_factor=1.0) if verdict is None else verdict
     if evidence:
         return Check(
             ok=False,
-            diagnosis=f"not converged: {how_far(grades)}, and {evidence}. Run it longer.",
+            diagnosis=f"not converged: {how_far(grades)}, and {evidence}. Run it longer. If it has "
+            "no loop, its formula is only a first step.",
             counterexample=_exhibit(*attempts[0]),
         )
     return Check(
@@ -88,6 +102,42 @@ def _judged(
         explained=bool(found and found.firm),
         lam_factor=found and found.lam_factor,
     )
+
+
+def on_hard_problems(
+    problems: Problems, run: Callable[[Trial], Answer], ordinary: Sequence[float]
+) -> tuple[Check | None, list[float]]:
+    """For a function that passed with the `ordinary` misses: any failure, and all the misses."""
+    allowed, misses = LOOSE if max(ordinary) > CLOSE / 30 else CLOSE, list(ordinary)
+    for event, trial in hard_problems(problems):
+        where = f"on a problem in which {event}"
+        try:
+            grade = trial.grade(answer := run(trial))
+        except Fault as fault:
+            return fault.verdict(arguments_of(trial), where), misses
+        if not grade.miss <= allowed:
+            diagnosis = (
+                f"wrong {where}: its coefficients are off by {grade.distance:.2g} times their "
+                f"size. It is right on {len(misses)} others. Does it rule this case out?"
+            )
+            shown = _exhibit(trial, answer)
+            return Check(ok=False, diagnosis=diagnosis, counterexample=shown), misses
+        misses.append(grade.miss)
+    return None, misses
+
+
+def stub_verdict(
+    problems: Problems, run: Callable[[Trial], Answer], attempts: Sequence[Attempt]
+) -> Check | None:
+    """For wrong coefficients that are the same on every problem."""
+    worst = worst_first(attempts)[0][0]
+    noise = [CLOSE * trial.unit / (trial.size(1 + 0 * a.coef) or 1) for trial, a in attempts]
+    constant = constant_of([answer.coef for _, answer in attempts], noise)
+    if constant is None or worst[0].grade(worst[1]).miss <= 10 * CLOSE:
+        return None
+    diagnosis = f"wrong: the coefficients are all {brief(constant) if constant else 'zero'}."
+    shown = smallest_counterexample(problems, run, worst)
+    return Check(ok=False, diagnosis=diagnosis, counterexample=shown)
 
 
 def _run(f: Callable, trial: Trial) -> Answer:

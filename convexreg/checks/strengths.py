@@ -94,3 +94,14 @@ def _third_form(
     priced = Trial(tuned(model.twin, data, strength, rng, digits), data)
     loss = fit_of(priced, priced.truth)
     return model.replace(delta=rounded(loss + abs(loss) / 20, digits + 1))
+
+
+def matched(model: Any, priced: Trial) -> Trial:
+    """The model, in its own form, at the level that goes with a solution of the penalized form."""
+    if isinstance(model, ResidualConstrained):
+        return Trial(model.replace(delta=fit_of(priced, priced.truth)), priced.given)
+    if isinstance(model, dantzig):
+        return Trial(model.replace(lam=priced.model.lam), priced.given)
+    if model.form.budgeted:
+        return Trial(priced.declared.replace(s=spent(priced, priced.truth.coef)), priced.given)
+    return priced

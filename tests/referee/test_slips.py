@@ -94,6 +94,7 @@ def test_a_breakdown_is_the_verdict_where_no_slip_shows(factor, where, breakdown
 def test_answers_that_are_all_zero_get_no_formula():
     result = cr.check_solver(partial(BY_NAME["later: SVC"].right, least=0), cr.svc(C=1))
     assert result.diagnosis == "wrong: the coefficients are all zero."
+    assert not result.explained
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,6 @@ class Evidence:
         forms = self._forms([(tree, "") for tree in pieces.proxes(V, T)])
         whole = forms[0].tree if forms else call(ops.APPLY, symbol("prox"), V, T)
         shortcuts = {
-            "it returns v unchanged": V,
             "it returns v − prox, the part that is removed": V - whole,
             "the sign is flipped on the step, which moves away": 2 * V - whole,
             _DESCENDS: V - T * added(*pieces.slopes(V)),

@@ -1,0 +1,94 @@
+"""A penalty or a loss as a function of one vector, read as `derive` reads it."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from convexreg.checks.problems import labels_or_counts
+from convexreg.conic.compiled import quietly
+from convexreg.core.arrays import Array
+from convexreg.core.results.check import Check
+from convexreg.cvx.reader.samples import USUAL_LENGTH
+from convexreg.losses import Loss
+from convexreg.penalties.base import Penalty
+
+_SCORES = np.array([0.9, -1.3, 2.2, -0.4, 1.5, -2.0, 0.3, -0.8])  # that responses are made from
+
+
+def checked(
+    check: Callable[[Callable, Penalty, bool], Check], f: Callable, subject: Any, call: str
+) -> Check:
+    """The verdict on the plain reading, unless f is right in another that `derive` prints.
+
+    check: takes f, a penalty, and whether to search for a slip.
+    call: the names of f's arguments, without y.
+    """
+    if not isinstance(subject, Penalty | Loss):
+        raise ValueError(
+            f"penalty must be a Penalty or a Loss, got {subject!r}. Use cr.Penalty(lambda w: ...), "
+            "an entry of cr.penalties or cr.losses, or a model's .penalty or .loss."
+        )
+    needs_y = isinstance(subject, Loss) and not subject.of_residuals
+    takes_y = needs_y and _takes_y(f, len(call.split(",")))
+
+    def responses(n: int) -> Array:
+        if takes_y:
+            return np.resize(labels_or_counts(subject, _SCORES), n)
+        return np.full(n, float(needs_y))
+
+    def yours(x: Array, *more: float) -> Any:
+        return f(x, *more, responses(len(x))) if takes_y else f(x, *more)
+
+    plain, *others = readings = list(_readings(subject, responses))
+    # Only the plain reading is worth a search for the slip.
+    tries = (_noted(check(yours, each, False), note) for each, note in readings if others)
+    verdict = next(filter(None, tries), None) or check(yours, plain[0], True)
+    if takes_y and (shown := verdict.counterexample):
+        y = responses(len(next(iter(shown.values()))))
+        return dataclasses.replace(verdict, counterexample=shown | {"y": y})
+    note = f"This is for y = 1. To check other responses, write f({call}, y)."
+    return _noted(verdict, note * (needs_y and not takes_y))
+
+
+def _takes_y(f: Callable, others: int) -> bool:
+    """Whether it has one more argument, which has no default or is called y."""
+    try:
+        more = list(inspect.signature(f).parameters.values())[others : others + 1]
+    except ValueError:  # some functions that are written in C have no signature
+        return False
+    named = (p for p in more if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD))
+    return any(p.default is p.empty or p.name == "y" for p in named)
+
+
+def _readings(subject: Any, y: Callable[[int], Array]) -> Iterator[tuple[Penalty, str]]:
+    def total(r: Any) -> Any:
+        return subject.total_at(r, y(r.size), None)
+
+    plain = Penalty(total, name=subject.label) if isinstance(subject, Loss) else subject
+    yield plain, ""
+    if isinstance(subject, Loss) and 2 * subject.factor(2) == subject.factor(1):
+        summed = Penalty(lambda r: r.size * total(r), name=subject.label)
+        yield summed, "This is for the loss before it is divided by the number of rows."
+    if plain.size is None and plain.convex and _depends_on_length(plain):
+        sized = Penalty(plain.build, size=USUAL_LENGTH, name=plain.label)
+        yield sized, f"This is for {USUAL_LENGTH} entries only."
+
+
+def _depends_on_length(penalty: Penalty) -> bool:
+    """Whether more zeros at the end change what the first entries cost."""
+    with quietly(), contextlib.suppress(ValueError):
+        padded = (np.r_[_SCORES, np.zeros(k * USUAL_LENGTH - len(_SCORES))] for k in (1, 2))
+        short, long = [penalty.value(w) - penalty.value(0 * w) for w in padded]
+        return not np.isclose(short, long, equal_nan=True)
+    return False
+
+
+def _noted(verdict: Check, note: str) -> Check:
+    first, newline, rest = verdict.diagnosis.partition("\n")
+    return dataclasses.replace(verdict, diagnosis=f"{first} {note}".rstrip() + newline + rest)
