@@ -107,21 +107,24 @@ class Symptoms:
         return any(np.isnan(_fraction(t, self.run(t))) for t in self.problems.planned(_FAINT))
 
     def _is_erratic(self, attempts: Sequence[Attempt]) -> bool:
-        rng, erratic = np.random.default_rng(0), 0
-        for trial, answer in attempts[:4]:
-            data = trial.given
-            # The ends stay, since a slip of one in an index shows there.
-            order = np.r_[0, 1 + rng.permutation(data.rows - 2), data.rows - 1]
-            nudge = _NUDGE * trial.unit * rng.standard_normal(data.rows)
-            labels = trial.model.classifies or (data.y % 1 == 0).all()  # or counts
-            nudged = data if labels else replace(data, y=data.y + nudge)
-            linear = kernel_of(trial.model) is None
-            other = Trial(trial.declared, nudged.take(order) if linear else nudged)
-            error = answer.coef - trial.truth.coef
-            change = self.run(other).coef - other.truth.coef - error
-            erratic += trial.size(change) > max(trial.size(error) / 4, CLOSE * trial.unit / 10)
+        rng = np.random.default_rng(0)
+        # A loop may well stop at the same point after one change, so each problem gets three.
+        erratic = sum(any(self._jumps(*each, rng) for _ in range(3)) for each in attempts[:4])
         # A formula that treats the rows unequally depends on their order too.
         return erratic >= 2 and not (self._ignores_a_row() or self._is_exact_without_noise())
+
+    def _jumps(self, trial: Trial, answer: Answer, rng: np.random.Generator) -> bool:
+        data = trial.given
+        # The ends stay, since a slip of one in an index shows there.
+        order = np.r_[0, 1 + rng.permutation(data.rows - 2), data.rows - 1]
+        nudge = _NUDGE * trial.unit * rng.standard_normal(data.rows)
+        labels = trial.model.classifies or (data.y % 1 == 0).all()  # or counts
+        nudged = data if labels else replace(data, y=data.y + nudge)
+        linear = kernel_of(trial.model) is None
+        other = Trial(trial.declared, nudged.take(order) if linear else nudged)
+        error = answer.coef - trial.truth.coef
+        change = self.run(other).coef - other.truth.coef - error
+        return trial.size(change) > max(trial.size(error) / 4, CLOSE * trial.unit / 10)
 
     def _ignores_a_row(self) -> bool:
         trial, answer = min(self.attempts, key=lambda attempt: attempt[0].data.rows)

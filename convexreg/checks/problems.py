@@ -93,8 +93,9 @@ class Problems:
         trials = [*self.planned(plans), *self._wide()]
         if len(trials) < len(PLANS) // 2:
             raise ValueError(
-                f"The check could solve only {len(trials)} of its {len(plans)} problems for "
-                f"{self.model!r}. Loosen its constraints, or use cr.certify on data of your own."
+                f"The check cannot judge f for {self.model!r}: it could solve only {len(trials)} "
+                f"of its {len(plans)} problems. Loosen the model's constraints, take out any large "
+                "constant, or use cr.certify on data of your own."
             )
         beside = (each for trial in trials[:3] for each in _beside_a_jump(trial))
         return [*trials, *itertools.islice(beside, 2)]

@@ -133,7 +133,7 @@ def test_bad_input_is_named():
         (np.zeros(5), None, "coef has shape"),
         (np.full(6, np.nan), None, "coef has NaN"),
         (np.zeros(6), "1", "intercept must be a finite number"),
-        (pd.Series(0.0, index=list("bacdef")), None, "another order"),
+        (pd.Series(0.0, index=list("abcdez")), None, "'z'"),
     ]:
         with pytest.raises(ValueError, match=message):
             cr.certify(cr.lasso(), frame, y, coef, intercept)

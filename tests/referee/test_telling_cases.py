@@ -125,6 +125,7 @@ DROWNED = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w) + 1e12, size=3))
     [
         (cr.check_solver, cr.ridge(constraints=lambda w: [w == 0])),
         (cr.check_dual, cr.ridge(constraints=lambda w: [w == 0])),
+        (cr.check_solver, DROWNED),
         (cr.check_gradient, DROWNED),
         (cr.check_gradient, cr.Penalized(dead_zone(1e8))),
     ],
@@ -135,7 +136,8 @@ def test_a_check_that_could_not_fail_says_so(check, model):
 
 
 def test_a_large_constant_hides_no_wrong_answer():
-    assert not cr.check_solver(lambda X, y, model: (0 * X[0], 0.0), DROWNED)
+    model = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w) + 1e5, size=3))
+    assert not cr.check_solver(lambda X, y, model: (0 * X[0], 0.0), model)
 
 
 def test_a_constraint_that_seldom_binds_cannot_be_ignored_unseen():
