@@ -9,6 +9,7 @@ import cloudpickle
 import numpy as np
 
 from convexreg.core.console import printable
+from convexreg.core.formula import Formula, Legend
 
 
 class _FreezeAfterInit(type):
@@ -33,6 +34,29 @@ def defaults_of(maker: Any) -> dict[str, Any]:
 def is_ours(value: object) -> bool:
     """Whether its class is the library's own. A user's subclass may have changed anything."""
     return type(value).__module__.startswith("convexreg.")
+
+
+class BuiltIn:
+    """Marks a loss or a penalty of the catalogue, which is written three times from its arguments:
+
+    `expression` in CVXPY, `by_hand` as atoms, and `symbols` as a formula.
+    A user's subclass may have changed the expression, so there the other two are read from it.
+    """
+
+    def __init__(self) -> None:
+        pass
+
+    @property
+    def built_in(self) -> bool:
+        return is_ours(self)
+
+    def symbols(self, legend: Legend) -> Formula:
+        raise NotImplementedError
+
+    def written(self, legend: Legend | None) -> Formula:
+        if is_ours(self):
+            return self.symbols(legend or Legend())
+        return super().written(legend)  # type: ignore[misc]
 
 
 def _same(a: Any, b: Any) -> bool:

@@ -4,11 +4,12 @@ import cvxpy as cp
 
 from convexreg.atoms import absolute
 from convexreg.atoms.scalar import Scalar
-from convexreg.core.formula import Formula
-from convexreg.losses.base import BuiltIn
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.base import Loss
 
 
-class Absolute(BuiltIn):
+class Absolute(BuiltIn, Loss):
     """Σ|rᵢ| over the residuals r. It fits the median of y, so outliers count for little."""
 
     def expression(self, r: cp.Expression) -> cp.Expression:
@@ -17,5 +18,5 @@ class Absolute(BuiltIn):
     def by_hand(self) -> Scalar:
         return absolute.Absolute()
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ|rᵢ|", r"\sum_i |r_i|")

@@ -21,7 +21,7 @@ from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, HasFormula, Legend
-from convexreg.core.immutable import Immutable, is_ours
+from convexreg.core.immutable import Immutable
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled, UnreadableError, read
 from convexreg.losses import scaling
@@ -44,6 +44,7 @@ class Loss(HasFormula, Immutable):
     classifies = False  # y holds the labels of two classes, of which y > 0 is the positive one
     has_mean = True  # `mean_of` has an answer
     argument = "r"  # what the expression calls its variable
+    by_hand: Callable  # of a built-in: () ↦ the atom of a residual, or y ↦ a `Summand` of η
 
     def __init__(self, expression: Callable, *, name: str | None = None) -> None:
         self.expression = arguments.function("expression", expression, "lambda r: cp.abs(r)")
@@ -52,7 +53,7 @@ class Loss(HasFormula, Immutable):
     @property
     def atom(self) -> Scalar | None:
         """The loss of one residual, before `factor`. None unless it is a built-in of that kind."""
-        return None
+        return self.by_hand() if self.built_in and self.of_residuals else None
 
     @property
     def built_in(self) -> bool:
@@ -204,7 +205,9 @@ class Loss(HasFormula, Immutable):
 
     def _summand(self, y: Array) -> Summand | None:
         """The loss of each row as an atom of aη + d, where that is written by hand."""
-        return None if self.atom is None else Summand.of(self.atom, stretch=-1.0, shift=y)
+        if self.atom is not None:
+            return Summand.of(self.atom, stretch=-1.0, shift=y)
+        return self.by_hand(y) if self.built_in else None
 
     def _one_residual(self) -> Atom:
         if self.atom is None:
@@ -241,31 +244,3 @@ class Loss(HasFormula, Immutable):
                 f"cp.abs(r); it returned {each!r}."
             )
         return each
-
-
-class BuiltIn(Loss):
-    """An entry of the catalogue. It writes the loss three times, each from the arguments alone:
-
-    `expression(r)` in CVXPY, `by_hand()` as an atom, and `symbols()` as a formula.
-    A user's subclass may have changed the expression, so there the other two are read from it.
-    """
-
-    def __init__(self) -> None:
-        pass
-
-    def by_hand(self) -> Scalar:
-        raise NotImplementedError
-
-    def symbols(self) -> Formula:
-        raise NotImplementedError
-
-    @property
-    def built_in(self) -> bool:
-        return is_ours(self)
-
-    @property
-    def atom(self) -> Scalar | None:
-        return self.by_hand() if self.built_in else None
-
-    def written(self, legend: Legend | None) -> Formula:
-        return self.symbols() if self.built_in else super().written(legend)

@@ -5,11 +5,12 @@ import cvxpy as cp
 from convexreg.atoms.dead_zone import DeadZone
 from convexreg.atoms.scalar import Scalar
 from convexreg.core import arguments
-from convexreg.core.formula import Formula
-from convexreg.losses.base import BuiltIn, Loss
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.base import Loss
 
 
-class EpsilonInsensitive(BuiltIn):
+class EpsilonInsensitive(BuiltIn, Loss):
     """Σ max(|rᵢ| − ε, 0) over the residuals r. This is SVR's loss: errors up to ε are free."""
 
     def __init__(self, epsilon: float) -> None:
@@ -21,7 +22,7 @@ class EpsilonInsensitive(BuiltIn):
     def by_hand(self) -> Scalar:
         return DeadZone(self.epsilon)
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ max(|rᵢ| − @, 0)", r"\sum_i \max(|r_i| - @, 0)").of(self.epsilon)
 
     def slips(self) -> dict[str, Loss]:

@@ -6,7 +6,7 @@ import numpy as np
 from convexreg.atoms.combination import Summand
 from convexreg.atoms.pinball import Pinball
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
+from convexreg.core.formula import Formula, Legend
 from convexreg.losses.prediction import OfLabels
 
 
@@ -24,7 +24,7 @@ class Hinge(OfLabels):
     def by_hand(self, y: Array) -> Summand:
         return Summand.of(Pinball(), stretch=np.where(y > 0, -1.0, 1.0), shift=1.0)
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ max(0, 1 − yᵢηᵢ)", r"\sum_i \max(0,\ 1 - y_i \eta_i)")
 
     def mean_of(self, eta: Array) -> Array:

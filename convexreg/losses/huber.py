@@ -5,11 +5,12 @@ import cvxpy as cp
 from convexreg.atoms import huber
 from convexreg.atoms.scalar import Scalar
 from convexreg.core import arguments
-from convexreg.core.formula import Formula
-from convexreg.losses.base import BuiltIn, Loss
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.base import Loss
 
 
-class Huber(BuiltIn):
+class Huber(BuiltIn, Loss):
     """Σ h(rᵢ) over the residuals r, with h(r) = r²/2 up to |r| = δ and δ|r| − δ²/2 beyond.
 
     It limits the pull of outliers. `cp.huber` is twice this.
@@ -24,7 +25,7 @@ class Huber(BuiltIn):
     def by_hand(self) -> Scalar:
         return huber.Huber(self.delta)
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         shape = Formula("Σ huber(rᵢ; δ=@)", r"\sum_i \operatorname{huber}(r_i;\ \delta=@)")
         return shape.of(self.delta)
 

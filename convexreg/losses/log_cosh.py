@@ -5,11 +5,12 @@ import numpy as np
 
 from convexreg.atoms.log_cosh import LogCoshAtom
 from convexreg.atoms.scalar import Scalar
-from convexreg.core.formula import Formula
-from convexreg.losses.base import BuiltIn
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.base import Loss
 
 
-class LogCosh(BuiltIn):
+class LogCosh(BuiltIn, Loss):
     """Σ log cosh rᵢ over the residuals r. It is smooth, near r²/2 at 0, and grows like |r|."""
 
     def expression(self, r: cp.Expression) -> cp.Expression:
@@ -18,5 +19,5 @@ class LogCosh(BuiltIn):
     def by_hand(self) -> Scalar:
         return LogCoshAtom()
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ log cosh rᵢ", r"\sum_i \log \cosh r_i")

@@ -7,7 +7,7 @@ import scipy
 from convexreg.atoms.combination import Summand
 from convexreg.atoms.softplus import Softplus
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
+from convexreg.core.formula import Formula, Legend
 from convexreg.losses.prediction import OfLabels
 
 
@@ -25,7 +25,7 @@ class Logistic(OfLabels):
     def by_hand(self, y: Array) -> Summand:
         return Summand.of(Softplus(), stretch=np.where(y > 0, -1.0, 1.0))
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         latex = r"\sum_i [\log(1 + \exp \eta_i) - y_i \eta_i]"
         return Formula("Σ[log(1 + exp ηᵢ) − yᵢηᵢ]", latex)
 

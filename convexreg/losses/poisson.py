@@ -13,11 +13,12 @@ from convexreg.atoms.combination import Summand
 from convexreg.atoms.exponential import Exponential
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
-from convexreg.losses.prediction import BuiltInPrediction
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.prediction import PredictionLoss
 
 
-class Poisson(BuiltInPrediction):
+class Poisson(BuiltIn, PredictionLoss):
     """Σ(exp ηᵢ − yᵢηᵢ), where η = Xw + b: the loss of Poisson regression.
 
     The counts y must be at least 0, but need not be whole. A fit's `predict_mean` gives exp η.
@@ -29,7 +30,7 @@ class Poisson(BuiltInPrediction):
     def by_hand(self, y: Array) -> Summand:
         return Summand.of(PoissonAtom(y[:, None]))
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ[exp ηᵢ − yᵢηᵢ]", r"\sum_i [\exp \eta_i - y_i \eta_i]")
 
     def deviance(self) -> Poisson:

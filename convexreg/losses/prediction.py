@@ -7,11 +7,10 @@ from collections.abc import Callable
 import cvxpy as cp
 import numpy as np
 
-from convexreg.atoms.combination import Summand
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
-from convexreg.core.immutable import is_ours
+from convexreg.core.immutable import BuiltIn
 from convexreg.cvx.silence import quietly
 from convexreg.losses.base import Loss
 
@@ -74,33 +73,7 @@ class PredictionLoss(Loss):
         return Formula("Σ [@]", r"\sum [@]").of(Formula.words(words.replace("+ -", "− ")))
 
 
-class BuiltInPrediction(PredictionLoss):
-    """An entry of the catalogue. It writes the loss three times, each from the arguments alone:
-
-    `expression(eta, y)` in CVXPY, `by_hand(y)` as an atom of aη + d, and `symbols()` as a formula.
-    """
-
-    def __init__(self) -> None:
-        pass
-
-    def by_hand(self, y: Array) -> Summand:
-        raise NotImplementedError
-
-    def symbols(self) -> Formula:
-        raise NotImplementedError
-
-    @property
-    def built_in(self) -> bool:
-        return is_ours(self)
-
-    def written(self, legend: Legend | None) -> Formula:
-        return self.symbols() if self.built_in else super().written(legend)
-
-    def _summand(self, y: Array) -> Summand | None:
-        return self.by_hand(y) if self.built_in else None
-
-
-class OfLabels(BuiltInPrediction):
+class OfLabels(BuiltIn, PredictionLoss):
     """For two classes, labelled 0 and 1, −1 and 1, or False and True."""
 
     classifies = True

@@ -5,11 +5,12 @@ import cvxpy as cp
 from convexreg.atoms.pinball import Pinball
 from convexreg.atoms.scalar import Scalar
 from convexreg.core import arguments
-from convexreg.core.formula import Formula
-from convexreg.losses.base import BuiltIn, Loss
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.base import Loss
 
 
-class Quantile(BuiltIn):
+class Quantile(BuiltIn, Loss):
     """Σ max(τrᵢ, (τ − 1)rᵢ) over the residuals r. About a fraction τ of the y lie below the fit."""
 
     def __init__(self, tau: float) -> None:
@@ -26,7 +27,7 @@ class Quantile(BuiltIn):
     def by_hand(self) -> Scalar:
         return Pinball(self.tau - 1, self.tau)
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         shape = Formula("Σ max(@ rᵢ, @ rᵢ)", r"\sum_i \max(@\,r_i,\ @\,r_i)")
         return shape.of(self.tau, self.tau - 1)
 

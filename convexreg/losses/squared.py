@@ -7,11 +7,12 @@ from convexreg.atoms.scalar import Scalar
 from convexreg.atoms.square import Square
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
-from convexreg.losses.base import BuiltIn
+from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
+from convexreg.losses.base import Loss
 
 
-class Squared(BuiltIn):
+class Squared(BuiltIn, Loss):
     """scale·RSS, where RSS is the sum of the squared residuals. `mean=True` divides it by n."""
 
     def __init__(self, scale: float = 0.5, *, mean: bool = False) -> None:
@@ -38,7 +39,7 @@ class Squared(BuiltIn):
     def by_hand(self) -> Scalar:
         return Square()
 
-    def symbols(self) -> Formula:
+    def symbols(self, legend: Legend) -> Formula:
         rss = Formula("RSS", r"\mathrm{RSS}")
         if self.scale == 0.5 and self.mean:
             return Formula("RSS/2n", r"\tfrac{1}{2n}\mathrm{RSS}")

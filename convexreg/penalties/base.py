@@ -21,7 +21,7 @@ from convexreg.composite import Composite, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, HasFormula, Legend
-from convexreg.core.immutable import Immutable, defaults_of, is_ours
+from convexreg.core.immutable import BuiltIn, Immutable, defaults_of
 from convexreg.core.labels import ByColumn, Names, are_default, split_vector
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled, UnreadableError
@@ -62,6 +62,7 @@ class Penalty(HasFormula, Immutable):
     function: Callable | None = None  # the expression as it was given, where it has parameters
     parameters: Mapping[str, Any] = named.NONE
     concave_power: float | None = None  # q, for a multiple of Σ|wⱼ|^q with q < 1
+    by_hand: Callable  # of a built-in: p ↦ its terms on p coefficients
 
     def __init__(
         self,
@@ -167,6 +168,8 @@ class Penalty(HasFormula, Immutable):
 
     def at(self, p: int) -> NumpySide:
         """The NumPy side on p coefficients. Keep it for a loop: each call runs the expression."""
+        if self.built_in:
+            return _by_hand(self, p)
         w = cp.Variable(p, name="w")
         side = from_expression.numpy_side(w, *self.as_written(w))
         if not self.given_prox:
@@ -322,40 +325,13 @@ class Penalty(HasFormula, Immutable):
         return Scaled(self, 1 / arguments.number("A penalty's divisor", divisor, positive=True))
 
 
-class BuiltIn(Penalty):
-    """An entry of the catalogue. It writes P three times, each from the arguments alone:
-
-    `expression(w)` in CVXPY, `by_hand(p)` as terms, and `symbols(legend)` as a formula.
-    A user's subclass may have changed the expression, so there the other two are read from it.
-    """
-
-    def __init__(self) -> None:
-        pass
-
-    def by_hand(self, p: int) -> list[Term]:
-        raise NotImplementedError
-
-    def symbols(self, legend: Legend) -> Formula:
-        raise NotImplementedError
-
-    @property
-    def built_in(self) -> bool:
-        return is_ours(self)
-
-    def at(self, p: int) -> NumpySide:
-        return _by_hand(self, p) if self.built_in else super().at(p)
-
-    def written(self, legend: Legend | None) -> Formula:
-        return self.symbols(legend or Legend()) if is_ours(self) else super().written(legend)
-
-
 @functools.lru_cache(REMEMBERED)
-def _by_hand(penalty: BuiltIn, p: int) -> NumpySide:
+def _by_hand(penalty: Penalty, p: int) -> NumpySide:
     penalty.check_size(p)
     return NumpySide.of(penalty.by_hand(p), p)
 
 
-class Zero(BuiltIn):
+class Zero(BuiltIn, Penalty):
     """No penalty."""
 
     def expression(self, w: cp.Expression) -> cp.Expression:

@@ -13,9 +13,9 @@ from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
-from convexreg.core.immutable import is_ours
+from convexreg.core.immutable import BuiltIn, is_ours
 from convexreg.core.labels import ByColumn, split_vector
-from convexreg.penalties.base import BuiltIn, Penalty
+from convexreg.penalties.base import Penalty
 
 
 def on_each(atom: Atom, p: int, weights: Array | float = 1.0) -> list[Term]:
@@ -25,7 +25,7 @@ def on_each(atom: Atom, p: int, weights: Array | float = 1.0) -> list[Term]:
     return [Term(atom, AffineMap.selection(charged), weights[charged])] if len(charged) else []
 
 
-class L1(ByColumn, BuiltIn):
+class L1(ByColumn, BuiltIn, Penalty):
     """Σ cⱼ|wⱼ|, the lasso's penalty.
 
     weights: cⱼ for each column; by default 1. A weight of 0 leaves wⱼ unpenalized, and a weight of
@@ -74,7 +74,7 @@ class L1(ByColumn, BuiltIn):
         return Formula("Σ @ⱼ|wⱼ|", r"\sum_j {@}_j |w_j|").of(c)
 
 
-class SquaredL2(BuiltIn):
+class SquaredL2(BuiltIn, Penalty):
     """‖w‖₂² = Σwⱼ², ridge's penalty."""
 
     def expression(self, w: cp.Expression) -> cp.Expression:
@@ -87,7 +87,7 @@ class SquaredL2(BuiltIn):
         return Formula("‖w‖₂²", r"\|w\|_2^2")
 
 
-class Power(BuiltIn):
+class Power(BuiltIn, Penalty):
     """Σ|wⱼ|^q for q > 1. The exponent is used exactly, where CVXPY would round it to a fraction."""
 
     def __init__(self, q: float) -> None:
@@ -109,7 +109,7 @@ class Power(BuiltIn):
         return Formula("Σ|wⱼ|^@", r"\sum_j |w_j|^{@}").of(self.q)
 
 
-class ElasticNet(BuiltIn):
+class ElasticNet(BuiltIn, Penalty):
     """Σ(½(1 − α)wⱼ² + α|wⱼ|), which runs from ridge at α = 0 to the lasso at α = 1."""
 
     def __init__(self, alpha: float) -> None:
@@ -133,7 +133,7 @@ class ElasticNet(BuiltIn):
         return [self.alpha * L1(), (1 - self.alpha) / 2 * SquaredL2()]
 
 
-class ReverseHuber(BuiltIn):
+class ReverseHuber(BuiltIn, Penalty):
     """Σ B(wⱼ), with B(w) = |w| up to |w| = k and (w² + k²)/(2k) beyond.
 
     knee: k. Smaller coefficients are penalized as in the lasso, and larger ones as in ridge.

@@ -17,12 +17,13 @@ from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
 from convexreg.core.labels import ByColumn, Labelled, Names, as_names, by_name, split_vector
-from convexreg.penalties.base import Built, BuiltIn
+from convexreg.penalties.base import Built, Penalty
 from convexreg.penalties.elementwise import on_each
 
 
-class _Grouped(ByColumn, BuiltIn):
+class _Grouped(ByColumn, BuiltIn, Penalty):
     """The CVXPY side and the NumPy side each work out the default weights for themselves."""
 
     size: int

@@ -11,11 +11,12 @@ from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import dense
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
 from convexreg.core.labels import ByColumn, split_matrix
-from convexreg.penalties.base import BuiltIn
+from convexreg.penalties.base import Penalty
 
 
-class _OfMatrix(ByColumn, BuiltIn):
+class _OfMatrix(ByColumn, BuiltIn, Penalty):
     by_column = "matrix"
 
     def __init__(self, matrix: Any) -> None:

@@ -14,7 +14,8 @@ from convexreg.composite import Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
-from convexreg.penalties.base import Built, BuiltIn
+from convexreg.core.immutable import BuiltIn
+from convexreg.penalties.base import Built, Penalty
 from convexreg.penalties.elementwise import on_each
 
 
@@ -66,7 +67,7 @@ class Concave(NamedTuple):
         return np.maximum(t - self.start, 0.0)
 
 
-class ConcavePower(BuiltIn):
+class ConcavePower(BuiltIn, Penalty):
     """Σ|wⱼ|^q for 0 ≤ q < 1. At q = 0 it counts the non-zeros."""
 
     def __init__(self, q: float) -> None:

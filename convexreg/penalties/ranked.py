@@ -11,11 +11,12 @@ from convexreg.composite import AffineMap, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
 from convexreg.core.labels import split_vector
-from convexreg.penalties.base import BuiltIn, Penalty
+from convexreg.penalties.base import Penalty
 
 
-class MaxNorm(BuiltIn):
+class MaxNorm(BuiltIn, Penalty):
     """max|wⱼ|, which makes the largest coefficients equal in size."""
 
     def expression(self, w: cp.Expression) -> cp.Expression:
@@ -28,7 +29,7 @@ class MaxNorm(BuiltIn):
         return Formula("max|wⱼ|", r"\max_j |w_j|")
 
 
-class Slope(BuiltIn):
+class Slope(BuiltIn, Penalty):
     """Σ cⱼ|w|₍ⱼ₎: the largest weight goes with the largest |wⱼ|, the next with the next, etc."""
 
     def __init__(self, weights: Any) -> None:
