@@ -88,8 +88,9 @@ def test_inseparable_classes_name_the_rows_that_clash():
 
 
 def test_classes_a_hair_apart_are_not_called_inseparable():
-    fit = cr.solve(cr.svc(), [0, 1, 1 + 1e-11, 3], [-1, -1, 1, 1], strict=False)
-    assert not fit.converged or fit.coef == pytest.approx([2e11], rel=1e-4)
+    fit = cr.solve(cr.svc(), [0, 1, 1 + 1e-11, 3], [-1, -1, 1, 1])
+    assert fit.coef == pytest.approx([2e11], rel=1e-4)
+    assert list(fit.support_indices) == [1, 2]
 
 
 def test_the_range_of_c_by_hand():

@@ -3,10 +3,10 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+from planting import plant, result
 from support import regression
 
 import convexreg as cr
-from convexreg.composite.scales import Scales
 
 X, y = regression(40, 3)
 X, COUNTS = 60 + 30 * X, np.round(np.exp(2 + y / y.std())) + 1
@@ -19,12 +19,18 @@ def entropy(w):
 
 
 @pytest.mark.parametrize("loss", [cr.losses.Poisson(), GAMMA])
-def test_the_bound_holds_however_large_the_objective_is_guessed_to_be(loss, monkeypatch):
-    model, guess = cr.Penalized(cr.Penalty(entropy), lam=3, loss=loss), Scales.of
+@pytest.mark.parametrize(("guess", "gap"), [(1e6, 1e-8), (1e12, 1e-3), (1e145, np.inf)])
+def test_the_bound_holds_however_large_the_objective_is_guessed_to_be(
+    loss, guess, gap, monkeypatch
+):
+    """The wildest guess spoils the fit. The bound must still be true, and close."""
+    model = cr.Penalized(cr.Penalty(entropy), lam=3, loss=loss)
     best = cr.solve(model, X, COUNTS).objective
-    monkeypatch.setattr(Scales, "of", lambda problem: Scales(guess(problem).variables, 1e145))
+    plant(monkeypatch, "Scales.of", result(lambda found: type(found)(found.variables, guess)))
     fit = cr.solve(model, X, COUNTS, method="augmented_lagrangian", strict=False)
-    assert fit.objective - fit.gap * abs(fit.objective) <= best + 1e-9 * abs(best)
+    assert -1e-9 <= (best - fit.lower_bound) / abs(best) <= 1e-4
+    assert fit.gap <= gap
+    assert not fit.converged or fit.objective == pytest.approx(best, rel=1e-8)
 
 
 @pytest.mark.parametrize("method", ["clarabel", "augmented_lagrangian"])
@@ -32,9 +38,8 @@ def test_a_steep_loss_at_zero_does_not_loosen_the_tolerance(method):
     model = cr.least_squares(loss=lambda r: cp.exp(r) - r - 1)
     noise = y / y.std() / 5
     best = cr.solve(model, X, noise).objective  # adding a column to y changes no residual
-    fit = cr.solve(model, X, noise + X[:, 0], method=method, strict=False)
-    assert fit.converged or method != "clarabel"
-    assert not fit.converged or fit.objective == pytest.approx(best, rel=1e-7)
+    fit = cr.solve(model, X, noise + X[:, 0], method=method)
+    assert fit.objective == pytest.approx(best, rel=1e-7)
 
 
 def test_nor_does_a_steep_loss_of_the_predictions():
