@@ -79,7 +79,7 @@ class Problems:
     generated = True  # so easier and smaller ones can be made at will
 
     def __init__(self, model: Any) -> None:
-        self.model = model
+        self.model = model = model.without_labels()
         on_columns = isinstance(penalized_twin(model), Regularized) and model.basis is None
         self._lengths = Lengths(model.penalty) if on_columns and not model.unbuilt else None
         self.widths = self._fitting_widths()
@@ -235,6 +235,14 @@ class OwnProblems(Problems):
             )
         self.model, self._data = model, [check_data(X, y) for X, y in pairs]
         self.widths = [data.p for data in self._data]
+        if model.basis is None and model.without_labels() is not model:
+            # The user's function gets arrays, so it needs the penalty in their columns' order.
+            if len({data.names for data in self._data}) > 1:
+                raise ValueError(
+                    "The penalty names its columns, so every X in problems must have those "
+                    "columns, in one order."
+                )
+            self.model = model.replace(penalty=model.penalty.matched(self._data[0].names))
 
     @functools.cached_property
     def ordinary(self) -> list[Trial]:

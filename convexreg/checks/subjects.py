@@ -71,6 +71,7 @@ def _readings(subject: Any, y: Callable[[int], Array]) -> Iterator[tuple[Penalty
         return subject.total_at(r, y(r.size), None)
 
     plain = Penalty(total, name=subject.label) if isinstance(subject, Loss) else subject
+    plain = plain.without_labels()
     yield plain, ""
     if isinstance(subject, Loss) and 2 * subject.factor(2) == subject.factor(1):
         summed = Penalty(lambda r: r.size * total(r), name=subject.label)

@@ -105,6 +105,19 @@ def test_a_fitted_model_can_be_fitted_to_another_order():
     assert "order c, a, d, b" in " ".join(str(fit).split())
 
 
+def test_a_check_makes_data_in_the_order_of_the_labels():
+    def exact(X, y, model):
+        Z, root = X - X.mean(axis=0), model.penalty.matrix
+        w = np.linalg.lstsq(Z.T @ Z + 2 * model.lam * root.T @ root, Z.T @ y)[0]
+        return w, np.mean(y - X @ w)
+
+    assert cr.check_solver(exact, cr.Penalized(Tikhonov(TABLE))).ok
+    assert cr.check_solver(exact, cr.Penalized(Tikhonov(TABLE)), problems=[(X, y)]).ok
+    c = np.array(list(WEIGHTS.values()))
+    assert cr.check_prox(lambda v, t: v - np.clip(v, -t * c, t * c), L1(WEIGHTS)).ok
+    assert cr.derive(L1(WEIGHTS)).prox is not None
+
+
 def test_a_penalty_with_names_needs_them_on_w():
     assert L1(WEIGHTS).value(pd.Series([1, 0, 0, 0], list("bacd"))) == 4
     assert L1(pd.Series(C)).value([0, 1, 0, 0]) == 4
