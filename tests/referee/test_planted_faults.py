@@ -1,6 +1,6 @@
 """Each fault breaks one piece of the library, and `compare` must not say "agree, independent".
 
-To add one, give FAULTS a row: a case of CASES, the owner of a function, its name, and a function
+To add one, give FAULTS a row: a case of CASES, a name as `plant` takes it, and a function
 that takes the original and returns the broken one.
 """
 
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from planting import afterwards, as_for, declared, doubled, fields, given, plant, result, times
 from scipy import sparse
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
@@ -18,18 +19,6 @@ from sklearn.random_projection import GaussianRandomProjection
 from support import regression
 
 import convexreg as cr
-from convexreg.comparator import verbs
-from convexreg.core import bases, data, transformers
-from convexreg.core.results.solution import Inputs, Solution
-from convexreg.families.local import reference as local_reference
-from convexreg.families.local import smoother, weights
-from convexreg.families.margin import fits, kernel_algebra, kernels, refusals, spaces, tube
-from convexreg.families.margin.reference import smo
-from convexreg.families.ridge import reference as ridge_reference
-from convexreg.families.ridge import route
-from convexreg.families.ridge.certificate import RidgeGap
-from convexreg.formulations import margin as slides
-from convexreg.solving import family
 
 X, y = regression(16, 2)
 U = np.tile([1.0, 3.0, 0.5, 2.0], 4)
@@ -82,57 +71,8 @@ CASES = {
 }
 
 
-def result(change):
-    """A fault in what a function returns."""
-    return lambda original: lambda *args, **options: change(original(*args, **options))
-
-
-def times(factor):
-    return result(lambda value: factor * value)
-
-
-def fields(**changes):
-    """A fault in some fields of the dataclass that a function returns."""
-    return result(lambda old: replace(old, **{k: f(getattr(old, k)) for k, f in changes.items()}))
-
-
-def declared(**changes):
-    """A method that runs as if its object had other arguments."""
-    return lambda original: lambda self, *args: original(self.replace(**changes), *args)
-
-
-def afterwards(change):
-    """An `__init__` that leaves its object in a wrong state."""
-
-    def plant(original):
-        def broken(self, *args):
-            original(self, *args)
-            change(self)
-
-        return broken
-
-    return plant
-
-
-def with_double(position):
-    """A function that takes one of its arguments twice over."""
-
-    def plant(original):
-        return lambda *args: original(*args[:position], 2 * args[position], *args[position + 1 :])
-
-    return plant
-
-
-def at_double_the_level(original):
-    return lambda *args: original(*args[:-1], args[-1].at(2 * args[-1].level))
-
-
 def without_first_column(matrix):
     return matrix * (np.arange(matrix.shape[1]) > 0)
-
-
-def unweighted(original):
-    return lambda owner, rows: original(owner, replace(rows, weights=None))
 
 
 def hide_a_column(space):
@@ -151,100 +91,91 @@ def halve_y(self):
     self.y = self.y / 2
 
 
+def without_weights(original):
+    return lambda self, rows, sample_weight: original(self, rows)
+
+
+AT_DOUBLE_THE_LEVEL = given(-1, lambda form: form.at(2 * form.level))
 IN_EVERY_FAMILY = {
-    "weights dropped": (verbs, "check_data", fields(weights=lambda u: None)),
-    "weights squared": (verbs, "check_data", fields(weights=np.square)),
-    "weights read as ones": (data.Dataset, "u", lambda _: property(lambda d: np.ones(d.rows))),
-    "y centred": (verbs, "check_data", fields(y=lambda y: y - y.mean())),
-    "X rounded to single precision": (verbs, "check_data", fields(X=lambda X: 1.0 * np.float32(X))),
-    "features doubled": (bases.PolynomialBasis, "__call__", times(2)),
-    "a feature zeroed": (bases.PolynomialBasis, "__call__", result(without_first_column)),
-    "a product left out": (bases.PolynomialBasis, "_factors", result(lambda all_: all_[:-1])),
-    "weights lost in the basis": (family, "expand", unweighted),
-    "new rows expanded wrongly": (Inputs, "features", times(1.001)),
+    "weights dropped": ("check_data", fields(weights=lambda u: None)),
+    "weights squared": ("check_data", fields(weights=np.square)),
+    "weights read as ones": ("Dataset.u", lambda _: property(lambda d: np.ones(d.rows))),
+    "y centred": ("check_data", fields(y=lambda y: y - y.mean())),
+    "X rounded to single precision": ("check_data", fields(X=lambda X: 1.0 * np.float32(X))),
+    "features doubled": ("PolynomialBasis.__call__", times(2)),
+    "a feature zeroed": ("PolynomialBasis.__call__", result(without_first_column)),
+    "a product left out": ("expand", fields(data=lambda d: replace(d, X=d.X[:, :-1], names=None))),
+    "weights lost in the basis": ("expand", given(1, lambda d: replace(d, weights=None))),
+    "new rows expanded wrongly": ("Inputs.features", times(1.001)),
 }
 FAULTS = {
     f"{case}: {name}": (case, *fault)
     for case in ("ridge", "subset", "svr", "local", "kernel ridge")
     for name, fault in IN_EVERY_FAMILY.items()
 } | {
-    "n counts rows": ("span", data.Dataset, "n", lambda _: property(lambda d: d.rows)),
-    "local rows lose their weights": ("span", data.Dataset, "take", fields(weights=lambda u: None)),
-    "svr rows lose their weights": ("matrix", data.Dataset, "take", fields(weights=lambda u: None)),
-    "sparse X halved": ("sparse", data, "check_matrix", result(lambda got: (got[0] / 2, got[1]))),
-    "a table shifted": ("table", data, "_as_floats", result(lambda rows: rows + 1e-3)),
-    "predictions 1% high": ("ridge", Solution, "predict_features", times(1.01)),
-    "bumps too wide": ("bumps", bases.RadialBasis, "__call__", declared(width=2.002)),
-    "centres moved": ("bumps", bases.RadialBasis, "_placed", declared(centers=X[1:5])),
-    "k-means without weights": ("k-means", bases.RadialBasis, "_placed", unweighted),
-    "a centre too few": ("k-means", bases.RadialBasis, "_placed", declared(centers=2)),
+    "n counts rows": ("span", "Dataset.n", lambda _: property(lambda d: d.rows)),
+    "local rows lose their weights": ("span", "Dataset.take", fields(weights=lambda u: None)),
+    "svr rows lose their weights": ("matrix", "Dataset.take", fields(weights=lambda u: None)),
+    "sparse X halved": ("sparse", "check_matrix", result(lambda got: (got[0] / 2, got[1]))),
+    "a table shifted": ("table", "check_data", fields(X=lambda X: X + 1e-3)),
+    "predictions 1% high": ("ridge", "Solution.predict_features", times(1.01)),
+    "bumps too wide": ("bumps", "RadialBasis.__call__", declared(width=2.002)),
+    "centres moved": ("bumps", "RadialBasis.__call__", declared(centers=X[1:5])),
+    "k-means without weights": ("k-means", "KMeans.fit", without_weights),
+    "a centre too few": ("k-means", "KMeans.fit", given(0, lambda k: k.set_params(n_clusters=2))),
     "a function's features halved": (
         "function",
-        bases,
-        "_checked_features",
-        result(lambda got: (got[0] / 2, got[1])),
+        "expand",
+        fields(data=lambda d: replace(d, X=d.X / 2)),
     ),
-    "a scaler without weights": ("scaler", transformers, "_with_weights", lambda _: lambda t, u: t),
-    "splines doubled": ("splines", transformers, "_fit_transform", times(2)),
-    "γ doubled in a sum": ("sum", kernels.RBFKernel, "_between", declared(gamma=0.4)),
-    "γ 0.1% high": ("rbf", kernels.RBFKernel, "_dense_exponents", times(1.001)),
-    "sparse distances doubled": ("sparse rbf", kernels, "_sparse_distances", times(2)),
-    "coef0 lost": ("sum", kernels.PolynomialKernel, "_between", declared(coef0=0)),
-    "xᵀz doubled": ("sum", kernels.LinearKernel, "_between", times(2)),
-    "a factor lost": ("sum", kernel_algebra.ScaledKernel, "_between", declared(factor=1)),
-    "a sum averaged": ("sum", kernel_algebra.KernelSum, "_between", times(0.5)),
-    "a product added": (
-        "product",
-        kernel_algebra.KernelProduct,
-        "_between",
-        lambda _: kernel_algebra.KernelSum._between,
+    "a scaler without weights": ("scaler", "fit_transformer", given(3, lambda u: None)),
+    "splines doubled": ("splines", "fit_transformer", result(lambda got: (got[0], 2 * got[1]))),
+    "γ doubled in a sum": ("sum", "RBFKernel.*", declared(gamma=0.4)),
+    "γ 0.1% high": ("rbf", "RBFKernel.*", declared(gamma=0.2002)),
+    "sparse distances doubled": ("sparse rbf", "RBFKernel.*", declared(gamma=0.4)),
+    "coef0 lost": ("sum", "PolynomialKernel.*", declared(coef0=0)),
+    "xᵀz doubled": (
+        "sum",
+        "LinearKernel.*",
+        as_for(lambda _: cr.PolynomialKernel(1, gamma=2, coef0=0)),
     ),
-    "monomials at the wrong γ": ("cubic", kernels.PolynomialKernel, "_features", declared(gamma=1)),
-    "a factor without its root": (
-        "explicit sum",
-        kernel_algebra.ScaledKernel,
-        "_features",
-        declared(factor=0.25),
-    ),
-    "a kernel function doubled": (
-        "kernel function",
-        kernel_algebra.FunctionKernel,
-        "_between",
-        times(2),
-    ),
-    "a kernel matrix doubled": ("matrix", spaces, "entries", times(2)),
-    "a kernel's predictions doubled": ("rbf", fits, "entries", times(2)),
-    "centring hides a column": ("svr", spaces.ExplicitSpace, "__init__", afterwards(hide_a_column)),
-    "caps of 2C": ("rbf", tube.Tube, "__init__", afterwards(raise_the_caps)),
-    "labels swapped": ("svc", refusals, "as_signs", times(-1)),
-    "the classifier's caps": ("svc", tube.Tube, "__init__", afterwards(raise_the_caps)),
-    "the soft primal at 2C": ("svc", slides, "soft_svc", with_double(2)),
-    "the primal at 2ν": ("nu", slides, "nu_svr", with_double(2)),
-    "an allowance of 2Cnν": ("nu", tube.ElasticTube, "__init__", afterwards(double_the_allowance)),
-    "SMO at 2ν": ("nu", smo, "smo_within", with_double(0)),
-    "ridge's γ doubled": ("kernel ridge", kernels.RBFKernel, "_between", declared(gamma=0.4)),
-    "ridge's problem at 2λ": ("kernel ridge", route, "penalized_kernel_ridge", with_double(2)),
-    "ridge's problem at 2s": ("kernel budget", route, "constrained_kernel_ridge", with_double(2)),
-    "the closed form at 2λ": ("kernel ridge", ridge_reference, "from_matrix", at_double_the_level),
-    "the closed form at 2s": (
-        "kernel budget",
-        ridge_reference,
-        "from_features",
-        at_double_the_level,
-    ),
-    "ridge's y halved": ("kernel ridge", RidgeGap, "__init__", afterwards(halve_y)),
+    "a factor lost": ("sum", "ScaledKernel.*", declared(factor=1)),
+    "a sum loses a term": ("sum", "KernelSum.*", as_for(lambda both: both.first)),
+    "a product added": ("product", "KernelProduct.*", as_for(lambda _: RBF + CUBIC)),
+    "monomials at the wrong γ": ("cubic", "PolynomialKernel.*", declared(gamma=1)),
+    "a factor without its root": ("explicit sum", "ScaledKernel.*", declared(factor=0.25)),
+    "a kernel function doubled": ("kernel function", "FunctionKernel.*", as_for(lambda _: 2 * RBF)),
+    "a kernel matrix doubled": ("matrix", "spaces:entries", times(2)),
+    "a kernel's predictions doubled": ("rbf", "fits:entries", times(2)),
+    "centring hides a column": ("svr", "ExplicitSpace.__init__", afterwards(hide_a_column)),
+    "caps of 2C": ("rbf", "Tube.__init__", afterwards(raise_the_caps)),
+    "labels swapped": ("svc", "refusals:as_signs", times(-1)),
+    "the classifier's caps": ("svc", "Tube.__init__", afterwards(raise_the_caps)),
+    "the soft primal at 2C": ("svc", "soft_svc", doubled(2)),
+    "the primal at 2ν": ("nu", "nu_svr", doubled(2)),
+    "an allowance of 2Cnν": ("nu", "ElasticTube.__init__", afterwards(double_the_allowance)),
+    "SMO at 2ν": ("nu", "smo_within", doubled(0)),
+    "ridge's γ doubled": ("kernel ridge", "RBFKernel.*", declared(gamma=0.4)),
+    "ridge's problem at 2λ": ("kernel ridge", "penalized_kernel_ridge", doubled(2)),
+    "ridge's problem at 2s": ("kernel budget", "constrained_kernel_ridge", doubled(2)),
+    "the closed form at 2λ": ("kernel ridge", "from_matrix", AT_DOUBLE_THE_LEVEL),
+    "the closed form at 2s": ("kernel budget", "from_features", AT_DOUBLE_THE_LEVEL),
+    "ridge's y halved": ("kernel ridge", "RidgeGap.__init__", afterwards(halve_y)),
     "ridge loses a monomial": (
         "kernel budget",
-        spaces.ExplicitSpace,
-        "__init__",
+        "ExplicitSpace.__init__",
         afterwards(hide_a_column),
     ),
-    "the judge's bandwidth": ("local", weights, "gaussian", result(np.square)),
-    "the judge's tricube": ("span", weights, "tricube", result(np.square)),
-    "the smoother's kernel": ("local", smoother.Smoother, "_log_kernel", times(2)),
-    "the smoother's span": ("span", smoother, "neighbours", times(0.8)),
-    "the reference's bandwidth": ("local", local_reference, "gaussian", result(np.square)),
-    "the reference's tricube": ("span", local_reference, "tricube", result(np.sqrt)),
+    "the judge's bandwidth": ("local", "local.weights:gaussian", result(np.square)),
+    "the judge's tricube": ("span", "local.weights:tricube", result(np.square)),
+    "the smoother's kernel": (
+        "local",
+        "Smoother.__init__",
+        given(1, lambda model: model.replace(bandwidth=6)),
+    ),
+    "the smoother's span": ("span", "smoother:neighbours", times(0.8)),
+    "the reference's bandwidth": ("local", "local.reference:gaussian", result(np.square)),
+    "the reference's tricube": ("span", "local.reference:tricube", result(np.sqrt)),
 }
 
 
@@ -255,9 +186,9 @@ def sound(case):
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_planted_fault_is_not_called_independent_agreement(fault, monkeypatch):
-    case, owner, name, plant = FAULTS[fault]
+    case, where, broken = FAULTS[fault]
     assert (sound(case).verdict, sound(case).independent) == ("agree", True), sound(case)
-    monkeypatch.setattr(owner, name, plant(getattr(owner, name)))
+    plant(monkeypatch, where, broken)
     report = CASES[case].compare()
     assert (report.verdict, report.independent) != ("agree", True), report
 
