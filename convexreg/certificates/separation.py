@@ -97,7 +97,7 @@ class _GramSchmidt:
         left = _lengths(self._weighted(self.Z[:, self.waiting]))
         if not (felt := np.abs(fitted) * _lengths(self.R)[:, None] > _NEGLIGIBLE * left).all():
             self._mix(before - self._in_columns_of_X(fitted * felt))
-        noise = np.outer(_lengths(linalg.inv(self.R).T), np.fmax(left, EPS * self._terms()))
+        noise = np.outer(_lengths(np.linalg.inv(self.R).T), np.fmax(left, EPS * self._terms()))
         return before - self._in_columns_of_X(fitted * (np.abs(fitted) > noise))
 
     def drop_dependent(self, mixes: Array) -> None:
