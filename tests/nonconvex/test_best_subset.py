@@ -199,6 +199,8 @@ def test_formulate_explains_that_there_is_no_convex_problem():
 
 
 def test_compare_catches_a_bound_that_prunes_too_much(monkeypatch):
-    monkeypatch.setattr(subsets, "_drop_ladder", lambda R, k: (np.arange(k), np.full(k + 1, 9.0)))
+    monkeypatch.setattr(
+        subsets, "_deletion_bounds", lambda R, k: (np.arange(k), np.full(k + 1, 9.0))
+    )
     methods = ["branch_and_bound", "enumeration"]
     assert cr.compare(cr.bridge(0, s=3), *regression(), methods=methods).verdict == "disagree"

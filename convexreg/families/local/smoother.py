@@ -2,8 +2,10 @@
 
 A narrow kernel makes weights differ by hundreds of powers of ten, and the light rows still decide
 whatever the heavy ones leave open. So where the normal equations are ill-conditioned, the weighted
-design is first eliminated with row pivoting (the method of Peters and Wilkinson), and weights are
-kept as logarithms until they are compared with a pivot's.
+design is first eliminated with row pivoting, and weights are kept as logarithms until they are
+compared with a pivot's.
+
+Peters and Wilkinson (1970), "The least squares problem and pseudo-inverses".
 """
 
 import itertools
@@ -17,7 +19,7 @@ from convexreg.families.local.models import Local
 from convexreg.families.local.weights import neighbours
 
 _BLOCK_ENTRIES = 60_000  # of the designs that are worked on together, which stay in the cache
-_ROUNDING = 32 * EPS  # of one entry of the design, after the few operations that make it
+_ENTRY_ROUNDING = 32 * EPS  # of one entry of the design, after the few operations that make it
 _FAINT = -120.0  # the logarithm of a root weight that counts for nothing beside 1
 _SUM_TO_ONE = 1e-6  # shares that miss 1 by more have lost their digits, or have overflowed
 # The normal equations keep ten digits where the design passes these three tests.
@@ -88,7 +90,7 @@ class Smoother:
         design[:, 0] = 1
         for k, (first, *second) in enumerate(self._factors, start=1):
             np.multiply(offsets[:, first], offsets[:, second[0]] if second else 1, out=design[:, k])
-        rounding = _ROUNDING * np.abs(origins)  # what the offsets inherit from the data
+        rounding = _ENTRY_ROUNDING * np.abs(origins)  # what the offsets inherit from the data
         shares, determined = _by_normal_equations(design, logs, rounding)
         if (hard := ~determined).any():
             elimination = _Elimination(logs[hard], design.shape[1])
@@ -158,7 +160,7 @@ class _Elimination:
         self.pivots[:, 0] = logs.argmax(axis=1)
         self.top = np.tile(np.eye(columns), (count, 1, 1))  # L's pivot rows
         self.inverse = self.top.copy()
-        self.noise = np.full((count, columns), _ROUNDING)  # of each column of L, relative
+        self.noise = np.full((count, columns), _ENTRY_ROUNDING)  # of each column of L, relative
         self.spanned = np.zeros((count, columns), bool)
         self.determined = np.ones(count, bool)
         self.done = 1
@@ -198,7 +200,7 @@ class _Elimination:
 
         row = self.L[each, :k, pivots] * ~spanned[:, None]
         self.top[:, k, :k], self.inverse[:, k, :k] = row, -(row[:, None] @ inverse)[:, 0]
-        fresh = np.sum(np.abs(row) * (_ROUNDING * np.abs(U) + inherited)[:, :, 0], axis=1)
+        fresh = np.sum(np.abs(row) * (_ENTRY_ROUNDING * np.abs(U) + inherited)[:, :, 0], axis=1)
         self.noise[:, k] += fresh * np.abs(scale[:, 0])
         self.pivots[:, k] = np.where(spanned, len(self.logs[0]) - 1, pivots)
         self.spanned[:, k], self.done = spanned, k + 1

@@ -2,6 +2,9 @@
 
 A conic solver leaves β near 0 and near its caps, never at them. Under a kernel it has also seen
 only a rounded factor of K, while the fit that is returned uses K itself.
+
+The rows are placed as in Hintermüller, Ito and Kunisch (2002), "The primal-dual active set strategy
+as a semismooth Newton method".
 """
 
 from __future__ import annotations

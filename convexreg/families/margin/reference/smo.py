@@ -4,6 +4,9 @@
 
 Each round takes the free rows and the worst violators, and steps in pairs on their block of K.
 Pairs find quickly which β are at a bound but then crawl, so Newton steps on the free β finish.
+
+Platt (1998), "Sequential minimal optimization: a fast algorithm for training support vector
+machines".
 """
 
 from __future__ import annotations
@@ -31,7 +34,7 @@ _SPENT = 1e-13  # of the allowance: the rounding of Σ|β|
 _NARROWING = (1, 0.5, 0.25, 1 / 16, 1 / 256, 0)  # of the first guess; narrow tubes cost the most
 
 
-class Progress(NamedTuple):
+class Iterate(NamedTuple):
     beta: Array
     coef: Array  # w where the features are given, and else β again
     fit: Array  # Kβ, kept up to date step by step
@@ -46,24 +49,24 @@ def smo(
     limit: int,
     X: Matrix | None = None,
     cache_bytes: int = CACHE_BYTES,
-) -> Iterator[Progress]:
+) -> Iterator[Iterate]:
     """`kernel_rows(i)` is K[i], and `bounds` has the rows lower, upper, least and most.
 
     Where the β need not sum to 0, a last row at the origin of the feature space takes up the rest.
     Where K = XXᵀ, w is built up from the steps, and so keeps the digits that Xᵀβ would cancel.
     """
-    return climb(RowCache(kernel_rows, bounds.shape[1], cache_bytes), bounds, balanced, limit, X)
+    return _ascend(RowCache(kernel_rows, bounds.shape[1], cache_bytes), bounds, balanced, limit, X)
 
 
-def climb(
+def _ascend(
     cache: RowCache,
     bounds: Array,
     balanced: bool,
     limit: int,
     X: Matrix | None,
-    start: Progress | None = None,
-) -> Iterator[Progress]:
-    """`start` is where a climb with the same cache and caps, but other edges, came to."""
+    start: Iterate | None = None,
+) -> Iterator[Iterate]:
+    """`start` is where a run with the same cache and caps, but other edges, came to."""
     n, diagonal = cache.n, cache.diagonal
     reach = 0.0 if balanced else np.inf
     bounds = np.ascontiguousarray(np.column_stack([bounds, [0.0, 0.0, -reach, reach]]))
@@ -87,7 +90,7 @@ def climb(
             continue
         settled = bool(at_rest and noise <= _RESOLVED * abs(first))
         coef = beta[:n].copy() if X is None else w
-        yield Progress(beta[:n].copy(), coef, f[:n].copy(), iterations, settled)
+        yield Iterate(beta[:n].copy(), coef, f[:n].copy(), iterations, settled)
         if at_rest or stalls > _MAX_STALLS or iterations >= limit:
             return
         rows = _working_set(bounds, beta, rising, falling, min(cache.capacity, _MAX_WORKING))
@@ -125,10 +128,10 @@ def _working_set(bounds: Array, beta: Array, rising: Array, falling: Array, most
     ranks = np.empty((2, len(beta)))
     for rank, slopes in zip(ranks, (-rising, falling), strict=True):
         rank[np.argsort(slopes)] = np.arange(len(beta))
-    urgency, free = ranks.min(axis=0), _free(bounds, beta)
+    priority, free = ranks.min(axis=0), _free(bounds, beta)
     if len(free) + 2 <= 0.9 * most:
-        urgency[free] = -1
-    return np.sort(np.argsort(urgency, kind="stable")[: min(len(free) + _NEWCOMERS, most)])
+        priority[free] = -1
+    return np.sort(np.argsort(priority, kind="stable")[: min(len(free) + _NEWCOMERS, most)])
 
 
 class _Block:
@@ -196,7 +199,7 @@ def smo_within(
     balanced: bool,
     limit: int,
     X: Matrix | None = None,
-) -> Iterator[Progress]:
+) -> Iterator[Iterate]:
     """For ν-SVR, whose dual is that of ε-SVR at ε = 0 with the constraint Σ|β| ≤ allowance.
 
     Its multiplier is ε. So SMO solves ε-SVR, each time from the last answer, while a root finder
@@ -204,13 +207,13 @@ def smo_within(
     arguments are those of `smo`, with the bounds of a tube of no width.
     """
     y, cache = bounds[0], RowCache(kernel_rows, bounds.shape[1])
-    solved: dict[float, Progress] = {}
+    solved: dict[float, Iterate] = {}
 
     def overspent(epsilon: float) -> float:
         if epsilon not in solved:
             widened = bounds + epsilon * np.array([[-1.0], [1.0], [0.0], [0.0]])
             start = next(reversed(solved.values()), None) if epsilon < widest else None
-            *_, solved[epsilon] = climb(cache, widened, balanced, limit, X, start)
+            *_, solved[epsilon] = _ascend(cache, widened, balanced, limit, X, start)
         # A zero ends the search.
         return 0.0 if solved[epsilon].iterations >= limit else _excess(solved[epsilon], allowance)
 
@@ -231,12 +234,12 @@ def smo_within(
     yield _on_the_allowance(solved, allowance)._replace(iterations=last.iterations)
 
 
-def _excess(solution: Progress, allowance: float) -> float:
+def _excess(solution: Iterate, allowance: float) -> float:
     excess = float(np.abs(solution.beta).sum() / allowance - 1)
     return excess if abs(excess) > _SPENT else 0.0
 
 
-def _on_the_allowance(solved: dict[float, Progress], allowance: float) -> Progress:
+def _on_the_allowance(solved: dict[float, Iterate], allowance: float) -> Iterate:
     """Σ|β| may jump past it, if K is singular. Then the answer lies between two solutions."""
     excess = {epsilon: _excess(one, allowance) for epsilon, one in solved.items()}
     latest = next(reversed(solved))
@@ -247,4 +250,4 @@ def _on_the_allowance(solved: dict[float, Progress], allowance: float) -> Progre
     first, second = solved[wide], solved[narrow]
     share = excess[wide] / (excess[wide] - excess[narrow])
     beta, coef, fit = (a + share * (b - a) for a, b in zip(first[:3], second[:3], strict=True))
-    return Progress(beta, coef, fit, 0, first.settled and second.settled)
+    return Iterate(beta, coef, fit, 0, first.settled and second.settled)

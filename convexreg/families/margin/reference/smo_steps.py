@@ -1,6 +1,9 @@
 """The compiled inner loops of sequential minimal optimization.
 
 Plain loops stand in for `sum` and `arange`, each of which Numba would compile on first use.
+
+The choice of a pair is from Fan, Chen and Lin (2005), "Working set selection using second order
+information for training support vector machines".
 """
 
 import numpy as np

@@ -1,7 +1,10 @@
 """Coordinate descent for SCAD and MCP, from each λ to the next. It finds a local optimum.
 
-It works on the Gram matrix of the columns that have wanted to enter so far. Each step is the
+It works on the Gram matrix of the columns that are in its working set. Each step is the
 global minimizer along its coordinate, so the columns need not be standardized.
+
+Breheny and Huang (2011), "Coordinate descent algorithms for nonconvex penalized regression, with
+applications to biological feature selection".
 """
 
 from typing import NamedTuple
@@ -18,7 +21,7 @@ from convexreg.reference.quadratic import Quadratic
 
 MAX_SWEEPS = 20_000  # at one λ
 _STILL = 1e-12  # of ‖y‖: a step that moves the fit by less is rounding
-_SWEEPS_A_JUMP = 10  # between Newton steps, at the least; more as those grow dearer
+_SWEEPS_A_STEP = 10  # between Newton steps, at the least; more as those grow dearer
 _FEW = 10  # columns that may always join at once
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.1, 0.01)
 
@@ -45,12 +48,14 @@ class Descent:
     def __init__(self, f: Quadratic, start: float, end: float) -> None:
         self.f, self.start, self.end, self._gram = f, start, end, Gram(f)
         self._w = np.zeros(len(self._gram.columns))
-        self._pull = self._gram.correlations  # Aᵀr on every column
-        # At λ, a column at 0 stays there unless its pull exceeds λ·hold. A short column can also
-        # jump straight to the plateau.
+        self._correlations = self._gram.correlations  # Aᵀr on every column
+        # At λ, a column at 0 stays there unless its correlation exceeds λ·hold. A short column
+        # can also jump straight to the plateau.
         self.hold = np.minimum(1, np.sqrt(2 * f.c * f.squares * (start + end))) / (2 * f.c)
         self.hold[f.squares == 0] = np.inf
-        self.entries = np.abs(self._pull) / self.hold  # the λ at which each would enter alone
+        self.entries = (
+            np.abs(self._correlations) / self.hold
+        )  # the λ at which each would enter alone
 
     def to(self, lam: float, limit: int | None = None) -> Candidate:
         """From the last fit. `settled` says that it came to rest within `limit` sweeps."""
@@ -58,20 +63,22 @@ class Descent:
         scale = 1 / (2 * f.c)  # to the units of ½‖Aw − t‖²
         p = _Penalty(scale * lam, self.start * lam, self.end * lam, scale / (self.end - self.start))
         while sweeps < limit:
-            urges = np.abs(self._pull) / self.hold
-            urges[gram.columns] = 0
-            wanting = np.flatnonzero(urges > lam)
-            if settled and not len(wanting):
+            scores = np.abs(self._correlations) / self.hold
+            scores[gram.columns] = 0
+            violators = np.flatnonzero(scores > lam)
+            if settled and not len(violators):
                 break
             most = max(_FEW, np.count_nonzero(self._w) // 2)
-            self._admit(wanting[np.argsort(-urges[wanting], kind="stable")[:most]])
+            self._admit(violators[np.argsort(-scores[violators], kind="stable")[:most]])
             used, settled = self._settle(p, limit - sweeps)
             sweeps += used
             if gram.is_whole and len(self._w) == len(gram.matrix):
-                self._pull = np.zeros(f.shape[1])
-                self._pull[gram.columns] = gram.correlations[gram.columns] - self._w @ gram.matrix
+                self._correlations = np.zeros(f.shape[1])
+                self._correlations[gram.columns] = (
+                    gram.correlations[gram.columns] - self._w @ gram.matrix
+                )
             else:
-                self._pull = gram.correlations_of(gram.residuals(self._w[None]))[0]
+                self._correlations = gram.correlations_of(gram.residuals(self._w[None]))[0]
         w = np.zeros(f.shape[1])
         w[gram.columns] = self._w
         return f.iterate(w, sweeps, settled=settled and sweeps < limit)
@@ -87,32 +94,34 @@ class Descent:
 
     def _settle(self, p: _Penalty, limit: int) -> tuple[int, bool]:
         gram, w, used = self._gram, self._w, 0
-        pull, squares = self._pull[gram.columns], self.f.squares[gram.columns]
+        correlations, squares = self._correlations[gram.columns], self.f.squares[gram.columns]
         still = _STILL * float(np.linalg.norm(self.f.t))
         while used < limit:
-            most = min(_SWEEPS_A_JUMP + int(np.count_nonzero(w)) // 4, limit - used)
-            count = _sweeps(gram.matrix, squares, pull, w, *p, still, most)
+            most = min(_SWEEPS_A_STEP + int(np.count_nonzero(w)) // 4, limit - used)
+            count = _sweeps(gram.matrix, squares, correlations, w, *p, still, most)
             used += min(count, most)
             if count <= most:
                 return used, True
-            _jump(gram.matrix[: len(w), : len(w)], pull, w, p)
+            _newton_step(gram.matrix[: len(w), : len(w)], correlations, w, p)
         return used, False
 
 
-def _jump(gram: Array, pull: Array, w: Array, p: _Penalty) -> None:
+def _newton_step(gram: Array, correlations: Array, w: Array, p: _Penalty) -> None:
     """Newton's step on the present pieces, which ends the crawl along a narrow valley."""
     on = np.flatnonzero(w)
     block, size = gram[np.ix_(on, on)], np.abs(w[on])
-    bends = p.fall * ((p.start < size) & (size < p.end))
-    # Where those pieces are not convex together, their tangents still lead downhill.
-    for hessian in (block - np.diag(bends), block) if len(on) else ():
-        _, direction, failed = lapack.dposv(hessian, pull[on] - p.gradient(w[on]))
+    curvatures = p.fall * ((p.start < size) & (size < p.end))
+    # Where those pieces are not convex together, their tangents still give a descent direction.
+    for hessian in (block - np.diag(curvatures), block) if len(on) else ():
+        _, direction, failed = lapack.dposv(hessian, correlations[on] - p.gradient(w[on]))
         for length in () if failed else _STEP_LENGTHS:
             moved = w[on] + length * direction
             step = np.where(moved * w[on] > 0, moved, 0.0) - w[on]
-            if step @ (pull[on] - block @ step / 2) >= p.total(w[on] + step) - p.total(w[on]):
+            if step @ (correlations[on] - block @ step / 2) >= p.total(w[on] + step) - p.total(
+                w[on]
+            ):
                 w[on] += step
-                pull -= step @ gram[on]
+                correlations -= step @ gram[on]
                 return
 
 
@@ -120,7 +129,7 @@ def _jump(gram: Array, pull: Array, w: Array, p: _Penalty) -> None:
 def _sweeps(
     gram: Array,
     squares: Array,
-    pull: Array,
+    correlations: Array,
     w: Array,
     price: float,
     start: float,
@@ -129,7 +138,7 @@ def _sweeps(
     still: float,
     most: int,
 ) -> int:
-    """Moves w and its pull. Returns the sweeps that it took to come to rest, or `most` + 1."""
+    """Moves w and its correlations. Returns the sweeps it took to come to rest, or `most` + 1."""
     plateau = price * (start + end) / 2
     for sweep in range(most):
         largest = 0.0
@@ -137,7 +146,7 @@ def _sweeps(
             h = squares[j]
             if h == 0:
                 continue
-            z = pull[j] + h * w[j]
+            z = correlations[j] + h * w[j]
             size, free = max(abs(z) - price, 0.0) / h, abs(z) / h
             if h <= fall:  # the middle piece is concave, so the minimizer is on one side of it
                 near, far = min(size, start), max(free, end)
@@ -152,7 +161,7 @@ def _sweeps(
             if step != 0:
                 w[j] = moved
                 for k in range(len(w)):
-                    pull[k] -= step * gram[j, k]
+                    correlations[k] -= step * gram[j, k]
                 largest = max(largest, h * step**2)
         if largest <= still**2:
             return sweep + 1

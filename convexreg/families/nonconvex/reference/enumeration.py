@@ -30,7 +30,7 @@ def subsets_up_to(p: int, most: int) -> int:
     return sum(math.comb(p, size) for size in range(min(most, 20) + 1))
 
 
-def factor(f: Quadratic) -> tuple[Array, Array]:
+def triangular_factor(f: Quadratic) -> tuple[Array, Array]:
     """A and t with few rows, for which f(w) is ‖Aw − t‖²."""
     p = f.shape[1]
     whole = np.sqrt(f.c) * np.column_stack([f.stored, f.t])
@@ -77,7 +77,7 @@ def _fits(f: Quadratic, A: Array, t: Array, most: int) -> Iterator[tuple[Array, 
 
 def best_subset(f: Quadratic, lam: float, most: int) -> Candidate:
     """min f(w) + λ‖w‖₀ subject to ‖w‖₀ ≤ most. Its bound is the least value that it met."""
-    A, t = factor(f)
+    A, t = triangular_factor(f)
     w, least, count = np.zeros(A.shape[1]), float(t @ t), 1
     for supports, coef, losses in _fits(f, A, t, most):
         values, count = losses + lam * supports.shape[1], count + len(supports)
@@ -91,7 +91,7 @@ def best_subset(f: Quadratic, lam: float, most: int) -> Candidate:
 
 def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Candidate:
     """The best local minimizer of f(w) + λΣ|wⱼ|^q subject to Σ|wⱼ|^q ≤ s that it meets."""
-    A, t = factor(f)
+    A, t = triangular_factor(f)
     p = A.shape[1]
     starts = [np.zeros((1, p))]
     for supports, coef, _ in _fits(f, A, t, p if s else 0):
@@ -130,17 +130,17 @@ def _ridge_step(A: Array, t: Array, W: Array, q: float, lam: float, s: float) ->
     stretch = np.abs(W) ** (1 - q / 2)
     U, values, Vt = np.linalg.svd(A * stretch[:, None, :], full_matrices=False)
     kept = values > EPS * values[:, :1]
-    pull, squares = kept * values * (t @ U), np.where(kept, values**2, 1.0)
+    correlations, squares = kept * values * (t @ U), np.where(kept, values**2, 1.0)
     shift = np.full((len(W), 1), lam * q / 2)
     if s < math.inf:
         radius = np.sqrt(2 / q * (s - (1 - q / 2) * np.sum(np.abs(W) ** q, axis=1, keepdims=True)))
         for _ in range(50):  # Newton's method on 1/‖x‖, which rises to the root from below
-            terms = (pull / (squares + shift)) ** 2
+            terms = (correlations / (squares + shift)) ** 2
             length = np.sqrt(terms.sum(axis=1, keepdims=True))
             if not (over := length > radius * (1 + _ON_SPHERE)).any():
                 break
             slope = np.sum(terms / (squares + shift), axis=1, keepdims=True)
             shift += np.where(over, (length / radius - 1) * length**2 / slope, 0)
-    W = stretch * np.einsum("bk,bkj->bj", pull / (squares + shift), Vt)
+    W = stretch * np.einsum("bk,bkj->bj", correlations / (squares + shift), Vt)
     effects = np.abs(W) * np.linalg.norm(A, axis=0)
     return np.where(effects > _NO_EFFECT * np.linalg.norm(t), W, 0.0)

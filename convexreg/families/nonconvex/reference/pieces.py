@@ -13,7 +13,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.jit import jit
-from convexreg.families.nonconvex.reference.enumeration import factor, least_independence
+from convexreg.families.nonconvex.reference.enumeration import least_independence, triangular_factor
 from convexreg.reference.quadratic import Quadratic
 
 _SQUARABLE = 1e-5  # the least singular value of unit columns that survives in their Gram matrix
@@ -22,13 +22,13 @@ _OVERLAP = 1e-9  # of neighbouring pieces, so that rounding cannot drop a point 
 _WINS_BY = 1e-14  # a later pattern must lower the value by more than this share, or it is rounding
 _TIE = 1e-11  # two values this close are equal
 _SAME = 1e-5  # of ‖y‖: coefficients whose fits differ by less are one point, found twice
-# A piece is CONSTANT + SLOPE·w + BEND·w²/2 for LOW ≤ w ≤ HIGH.
-_LOW, _HIGH, _CONSTANT, _SLOPE, _BEND = range(5)
+# A piece is CONSTANT + SLOPE·w + CURVATURE·w²/2 for LOW ≤ w ≤ HIGH.
+_LOW, _HIGH, _CONSTANT, _SLOPE, _CURVATURE = range(5)
 
 
 def best_pattern(f: Quadratic, lam: float, start: float, end: float) -> Candidate:
     """min f(w) + Σp(|wⱼ|), where the slope of p is λ up to `start` and falls to 0 at `end`."""
-    A, t = factor(f)
+    A, t = triangular_factor(f)
     if least_independence(f, A) < _SQUARABLE:
         raise NotApplicableError("some columns are too nearly dependent for its normal equations")
     pieces, w = _pieces(lam, start, end), np.zeros(A.shape[1])
@@ -49,7 +49,7 @@ def _pieces(lam: float, start: float, end: float) -> Array:
         rising.append((start, end, -fall * start**2 / 2, fall * end, -fall))
     rising.append((end, np.inf, lam * (start + end) / 2, 0.0, 0.0))
     right = np.array(rising) * [1 - _OVERLAP, 1 + _OVERLAP, 1, 1, 1]
-    left = right[:, [_HIGH, _LOW, _CONSTANT, _SLOPE, _BEND]] * [-1, -1, 1, -1, 1]
+    left = right[:, [_HIGH, _LOW, _CONSTANT, _SLOPE, _CURVATURE]] * [-1, -1, 1, -1, 1]
     # Both plateaus have the same equations, so they count as one piece. LOW > HIGH marks it.
     right[-1, _HIGH] = -right[-1, _LOW] - np.finfo(float).tiny
     return np.vstack([right, left[:-1]])
@@ -80,7 +80,7 @@ def _search(system: Array, A: Array, t: Array, pieces: Array, best: Array) -> tu
             depth -= 1
             continue
         if k >= 0:
-            pivots[depth] = left[depth, depth, depth] + pieces[k, _BEND]
+            pivots[depth] = left[depth, depth, depth] + pieces[k, _CURVATURE]
             sides[depth] = left[depth, depth, p] - pieces[k, _SLOPE]
             if pivots[depth] <= _SINGULAR * system[depth, depth]:
                 continue
@@ -103,7 +103,9 @@ def _search(system: Array, A: Array, t: Array, pieces: Array, best: Array) -> tu
                 low, high = pieces[k, _LOW], pieces[k, _HIGH]
                 if not (low <= x <= high if low <= high else x >= low or x <= high):
                     break
-                value += pieces[k, _CONSTANT] + x * (pieces[k, _SLOPE] + x * pieces[k, _BEND] / 2)
+                value += pieces[k, _CONSTANT] + x * (
+                    pieces[k, _SLOPE] + x * pieces[k, _CURVATURE] / 2
+                )
         else:
             for row in range(len(t)):
                 residual = t[row]

@@ -2,6 +2,9 @@
 
 `knots` has a column for each coefficient, and rows for its lower end, the point where its lines
 meet, and its upper end. `slopes` has a row for each line. `columns` is Aᵀ.
+
+The method extends that of Stark and Parker (1995), "Bounded-variable least-squares: an algorithm
+and applications".
 """
 
 import math
@@ -25,7 +28,7 @@ def residual_of(columns: Array, t: Array, v: Array) -> Array:
 
 
 @jit()
-def factor(columns: Array, noise: Array, marked: Array) -> tuple[Array, Array, Array, bool]:
+def gram_schmidt(columns: Array, noise: Array, marked: Array) -> tuple[Array, Array, Array, bool]:
     """Gram–Schmidt on the marked columns: their indices, Qᵀ, Rᵀ, and whether they are independent.
 
     It stops at the first column that the earlier ones span.
@@ -73,7 +76,7 @@ def total_rise(knots: Array, slopes: Array, v: Array) -> float:
 
 
 @jit()
-def minimize(
+def active_set_method(
     columns: Array,
     t: Array,
     noise: Array,
@@ -83,22 +86,24 @@ def minimize(
     room: float,
     v: Array,
 ) -> tuple[Array, float]:
-    """An active-set method, which moves v. Returns a dual point: a residual and a multiplier."""
+    """Moves v to the minimizer. Returns a dual point: a residual and a multiplier."""
     p, price, dual, entering = len(v), lam, np.zeros(len(t)), -1
     free, piece = np.zeros(p, np.bool_), np.zeros(p, np.int64)
     for j in range(p):
         free[j] = knots[0, j] < v[j] < knots[2, j] and v[j] != knots[1, j]
         piece[j] = v[j] > knots[1, j]
     for _ in range(10 * p + 20):
-        chosen, Q, L, independent = factor(columns, noise, free)
+        chosen, Q, L, independent = gram_schmidt(columns, noise, free)
         count = len(chosen)
-        step, pull, length = np.zeros(count), np.zeros(count), 1.0
+        step, penalty_slopes, length = np.zeros(count), np.zeros(count), 1.0
         for k in range(count):
-            pull[k] = slopes[piece[chosen[k]], chosen[k]]
+            penalty_slopes[k] = slopes[piece[chosen[k]], chosen[k]]
         if independent:
             dual = residual_of(columns, t, v)
             for k in range(count):
-                pull[k] = (pull[k] - dot(L[k, :k], pull[:k])) / L[k, k]
+                penalty_slopes[k] = (penalty_slopes[k] - dot(L[k, :k], penalty_slopes[:k])) / L[
+                    k, k
+                ]
             for _ in range(2):
                 for k in range(count):
                     share = dot(Q[k], dual)
@@ -106,17 +111,23 @@ def minimize(
                     add_scaled(dual, -share, Q[k])
             if dot(dual, dual) < (4 * EPS) ** 2:
                 dual = np.zeros(len(t))
-            excess = total_rise(knots, slopes, v) + dot(pull, step) - room
-            price = 2 * excess / dot(pull, pull) if excess > 0 and dot(pull, pull) else lam
+            excess = total_rise(knots, slopes, v) + dot(penalty_slopes, step) - room
+            price = (
+                2 * excess / dot(penalty_slopes, penalty_slopes)
+                if excess > 0 and dot(penalty_slopes, penalty_slopes)
+                else lam
+            )
             for k in range(count):
-                step[k] -= price / 2 * pull[k]
-                add_scaled(dual, price / 2 * pull[k], Q[k])
+                step[k] -= price / 2 * penalty_slopes[k]
+                add_scaled(dual, price / 2 * penalty_slopes[k], Q[k])
             back_substitute(L, step, count)
         else:  # the loss is flat in some direction; go the way that lowers the penalty
             step[-1] = 1.0
             back_substitute(L, step, count - 1)
-            climb = dot(pull, step)
-            if abs(climb) <= _LEVEL * math.sqrt(dot(pull, pull) * dot(step, step)):
+            climb = dot(penalty_slopes, step)
+            if abs(climb) <= _LEVEL * math.sqrt(
+                dot(penalty_slopes, penalty_slopes) * dot(step, step)
+            ):
                 climb = 0.0  # the penalty is level too, so go the way that shortens v
                 for k in range(count):
                     climb += v[chosen[k]] * step[k]
@@ -138,12 +149,12 @@ def minimize(
         entering, side, steepest = -1, 0, rounding_of(dual)
         for j in range(p):
             if not free[j]:
-                downhill = 2 * dot(columns[j], dual)
+                correlation = 2 * dot(columns[j], dual)
                 above, below = int(v[j] >= knots[1, j]), int(v[j] > knots[1, j])
-                if v[j] < knots[2, j] and downhill - price * slopes[above, j] > steepest:
-                    entering, side, steepest = j, above, downhill - price * slopes[above, j]
-                if v[j] > knots[0, j] and price * slopes[below, j] - downhill > steepest:
-                    entering, side, steepest = j, below, price * slopes[below, j] - downhill
+                if v[j] < knots[2, j] and correlation - price * slopes[above, j] > steepest:
+                    entering, side, steepest = j, above, correlation - price * slopes[above, j]
+                if v[j] > knots[0, j] and price * slopes[below, j] - correlation > steepest:
+                    entering, side, steepest = j, below, price * slopes[below, j] - correlation
         if entering < 0:
             break
         free[entering], piece[entering] = True, side
@@ -153,7 +164,7 @@ def minimize(
 @jit()
 def lasso(columns: Array, t: Array, noise: Array, knots: Array, slopes: Array, v: Array) -> None:
     """Moves v to the minimizer of ‖Av − t‖² plus the lines that rise from 0 with these slopes."""
-    minimize(columns, t, noise, knots, slopes, 1.0, np.inf, v)
+    active_set_method(columns, t, noise, knots, slopes, 1.0, np.inf, v)
 
 
 @jit()

@@ -1,9 +1,11 @@
-"""Branch and bound for q > 0, on the range of each coefficient.
+"""Spatial branch and bound for q > 0, on the range of each coefficient.
 
 On a box, each coefficient's penalty is replaced by its chords, which lie below it. That convex
 relaxation is compiled. `knots` has a column for each coefficient, and rows for its lower end, the
 point nearest 0, and its upper end. `columns` is Aᵀ. `table` and q hold the fields of the penalty,
 a `Concave`.
+
+Falk and Soland (1969), "An algorithm for separable nonconvex programming problems".
 """
 
 import heapq
@@ -17,9 +19,9 @@ from convexreg.core.jit import jit
 from convexreg.core.loops import add_scaled
 from convexreg.core.loops import dot_in_order as dot
 from convexreg.families.nonconvex.route.active_set import (
+    active_set_method,
     back_substitute,
-    factor,
-    minimize,
+    gram_schmidt,
     residual_of,
     rise_of,
     rounding_of,
@@ -28,7 +30,7 @@ from convexreg.families.nonconvex.route.active_set import (
 from convexreg.families.nonconvex.route.problem import polished
 from convexreg.families.nonconvex.route.search import Allowance, Search
 
-_LEEWAY = 1e-9  # off the least size of a coefficient, so that rounding cuts off no optimum
+_SIZE_MARGIN = 1e-9  # off the least size of a coefficient, so that rounding cuts off no optimum
 NEGLIGIBLE = 1e-14  # a coefficient below this changes the loss by no more than rounding
 _SPARE = 1e-6  # more than can be spent, so that a box's end and the budget never bind together
 _REPAIRED = 1e-14  # of the budget: a tenth of the rounding that `affords` allows
@@ -39,7 +41,7 @@ _PRICE, _START, _END, _BEND = range(4)
 def search_boxes(search: Search, allowance: Allowance) -> None:
     problem, lam, s = search.problem, search.lam, search.s
     columns, t, table, q = problem.A.T, problem.t, problem.table, problem.q
-    least = np.maximum((1 - _LEEWAY) * problem.least_sizes(lam), NEGLIGIBLE)
+    least = np.maximum((1 - _SIZE_MARGIN) * problem.least_sizes(lam), NEGLIGIBLE)
     order = itertools.count()
     waiting = [(0.0, next(order), problem.everywhere(), np.zeros(problem.size))]
     cost = 15 + 0.25 * problem.size**2
@@ -54,7 +56,7 @@ def search_boxes(search: Search, allowance: Allowance) -> None:
         )
         bound = max(bound, inherited)
         if bound > search.cutoff:
-            search.close(bound)
+            search.prune(bound)
             continue
         feasible = v.copy()
         value = repair(columns, t, table, q, lam, s, feasible)
@@ -67,14 +69,14 @@ def search_boxes(search: Search, allowance: Allowance) -> None:
             worst = int(np.argmax(knots[2] - knots[0]))
             v[worst] = (2 * knots[0, worst] + knots[2, worst]) / 3
         if settled or knots[2, worst] - knots[0, worst] <= NEGLIGIBLE * abs(v[worst]):
-            search.close(bound)
+            search.prune(bound)
             continue
         corners = problem.shape.end[worst], problem.shape.start[worst]
         for low, high in _split(knots[0, worst], v[worst], knots[2, worst], least[worst], corners):
             part = knots.copy()
             part[0, worst], part[2, worst] = low, high
             heapq.heappush(waiting, (bound, next(order), part, v.copy()))
-    search.close(waiting[0][0] if waiting else math.inf)
+    search.prune(waiting[0][0] if waiting else math.inf)
 
 
 def _split(
@@ -99,7 +101,7 @@ def _split(
 
 
 @jit()
-def _cost(table: Array, q: float, j: int, x: float) -> float:
+def _penalty(table: Array, q: float, j: int, x: float) -> float:
     size = min(abs(x), table[_END, j])
     bent = max(size - table[_START, j], 0.0)
     return table[_PRICE, j] * size**q - table[_BEND, j] * bent**2 / 2 if size else 0.0
@@ -127,11 +129,11 @@ def _tighten(knots: Array, table: Array, q: float, least: Array, spendable: floa
         if knots[0, j] > knots[2, j]:
             return np.inf
         knots[1, j] = min(max(0.0, knots[0, j]), knots[2, j])
-        base += _cost(table, q, j, knots[1, j])
+        base += _penalty(table, q, j, knots[1, j])
     if base > spendable:
         return np.inf
     for j in range(len(least)):
-        affordable = _cost(table, q, j, knots[1, j]) + ((1 + _SPARE) * spendable - base)
+        affordable = _penalty(table, q, j, knots[1, j]) + ((1 + _SPARE) * spendable - base)
         most = max(abs(knots[1, j]), _largest_within(table, q, j, affordable))
         most = most if most >= least[j] else 0.0
         knots[0, j], knots[2, j] = max(knots[0, j], -most), min(knots[2, j], most)
@@ -167,14 +169,14 @@ def relax(
         for side in range(2):
             low, high = knots[side, j], knots[side + 1, j]
             if high > low:
-                slopes[side, j] = (_cost(table, q, j, high) - _cost(table, q, j, low)) / (
+                slopes[side, j] = (_penalty(table, q, j, high) - _penalty(table, q, j, low)) / (
                     high - low
                 )
     rises = total_rise(knots, slopes, v)
     if rises > s - base:
         for j in range(p):
             v[j] = knots[1, j] + (v[j] - knots[1, j]) * (s - base) / rises
-    dual, price = minimize(columns, t, noise, knots, slopes, lam, s - base, v)
+    dual, price = active_set_method(columns, t, noise, knots, slopes, lam, s - base, v)
 
     residual, rounding = residual_of(columns, t, v), rounding_of(dual)
     bound = 2 * dot(dual, residual) - dot(dual, dual)
@@ -182,13 +184,13 @@ def relax(
     changes = np.zeros((3, p))  # of the dual's linear function, from v to each knot
     worst, largest = -1, 0.0
     for j in range(p):
-        downhill, rise = 2 * dot(columns[j], dual), rise_of(knots, slopes, j, v[j])
+        correlation, rise = 2 * dot(columns[j], dual), rise_of(knots, slopes, j, v[j])
         for k in range(3):
             move, climb = knots[k, j] - v[j], rise_of(knots, slopes, j, knots[k, j]) - rise
-            change = price * climb - downhill * move
+            change = price * climb - correlation * move
             changes[k, j] = change if abs(change) > rounding * abs(move) else 0.0
         bound += min(changes[0, j], changes[1, j], changes[2, j])
-        error = _cost(table, q, j, v[j]) - _cost(table, q, j, knots[1, j]) - rise
+        error = _penalty(table, q, j, v[j]) - _penalty(table, q, j, knots[1, j]) - rise
         if error > largest and knots[0, j] < v[j] < knots[2, j]:
             worst, largest = j, error
     if bound <= cutoff:
@@ -221,7 +223,7 @@ def _shrink(
                 if between and changes[1, j] > slack:
                     end, top = knots[1, j], changes[1, j]
                 knots[k, j] = start + (end - start) * (slack - height) / (top - height)
-    chosen, _, L, independent = factor(columns, noise, undecided)
+    chosen, _, L, independent = gram_schmidt(columns, noise, undecided)
     if independent:
         squares = np.zeros(len(chosen))
         for k in range(len(chosen)):
@@ -249,7 +251,7 @@ def repair(
     while True:
         spent = 0.0
         for j in range(len(v)):
-            costs[j] = _cost(table, q, j, v[j])
+            costs[j] = _penalty(table, q, j, v[j])
             spent += costs[j]
         if spent <= s * (1 + _REPAIRED):
             return dot(residual, residual) + lam * spent

@@ -46,7 +46,7 @@ def minimize(
     for point in (problem.least_squares, *known):
         search.offer(point)
     if search.fits_fully:
-        search.close(0.0)
+        search.prune(0.0)
     elif s:
         _check_size(search)
         if problem.q:
@@ -91,7 +91,10 @@ class Frontier:
         return search.best if search.value < point.value(lam) - search.precision else None
 
     def lam_max(self) -> float:
-        """The largest fall in the loss for a unit of P, by Dinkelbach's iteration."""
+        """The largest fall in the loss for a unit of P.
+
+        By the iteration of Dinkelbach (1967), "On nonlinear fractional programming".
+        """
         problem = self.problem
         if self._fits_fully(problem.zero):
             return 0.0
@@ -152,7 +155,7 @@ class Frontier:
         high = max(min(_crossing(point, other) for other in fewer), 0.0)
         if self._fits_fully(point):
             return 0.0, high
-        return float(np.max(problem.downhill(point.v) ** 2)) / 4 / problem.weight, high
+        return float(np.max(problem.negative_gradient(point.v) ** 2)) / 4 / problem.weight, high
 
     def _fits_fully(self, point: Point) -> bool:
         search = Search(self.problem, 0.0, math.inf, DEFAULT_TOL)

@@ -84,7 +84,7 @@ class UnitProblem:
     def under(self, shape: Concave) -> UnitProblem:
         """The same loss with another penalty."""
         other = copy.copy(self)
-        for name in ("least_squares", "worth", "best_single"):
+        for name in ("least_squares", "gains", "best_single"):
             vars(other).pop(name, None)
         other._set_penalty(shape)
         return other
@@ -104,13 +104,13 @@ class UnitProblem:
         return self.fit(self._pivots[: self.rank])
 
     @functools.cached_property
-    def worth(self) -> Array:
+    def gains(self) -> Array:
         """Of each column alone: the fall in the loss for a unit of P, at its least-squares size."""
         return np.abs(self.A.T @ self.t) ** (2 - self.q) / self.shape.price
 
     @functools.cached_property
     def best_single(self) -> Point:
-        return self.fit(np.array([self.worth.argmax()]))
+        return self.fit(np.array([self.gains.argmax()]))
 
     def fit(self, support: Array) -> Point:
         """Least squares on independent columns. A coefficient that is only rounding is zero."""
@@ -152,8 +152,7 @@ class UnitProblem:
         jump = np.sqrt(lam * shape.plateau)
         return np.where(jump > _CLEARLY * (shape.start + shape.end), jump, 0.0)
 
-    def downhill(self, v: Array) -> Array:
-        """Minus the gradient of the loss."""
+    def negative_gradient(self, v: Array) -> Array:
         return 2 * self.A.T @ (self.t - self.A @ v)
 
     def coefficients(self, v: Array) -> tuple[Array, float]:
@@ -190,7 +189,7 @@ def multiplier(problem: UnitProblem, v: Array) -> float:
     """The λ at which v is nearest to stationary on its support."""
     on = np.flatnonzero(v)
     slopes = np.sign(v[on]) * problem.shape.slopes(v)[on]
-    return max(float(problem.downhill(v)[on] @ slopes / (slopes @ slopes)), 0.0)
+    return max(float(problem.negative_gradient(v)[on] @ slopes / (slopes @ slopes)), 0.0)
 
 
 def polished(problem: UnitProblem, start: Point, lam: float, s: float) -> Point:

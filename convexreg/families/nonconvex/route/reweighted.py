@@ -1,6 +1,9 @@
 """Reweighted L1: replace the concave penalty by its tangent, solve that lasso, and repeat.
 
 It finds a local optimum at any size. Nothing shows that it is the global one.
+
+Zou and Li (2008), "One-step sparse estimates in nonconcave penalized likelihood models", who call
+it the local linear approximation.
 """
 
 import math
@@ -85,7 +88,7 @@ class Reweighting:
 
         problem = self.problem
         starts = [problem.best_single]
-        low, high = 0.0, 2 * float(problem.worth.max())
+        low, high = 0.0, 2 * float(problem.gains.max())
         for _ in range(8):
             lam = math.sqrt(low * high) or high / 8
             starts.append(self._explore(lam))
@@ -124,7 +127,7 @@ class Reweighting:
         problem = self.problem
         while True:
             on = np.flatnonzero(point.v)
-            moves = [np.union1d(on, np.abs(problem.downhill(point.v)).argmax())]
+            moves = [np.union1d(on, np.abs(problem.negative_gradient(point.v)).argmax())]
             if len(on):
                 moves.append(np.delete(on, np.abs(point.v[on]).argmin()))
             options = [self._refit(move) for move in moves if len(move) <= problem.count(s)]

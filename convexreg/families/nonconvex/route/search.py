@@ -41,16 +41,16 @@ class Search:
         self.tied = False  # another point is as good as the best
         self.finished = True
         self.nodes = 0
-        self._closed = math.inf  # the least bound of the parts that were set aside
+        self._pruned = math.inf  # the least bound of the parts that were set aside
         self._set_margins()
 
     @property
     def bound(self) -> float:
         """No feasible point has a lower value."""
-        return max(min(self._closed, self.value), 0.0)
+        return max(min(self._pruned, self.value), 0.0)
 
-    def close(self, bound: float) -> None:
-        self._closed = min(self._closed, bound)
+    def prune(self, bound: float) -> None:
+        self._pruned = min(self._pruned, bound)
 
     def offer(self, point: Point) -> None:
         value = point.value(self.lam)
@@ -92,23 +92,23 @@ class Search:
         if problem.levels_off:  # then dependent columns can trade at no cost, within one node
             if not problem.weight:
                 return problem.rank == problem.p
-            if self.tied or _has_stand_in(problem, v):
+            if self.tied or _has_substitute(problem, v):
                 return False
             return True if problem.rank == problem.size else None
         if self.lam or not self.fits_fully:
-            return not (self.tied or _has_stand_in(problem, v))
+            return not (self.tied or _has_substitute(problem, v))
         if problem.rank == problem.p:
             return True
         if problem.q:
             return False if self.best.spent < self.s else None
         room = problem.count(self.s)
         spare = room > problem.rank or (room > np.count_nonzero(v) and problem.size < problem.p)
-        if spare or _has_stand_in(problem, v):
+        if spare or _has_substitute(problem, v):
             return False
         return None if room else True
 
 
-def _has_stand_in(problem: UnitProblem, v: Array) -> bool:
+def _has_substitute(problem: UnitProblem, v: Array) -> bool:
     """Whether an unused column can take a used one's place, for the same fit and the same P."""
     on, off = np.flatnonzero(v), np.flatnonzero(v == 0)
     if not len(on):

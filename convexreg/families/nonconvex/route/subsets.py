@@ -2,6 +2,8 @@
 
 A node has columns that are in and columns that may still enter. Its convex relaxation lets all of
 them enter for free, which is least squares. There is no big-M.
+
+Furnival and Wilson (1974), "Regressions by leaps and bounds".
 """
 
 from __future__ import annotations
@@ -50,13 +52,13 @@ def search_subsets(search: Search, allowance: Allowance) -> None:
     while waiting:
         bound, parent, index = waiting.pop()
         if bound > search.cutoff or search.fits_fully or not search.finished:
-            search.close(bound)
-        elif allowance.spend(_cost(len(parent.block), index)):
+            search.prune(bound)
+        elif allowance.spend(_work_of_a_node(len(parent.block), index)):
             waiting += _expand(search, parent.child(index))
             if search.nodes == _PATIENCE and _finish_compiled(search, allowance):
                 return
         else:
-            search.close(bound)
+            search.prune(bound)
             search.finished = False
 
 
@@ -86,11 +88,11 @@ def _finish_compiled(search: Search, allowance: Allowance) -> bool:
     for mask in masks[np.isfinite(values)]:
         search.offer(problem.fit(np.flatnonzero(mask >> np.arange(p) & 1)))
     if nodes <= limit:  # a subset that lost its place on a full list is no better than the last
-        search.close(values.max() - margin)
+        search.prune(values.max() - margin)
     return nodes <= limit
 
 
-def _cost(rows: int, candidates: int) -> float:
+def _work_of_a_node(rows: int, candidates: int) -> float:
     return 150 + rows * candidates * (0.01 + 3e-4 * min(rows, candidates))
 
 
@@ -111,18 +113,18 @@ def _expand(search: Search, node: _Node) -> list[tuple[float, _Node, int]]:
             search.offer(problem.fit(np.array([*node.chosen, node.candidates[j]])))
     least_price = price * (size + 2)
     if room < 2 or len(order) < 2 or least_price > search.cutoff:
-        search.close(least_price if room > 1 and len(order) > 1 else np.inf)
+        search.prune(least_price if room > 1 and len(order) > 1 else np.inf)
         return []
 
     node = node.keeping(order)
     R = _triangle(node.block)
     count, bound = len(order), 0.0
     if len(R) >= count and (R.diagonal()[:count] ** 2 > _WELL_POSED**2 * squares[order]).all():
-        ranks, ladder = _drop_ladder(R, count)
+        ranks, losses = _deletion_bounds(R, count)
         kept = np.arange(2, min(room, count) + 1)
-        bound = (ladder[count - kept] + price * (size + kept)).min()
+        bound = (losses[count - kept] + price * (size + kept)).min()
         if bound > search.cutoff:
-            search.close(bound)
+            search.prune(bound)
             return []
         node = node.keeping(ranks)
         R = _triangle(node.block)
@@ -141,7 +143,7 @@ def _dependent_last(node: _Node) -> _Node:
     candidates = node.block[:, 1:]
     R, pivots = lapack.dgeqp3(candidates / np.linalg.norm(candidates, axis=0))[:2]
     rank, pivots = int(np.count_nonzero(np.abs(R.diagonal()) > _WELL_POSED)), pivots - 1
-    ranks, _ = _drop_ladder(_triangle(node.keeping(pivots[:rank]).block), rank)
+    ranks, _ = _deletion_bounds(_triangle(node.keeping(pivots[:rank]).block), rank)
     return node.keeping(np.concatenate([pivots[ranks], pivots[rank:]]))
 
 
@@ -151,7 +153,7 @@ def _triangle(block: Array) -> Array:
     return lapack.dgeqrf(ordered, overwrite_a=True)[0][: ordered.shape[1]]
 
 
-def _drop_ladder(R: Array, count: int) -> tuple[Array, Array]:
+def _deletion_bounds(R: Array, count: int) -> tuple[Array, Array]:
     """The candidates by what it costs to drop each alone, and the least loss with any d dropped.
 
     Dropping several costs at least as much as the dearest of them. It also costs at least their
@@ -164,6 +166,6 @@ def _drop_ladder(R: Array, count: int) -> tuple[Array, Array]:
     rises = np.maximum(np.abs(inverse @ R[:count, -1]) - rounding, 0) ** 2
     ranks = np.argsort(rises)
     overlap = lapack.dsyev(inverse @ inverse.T, compute_v=0)[0][-1]
-    ladder = np.zeros(count + 1)
-    ladder[1:] = np.maximum(rises[ranks], np.cumsum(rises[ranks]) / (overlap + rounding))
-    return ranks, R[count:, -1] @ R[count:, -1] + ladder
+    losses = np.zeros(count + 1)
+    losses[1:] = np.maximum(rises[ranks], np.cumsum(rises[ranks]) / (overlap + rounding))
+    return ranks, R[count:, -1] @ R[count:, -1] + losses
