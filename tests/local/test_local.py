@@ -136,9 +136,10 @@ def test_a_fit_keeps_its_own_rows_and_pickles():
 def test_a_query_may_be_a_row_of_a_dataframe():
     X, y = curve(p=2)
     frame, model = pd.DataFrame(X, columns=["a", "b"]), cr.local(span=0.5)
-    values = [cr.formulate(model, frame, y, at=at).problem.solve() for at in (frame.iloc[3], X[3])]
-    assert values[0] == pytest.approx(values[1])
-    for at in (frame.iloc[3][::-1], X[:2], 1.0):
+    row = frame.iloc[3]
+    values = [cr.formulate(model, frame, y, at=at).problem.solve() for at in (X[3], row, row[::-1])]
+    assert values[1:] == pytest.approx([values[0]] * 2)
+    for at in (row.rename({"a": "c"}), X[:2], 1.0):
         with pytest.raises(ValueError, match="at must be one"):
             cr.formulate(model, frame, y, at=at)
     with pytest.raises(ValueError, match="at=x0"):
