@@ -10,14 +10,12 @@ import numpy as np
 from convexreg.certificates.columns import spreads
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
-from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.model import check_model
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.margin.models import KernelModel, Margin
 from convexreg.families.nonconvex.models import Folded
-from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.residual.models import ResidualModel
 from convexreg.losses import EpsilonInsensitive, Hinge, Loss
@@ -138,26 +136,13 @@ class Trial:
     def intercept(self, answer: Answer) -> float:
         if answer.intercept is not None or not self.model.intercept:
             return answer.intercept or 0.0
-        data, model = self.data, self.model
-        if isinstance(model, KernelModel):
-            return self.task.best_intercept(answer.coef)
-        counted = data.u > 0
-        eta, y, u = (self.design @ answer.coef)[counted], data.y[counted], data.u[counted]
-        return _best_shift(model.loss, eta, y, u)
+        return self.task.best_intercept(answer.coef)
 
     def grade(self, answer: Answer) -> Grade:
         with quietly():
             coef, b = answer.coef, self.intercept(answer)
-            if isinstance(self.task, RegularizedFamily):
-                judge, form = self.task.judge, self.model.form
-                judged = judge.against(judge(Candidate(coef, b), form, 1.0, False), self.best, form)
-                objective, gap, breach = judged.objective, judged.gap, judged.breach
-            else:
-                self.task.own_solution = self.best  # which saves it a second solve
-                objective, gap, breach = self.task.certify(coef, b if self.model.intercept else 0.0)
-            if b and not self.model.intercept:
-                breach = f"the model has no intercept, but b = {b:.6g}"
-            return Grade(objective, np.inf if breach else gap, breach, self._distance(coef, b))
+            found = self.task.grade(coef, b, self.best)
+            return Grade(found.objective, found.gap, found.breach, self._distance(coef, b))
 
     def _distance(self, coef: Array, b: float) -> float:
         true, true_b = self.truth.coef, self.intercept(self.truth)
@@ -165,10 +150,3 @@ class Trial:
         level = b + (self.means @ (coef - true) if self.model.intercept else 0.0)
         off = max(self.size(coef - true), low - level, level - high)
         return float(off / max(self.size(true), self.unit / 4))
-
-
-def _best_shift(loss: Loss, eta: Array, y: Array, u: Array) -> float:
-    if loss.is_squared:
-        return float(np.average(y - eta, weights=u))
-    centre = float(np.median(y - eta if loss.of_residuals else -eta))
-    return centre + LossOnData(loss, y, u).best_shift(eta + centre)

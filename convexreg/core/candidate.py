@@ -1,10 +1,11 @@
 """What a method proposes, and what a certificate can show about it."""
 
 import math
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
 
 from convexreg.core.arrays import Array
+from convexreg.core.tolerances import LAST_DIGITS
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Candidate:
     bound: float | None = None  # a lower bound on the optimum, where the method finds one
     unique: bool | None = None
     side_multipliers: dict[str, Array] = field(default_factory=dict)
-    variables: dict[str, Array] | None = None  # those of the penalty, where the method has them
+    auxiliary: Array | None = None  # the other variables of its `Composite`, if it has solved one
     dual: Any = None  # its dual point, if it has one, in the form that its certificate takes
 
 
@@ -29,13 +30,38 @@ class Evidence:
 
     candidate: Candidate
     objective: float
-    excess: float  # the objective less the bound, which a subtraction would give to few digits
-    gap: float  # the excess as a share of the objective; infinite where nothing is shown
+    excess: float = math.inf  # the objective less the bound, which subtracting gives to few digits
+    _: KW_ONLY
+    floor: float = 0.0  # under the gap's divisor
+    size: float | None = None  # that divisor, where it is not |objective|
     bound_kind: str = "closed-form"
     breach: str | None = None  # the constraint that the candidate breaks
     lender: str | None = None  # the method that gave the bound, if not the candidate's own
     spent: float = math.inf  # P(w), in a model with a penalty
 
     @property
+    def gap(self) -> float:
+        """It is infinite where nothing is shown."""
+        size = abs(self.objective) if self.size is None else self.size
+        return (
+            math.inf
+            if self.breach
+            else relative(self.excess + LAST_DIGITS * size, size, self.floor)
+        )
+
+    @property
     def lower_bound(self) -> float:
-        return self.objective - self.excess if self.gap < math.inf else -math.inf
+        rounding = LAST_DIGITS * abs(self.objective)
+        return self.objective - self.excess - rounding if self.gap < math.inf else -math.inf
+
+    def bounded_by(self, bound: float | None) -> Self:
+        """A bound above the objective shows that it is itself off by that much."""
+        return replace(self, excess=math.inf if bound is None else abs(self.objective - bound))
+
+
+def relative(excess: float, objective: float, floor: float) -> float:
+    """An absolute gap as a relative one."""
+    divisor = max(abs(objective), floor)
+    if not math.isfinite(excess + divisor):
+        return math.inf
+    return excess / divisor if divisor else math.inf if excess else 0.0

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -12,6 +14,7 @@ from scipy import sparse
 
 from convexreg.certificates.columns import spreads, standard_deviations
 from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.comparison import Row
@@ -85,11 +88,58 @@ class Examiner:
 
     def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
         """Quantities at this solution, by CVXPY's definition and by NumPy's."""
-        return {}
+        if not (quantities := self.quantities(solution)):
+            return {}
+        values = self.values(solution)
+        return {
+            what: (value_at(expression, values), by_numpy)
+            for what, (expression, by_numpy) in quantities.items()
+            if all(variable.name() in values for variable in expression.variables())
+        }
+
+    @functools.cached_property
+    def literal(self) -> Formulation:
+        return self.task.formulate()
+
+    def values(self, solution: Solution) -> dict[str, Any]:
+        """Of the literal problem's variables, by name."""
+        return {"w": solution.coef, "b": solution.intercept}
+
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
+        """Each in CVXPY, of those variables, and in NumPy; both in the objective's units."""
+        assert solution.objective is not None
+        return {"the objective": (self.literal.problem.objective.expr, solution.objective)}
 
     def unaided(self, best: Solution) -> Row:
         """The literal problem as CVXPY solves it alone. Raises NotApplicableError to be skipped."""
+        if (entries := self.entries()) > UNAIDED_MAX_ENTRIES:
+            raise NotApplicableError(
+                f"it would be slow on {entries:,} entries, so it is skipped above "
+                f"{UNAIDED_MAX_ENTRIES:,}"
+            )
+        started = time.perf_counter()
+        with quietly():
+            literal = self.task.formulate()
+            status, iterations = _solved_plainly(literal.problem)
+        seconds = time.perf_counter() - started
+        if iterations is None or literal.problem.status not in cp.settings.SOLUTION_PRESENT:
+            return Row(UNAIDED, None, np.inf, None, None, iterations, seconds, status)
+        with np.errstate(all="ignore"):
+            found = self.task.against(point := self.task.read(literal), best)
+        status += ", but breaks a constraint" if found.breach else ""
+        distance = self.distance(self.moved(best, point), best)
+        nonzeros = int(np.count_nonzero(point.coef))
+        return Row(
+            UNAIDED, found.objective, found.gap, distance, nonzeros, iterations, seconds, status
+        )
+
+    def entries(self) -> int:
+        """How many numbers the literal problem holds."""
         raise NotApplicableError("this model has no single convex problem")
+
+    def moved(self, solution: Solution, point: Candidate) -> Solution:
+        """A solution that predicts as this point does."""
+        return replace(solution, coef=point.coef, intercept=point.intercept)
 
     def figures(self, solutions: Mapping[str, Solution]) -> dict[str, float]:
         """Relative residuals of identities that must hold, such as strong duality."""
@@ -152,26 +202,20 @@ class Examiner:
         dwarfed = (sizes > 0) & (_DWARFED * sizes < sizes.max())
         return bool(dwarfed.any() or np.any(sizes @ np.abs(moves) > _CANCELLED * changes))
 
-    def solve_unaided(self, entries: int) -> tuple[Formulation, str, int | None, float]:
-        """The literal problem after `problem.solve()`, its status, iterations and seconds."""
-        if entries > UNAIDED_MAX_ENTRIES:
-            raise NotApplicableError(
-                f"it would be slow on {entries:,} entries, so it is skipped above "
-                f"{UNAIDED_MAX_ENTRIES:,}"
-            )
-        started = time.perf_counter()
-        with quietly():
-            literal = self.task.formulate()
-            problem: cp.Problem = literal.problem
-            try:
-                problem.solve()
-            except Exception as error:  # its failures come in many types, and are the exhibit
-                return (
-                    literal,
-                    f"raised {type(error).__name__}",
-                    None,
-                    time.perf_counter() - started,
-                )
-        stats = problem.solver_stats
-        status = f'{stats.solver_name} says "{problem.status}"'
-        return literal, status, stats.num_iters, time.perf_counter() - started
+
+def value_at(expression: cp.Expression, values: Mapping[str, Any]) -> float:
+    """With its variables set by name."""
+    with quietly():
+        for variable in expression.variables():
+            variable.value = values[variable.name()]
+        return float(expression.value)
+
+
+def _solved_plainly(problem: cp.Problem) -> tuple[str, int | None]:
+    """What `problem.solve()` says, and its iterations; None for those if it raises."""
+    try:
+        problem.solve()
+    except Exception as error:  # its failures come in many types, and are the exhibit
+        return f"raised {type(error).__name__}", None
+    stats = problem.solver_stats
+    return f'{stats.solver_name} says "{problem.status}"', stats.num_iters or 0

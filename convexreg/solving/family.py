@@ -1,38 +1,38 @@
-"""What the verbs ask of a family of models, and the part of solving that all families share."""
+"""A model on its data, as a `Program`: what the verbs ask of every family of models."""
 
 from __future__ import annotations
 
-import itertools
-import time
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from convexreg.certificates import collinearity
+from convexreg.conic.compiled import value_of
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.candidate import Evidence
+from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
-from convexreg.core.errors import ConvergenceError, NotApplicableError
-from convexreg.core.results.solution import Freedom, Inputs, Solution
+from convexreg.core.results.solution import Inputs, Solution
 from convexreg.formulations import Formulation
-from convexreg.solving.loop import retry
-from convexreg.solving.method import Effort, Method, chain, leeway, reason_for
+from convexreg.losses.on_data import LossOnData
+from convexreg.solving.method import Effort
+from convexreg.solving.program import Program
 
 
-class Family(ABC):
+class Family(Program):
     """A subclass is a family. An instance holds one of its models, with checked data."""
 
     on_columns = True  # its bound may count columns of X as dependent
+    remedy = (
+        "If the columns of X differ much in size or lie far from 0, centre and scale them. "
+        "Otherwise try method='auto' or a larger tol or max_iter"
+    )
 
     def __init__(self, model: Any, data: Dataset) -> None:
         self.model, expanded = model.prepared(data)
         self.data = expanded.data
         self.inputs = Inputs(data.p, data.names, expanded.basis)
-
-    @abstractmethod
-    def formulate(self) -> Formulation:
-        """The literal problem."""
 
     def formulate_at(self, query: Any) -> Formulation:
         raise ValueError(
@@ -56,82 +56,35 @@ class Family(ABC):
         """The matrix that turns coefficients, as `certify` takes them, into the fit at each row."""
         return self.data.X
 
-    def freedom(self) -> Freedom | None:
-        """What works out the degrees of freedom of its solutions, if the family knows them."""
-        return None
+    @np.errstate(all="ignore")
+    def grade(self, coef: Array, intercept: float | None, solved: Solution) -> Evidence:
+        """For coefficients as `certify` takes them. An intercept of None stands for the best."""
+        b = self.best_intercept(coef) if intercept is None else intercept
+        found = self.against(self.as_point(coef, b), solved)
+        if b and not self.model.intercept:
+            return replace(found, breach=f"the model has no intercept, but b = {b:.6g}")
+        return found
+
+    def as_point(self, coef: Array, intercept: float) -> Candidate:
+        return Candidate(coef, intercept)
+
+    def read(self, solved: Formulation) -> Candidate:
+        """The point that the variables of the literal problem hold."""
+        b = float(value_of(solved.variables["b"])) if self.model.intercept else 0.0
+        return Candidate(value_of(solved.variables["w"]), b)
+
+    def best_intercept(self, coef: Array) -> float:
+        if not self.model.intercept:
+            return 0.0
+        loss, counted = self.model.loss, self.data.u > 0
+        eta, y, u = (self.data.X @ coef)[counted], self.data.y[counted], self.data.u[counted]
+        if loss.is_squared:
+            return float(np.average(y - eta, weights=u))
+        centre = float(np.median(y - eta if loss.of_residuals else -eta))
+        return centre + LossOnData(loss, y, u).best_shift(eta + centre)
 
     def exact_moments(self, features: Matrix) -> tuple[Array, Array] | None:
         """At these rows, the prediction and its variance under unit noise, if the family knows."""
-        return None
-
-    @abstractmethod
-    def methods(self) -> Mapping[str, Method]:
-        """Every method of the family. Of two that cost the same, the earlier is tried first."""
-
-    def chain(self, asked: str) -> list[str]:
-        """The methods that `method=asked` tries, in order."""
-        return chain(asked, self.offered(asked))
-
-    def offered(self, asked: str) -> Mapping[str, Method]:
-        """The methods that `method=asked` may choose from."""
-        return self.methods()
-
-    def explained(self, asked: str, fit: Solution) -> Solution:
-        """With a note on the choice of method, where that was left to us."""
-        try:
-            names = self.chain(asked) if asked == "auto" else []
-        except NotApplicableError:  # the family fell back on a local method, and has said so
-            return fit
-        if not names or names[0] != fit.method:  # a note on the failure says why
-            return fit
-        return replace(fit, notes=(*fit.notes, reason_for(names, self.offered(asked))))
-
-    @abstractmethod
-    def _run(self, method: str, effort: Effort) -> Solution:
-        """The method's best, converged or not. Raises ConvergenceError if it has no point."""
-
-    def solve(
-        self, method: str = "cvxpy", effort: Effort | None = None, strict: bool = True
-    ) -> Solution:
-        effort, started = effort or Effort(), time.perf_counter()
-        methods, setbacks = self.offered(method), _Setbacks(self)
-        turns = [
-            (name, replace(effort, leeway=leeway(methods[name], methods.get(following))))
-            for name, following in itertools.pairwise([*chain(method, methods), ""])
-        ]
-        untried = itertools.takewhile(lambda _: not setbacks.obstacle, turns)
-        best = retry(untried, lambda turn: setbacks.run(*turn), effort.tol)
-        failures = "; ".join(setbacks.failures)
-        if best is None and not failures:
-            reason = setbacks.reasons[0]
-            raise NotApplicableError(f"method={method!r} does not apply: {reason}.", reason)
-        if best is None:
-            advice = self.advice(None)
-            reason = f"{setbacks.reasons[-1]}.{advice}".rstrip(".")
-            raise ConvergenceError(f"{failures}.{advice}", reason=reason)
-        remarks = [f"{failures}; so {best.method} was used."] if best.converged and failures else []
-        remarks += [setbacks.obstacle] if setbacks.obstacle else []
-        notes, seconds = (*best.notes, *remarks), time.perf_counter() - started
-        accepted = best.converged or methods[best.method].local
-        freedom = self.freedom() if accepted else None
-        best = replace(best, notes=notes, seconds=seconds, _freedom=freedom)
-        if strict and not accepted:
-            message = setbacks.obstacle or self.shortfall(best, effort.tol, failures)
-            raise ConvergenceError(message + self.advice(best), best)
-        return best
-
-    def shortfall(self, best: Solution, tol: float, failures: str) -> str:
-        """The message for a solve whose best try is not within `tol`."""
-        return (
-            f"No solution could be shown to be within tol={tol:g} of optimal: {failures}. (The "
-            "gap bounds how far the objective is above its minimum, as a fraction of the "
-            "objective.) If the columns of X differ much in size or lie far from 0, centre and "
-            "scale them. Otherwise try method='auto' or a larger tol or max_iter, or pass "
-            "strict=False to get the best fit that was found."
-        )
-
-    def obstacle(self, solution: Solution, tol: float) -> str | None:
-        """Why no other method could close this solution's gap, with the remedy, if that is so."""
         return None
 
     def advice(self, best: Solution | None) -> str:
@@ -139,55 +92,8 @@ class Family(ABC):
         return collinearity.remedy(self.data, self.model.intercept) if self.on_columns else ""
 
     def report(self, method: str, evidence: Evidence, tol: float, **own: Any) -> Solution:
-        """The solution that the evidence supports. `own` holds the fields of this family."""
-        candidate = evidence.candidate
-        shared: dict[str, Any] = {
-            "model": self.model,
-            "coef": candidate.coef,
-            "intercept": float(candidate.intercept),
-            "objective": float(evidence.objective),
-            "gap": float(evidence.gap),
-            "method": method,
-            "converged": bool(evidence.gap <= tol),
-            "lower_bound": evidence.lower_bound,
-            "bound_kind": evidence.bound_kind,
-            "feature_names": self.data.names,
-            "iterations": candidate.iterations,
-            "_inputs": self.inputs,
-            "_settled": bool(candidate.settled),
-        }
-        notes = [*own.pop("notes", ())]
+        notes, coef = [*own.pop("notes", ())], evidence.candidate.coef
         if self.on_columns:
-            notes += collinearity.dependence_note(self.data, self.model.intercept, candidate.coef)
-        if evidence.lender:
-            notes.append(
-                f"The lower bound comes from {evidence.lender}, because {method} gives none itself."
-            )
-        if evidence.breach:
-            notes.append(f"The coefficients are infeasible: {evidence.breach}.")
-        return Solution(**shared | own, notes=tuple(notes))
-
-
-class _Setbacks:
-    """Runs methods one at a time, and keeps what went wrong with each."""
-
-    def __init__(self, family: Family) -> None:
-        self.family = family
-        self.failures: list[str] = []  # of the methods that ran, by name
-        self.reasons: list[str] = []  # why each method without a point has none
-        self.obstacle: str | None = None
-
-    def run(self, method: str, effort: Effort) -> Solution | None:
-        try:
-            solution = self.family._run(method, effort)
-        except NotApplicableError as refusal:
-            self.reasons.append(str(refusal))
-            return None
-        except ConvergenceError as failure:
-            self.failures.append(f"{method} failed: {failure}")
-            self.reasons.append(str(failure))
-            return None
-        if not solution.converged:
-            self.failures.append(f"{method} stopped at a gap of {solution.gap:.1e}")
-            self.obstacle = self.family.obstacle(solution, effort.tol)
-        return solution
+            notes += collinearity.dependence_note(self.data, self.model.intercept, coef)
+        given = {"model": self.model, "feature_names": self.data.names, "_inputs": self.inputs}
+        return super().report(method, evidence, tol, notes=notes, **given | own)

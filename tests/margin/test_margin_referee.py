@@ -126,22 +126,20 @@ def test_a_beta_outside_the_dual_proves_nothing(change):
 
 @pytest.mark.parametrize("model", [SOFT, KERNEL, SOFT.replace(kernel=cr.LinearKernel())], ids=repr)
 def test_outside_coefficients_get_their_true_distance_from_optimal(model):
-    task, fit = MarginFamily(model, check_data(X, y)), cr.solve(model, X, y)
+    fit = cr.solve(model, X, y)
     coef = fit.dual_coef if fit.coef is None else fit.coef
     shifted = fit.s / 2 + model.C * (np.abs(fit.predict(X) + 1 - y) - 0.3).clip(0).sum()
-    objective, gap, breach = task.certify(coef, fit.intercept + 1)
-    assert (objective, gap) == pytest.approx((shifted, 1 - fit.objective / shifted))
-    assert breach is None
-    assert task.certify(coef, None)[1] < 1e-10
+    found = cr.certify(model, X, y, coef, fit.intercept + 1)
+    assert (found.objective, found.gap) == pytest.approx((shifted, 1 - fit.objective / shifted))
+    assert cr.certify(model, X, y, coef).gap < 1e-10
 
 
 def test_outside_coefficients_that_leave_a_hard_tube_are_a_breach():
-    _, gap, breach = MarginFamily(HARD, check_data(X, y)).certify(np.zeros(3), None)
-    assert gap == np.inf
-    assert "misses" in breach
+    found = cr.certify(HARD, X, y, np.zeros(3))
+    assert found.gap == np.inf
+    assert "misses" in found.diagnosis
 
 
 def test_a_huge_price_does_not_blunt_the_gap():
-    model = HARD.replace(C=1e14)
     coef = cr.solve(HARD.replace(epsilon=2.4), X, y).coef
-    assert MarginFamily(model, check_data(X, y)).certify(coef, None)[1] > 1e-3
+    assert cr.certify(HARD.replace(C=1e14), X, y, coef).gap > 1e-3

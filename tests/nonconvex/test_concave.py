@@ -3,8 +3,6 @@ import pytest
 from support import regression
 
 import convexreg as cr
-from convexreg.core.data import check_data
-from convexreg.families.nonconvex.family import NonconvexFamily
 
 
 @pytest.mark.parametrize("q", [0.05, 0.5, 0.95])
@@ -67,8 +65,10 @@ def test_a_slack_budget_gives_least_squares():
 
 
 def test_certify_measures_against_the_global_optimum():
-    task = NonconvexFamily(cr.bridge(0.5, lam=8.8, intercept=False), check_data([[1.0]], [4.0]))
-    assert task.certify(np.zeros(1), None) == (16, pytest.approx(0, abs=1e-10), None)
-    assert task.certify(np.array([4.0]), None)[:2] == pytest.approx((17.6, 1.6 / 17.6))
-    budget = NonconvexFamily(cr.bridge(0, s=1), check_data(*regression()))
-    assert "exceeds the budget" in budget.certify(np.ones(6), None)[2]
+    model = cr.bridge(0.5, lam=8.8, intercept=False)
+    best, local = (cr.certify(model, [[1.0]], [4.0], [w]) for w in (0.0, 4.0))
+    assert (best.objective, best.gap) == (16, pytest.approx(0, abs=1e-10))
+    assert (local.objective, local.gap) == pytest.approx((17.6, 1.6 / 17.6))
+    assert (
+        "exceeds the budget" in cr.certify(cr.bridge(0, s=1), *regression(), np.ones(6)).diagnosis
+    )

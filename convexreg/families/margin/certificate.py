@@ -15,10 +15,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexreg.certificates.gap import relative
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, Evidence
-from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY, LAST_DIGITS
+from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY
 from convexreg.families.margin.spaces import FIT_ROUNDING, ExplicitSpace, Space
 from convexreg.families.margin.tube import Tube
 
@@ -108,10 +107,14 @@ class MarginGap:
             candidate = replace(candidate, coef=w)
         primal = self.primal(candidate.coef, None, candidate.dual, fit)
         excess = np.inf if primal.breach else self._excess(candidate, primal)
-        gap = relative(excess, primal.objective, self.floor)
         candidate = replace(candidate, intercept=primal.intercept)
         return Certified(
-            candidate, primal.objective, excess, gap, breach=primal.breach, primal=primal
+            candidate,
+            primal.objective,
+            excess,
+            floor=self.floor,
+            breach=primal.breach,
+            primal=primal,
         )
 
     def _excess(self, candidate: Candidate, primal: Primal) -> float:
@@ -127,4 +130,4 @@ class MarginGap:
         total = np.abs(terms).sum() + primal.forgiven + tube.epsilon * abs(unspent)
         total += space.drift(candidate.coef, beta) ** 2 / 2 + space.norm_rounding(beta)
         total += imbalance * (np.abs(primal.f).max() + tube.spread)
-        return float(total + LAST_DIGITS * primal.objective)
+        return float(total)

@@ -6,44 +6,80 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
-from convexreg.certificates.gap import relative
-from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
+from convexreg.core.candidate import Candidate, relative
 from convexreg.core.errors import ConvergenceError, InfeasibleError
 from convexreg.core.results.equivalence import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_OBJECTIVE, SAME_POINT
 from convexreg.families.margin.family import MarginFamily
-from convexreg.families.margin.kernel_examiner import KernelExaminer
 from convexreg.families.margin.limits import price_range
 from convexreg.families.margin.recheck import Recomputed, recheck_margin
-from convexreg.families.margin.route import literal, read_back
+from convexreg.families.margin.route import literal
 from convexreg.families.margin.spaces import KernelSpace
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Constrained
 from convexreg.formulations import Formulation
 from convexreg.losses import EpsilonInsensitive, Hinge
 from convexreg.penalties.elementwise import SquaredL2
+from convexreg.solving.examiner import Examiner, Given, value_at
 
 _CHEAP_ENTRIES = 100_000  # past this, a hard tube that defeats SMO is not worth a try in CVXPY
 
 
-class MarginExaminer(KernelExaminer):
-    task: MarginFamily
+class KernelExaminer(Examiner):
+    """What the comparisons of support vector models and of kernel ridge share."""
 
     @property
     def floor(self) -> float:
         return self.task.gap.floor
 
+    def entries(self) -> int:
+        return self.task.entries
+
+    def moved(self, solution: Solution, point: Candidate) -> Solution:
+        function = self.task.space.function(point.coef, point.intercept)
+        return replace(solution, coef=None, _function=function)
+
+    def nonzeros(self, solution: Solution) -> int | None:
+        """Of w, or with a kernel of β."""
+        values = solution.dual_coef if solution.coef is None else solution.coef
+        return None if values is None else int(np.count_nonzero(values))
+
+    def responses(self, y: Array) -> Array:
+        return np.where(y == 1, 1.0, -1.0) if self.task.model.classifies else y
+
+    def shared(self) -> list[str]:
+        kernel = self.task.model.kernel_function
+        names = () if kernel is None else kernel.user_functions()
+        return [f"your kernel function {name}, which each side calls for itself" for name in names]
+
+    def recheck(self, given: Given, best: Solution) -> list[str]:
+        if wrong_rows := given.counted().mismatches(self.task.kept):
+            return wrong_rows
+        again = Recomputed(self.task.model, self.task.space, given, best)
+        return self.reconcile(again, self.fitted(best)[given.u > 0])
+
+    def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
+        """Where a solution, whose own fit is `fitted`, is at odds with the second route."""
+        raise NotImplementedError
+
+    def features_coef(self, solution: Solution) -> Array:
+        """w in the coordinates of the space's features."""
+        coef, space = self.task.coefficients(solution), self.task.space
+        return space.features.T @ coef if isinstance(space, KernelSpace) else coef
+
+
+class MarginExaminer(KernelExaminer):
+    task: MarginFamily
+
     def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
         return recheck_margin(again, fitted, self.task.tube.spread, self.floor)
-
-    def read(self, solved: Formulation) -> tuple[Array, float]:
-        w, b, beta = read_back(solved, self.task.kept.y)
-        return self.task.space.coef(w, beta), b
 
     @functools.cached_property
     def _literal(self) -> dict[str, Formulation]:
@@ -55,33 +91,29 @@ class MarginExaminer(KernelExaminer):
         assert values is not None
         return values[self.task.counted]
 
-    def _literal_value(self, form: str, solution: Solution) -> float:
-        """The objective of that CVXPY problem at this solution."""
+    def values(self, solution: Solution) -> dict[str, Any]:
         beta = self._per_row(solution.dual_coef)
-        values = {
-            "w": self.task.space.features.T @ beta
-            if form == "dual"
-            else self.features_coef(solution),
+        return {
+            "w": self.features_coef(solution),
             "xi": self._per_row(solution.slack),
             "beta": beta,
             "alpha": np.abs(beta) if self.task.model.classifies else beta.clip(0),
             "epsilon": solution.epsilon,
             "alpha_star": (-beta).clip(0),
         }
-        objective = self._literal[form].problem.objective
-        with quietly():
-            for variable in objective.variables():
-                variable.value = values[variable.name()]
-            return float(objective.value)
 
-    def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
         if not (solution.gap <= DEFAULT_TOL and self.task.space.factorable):
             return {}
         assert solution.objective is not None
         assert solution.s is not None
         # Both sides get the same w, since a kernel's factor leaves out a little of βᵀKβ.
         by_numpy = solution.objective + (np.sum(self.features_coef(solution) ** 2) - solution.s) / 2
-        return {"the objective": (self._literal_value("primal", solution), float(by_numpy))}
+        return {"the objective": (self._literal["primal"].problem.objective.expr, float(by_numpy))}
+
+    def _literal_value(self, form: str, solution: Solution, **other: Array) -> float:
+        objective = self._literal[form].problem.objective.expr
+        return value_at(objective, self.values(solution) | other)
 
     def figures(self, solutions: Mapping[str, Solution]) -> dict[str, float]:
         """The fit of one method against the β of another, where two have converged."""
@@ -93,10 +125,11 @@ class MarginExaminer(KernelExaminer):
         dual = converged.get("dual", ordered[-1])
         beta = self._per_row(dual.dual_coef)
         value = self._literal_value("primal", primal)
+        of_dual = self._literal_value("dual", dual, w=self.task.space.features.T @ beta)
         # The optima that CVXPY itself reached show a wrong problem even if polishing mended it.
         optima = list(self.task.route.optima.values()) or [0.0]
         found = {
-            "strong duality": max(abs(value - self._literal_value("dual", dual)), np.ptp(optima)),
+            "strong duality": max(abs(value - of_dual), np.ptp(optima)),
             "complementary slackness": self._complementarity(primal, beta),
             "stationarity": np.sum(
                 (self.features_coef(primal) - self.task.space.features.T @ beta) ** 2

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexreg.certificates.gap import relative
 from convexreg.conic import solvers
 from convexreg.core.arrays import Array
+from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.solution import Solution
@@ -21,7 +21,7 @@ from convexreg.families.margin.certificate import Certified, MarginGap
 from convexreg.families.margin.kernel_family import KernelFamily
 from convexreg.families.margin.models import Margin
 from convexreg.families.margin.report import report
-from convexreg.families.margin.route import FORMS, MarginRoute, literal
+from convexreg.families.margin.route import FORMS, MarginRoute, literal, read_back
 from convexreg.families.margin.tube import tube_for
 from convexreg.formulations import Formulation
 from convexreg.solving.loop import retry
@@ -47,7 +47,6 @@ class MarginFamily(KernelFamily):
     def at(self, **changes: float | None) -> MarginFamily:
         """The same at another C or ε. It shares the checked and factored kernel."""
         other = copy.copy(self)
-        vars(other).pop("own_solution", None)
         other._pose(self.model.replace(**changes))
         return other
 
@@ -78,16 +77,14 @@ class MarginFamily(KernelFamily):
     def best_intercept(self, coef: Array) -> float:
         return sum(self.gap.best_intercepts(self.in_space(coef))) / 2
 
-    def measured(
-        self, coef: Array, intercept: float | None, solved: Solution
-    ) -> tuple[float, float, str | None]:
-        assert solved.lower_bound is not None
+    def read(self, solved: Formulation) -> Candidate:
+        w, b, beta = read_back(solved, self.kept.y)
+        return Candidate(self.space.coef(w, beta), b)
+
+    def measure(self, point: Candidate, solved: Solution) -> Evidence:
         assert solved.dual_coef is not None
-        with np.errstate(all="ignore"):
-            primal = self.gap.primal(coef, intercept, solved.dual_coef[self.counted])
-        # An objective below the bound shows that rounding has moved it by that much.
-        excess = np.inf if primal.breach else abs(primal.objective - solved.lower_bound)
-        return primal.objective, relative(excess, primal.objective, self.gap.floor), primal.breach
+        primal = self.gap.primal(point.coef, point.intercept, solved.dual_coef[self.counted])
+        return Evidence(point, primal.objective, floor=self.gap.floor, breach=primal.breach)
 
     @functools.cached_property
     def narrowest(self) -> refusals.Narrowest:

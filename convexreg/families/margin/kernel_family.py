@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import functools
 from abc import abstractmethod
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from convexreg.core import fill
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import Dataset, check_vector
+from convexreg.core.candidate import Candidate, Evidence
+from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.solution import Solution
 from convexreg.families.margin import refusals
@@ -42,16 +41,6 @@ class KernelFamily(Family):
     @abstractmethod
     def literal(self, data: Dataset) -> Formulation:
         """The model's problem, where `data` holds features in place of X."""
-
-    @abstractmethod
-    def measured(
-        self, coef: Array, intercept: float | None, solved: Solution
-    ) -> tuple[float, float, str | None]:
-        """The objective, gap and breach of coefficients of the space, by the bound of a solve."""
-
-    @abstractmethod
-    def best_intercept(self, coef: Array) -> float:
-        """For outside coefficients."""
 
     def formulate(self) -> Formulation:
         if reason := self.too_large():
@@ -88,16 +77,14 @@ class KernelFamily(Family):
                 "it anyway"
             )
 
-    def certify(self, coef: Any, intercept: float | None = None) -> tuple[float, float, str | None]:
-        """The objective, gap and breach of outside coefficients: w, or one β a row of a kernel."""
-        if self.model.kernel is None:
-            coef = check_vector("coef", coef, self.data.p, "columns")
-        elif (coef := check_vector("coef", coef, self.data.rows))[self.data.u == 0].any():
-            return np.inf, np.inf, "a row of weight zero has a non-zero β"
-        objective, gap, breach = self.measured(self.in_space(coef), intercept, self.own_solution)
-        if intercept and not self.model.intercept:
-            return objective, np.inf, f"the model has no intercept, but got {intercept:g}"
-        return objective, gap, breach
+    def grade(self, coef: Array, intercept: float | None, solved: Solution) -> Evidence:
+        found = super().grade(coef, intercept, solved)
+        if self.model.kernel is not None and coef[self.data.u == 0].any():
+            return replace(found, breach="a row of weight zero has a non-zero β")
+        return found
+
+    def as_point(self, coef: Array, intercept: float) -> Candidate:
+        return Candidate(self.in_space(coef), intercept)
 
     def in_space(self, coef: Array) -> Array:
         """The coefficients of the space, from outside ones."""
@@ -114,7 +101,3 @@ class KernelFamily(Family):
             return solution.coef
         assert solution.dual_coef is not None
         return solution.dual_coef[self.counted]
-
-    @functools.cached_property
-    def own_solution(self) -> Solution:
-        return self.solve("auto")

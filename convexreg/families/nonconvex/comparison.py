@@ -38,15 +38,12 @@ class _SearchingExaminer(Examiner):
         """The penalty's share of the objective, worked out apart from the task's."""
         raise NotImplementedError
 
-    def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
-        task, w = self.task, cp.Variable(self.task.data.p)
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
+        task, w = self.task, cp.Variable(self.task.data.p, name="w")
         assert solution.coef is not None
         assert solution.objective is not None
         loss = literal.loss(task.objective.model, task.data, w)
-        for variable in loss.variables():
-            variable.value = solution.coef if variable is w else solution.intercept
-        by_cvxpy = float(loss.value) + self._charge(solution.coef)
-        return {"the objective": (by_cvxpy, solution.objective)}
+        return {"the objective": (loss + self._charge(solution.coef), solution.objective)}
 
 
 class FoldedExaminer(_SearchingExaminer):

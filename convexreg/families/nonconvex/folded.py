@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import scipy
 
-from convexreg.certificates.gap import relative
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
@@ -114,10 +113,6 @@ class FoldedFamily(SearchingFamily):
             if (best := failure.solution) is None or (strict and best.settled):
                 raise
             return best if best.settled else replace(best, notes=(_CUT_SHORT,))
-
-    def certify(self, coef: Array, intercept: float | None) -> tuple[float, float, str | None]:
-        with searching_for("certify"):
-            return super().certify(coef, intercept)
 
     def default_grid(self, name: str) -> Array:
         if name != "lam":
@@ -221,5 +216,4 @@ class FoldedFamily(SearchingFamily):
             if proven < math.inf and self.model.lam:  # they are strictly convex
                 found = replace(found, unique=True)
             excess = min(excess, proven)
-        gap = relative(excess + 4 * EPS * value, value, self.objective.floor)
-        return Evidence(found, value, excess, gap)
+        return Evidence(found, value, excess, floor=self.objective.floor)

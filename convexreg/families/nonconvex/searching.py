@@ -12,8 +12,7 @@ from typing import Any
 import numpy as np
 
 from convexreg.certificates.collinearity import require_resolved
-from convexreg.certificates.gap import relative
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
@@ -88,27 +87,20 @@ class SearchingFamily(Family):
             f"method={local[-1]!r} for a local optimum."
         )
 
-    def certify(self, coef: Array, intercept: float | None) -> tuple[float, float, str | None]:
-        """The objective, the gap to the global bound, and the constraint broken, if any."""
-        if intercept is None:
-            residuals = self.objective.residuals(coef, 0.0)
-            intercept = self.model.intercept * float(np.average(residuals, weights=self.data.u))
-        value, spent, s = self._value(coef, intercept), self.spent(coef), self.form.limit
-        if not self.form.allows(spent):
-            return value, np.inf, f"P(w) = {spent:.10g} exceeds the budget s = {s:.10g}"
-        excess = max(value - self.proven.lower_bound, 0.0)
-        return value, relative(excess, value, self.objective.floor), None
-
-    def _value(self, w: Array, b: float) -> float:
-        return self.objective.loss_at(w, b) + self.form.charge(self.spent(w))
+    def against(self, point: Candidate, solved: Solution) -> Evidence:
+        """Against the global bound, though the solution may be only a local one."""
+        with searching_for("certify"):
+            found = self._judge(replace(point, bound=self.proven.lower_bound), "branch and bound")
+        if self.form.allows(spent := self.spent(point.coef)):
+            return found
+        breach = f"P(w) = {spent:.10g} exceeds the budget s = {self.form.limit:.10g}"
+        return replace(found, breach=breach)
 
     def _judge(self, candidate: Candidate, bound_kind: str) -> Evidence:
-        assert candidate.bound is not None
-        value = self._value(candidate.coef, candidate.intercept)
-        excess = value - candidate.bound
-        # A bound above the objective shows that it is itself off by that much.
-        gap = relative(abs(excess) + 4 * EPS * value, value, self.objective.floor)
-        return Evidence(candidate, value, excess, gap, bound_kind)
+        w, b, floor = candidate.coef, candidate.intercept, self.objective.floor
+        value = self.objective.loss_at(w, b) + self.form.charge(self.spent(w))
+        found = Evidence(candidate, value, floor=floor, bound_kind=bound_kind)
+        return found.bounded_by(candidate.bound)
 
     def _solution(self, method: str, evidence: Evidence, tol: float, **own: Any) -> Solution:
         converged = evidence.gap <= tol

@@ -7,21 +7,19 @@ import functools
 import math
 from dataclasses import replace
 
+import cvxpy as cp
 import numpy as np
 
-from convexreg.conic.compiled import quietly, value_of
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Budget, Price
-from convexreg.core.results.comparison import Row
 from convexreg.core.results.equivalence import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_DEFINITION
 from convexreg.cvx.sorting_network import unlifted_size
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.judge import ExpressionValue
-from convexreg.formulations import Formulation
-from convexreg.solving.examiner import UNAIDED, Examiner
+from convexreg.solving.examiner import Examiner
 
 SAME_MULTIPLIER = 1e-3  # closer than this, two multipliers are not worth a solve to tell apart
 ROUNDING = 1e-10  # of a difference of two objectives, with six digits lost to cancellation
@@ -47,26 +45,24 @@ class RegularizedExaminer(Examiner):
     def floor(self) -> float:
         return self.task.judge.objective.floor
 
-    @functools.cached_property
-    def _literal(self) -> tuple[Formulation, ExpressionValue]:
-        return self.task.formulate(), ExpressionValue(self.task.model.penalty, self.task.data.p)
+    def entries(self) -> int:
+        return self.task.data.X.size + unlifted_size(self.literal.problem)
 
-    def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
-        (literal, by_cvxpy), penalty = self._literal, self.task.judge.numpy_side
-        assert solution.coef is not None
-        assert solution.objective is not None
-        pairs = {}
+    @functools.cached_property
+    def _by_cvxpy(self) -> ExpressionValue:
+        return ExpressionValue(self.task.model.penalty, self.task.data.p)
+
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
+        found, penalty = super().quantities(solution), self.task.judge.numpy_side
+        if self._by_cvxpy.latent and not self.task.model.form.budgeted:
+            found.clear()  # the penalty's own variables may have any names
         if penalty.value and self.task.model.form != Price(0.0):
             # The price puts P in the objective's units, where a P that is only rounding is small.
-            price = solution.lam or 0.0
-            pairs["λP(w)"] = price * by_cvxpy(solution.coef), price * penalty.value(solution.coef)
-        if not by_cvxpy.latent or self.task.model.form.budgeted:
-            with quietly():
-                literal.variables["w"].value = solution.coef
-                if self.task.model.intercept:
-                    literal.variables["b"].value = solution.intercept
-                pairs["the objective"] = float(literal.problem.objective.value), solution.objective
-        return pairs
+            price, w = solution.lam or 0.0, np.asarray(solution.coef)
+            found = {
+                "λP(w)": (cp.Constant(price * self._by_cvxpy(w)), price * penalty.value(w))
+            } | found
+        return found
 
     def objections(self, solution: Solution, best: Solution) -> list[str]:
         s, ours, theirs = self.task.model.s, solution.lam, best.lam
@@ -108,21 +104,6 @@ class RegularizedExaminer(Examiner):
                 if twin.objective is not None and twin.gap < math.inf:
                     self._reached[lam] = twin.objective
         return self._reached[lam]
-
-    def unaided(self, best: Solution) -> Row:
-        task, model = self.task, self.task.model
-        entries = task.data.X.size + unlifted_size(self._literal[0].problem)
-        literal, status, iterations, seconds = self.solve_unaided(entries)
-        if literal.variables["w"].value is None:
-            return Row(UNAIDED, None, np.inf, None, None, iterations, seconds, status)
-        w = value_of(literal.variables["w"])
-        b = float(value_of(literal.variables["b"])) if model.intercept else 0.0
-        judged = task.judge(Candidate(w, b), model.form, tol=1.0, thorough=False)
-        gap = task.judge.against(judged, best, model.form).gap
-        distance = self.distance(replace(best, coef=w, intercept=b), best)
-        status += ", but breaks a constraint" if judged.breach else ""
-        nonzeros = int(np.count_nonzero(w))
-        return Row(UNAIDED, judged.objective, gap, distance, nonzeros, iterations, seconds, status)
 
     def equivalence(self) -> Equivalence:
         task, form = self.task, self.task.model.form

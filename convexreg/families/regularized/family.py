@@ -83,7 +83,7 @@ class RegularizedFamily(Family):
         self.route = Route(net, self.data, self.judge.fenchel is None, self.judge.charge)
         self._ingredients = Ingredients(model, self.data)
         self._ingredients.penalty = self.judge.numpy_side
-        self.general = General(net, self.data)
+        self.general = General(self.judge.terms)
         self._methods: Mapping[str, Method] | None = None
         self._shared: dict[str, float] = {}  # what holds at every λ and s
 
@@ -97,6 +97,9 @@ class RegularizedFamily(Family):
         if "f" in vars(self._ingredients):
             other._ingredients.f = self._ingredients.f
         return other
+
+    def against(self, point: Candidate, solved: Solution) -> Evidence:
+        return self.judge.against(point, solved, self.model.form)
 
     def freedom(self) -> FaceFreedom | None:
         return FaceFreedom.of(self.model, self.data)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from convexreg.certificates.collinearity import hides_a_difference, nearly_dependent
 from convexreg.certificates.duality import Bound, fenchel_bound
@@ -27,16 +25,12 @@ from convexreg.composite.scales import Scales
 from convexreg.composite.substitution import Substitution, centre, substitutions, takes_a_basis
 from convexreg.composite.uniqueness import is_unique
 from convexreg.core import fill, precise
-from convexreg.core.arrays import Array, Matrix, dense, with_exact_ties
+from convexreg.core.arrays import Array, dense, with_exact_ties
 from convexreg.core.candidate import Candidate
-from convexreg.core.data import Dataset
-from convexreg.core.errors import NotApplicableError
 from convexreg.core.form import Form
 from convexreg.core.tolerances import DEFAULT_TOL
-from convexreg.cvx.fingerprint import by_name
 from convexreg.cvx.reader import UnreadableError
-from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.terms import ModelTerms, Problem
+from convexreg.families.regularized.terms import CentredTerms, ModelTerms, Problem
 
 NEWTON, CUTTING = "augmented_lagrangian", "cutting_planes"
 
@@ -54,13 +48,6 @@ NEARLY_CLOSED, STEPS_AGAIN = 1e-4, 40
 EXACT = 1e-10
 
 
-class Worth(NamedTuple):
-    """What the terms say of a point. The objective is ∞ where it breaks a constraint."""
-
-    objective: float
-    spent: float
-
-
 class _Run(NamedTuple):
     rounds: list[PrimalDual]
     bound: float
@@ -71,20 +58,17 @@ class _Run(NamedTuple):
 class General:
     """One for a model and its data, whatever λ or s."""
 
-    def __init__(self, model: Regularized, data: Dataset) -> None:
-        self.model, self.data = model, data
+    def __init__(self, centred: CentredTerms) -> None:
+        self.centred, self.model, self.data = centred, centred.model, centred.data
         self._latest: tuple[Form, _Run] | None = None
 
-    @functools.cached_property
+    @property
     def terms(self) -> ModelTerms:
-        """On centred columns, so that x holds b + centresᵀw in place of b."""
-        if isinstance(self._read, UnreadableError):
-            raise NotApplicableError(str(self._read))
-        return self._read.on_columns(self._centred[0])
+        return self.centred.terms
 
     def refusals(self) -> dict[str, str | None]:
         """For each of its two methods, why it does not apply. At most one does."""
-        if isinstance(read := self._read, UnreadableError):
+        if isinstance(read := self.centred.read, UnreadableError):
             return {NEWTON: str(read), CUTTING: str(read)}
         parts = Composite([*read.of_predictions.terms, *read.penalty, *read.sides], read.size)
         if cutting.applies(parts):
@@ -100,21 +84,22 @@ class General:
 
     def candidates(self, form: Form, limit: int | None, history: bool) -> Iterator[Candidate]:
         """The last round, or every round. `limit` counts Newton steps, or rounds of cuts."""
-        problem = self._problem(form)
+        problem = self.centred.problem(form)
         run = self._solved(problem, form, limit, self._start_near(form))
         for point in run.rounds[:-1] if history else ():
             yield self._candidate(problem, form, point, run.bound)
         last = self._candidate(problem, form, run.rounds[-1], run.bound)
-        variables = self._variables(last, form, run.rounds[-1].x)
-        yield replace(last, unique=run.unique, variables=variables)
+        yield replace(last, unique=run.unique)
 
     def bounded(self, form: Form, points: Iterable[Candidate]) -> Iterator[Candidate]:
         """For a method that has no dual point. Newton steps from its first point find one."""
         run = self._latest[1] if self._latest and self._latest[0] == form else None
         for point in points:
             if run is None:
-                problem, x = self._problem(form), np.zeros(self.terms.size)
-                x[: self.terms.fitted] = self._with_intercept(point.coef, point.intercept, +1)
+                problem, x = self.centred.problem(form), np.zeros(self.terms.size)
+                x[: self.terms.fitted] = self.centred.with_intercept(
+                    point.coef, point.intercept, +1
+                )
                 start = PrimalDual(x, [np.zeros(term.shape) for term in problem.terms])
                 run = self._solved(problem, form, None, start if point.settled else None)
             yield replace(point, bound=run.bound, unique=run.unique)
@@ -124,22 +109,10 @@ class General:
         terms = self.terms
         return operations.least(Composite([*terms.penalty, *terms.sides], terms.size))
 
-    @functools.cached_property
-    def _read(self) -> ModelTerms | UnreadableError:
-        try:
-            return ModelTerms(self.model, self.data)
-        except UnreadableError as refusal:
-            return refusal.with_traceback(None)
-
     def _too_large(self, read: ModelTerms) -> str | None:
         """Judged on X itself, since the loss's terms would be a copy of it."""
         maps = [AffineMap(self.data.X), *(term.map for term in (*read.penalty, *read.sides))]
         return hessian.refusal(maps, read.size) or fill.refusal(self.data.X)
-
-    def _problem(self, form: Form) -> Problem:
-        if form.limit == 0 and (at_zero := self.terms.vanishing()):
-            return at_zero
-        return form.choose(self.terms.priced, self.terms.budgeted)
 
     def _start_near(self, form: Form) -> PrimalDual | None:
         """Along a path, each solve starts where the last one ended."""
@@ -183,7 +156,7 @@ class General:
         basis = np.eye(problem.size)
         basis[:p, :p] = np.where(apart.dependent & ~apart.hidden, np.eye(p), dense(apart.T))
         if self.model.intercept:
-            basis[p, :p] = precise.product(basis[:p, :p].T, self._centred[1] - apart.centre)
+            basis[p, :p] = precise.product(basis[:p, :p].T, self.centred.centres - apart.centre)
         return Substitution(problem, origin, basis)
 
     def _bound(self, problem: Composite, change: Substitution, point: PrimalDual) -> float:
@@ -242,9 +215,12 @@ class General:
         self, problem: Problem, form: Form, point: PrimalDual, bound: float
     ) -> Candidate:
         terms, x = self.terms, point.x.copy()
-        w, b = terms.coefficients(self._with_intercept(*terms.coefficients(x), -1))
-        x[: terms.fitted] = self._with_intercept(w, b, +1)  # so that rounding b counts
-        price, objective = terms.price(problem, point), domain.objective(problem, x)
+        w, b = terms.coefficients(self.centred.with_intercept(*terms.coefficients(x), -1))
+        price, own = terms.price(problem, point), terms.penalty_variables
+        # With no price on P, nothing has held its own variables to their best values.
+        if len(x[own]) and point.settled and not form.lam(price):
+            best = operations.completed(self.model.penalty.terms(self.data.p), w)
+            x[own] = best[self.data.p :]
         return Candidate(
             w + 0.0,
             b,
@@ -253,41 +229,8 @@ class General:
             point.settled,
             bound,
             side_multipliers=terms.multipliers(problem, point),
-            dual=Worth(objective, self._spent(x, form, objective < np.inf and point.settled)),
+            auxiliary=x[terms.fitted :],
         )
-
-    def _spent(self, x: Array, form: Form, final: bool) -> float:
-        """P(w). Its own variables are at their best only where it has a price."""
-        if form.price or form.budgeted or not final:
-            return domain.objective(Composite(self.terms.penalty, self.terms.size), x)
-        return self.model.penalty.value(x[: self.data.p])
-
-    def _variables(self, candidate: Candidate, form: Form, x: Array) -> dict[str, Array]:
-        own, penalty = x[self.terms.penalty_variables], self.model.penalty
-        if not len(own) or candidate.dual.objective == np.inf:
-            return {}
-        x = np.r_[candidate.coef, own]
-        if not form.lam(candidate.multiplier):  # then nothing has held them to their best values
-            x = operations.completed(penalty.terms(self.data.p), candidate.coef)
-        return by_name(penalty.at(self.data.p).variables(x))
-
-    def _with_intercept(self, w: Array, b: float, sign: int) -> Array:
-        """w, and b + sign·centresᵀw to its last digit."""
-        if not self.model.intercept:
-            return w
-        return np.r_[w, precise.affine(sign * self._centred[1][None, :], w, b)]
-
-    @functools.cached_property
-    def _centred(self) -> tuple[Matrix, Array]:
-        X, centres = self.data.X, np.zeros(self.data.p)
-        if not self.model.intercept:
-            return X, centres
-        if not self.data.is_sparse:
-            return X - (centres := _exact_centres(X)), centres
-        counts = np.diff(X.indptr)  # a column with a zero in it is near enough to centred
-        centres[counts == X.shape[0]] = _exact_centres(dense(X[:, counts == X.shape[0]]))
-        entries = X.data - np.repeat(centres, counts), X.indices, X.indptr
-        return sparse.csc_array(entries, shape=X.shape), centres
 
 
 def _best_bound(problem: Composite, point: PrimalDual) -> Bound:
@@ -299,12 +242,3 @@ def _best_bound(problem: Composite, point: PrimalDual) -> Bound:
     *_, again = lagrangian.iterates(problem, STEPS_AGAIN, point)
     second = fenchel_bound(problem, replace(point, duals=again.duals))
     return min(bound, second, key=lambda each: each.excess)
-
-
-def _exact_centres(X: Array) -> Array:
-    """The middle of each column that lies far from 0. Subtracting it rounds nothing (Sterbenz)."""
-    low, high = X.min(axis=0), X.max(axis=0)
-    middle = (low + high) / 2
-    return np.where(np.abs(middle) <= 2 * np.minimum(np.abs(low), np.abs(high)), middle, 0.0) * (
-        low * high > 0
-    )

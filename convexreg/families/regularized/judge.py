@@ -8,7 +8,6 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
-from convexreg.certificates.gap import relative
 from convexreg.conic.compiled import minimum, quietly, value_of
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, Evidence
@@ -22,6 +21,7 @@ from convexreg.families.regularized.certificate import curved, fenchel
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Regularized
+from convexreg.families.regularized.terms import CentredTerms
 from convexreg.losses.net import net
 from convexreg.penalties.base import Built, Penalty
 
@@ -80,6 +80,7 @@ class Judge:
         # The solvers get the loss without its constant, so their bounds are on that.
         if (loss := net(model.loss, data.y)) is not model.loss:
             self.net = Objective(model.unnamed().replace(loss=loss), data, self.penalty)
+        self.terms = CentredTerms(self.net.model, data)
         self.fenchel = (
             fenchel.FenchelGap(self.objective, side) if fenchel.applies(model, side) else None
         )
@@ -124,46 +125,44 @@ class Judge:
         dual, r = self._dual_at(self.objective.residuals(w, b))
         return dual.is_unique(w, r, lam)
 
+    @np.errstate(all="ignore")
     def __call__(
         self, candidate: Candidate, form: Form, tol: float, thorough: bool = True
     ) -> Evidence:
         """Without a closed-form dual, the bound is the one that the candidate carries."""
         closed = (self.needs_no_bound if candidate.bound is None else self.has_closed_form)(form)
+        closed = closed and candidate.auxiliary is None
         w, kind = candidate.coef, "closed-form" if closed else "numerical"
         if not np.isfinite(np.r_[w, candidate.intercept]).all():
-            return Evidence(candidate, np.inf, np.inf, np.inf, kind, "they are not finite")
-        if candidate.dual is not None:
-            return self._by_terms(candidate, form)
-        with np.errstate(all="ignore"):
-            r, spent = self.objective.residuals(w, candidate.intercept), self.penalty(w)
-            loss, charge = self.net.loss(w, r), form.charge(spent)
-            value = charge + (loss if self.net is self.objective else self.objective.loss(w, r))
-            if breach := self.objective.breach(w, form, spent) or self._latent_breach(candidate):
-                return Evidence(candidate, value, np.inf, np.inf, kind, breach, spent=spent)
-            size, rounding = self.size(loss, spent, form), LAST_DIGITS * (abs(loss) + abs(charge))
-            # A bound is the difference of two objectives, and a constant can leave it no digits.
-            if closed or (rounding > _WELL_WITHIN * tol * size and self.needs_no_bound(form)):
-                price, enough = form.lam(candidate.multiplier), _WELL_WITHIN * tol * size
-                excess = self._closed_form(w, r, price, form, spent, enough, thorough)
-                excess = min(value, excess) if self.fenchel else excess  # squares are never below 0
-                excess, kind = excess + LAST_DIGITS * size, "closed-form"
-            else:  # A bound above the objective shows that it is itself off by that much.
-                bound = -np.inf if candidate.bound is None else candidate.bound
-                excess = abs(loss + charge - bound) + rounding
-        return self._evidence(candidate, value, excess, size, kind, spent)
-
-    def _by_terms(self, candidate: Candidate, form: Form) -> Evidence:
-        """The general method's point has all the variables, so its terms give its objective."""
-        (net_value, spent), w = candidate.dual, candidate.coef
-        if net_value == np.inf:
-            breach = "they miss the budget or a constraint"
-            return Evidence(candidate, np.inf, np.inf, np.inf, "numerical", breach, spent=spent)
-        value, loss = net_value, net_value - form.charge(spent)
-        if self.net is not self.objective:
-            value = self.objective.loss_at(w, candidate.intercept) + form.charge(spent)
-        excess = abs(net_value - candidate.bound) + LAST_DIGITS * abs(net_value)
+            return Evidence(candidate, np.inf, bound_kind=kind, breach="they are not finite")
+        r, (spent, breach) = (
+            self.objective.residuals(w, candidate.intercept),
+            self._spent(candidate, form),
+        )
+        loss, charge = self.net.loss(w, r), form.charge(spent)
+        value = charge + (loss if self.net is self.objective else self.objective.loss(w, r))
+        found = Evidence(candidate, value, bound_kind=kind, breach=breach, spent=spent)
+        if breach:  # a sum of terms is ∞ outside its constraints
+            return found if candidate.auxiliary is None else replace(found, objective=np.inf)
         size = self.size(loss, spent, form)
-        return self._evidence(candidate, value, excess, size, "numerical", spent)
+        lost = LAST_DIGITS * max(abs(loss) + abs(charge) - size, 0.0)  # to a constant
+        if closed or (lost > _WELL_WITHIN * tol * size and self.needs_no_bound(form)):
+            price, enough = form.lam(candidate.multiplier), _WELL_WITHIN * tol * size
+            excess = self._closed_form(w, r, price, form, spent, enough, thorough)
+            excess = min(value, excess) if self.fenchel else excess  # squares are never below 0
+            return replace(found, excess=excess, size=size, bound_kind="closed-form")
+        net = Evidence(candidate, loss + charge).bounded_by(candidate.bound)
+        return replace(found, excess=net.excess + lost, size=size)
+
+    def _spent(self, candidate: Candidate, form: Form) -> tuple[float, str | None]:
+        """P(w), and the constraint that the point breaks, if any."""
+        if candidate.auxiliary is None:
+            spent = self.penalty(candidate.coef)
+            breach = self.objective.breach(candidate.coef, form, spent)
+            return spent, breach or self._latent_breach(candidate)
+        if (by_terms := self.terms.spent(candidate, form)) is None:
+            return np.inf, "they miss the budget or a constraint"
+        return by_terms, None
 
     def size(self, loss: float, spent: float, form: Form, of: Objective | None = None) -> float:
         """What a gap is a share of: the objective without its constants, or else the floor."""
@@ -179,33 +178,27 @@ class Judge:
         whole, size = abs(loss) + abs(form.charge(spent)), self.size(loss, spent, form)
         return not self.needs_no_bound(form) and LAST_DIGITS * (whole - size) > tol * size
 
-    @staticmethod
-    def _evidence(
-        candidate: Candidate, value: float, excess: float, size: float, kind: str, spent: float
-    ) -> Evidence:
-        gap = relative(excess, size, 0.0)
-        excess = max(excess, LAST_DIGITS * abs(value))
-        return Evidence(candidate, value, excess, gap, kind, spent=spent)
-
     def variables(self, candidate: Candidate) -> dict[str, Array]:
         """The penalty's own variables, at their best for these coefficients."""
-        if candidate.variables is not None or self.numpy_side.value:
-            return candidate.variables or {}
-        return self.penalty.variables(candidate.coef)
+        if self.numpy_side.value:
+            return {}
+        if candidate.auxiliary is None:
+            return self.penalty.variables(candidate.coef)
+        x = np.r_[np.zeros(self.terms.terms.fitted), candidate.auxiliary]
+        own = x[self.terms.terms.penalty_variables]
+        return by_name(self.numpy_side.variables(np.r_[candidate.coef, own]))
 
     def charge(self, candidate: Candidate, form: Form) -> float:
         """The objective without the loss, or ∞ where the candidate is infeasible."""
-        w, spent = candidate.coef, self.penalty(candidate.coef)
-        if self.objective.breach(w, form, spent) or self._latent_breach(candidate):
-            return np.inf
-        return form.charge(spent) + self.model.l2 * float(w @ w)
+        w, (spent, breach) = candidate.coef, self._spent(candidate, form)
+        return np.inf if breach else form.charge(spent) + self.model.l2 * float(w @ w)
 
     @np.errstate(all="ignore")
-    def against(self, evidence: Evidence, solved: Solution, form: Form) -> Evidence:
-        """The same point, with its gap measured against a solution and its bound."""
+    def against(self, theirs: Candidate, solved: Solution, form: Form) -> Evidence:
+        """By how far a point lies above a solution, and that solution above its bound."""
+        evidence = self(theirs, form, tol=1.0, thorough=False)
         if evidence.breach or solved.lower_bound is None:
             return evidence
-        theirs = evidence.candidate
         ours, spent = Candidate(np.asarray(solved.coef), solved.intercept or 0.0), solved.s or 0.0
         rise = self.net.rise(ours, theirs) + form.charge(evidence.spent - spent)
         open_ = solved.gap * self.size(self.net.loss_at(ours.coef, ours.intercept), spent, form)
@@ -214,8 +207,9 @@ class Judge:
             for of in (self.net, self._without_outliers(ours))
         )
         excess = max(rise + open_, 0.0)
-        gap = max(relative(excess, size, 0.0), relative(max(rise, 0.0), typical, 0.0))
-        return replace(evidence, excess=excess, gap=gap)
+        if rise > 0 and rise * size > excess * typical:
+            size = excess * typical / rise
+        return replace(evidence, excess=excess, size=size)
 
     def _without_outliers(self, fit: Candidate) -> Objective:
         """A wild residual is as good as a constant, since no fit makes it much smaller."""

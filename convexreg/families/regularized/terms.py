@@ -18,11 +18,15 @@ from scipy import sparse
 from convexreg.atoms.domain import Domain
 from convexreg.atoms.interval import Interval
 from convexreg.atoms.square import Square
-from convexreg.composite import AffineMap, Composite, PrimalDual, Term, at_most
-from convexreg.core.arrays import Array, Matrix
+from convexreg.composite import AffineMap, Composite, PrimalDual, Term, at_most, domain
+from convexreg.core import precise
+from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
+from convexreg.core.errors import NotApplicableError
+from convexreg.core.form import Form
 from convexreg.cvx.adoption import Argument
-from convexreg.cvx.reader import read
+from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.families.regularized.models import Regularized
 
@@ -148,6 +152,61 @@ class ModelTerms:
         self.shapes = {name: constraint.shape for name, constraint in named.items()}
 
 
+class CentredTerms:
+    """The same on centred columns, made when first needed. It serves every λ and s."""
+
+    def __init__(self, model: Regularized, data: Dataset) -> None:
+        self.model, self.data = model, data
+
+    @functools.cached_property
+    def read(self) -> ModelTerms | UnreadableError:
+        try:
+            return ModelTerms(self.model, self.data)
+        except UnreadableError as refusal:
+            return refusal.with_traceback(None)
+
+    @functools.cached_property
+    def terms(self) -> ModelTerms:
+        """On centred columns, so that x holds b + centresᵀw in place of b."""
+        if isinstance(self.read, UnreadableError):
+            raise NotApplicableError(str(self.read))
+        return self.read.on_columns(self._centred[0])
+
+    def problem(self, form: Form) -> Problem:
+        if form.limit == 0 and (at_zero := self.terms.vanishing()):
+            return at_zero
+        return form.choose(self.terms.priced, self.terms.budgeted)
+
+    def spent(self, point: Candidate, form: Form) -> float | None:
+        """P(w) at the point's own values of P's variables. None if it breaks a constraint."""
+        x = np.r_[self.with_intercept(point.coef, point.intercept, +1), point.auxiliary]
+        if domain.objective(self.problem(form), x) == np.inf:
+            return None
+        return domain.objective(Composite(self.terms.penalty, self.terms.size), x)
+
+    @property
+    def centres(self) -> Array:
+        return self._centred[1]
+
+    def with_intercept(self, w: Array, b: float, sign: int) -> Array:
+        """w, and b + sign·centresᵀw to its last digit."""
+        if not self.model.intercept:
+            return w
+        return np.r_[w, precise.affine(sign * self.centres[None, :], w, b)]
+
+    @functools.cached_property
+    def _centred(self) -> tuple[Matrix, Array]:
+        X, centres = self.data.X, np.zeros(self.data.p)
+        if not self.model.intercept:
+            return X, centres
+        if not self.data.is_sparse:
+            return X - (centres := _exact_centres(X)), centres
+        counts = np.diff(X.indptr)  # a column with a zero in it is near enough to centred
+        centres[counts == X.shape[0]] = _exact_centres(dense(X[:, counts == X.shape[0]]))
+        entries = X.data - np.repeat(centres, counts), X.indices, X.indptr
+        return sparse.csc_array(entries, shape=X.shape), centres
+
+
 def _design(X: Matrix, intercept: bool) -> Matrix:
     if not intercept:
         return X
@@ -171,3 +230,12 @@ def _domains(terms: Sequence[Term]) -> list[Term]:
         for term in terms
         if not (term.atom.smooth or term.atom.norm or term.atom.exponent or term.atom.opaque)
     ]
+
+
+def _exact_centres(X: Array) -> Array:
+    """The middle of each column that lies far from 0. Subtracting it rounds nothing (Sterbenz)."""
+    low, high = X.min(axis=0), X.max(axis=0)
+    middle = (low + high) / 2
+    return np.where(np.abs(middle) <= 2 * np.minimum(np.abs(low), np.abs(high)), middle, 0.0) * (
+        low * high > 0
+    )

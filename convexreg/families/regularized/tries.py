@@ -86,7 +86,7 @@ def follow(
     for iterate in iterates:
         latest = judge(iterate, form, tol, iterate.settled)
         record.append((iterate.iterations, latest.objective, latest.gap))
-        if latest.gap <= tol and iterate.dual is None:  # a method with a dual point stops itself
+        if latest.gap <= tol and iterate.auxiliary is None:  # the general method stops itself
             reached = min(reached, iterate.iterations)
         if best is None or latest.gap <= tol or (best.gap > tol and _supersedes(latest, best)):
             best = latest

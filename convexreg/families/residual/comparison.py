@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import cvxpy as cp
-import numpy as np
 
-from convexreg.conic.compiled import value_of
 from convexreg.core.form import Budget
-from convexreg.core.results.comparison import Row
 from convexreg.core.results.equivalence import Equivalence
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_DEFINITION
@@ -19,7 +15,7 @@ from convexreg.families.regularized import literal
 from convexreg.families.regularized.comparison import RegularizedExaminer
 from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.families.residual.family import ResidualFamily
-from convexreg.solving.examiner import UNAIDED, Examiner
+from convexreg.solving.examiner import Examiner
 
 
 class ResidualExaminer(Examiner):
@@ -49,17 +45,8 @@ class ResidualExaminer(Examiner):
                 return []
         return [f"The loss is {loss.value:.10g} in CVXPY and {ours:.10g} in NumPy."]
 
-    def unaided(self, best: Solution) -> Row:
-        written, status, iterations, seconds = self.solve_unaided(self.task.data.X.size)
-        if written.variables["w"].value is None:
-            return Row(UNAIDED, None, math.inf, None, None, iterations, seconds, status)
-        w = value_of(written.variables["w"])
-        b = float(value_of(written.variables["b"])) if self.task.model.intercept else 0.0
-        objective, gap, breach = self.task.certify(w, b)
-        distance = self.distance(replace(best, coef=w, intercept=b), best)
-        status += ", but breaks a constraint" if breach else ""
-        nonzeros = int(np.count_nonzero(w))
-        return Row(UNAIDED, objective, gap, distance, nonzeros, iterations, seconds, status)
+    def entries(self) -> int:
+        return self.task.data.X.size
 
 
 class ThirdFormExaminer(ResidualExaminer):

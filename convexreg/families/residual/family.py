@@ -13,7 +13,6 @@ import numpy as np
 
 from convexreg.certificates.collinearity import require_resolved
 from convexreg.certificates.columns import spreads
-from convexreg.certificates.gap import relative
 from convexreg.composite import hessian
 from convexreg.conic import solvers
 from convexreg.core import fill
@@ -70,31 +69,18 @@ class ResidualFamily(Family):
         cvxpy = {name: Method("cvxpy", solvers.not_installed(name)) for name in solvers.SOLVERS}
         return cvxpy | {REFERENCE: Method("reference", self._no_reference())}
 
-    def certify(self, coef: Array, intercept: float | None) -> tuple[float, float, str | None]:
-        """The objective, the gap to our own bound, and the constraint broken, if any."""
-        b = self.best_intercept(coef) if intercept is None else intercept
-        found = self.judge(Candidate(coef, b, bound=self.own_solution.lower_bound))
-        return found.objective, found.gap, found.breach
-
-    def best_intercept(self, coef: Array) -> float:
-        return self.model.intercept * self.objective.on_data.best_shift(self.data.X @ coef)
-
-    @functools.cached_property
-    def own_solution(self) -> Solution:
-        return self.solve(strict=False)
+    def measure(self, point: Candidate, solved: Solution) -> Evidence:
+        return self.judge(point)
 
     def judge(self, candidate: Candidate) -> Evidence:
         w, b, kind = candidate.coef, candidate.intercept, "numerical"
         if not np.isfinite(np.r_[w, b]).all():
-            return Evidence(candidate, np.inf, np.inf, np.inf, kind, "they are not finite")
+            return Evidence(candidate, np.inf, bound_kind=kind, breach="they are not finite")
         with np.errstate(all="ignore"):
             priced = self.twin.judge(Candidate(w, b), Price(1.0), tol=1.0, thorough=False)
             spent, breach = priced.spent, priced.breach or self._misfit(w, b)
-        if breach or candidate.bound is None:
-            return Evidence(candidate, spent, np.inf, np.inf, kind, breach)
-        # A bound above the objective shows that it is itself off by that much.
-        excess = abs(spent - candidate.bound) + LAST_DIGITS * abs(spent)
-        return Evidence(candidate, spent, excess, relative(excess, spent, self.floor), kind)
+        found = Evidence(candidate, spent, floor=self.floor, bound_kind=kind, breach=breach)
+        return found.bounded_by(candidate.bound)
 
     @functools.cached_property
     def floor(self) -> float:

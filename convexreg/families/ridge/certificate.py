@@ -17,11 +17,10 @@ import numpy as np
 from scipy import linalg
 
 from convexreg.certificates.columns import Columns
-from convexreg.certificates.gap import relative
 from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
-from convexreg.core.tolerances import EXACT_FIT, LAST_DIGITS
+from convexreg.core.tolerances import EXACT_FIT
 from convexreg.families.margin.certificate import BALANCED
 from convexreg.families.margin.limits import orthonormal
 from convexreg.families.margin.spaces import ExplicitSpace, Space
@@ -72,10 +71,14 @@ class RidgeGap:
     def __call__(self, candidate: Candidate) -> Certified:
         primal = self.primal(candidate.coef, None)
         excess = np.inf if primal.breach else self._excess(candidate, primal)
-        gap = relative(excess, primal.objective, self.floor)
         candidate = replace(candidate, intercept=primal.intercept)
         return Certified(
-            candidate, primal.objective, excess, gap, breach=primal.breach, primal=primal
+            candidate,
+            primal.objective,
+            excess,
+            floor=self.floor,
+            breach=primal.breach,
+            primal=primal,
         )
 
     def _excess(self, candidate: Candidate, primal: Primal) -> float:
@@ -90,7 +93,7 @@ class RidgeGap:
             total = self._at_own_beta(lam, candidate.dual, r)
         if lam:
             total += lam * abs(form.s(primal.norm) - primal.norm)
-        return total * _PROJECTION_ERROR + LAST_DIGITS * primal.objective
+        return total * _PROJECTION_ERROR
 
     def _at_own_beta(self, lam: float, beta: Array, r: Array) -> float:
         imbalance = abs(beta.sum()) * self.model.intercept

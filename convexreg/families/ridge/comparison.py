@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import functools
 import math
+from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
-from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
 from convexreg.core.results.equivalence import Equivalence
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_OBJECTIVE, SAME_POINT
-from convexreg.families.margin.kernel_examiner import KernelExaminer
+from convexreg.families.margin.comparison import KernelExaminer
 from convexreg.families.margin.recheck import Recomputed, mismatch
-from convexreg.families.ridge import route
 from convexreg.families.ridge.family import KernelRidgeFamily
 from convexreg.formulations import Formulation
 
@@ -22,30 +22,21 @@ from convexreg.formulations import Formulation
 class KernelRidgeExaminer(KernelExaminer):
     task: KernelRidgeFamily
 
-    @property
-    def floor(self) -> float:
-        return self.task.gap.floor
-
     @functools.cached_property
-    def _literal(self) -> Formulation:
+    def literal(self) -> Formulation:
         return self.task.literal(self.task.features)
 
-    def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
-        task, space = self.task, self.task.space
-        if not (solution.gap <= DEFAULT_TOL and space.factorable and solution.lam):
+    def values(self, solution: Solution) -> dict[str, Any]:
+        origin = self.task.gap.centre - self.task.space.offset(self.task.coefficients(solution))
+        return {"w": self.features_coef(solution), "b": float((solution.intercept or 0.0) - origin)}
+
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
+        if not (solution.gap <= DEFAULT_TOL and self.task.space.factorable and solution.lam):
             return {}
-        assert solution.objective is not None
-        variables = self._literal.variables
-        with quietly():
-            variables["w"].value = self.features_coef(solution)
-            if task.model.intercept:
-                origin = task.gap.centre - space.offset(task.coefficients(solution))
-                variables["b"].value = float((solution.intercept or 0.0) - origin)
-            pairs = {"the objective": (self._literal.problem.objective.value, solution.objective)}
-            if task.model.form.budgeted:  # at its price, so in the units of the objective
-                unspent = float(self._literal.constraints["budget"].expr.value)
-                pairs["λ times the unspent budget"] = -solution.lam * unspent, 0.0
-        return pairs
+        found = super().quantities(solution)
+        if (budget := self.literal.constraints.get("budget")) is not None:
+            found["λ times the unspent budget"] = -solution.lam * budget.expr, 0.0
+        return found
 
     def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
         """Where both objectives are the one reported, the fit is optimal."""
@@ -64,11 +55,6 @@ class KernelRidgeExaminer(KernelExaminer):
             dual = lam * (2 * beta @ y - lam * beta**2 @ (1 / u) - again.dual_norm - form.s(0.0))
             found += mismatch("the dual objective", solution.objective, dual, allowed)
         return found
-
-    def read(self, solved: Formulation) -> tuple[Array, float]:
-        task = self.task
-        w, b, lam = route.read_back(task.model, solved)
-        return route.in_space(task.space, task.features, w, lam, task.model.intercept)[-1], b
 
     def equivalence(self) -> Equivalence:
         task = self.task

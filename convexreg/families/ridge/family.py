@@ -9,10 +9,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
-from convexreg.certificates.gap import relative
 from convexreg.conic import solvers
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.candidate import Candidate
+from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Form
@@ -48,7 +47,6 @@ class KernelRidgeFamily(KernelFamily):
     def at(self, form: Form) -> KernelRidgeFamily:
         """The same at another λ or s. It shares the checked and factored kernel."""
         other = copy.copy(self)
-        vars(other).pop("own_solution", None)
         other.model = self.model.replace(**{form.name: form.level})
         other.gap = RidgeGap(other.model, self.space, self.kept)
         return other
@@ -99,14 +97,15 @@ class KernelRidgeFamily(KernelFamily):
     def best_intercept(self, coef: Array) -> float:
         return self.gap.primal(self.in_space(coef), None).intercept
 
-    def measured(
-        self, coef: Array, intercept: float | None, solved: Solution
-    ) -> tuple[float, float, str | None]:
-        assert solved.lower_bound is not None
-        with np.errstate(all="ignore"):
-            primal = self.gap.primal(coef, intercept)
-        excess = np.inf if primal.breach else abs(primal.objective - solved.lower_bound)
-        return primal.objective, relative(excess, primal.objective, self.gap.floor), primal.breach
+    def read(self, solved: Formulation) -> Candidate:
+        w, b, lam = route.read_back(self.model, solved)
+        return Candidate(
+            route.in_space(self.space, self.features, w, lam, self.model.intercept)[-1], b
+        )
+
+    def measure(self, point: Candidate, solved: Solution) -> Evidence:
+        primal = self.gap.primal(point.coef, point.intercept)
+        return Evidence(point, primal.objective, floor=self.gap.floor, breach=primal.breach)
 
     def _run(self, method: str, effort: Effort) -> Solution:
         self.prepare(method, effort)
