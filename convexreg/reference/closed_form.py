@@ -1,18 +1,13 @@
 """The normal equations and ridge's closed form, w = (AᵀA + λI)⁻¹Aᵀt, through one SVD of A."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from scipy import linalg
 
-from convexreg.core.arrays import EPS, TINY, Array
-from convexreg.core.candidate import Candidate
-from convexreg.core.form import Form
-from convexreg.reference.budget import find_multiplier
+from convexreg.core.arrays import EPS, Array
 from convexreg.reference.quadratic import Quadratic
 
 MAX_SPARSE_SIDE = 3000  # sparse data goes through a dense Gram matrix of its shorter side
-_NO_PRICE = 1e-18  # of the largest possible multiplier: it changes no digit of the fit
+_WELL_CONDITIONED = 1e6  # of AᵀA + shift·I, up to which a solution needs no refinement
 
 
 class Spectrum:
@@ -75,17 +70,6 @@ class Spectrum:
             w += self.combine(pull / (self.values**2 + shift))
         return w
 
-    def multiplier(self, s: float) -> float:
-        """The λ that solves the secular equation Σ(σᵢ·uᵢᵀt/(σᵢ² + λ))² = s."""
-        f, pull = self.f, self.values * self.left(self.f.t)
-
-        def spent(lam: float) -> float:
-            return float(np.sum((pull / (self.values**2 + (lam + f.l2) / f.c)) ** 2))
-
-        if spent(0) <= s:
-            return 0.0
-        return find_multiplier(spent, s, f.c * float(np.linalg.norm(pull)) / np.sqrt(s), TINY)
-
 
 def _svd(A: Array) -> tuple[Array, Array, Array]:
     """Jacobi's method where the columns' units differ, since it keeps the small ones accurate."""
@@ -101,45 +85,61 @@ def _svd(A: Array) -> tuple[Array, Array, Array]:
     return (V, values, U) if wide else (U, values, V)
 
 
-def ridge(f: Quadratic, weight: float, form: Form) -> Iterator[Candidate]:
-    """For P(w) = weight·‖w‖², which at weight 0 is least squares."""
-    if form.limit == 0 and weight:
-        yield f.iterate(np.zeros(f.shape[1]), 0, settled=True)
-        return
-    spectrum = Spectrum(f)
+class RidgeSystem:
+    """For P(w) = weight·‖w‖², which at weight 0 is least squares. One SVD serves every λ."""
 
-    def multiplier(s: float) -> float:
-        return spectrum.multiplier(s / weight) / weight if weight else 0.0
+    def __init__(self, f: Quadratic, weight: float) -> None:
+        self.f, self.weight, self.spectrum = f, weight, Spectrum(f)
+        self._squares = self.spectrum.values**2
+        self._correlations = self.spectrum.values * self.spectrum.left(f.t)
 
-    lam = form.choose(float, multiplier)
-    yield f.iterate(spectrum.ridge(lam * weight), 0, lam, settled=True)
+    def shift(self, lam: float) -> float:
+        """What λ adds to the diagonal of AᵀA."""
+        return (lam * self.weight + self.f.l2) / self.f.c
+
+    def solution(self, lam: float) -> Array:
+        return self.spectrum.ridge(lam * self.weight)
+
+    def quick_solution(self, lam: float) -> Array:
+        """Refined only where many digits may be lost."""
+        shifted = self._squares + self.shift(lam)
+        if shifted.max(initial=0) > _WELL_CONDITIONED * shifted.min(initial=np.inf):
+            return self.solution(lam)
+        return self.spectrum.combine(self._correlations / shifted)
+
+    def penalty_at(self, lam: float) -> float:
+        """The left side of the secular equation, weight·Σ(σᵢ·uᵢᵀt/(σᵢ² + shift))² = s."""
+        rotated = self._correlations / (self._squares + self.shift(lam))
+        return float(self.weight * (rotated @ rotated))
+
+    def at_zero_budget(self) -> Array:
+        return np.zeros(self.f.shape[1]) if self.weight else self.solution(0.0)
+
+    def degrees_of_freedom(self, lam: Array) -> Array:
+        return np.array([np.sum(self._squares / (self._squares + self.shift(one))) for one in lam])
 
 
-def tikhonov(f: Quadratic, root: Array, form: Form) -> Iterator[Candidate]:
+class TikhonovSystem:
     """For P(w) = ‖Γw‖², where `root` is Γ: least squares with the rows √λ·Γ added."""
-    p = f.shape[1]
-    factor = np.linalg.qr(np.column_stack([f.stored, f.t]), mode="r") * np.sqrt(f.c)
-    rows = np.vstack([factor[:, :-1], np.sqrt(f.l2) * np.eye(p)[: p if f.l2 else 0]])
-    target = np.r_[factor[:, -1], np.zeros(len(rows) - len(factor))]
 
-    def least_squares(A: Array, t: Array) -> Array:
-        return Spectrum(Quadratic(A, t, np.ones(len(t)), intercept=False)).ridge(0.0)
+    def __init__(self, f: Quadratic, root: Array) -> None:
+        self.root, p = root, f.shape[1]
+        factor = np.linalg.qr(np.column_stack([f.stored, f.t]), mode="r") * np.sqrt(f.c)
+        self.rows = np.vstack([factor[:, :-1], np.sqrt(f.l2) * np.eye(p)[: p if f.l2 else 0]])
+        self.target = np.r_[factor[:, -1], np.zeros(len(self.rows) - len(factor))]
 
-    def solution(lam: float) -> Array:
-        stacked = np.vstack([np.sqrt(lam) * root, rows])
-        return least_squares(stacked, np.r_[np.zeros(len(root)), target])
+    def solution(self, lam: float) -> Array:
+        stacked = np.vstack([np.sqrt(lam) * self.root, self.rows])
+        return _least_squares(stacked, np.r_[np.zeros(len(self.root)), self.target])
 
-    def spent(lam: float) -> float:
-        return float(np.sum((root @ solution(lam)) ** 2))
+    def penalty_at(self, lam: float) -> float:
+        return float(np.sum((self.root @ self.solution(lam)) ** 2))
 
-    def multiplier(s: float) -> float:
-        ceiling = f.value(np.zeros(p)) / s
-        return 0.0 if spent(0) <= s else find_multiplier(spent, s, ceiling, _NO_PRICE * ceiling)
+    def at_zero_budget(self) -> Array:
+        if not (free := linalg.null_space(self.root)).size:
+            return np.zeros(len(free))
+        return free @ _least_squares(self.rows @ free, self.target)
 
-    if form.limit == 0:
-        free = linalg.null_space(root)
-        w = free @ least_squares(rows @ free, target) if free.size else np.zeros(p)
-        yield f.iterate(w, 0, settled=True)
-        return
-    lam = form.choose(float, multiplier)
-    yield f.iterate(solution(lam), 0, lam, settled=True)
+
+def _least_squares(A: Array, t: Array) -> Array:
+    return Spectrum(Quadratic(A, t, np.ones(len(t)), intercept=False)).ridge(0.0)

@@ -5,15 +5,12 @@ those coefficients finish each round.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
-from convexreg.reference.budget import find_multiplier, within
-from convexreg.reference.closed_form import MAX_SPARSE_SIDE, Spectrum
 from convexreg.reference.quadratic import Quadratic
 from convexreg.reference.sweeps import sweep
 
@@ -69,42 +66,10 @@ class CoordinateDescent:
             saved = lam * (self.penalty(before) - self.penalty(self.w))
             idle = idle + 1 if still and saved <= _NOTHING_SAVED * f.value(self.w) else 0
             settled = change < _SETTLED or last <= change < _STALLED or idle > 4
-            yield f.iterate(self.w, self.count, settled=settled)
+            yield f.iterate(self.w, self.count, lam, settled)
             if settled:
                 return
             last = change
-
-    def constrained(self, s: float, limit: int) -> Iterator[Candidate]:
-        f, zero = self.f, np.zeros(self.f.shape[1])
-        if not s:
-            yield from self._at_zero_budget(limit)
-            return
-        if not f.is_sparse or f.shape[1] <= min(f.shape[0], MAX_SPARSE_SIDE):
-            free = Spectrum(f).ridge(0.0)
-            if self.penalty(free) <= s:
-                yield f.iterate(free, 0, 0.0, settled=True)
-                return
-        trials: list[Candidate] = []
-
-        def spent(lam: float) -> float:
-            *_, last = self.penalized(lam, max(1, limit - self.count))
-            trials.append(replace(last, multiplier=lam))
-            return self.penalty(last.coef)
-
-        # No multiplier is above the loss at zero over s, and one far below it is as good as 0.
-        ceiling = f.value(zero) / s or 1.0
-        lam = find_multiplier(spent, s, ceiling, EPS * ceiling)
-        spent(lam)
-        for trial in trials[:-1]:
-            if self.penalty(trial.coef) <= s:
-                yield replace(trial, settled=False)
-        w, lam = within(self.w, self.penalty, s), lam * (lam > EPS * ceiling)
-        yield f.iterate(w, self.count, lam, trials[-1].settled)
-
-    def _at_zero_budget(self, limit: int) -> Iterator[Candidate]:
-        """Only the coefficients that the penalty leaves free can move."""
-        held = (self.l1 > 0) | bool(self.l2 or self.lq)
-        return CoordinateDescent(self.f, np.where(held, 1e300, 0), 0, 0, 2).penalized(1.0, limit)
 
     def _worth_sweeping(self, r: Array, l1: Array) -> Array:
         """The non-zeros, and the zeros that most want to move."""

@@ -39,9 +39,6 @@ class DualNewton:
         self._lam = 2 * f.c * np.max(np.abs(self._pull[priced]) / self.l1[priced], initial=0)
         self._summed, self._row_gram = np.zeros(p, dtype=bool), np.zeros((0, 0))
 
-    def penalty(self, w: Array) -> float:
-        return float(self.l1 @ np.abs(w) + self.l2 * (w @ w))
-
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
         stop = self.count + limit
         if lam < self._lam * _STRIDE:
@@ -50,7 +47,7 @@ class DualNewton:
             for between in np.geomspace(self._lam, lowest, parts + 1)[1:-1]:
                 self._minimize(between, stop - 1)
         w, settled = self._minimize(lam, stop)
-        yield self.f.iterate(w, self.count, settled=settled)
+        yield self.f.iterate(w, self.count, lam, settled)
 
     def _minimize(self, lam: float, stop: int) -> tuple[Array, bool]:
         f, self._lam = self.f, lam

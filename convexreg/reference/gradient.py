@@ -1,6 +1,7 @@
 """First-order methods. Each starts at w = 0."""
 
 from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 
@@ -8,6 +9,11 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.reference.budget import Projection
 from convexreg.reference.quadratic import Quadratic
+
+
+class Subdifferentiable(Protocol):
+    def value(self, w: Array, /) -> float: ...
+    def subgradient(self, w: Array, /) -> Array: ...
 
 
 def checkpoints(limit: int) -> Iterator[range]:
@@ -32,40 +38,38 @@ def _is_fixed(w: Array, following: Array) -> bool:
 
 
 def gradient_descent(
-    f: Quadratic, slope: Callable[[Array], Array], curvature: float, limit: int
+    f: Quadratic, penalty: Subdifferentiable, lam: float, curvature: float, limit: int
 ) -> Iterator[Candidate]:
     """w ← w − η∇, with η one over the largest curvature. b takes its best value at each step.
 
-    `slope` and `curvature` are those of the penalty term.
+    `curvature` is the largest that P has.
     """
-    gradient, step, w = _fast_gradient(f), 1 / (f.curvature + curvature), np.zeros(f.shape[1])
+    gradient, w = _fast_gradient(f), np.zeros(f.shape[1])
+    step = 1 / (f.curvature + lam * curvature)
     for run in checkpoints(limit):
         for _ in run:
-            w, before = w - step * (gradient(w) + slope(w)), w
+            w, before = w - step * (gradient(w) + lam * penalty.subgradient(w)), w
         yield f.iterate(w, run[-1], settled=_is_fixed(before, w))
 
 
 def subgradient(
-    f: Quadratic,
-    slope: Callable[[Array], Array],
-    price: Callable[[Array], float],
-    project: Projection | None,
-    limit: int,
+    f: Quadratic, penalty: Subdifferentiable, lam: float, project: Projection | None, limit: int
 ) -> Iterator[Candidate]:
-    """Steps of a length that shrinks as 1/√k. The objective need not fall, so the best is kept.
+    """Steps of a length that shrinks as 1/√k. The objective need not fall, so the best is kept."""
 
-    `slope` and `price` are a subgradient and the value of the penalty term.
-    """
+    def objective(w: Array) -> float:
+        return f.value(w) + (lam and lam * penalty.value(w))
+
     gradient, w = _fast_gradient(f), np.zeros(f.shape[1])
-    best, least, multiplier = w, f.value(w) + price(w), None
+    best, least, multiplier = w, objective(w), None
     reach = float(np.linalg.norm(gradient(w))) / f.curvature
     for run in checkpoints(limit):
         for k in run:
-            direction = gradient(w) + slope(w)
+            direction = gradient(w) + (lam and lam * penalty.subgradient(w))
             length = float(np.linalg.norm(direction)) or 1.0
             step = min(1 / f.curvature, reach / length) / np.sqrt(1 + k / 100)
             w = w - step * direction if project is None else project(w - step * direction)
-            if (value := f.value(w) + price(w)) < least:
+            if (value := objective(w)) < least:
                 best, least = w, value
                 multiplier = None if project is None else project.multiplier / step
         yield f.iterate(best, run[-1], multiplier)

@@ -5,16 +5,14 @@ runs one round of coordinate descent on it. Only the columns in use, and those t
 enter, take part.
 """
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Protocol
 
 import numpy as np
 from scipy import sparse
 
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.candidate import Candidate
-from convexreg.reference.budget import find_multiplier, within
 from convexreg.reference.coordinate import CoordinateDescent
 from convexreg.reference.quadratic import Quadratic
 
@@ -22,19 +20,18 @@ _SETTLED = 1e-7  # of the misfit, in length; the step after so short a one would
 _FARTHEST = 1e4  # times the usual: how far a row with little curvature may ask its η to move
 _ENTERING = 20  # columns at a step, or as many as are in use
 _ONE_ROUND = 1000  # sweeps: more than a round has
-_SLACK = 1e-12  # of the largest multiplier; a budget that is not spent at this one does not bind
 
 
-class SmoothLoss(NamedTuple):
+class SmoothLoss(Protocol):
     """Functions of η, with the sample weights in them."""
 
-    value: Callable[[Array], float]
-    slopes: Callable[[Array], Array]
-    bends: Callable[[Array], Array]
+    def value(self, eta: Array, /) -> float: ...
+    def slopes(self, eta: Array, /) -> Array: ...
+    def bends(self, eta: Array, /) -> Array: ...
 
 
 class ProximalNewton:
-    """Keeps its point between calls, so that a solve at a nearby λ or s starts warm."""
+    """Keeps its point between calls, so that a solve at a nearby λ starts warm."""
 
     def __init__(
         self, X: Matrix, loss: SmoothLoss, start: float | None, l2: float, powers: tuple
@@ -52,8 +49,7 @@ class ProximalNewton:
         self.norms = np.sqrt(np.where(squares, squares, np.inf))
         self.w, self.b, self.count = np.zeros(X.shape[1]), start or 0.0, 0
         self.eta = np.full(X.shape[0], self.b)
-        self._steepest = float(np.abs(self.X.T @ loss.slopes(self.eta)).max()) or 1.0
-        self._multiplier = self._steepest
+        self.steepest_slope = float(np.abs(self.X.T @ loss.slopes(self.eta)).max()) or 1.0
 
     def penalty(self, w: Array) -> float:
         (l2, lq, q), size = self.curved, np.abs(w)
@@ -62,27 +58,13 @@ class ProximalNewton:
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
         for _ in range(limit):
             settled = self._step(lam)
-            yield self._point(self.w, lam, settled)
+            yield Candidate(self.w + 0.0, self.intercept_for(self.w), self.count, lam, settled)
             if settled:
                 return
 
-    def constrained(self, s: float, limit: int) -> Iterator[Candidate]:
-        """Only the point at the multiplier that spends s. `limit` is for each one that is tried."""
-
-        def at(lam: float) -> Candidate:
-            *_, last = self.penalized(lam, limit)
-            return last
-
-        least = _SLACK * self._steepest
-        lam = find_multiplier(
-            lambda lam: self.penalty(at(lam).coef), s, self._multiplier, least, 1.5
-        )
-        last, self._multiplier = at(lam), lam
-        point = self._point(within(last.coef, self.penalty, s), lam, last.settled)
-        yield point if lam > least else replace(point, multiplier=0.0)
-
-    def _point(self, w: Array, lam: float, settled: bool) -> Candidate:
-        return Candidate(w + 0.0, float(self.b - self.centres @ w), self.count, lam, settled)
+    def intercept_for(self, w: Array) -> float:
+        """The one that keeps the fit at the columns' centres where it is now."""
+        return float(self.b - self.centres @ w)
 
     def _step(self, lam: float) -> bool:
         """True once there is nothing left to gain."""

@@ -1,5 +1,7 @@
 """The squared loss with its intercept solved out."""
 
+from __future__ import annotations
+
 import functools
 
 import numpy as np
@@ -44,6 +46,15 @@ class Quadratic:
             self.x_mean, self.pending = X[anchor] * intercept + rest, np.zeros(X.shape[1])
             self.squares = np.einsum("ij,ij->j", self.stored, self.stored)
             self.raw_squares = self.squares + self.n * self.x_mean**2
+
+    def compressed(self) -> Quadratic:
+        """The same function. Tall, dense data becomes the triangle of its QR factorization."""
+        if self.is_sparse or self.shape[0] <= 2 * self.shape[1]:
+            return self
+        top = np.asarray(np.linalg.qr(np.column_stack([self.stored, self.t]), mode="r"))
+        small = Quadratic(top[:, :-1], top[:, -1], np.ones(len(top)), False, self.c, self.l2)
+        small.x_mean, small.y_mean = self.x_mean, self.y_mean
+        return small
 
     def times(self, w: Array) -> Array:
         return self.stored @ w - self.root * (self.pending @ w)

@@ -16,7 +16,6 @@ from convexreg.core.form import Price
 from convexreg.families.margin.kernels import PolynomialKernel
 from convexreg.families.margin.models import KernelModel
 from convexreg.families.regularized.family import RegularizedFamily
-from convexreg.families.regularized.pins import sweep_of
 from convexreg.families.regularized.sweep import Sweep
 from convexreg.reference.quadratic import Quadratic
 from convexreg.solving.method import Effort
@@ -47,11 +46,11 @@ def _grid(model: Any, data: Dataset, parameter: Parameter, sweep: Sweep | None) 
     if form := parameter.form_in(model):
         if not model.penalty.convex:
             return price_grids.nonconvex_levels(model, data, form)
-        sweep = sweep or sweep_of(RegularizedFamily(model, data), Effort())
+        sweep = sweep or Sweep(RegularizedFamily(model, data), Effort())
         return price_grids.prices(sweep) if form == "lam" else price_grids.budgets(sweep)
     owner = getattr(model, parameter.holder) if parameter.holder else model
     if owner is model and (rule := _OWN_RULES.get((model.family, parameter.name))):
-        return rule(sweep_of(RegularizedFamily(model.twin, data), Effort()))
+        return rule(Sweep(RegularizedFamily(model.twin, data), Effort()))
     if owner is model and (key := (model.declaration()[0].__name__, parameter.name)) in _USUAL:
         return np.array(_USUAL[key])
     # A transformer's "alpha", like a user's, is not the elastic net's.

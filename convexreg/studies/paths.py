@@ -17,8 +17,7 @@ from convexreg.core.results.base import show
 from convexreg.core.results.path import SHOWN_POINTS, Path
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.family import RegularizedFamily
-from convexreg.families.regularized.pins import sweep_of
-from convexreg.families.regularized.sweep import check_path_size, located
+from convexreg.families.regularized.sweep import Sweep, check_path_size, located
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parallel import Outcome, with_progress
 from convexreg.studies.parameters import Parameter, check_grid, find_parameter
@@ -71,7 +70,7 @@ def trace(
     effort, watch = effort_for(tol), functools.partial(with_progress, label="path")
     form = parameter.form_in(model)
     if form and isinstance(task := task_for(model, data), RegularizedFamily):
-        sweep = sweep_of(task, effort, watch)
+        sweep = Sweep(task, effort, watch)
         grid = default_grid(model, data, parameter, sweep) if grid is None else grid
         return replace(sweep.run(parameter.name, grid, method), model=model.reported(task.model))
     grid = default_grid(model, data, parameter) if grid is None else grid

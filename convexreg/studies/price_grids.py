@@ -16,7 +16,7 @@ from convexreg.core.form import Budget
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.families.regularized.sweep import Sweep
 from convexreg.families.ridge.models import ridge
 from convexreg.penalties.base import Penalty
@@ -36,13 +36,13 @@ _SHORT_STEP = 0.01  # of a step of steepest descent: a fit that is nearly flat
 
 
 def prices(sweep: Sweep) -> Array:
-    task, count = sweep.task, FOLLOWED_POINTS if sweep.followers else SOLVED_POINTS
-    if sweep.ridge in sweep.followers and len(values := sweep.ridge.spectrum.values):
+    task, count = sweep.task, FOLLOWED_POINTS if sweep.solvers else SOLVED_POINTS
+    if sweep.closed_form and len(values := sweep.closed_form.ridge.spectrum.values):
         # From under 1% of a degree of freedom for each direction to over 99% of every one.
-        unit = sweep.ridge.of.f.c / sweep.ridge.weight
+        unit = sweep.closed_form.f.c / sweep.closed_form.ridge.weight
         return unit * np.geomspace(1e3 * values.max() ** 2, 1e-3 * values.min() ** 2, count)
     grid = _prices(sweep.lam_max, task.judge.objective, count)
-    if not sweep.is_exact:
+    if not sweep.homotopy:
         grid[0] *= 1 + _PAST_THE_END
     return grid
 
@@ -65,7 +65,7 @@ def budgets(sweep: Sweep) -> Array:
     task = sweep.task
     spent, least = sweep.run("lam", prices(sweep)).s, task.least_penalty()
     assert spent is not None
-    if sweep.followers or task.judge.has_closed_form(Budget(0.0)):
+    if sweep.solvers or task.judge.has_closed_form(Budget(0.0)):
         return np.unique(spent)
     # The least budget has no interior, and a solve finds it only to within its tolerance.
     inside = spent[spent - least > _NEAR_LEAST * (spent.max() - least)]
@@ -98,7 +98,7 @@ def nonconvex_levels(model: Regularized, data: Dataset, form: str) -> Array:
 def _prices(lam_max: Callable[[], float], objective: Objective, count: int) -> Array:
     """From λ_max down by 10⁴, or by 10² on wide data, and further if the columns' units differ."""
     data = objective.data
-    f = Ingredients(objective.model, replace(data, y=_targets(objective))).f
+    f = ProblemData(objective.model, replace(data, y=_targets(objective))).f
     pull, norms = f.transposed_times(f.t) * (f.squares > 0), np.sqrt(f.squares)
     top = np.inf
     with contextlib.suppress(ConvergenceError, NotApplicableError):

@@ -8,7 +8,7 @@ from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
 from convexreg.families.regularized.models import Penalized
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.solving.method import Effort
 from convexreg.verbs import task_for
 
@@ -50,6 +50,6 @@ def _is_quadratic(model: Model, data: Dataset) -> bool:
         and model.loss.is_squared
         and model.constraints is None
         and (
-            (of := Ingredients(model, data)).penalty.root is not None or of.ridge_weight is not None
+            (of := ProblemData(model, data)).penalty.root is not None or of.ridge_weight is not None
         )
     )

@@ -11,6 +11,7 @@ from support import regression
 import convexreg as cr
 from convexreg.atoms.absolute import Absolute
 from convexreg.families.regularized import references
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.families.regularized.route import driver as route
 from convexreg.formulations import regularized as formulations
 from convexreg.penalties.elementwise import L1
@@ -80,12 +81,13 @@ def doubled_prox(patch):
 
 
 def doubled_reference_loss(patch):
-    patch.setattr(references.Ingredients, "_loss_factor", 1.0)
+    patch.setattr(ProblemData, "_loss_factor", 1.0)
 
 
 def each_reference(patch, change):
-    for name, entry in references.REFERENCES.items():
-        patch.setitem(references.REFERENCES, name, entry._replace(start=change(entry.start)))
+    methods = references.REFERENCES.values()
+    for method, iterates in [(method, method.iterates) for method in methods]:
+        patch.setattr(method, "iterates", change(iterates))
 
 
 def with_ones_penalized(model, data):
@@ -97,10 +99,12 @@ def split_intercept(iterates):
 
 
 def reference_penalizes_intercept(patch):
-    def change(start):
-        return lambda of, *rest: split_intercept(
-            start(references.Ingredients(*with_ones_penalized(of.model, of.data)), *rest)
-        )
+    def change(iterates):
+        def faulty(method, form):
+            other = ProblemData(*with_ones_penalized(method.of.model, method.of.data))
+            return split_intercept(iterates(type(method)(other, method.effort), form))
+
+        return faulty
 
     each_reference(patch, change)
 

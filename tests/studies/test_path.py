@@ -17,8 +17,8 @@ from convexreg.core.data import check_data
 from convexreg.core.form import Budget, Price
 from convexreg.families.regularized.certificate.batch import BatchGap
 from convexreg.families.regularized.certificate.objective import Objective
-from convexreg.families.regularized.followers import HomotopyFollower
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.sweep import _moments
 from convexreg.reference.homotopy import Homotopy
 
 X, y = regression()
@@ -206,7 +206,7 @@ def test_a_gap_is_never_below_the_true_excess(model, budgeted, from_gram):
     sizes = np.r_[0, np.geomspace(1e-7, 1, 29)]
     w = fit.coef + sizes[:, None] * rng.standard_normal((30, 6)) * (rng.random((30, 6)) < 0.5)
     b = y.mean() - w @ X.mean(axis=0) + sizes * rng.integers(0, 2, 30)
-    moments = HomotopyFollower(Ingredients(model, data)).moments() if from_gram else None
+    moments = _moments(ProblemData(model, data).gram) if from_gram else None
     form = Budget(np.full(30, fit.s)) if budgeted else Price(np.full(30, fit.lam))
     powers = model.penalty.at(data.p).powers
     found = BatchGap(Objective(model, data, model.penalty.value), powers)(

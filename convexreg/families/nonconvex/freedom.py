@@ -13,7 +13,7 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_POINT
 from convexreg.families.regularized.freedom import require_unchanged
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.penalties.nonconvex import Concave
 
 
@@ -26,7 +26,7 @@ class ConcaveFreedom:
 
     def __call__(self, fit: Solution) -> float:
         """The trace of (G + H)⁻¹G, on the non-zeros; G is from the loss, H from the penalty."""
-        f, w, shape = Ingredients(self.plain, self.data).f, np.asarray(fit.coef), self.shape
+        f, w, shape = ProblemData(self.plain, self.data).f, np.asarray(fit.coef), self.shape
         spent = float(shape.values(w).sum())
         require_unchanged(f.value(w) + self.form.charge(spent), fit.objective, f.value(0 * w))
         if not len(active := np.flatnonzero((w != 0) & (f.squares > 0))):

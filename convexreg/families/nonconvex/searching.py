@@ -26,7 +26,7 @@ from convexreg.families.nonconvex.route.search import Allowance, Search
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.models import Constrained, Penalized
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.losses import Squared
 from convexreg.penalties.elementwise import L1
 from convexreg.penalties.nonconvex import Concave
@@ -144,7 +144,7 @@ class SearchingFamily(Family):
         require_resolved(data, model.intercept)
         check_dense_size(data.rows + data.p * bool(model.l2), data.p)
         dense = Dataset(data.X.toarray(), data.y, data.weights) if data.is_sparse else data
-        return Ingredients(model, dense).f
+        return ProblemData(model, dense).f
 
 
 def _lasso(A: Array, t: Array, slopes: Array, s: float | None) -> Array:

@@ -11,7 +11,7 @@ from convexreg.core.data import Dataset
 from convexreg.families.nonconvex import certificate, grids
 from convexreg.families.nonconvex.route.problem import UnitProblem
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.penalties.nonconvex import Concave
 from convexreg.reference.quadratic import Quadratic
 
@@ -38,7 +38,7 @@ class Shared:
 
     @functools.cached_property
     def loss(self) -> Quadratic:
-        return Ingredients(self.plain, self.data).f
+        return ProblemData(self.plain, self.data).f
 
     def descent(self) -> Descent:
         """A new one, at w = 0."""

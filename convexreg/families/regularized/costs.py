@@ -1,12 +1,11 @@
-"""Roughly how many seconds each method takes on a problem of a given size.
+"""Roughly how many seconds the general methods take on a problem of a given size.
 
-The constants were fitted to timings on one core. Only their ratios matter, and a poor estimate
-costs time but never accuracy. `benchmarks/choice.py` shows how well they choose.
+The constants here and in `references` were fitted to timings on one core. Only their ratios matter,
+and a poor estimate costs time but never accuracy. `benchmarks/choice.py` tests their choices.
 """
 
 from typing import NamedTuple
 
-from convexreg.reference.coordinate import NEWTON_UP_TO
 from convexreg.solving.method import Cost
 
 GRADIENT_STEPS = 500  # that the proximal gradient method takes on well-conditioned columns
@@ -47,47 +46,16 @@ class Work(NamedTuple):
         """The linear algebra of letting the non-zeros in one at a time."""
         return (self.p if self.ridged else self.side / 3) ** 3 * 1e-10
 
+    @property
+    def gradient_steps(self) -> float:
+        """A run of the proximal gradient method."""
+        products = min(self.p**2 / 2, self.entries) if self.tall else self.entries
+        steps = GRADIENT_STEPS * (8e-5 * self.trials(8) + products * 1e-9)
+        return steps + self.entries * 5e-8 + self.tall * self.gram
+
     def trials(self, count: int) -> int:
         """A budget is met by trying about so many values of λ."""
         return count if self.budgeted else 1
-
-
-def closed_form(work: Work) -> Cost:
-    return Cost(1e-3 + work.entries * 1e-8 + 15 * work.gram, "it needs only one SVD")
-
-
-def homotopy(work: Work) -> Cost:
-    once = 1e-3 + work.entries * 1e-8 + work.knots
-    trials = work.trials(5) if work.ridged else 1
-    return Cost(once * trials, "it works only on the columns that enter the fit")
-
-
-def dual_newton(work: Work) -> Cost:
-    return Cost(3e-3 + work.entries * 4e-8 + work.gram, "many coefficients can enter in one step")
-
-
-def coordinate_descent(work: Work) -> Cost:
-    smooth = work.ridged or work.powered
-    with_newton = work.entries * 5e-8 + (8 * work.gram if smooth else 2 * work.knots)
-    sweeps_alone = work.entries * (3e-6 if smooth else 3e-7)
-    once = 3e-3 + (with_newton if work.side <= NEWTON_UP_TO else sweeps_alone)
-    return Cost(once * work.trials(4), "the penalty treats each coefficient by itself")
-
-
-def proximal_newton(work: Work) -> Cost:
-    once = 4e-3 + work.entries * 1e-7 + 4 * work.knots
-    return Cost(once * work.trials(4), "a smooth loss needs only a few least-squares steps")
-
-
-def active_set(work: Work) -> Cost:
-    return Cost(1e-2 + work.p * (5e-4 + work.entries * 5e-9), "each step is a least-squares fit")
-
-
-def proximal_gradient(work: Work) -> Cost:
-    products = work.p**2 / 2 if work.tall else work.entries
-    steps = GRADIENT_STEPS * (8e-5 * work.trials(8) + min(products, work.entries) * 1e-9)
-    seconds = steps + work.entries * 5e-8 + work.tall * work.gram
-    return Cost(seconds, "its steps are cheap, as the penalty's proximal operator is known")
 
 
 def augmented_lagrangian(work: Work) -> Cost:
@@ -107,7 +75,7 @@ def interior_point(work: Work, compressed: bool, restricted: bool) -> Cost:
     solve += work.sorts * (3e-2 + columns * 3e-3)
     reducing = work.entries * 2e-8 + compressed * work.gram
     if restricted and not (work.entrywise or work.tall):  # gradient steps pick the columns
-        reducing += proximal_gradient(work).seconds
+        reducing += work.gradient_steps
     steps = 1 if work.squared or not (compressed or restricted) else 5
     why = "CVXPY gets a smaller problem" if compressed or restricted else "the problem is small"
     return Cost((solve + reducing) * steps, why)

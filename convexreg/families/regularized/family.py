@@ -28,7 +28,8 @@ from convexreg.families.regularized.general import CUTTING, NEWTON, General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.judge import Judge
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.references import REFERENCES, Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.references import REFERENCES
 from convexreg.families.regularized.route.driver import SLOW_FILL, Route
 from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.regularized.tries import best_of, follow
@@ -81,8 +82,8 @@ class RegularizedFamily(Family):
         self.existence = Existence(model, self.data, self.judge.objective.on_data)
         net = self.judge.net.model
         self.route = Route(net, self.data, self.judge.fenchel is None, self.judge.charge)
-        self._ingredients = Ingredients(model, self.data)
-        self._ingredients.penalty = self.judge.numpy_side
+        self._problem_data = ProblemData(model, self.data)
+        self._problem_data.penalty = self.judge.numpy_side
         self.general = General(self.judge.terms)
         self._methods: Mapping[str, Method] | None = None
         self._shared: dict[str, float] = {}  # what holds at every λ and s
@@ -92,10 +93,10 @@ class RegularizedFamily(Family):
         other = object.__new__(RegularizedFamily)
         vars(other).update(vars(self))
         other.model, other._methods = self.model.in_form(form), None
-        other._ingredients = Ingredients(other.model, self.data)
-        other._ingredients.penalty = self.judge.numpy_side
-        if "f" in vars(self._ingredients):
-            other._ingredients.f = self._ingredients.f
+        other._problem_data = ProblemData(other.model, self.data)
+        other._problem_data.penalty = self.judge.numpy_side
+        if "f" in vars(self._problem_data):
+            other._problem_data.f = self._problem_data.f
         return other
 
     def against(self, point: Candidate, solved: Solution) -> Evidence:
@@ -109,7 +110,7 @@ class RegularizedFamily(Family):
 
     @property
     def work(self) -> costs.Work:
-        return self._ingredients.work
+        return self._problem_data.work
 
     def methods(self) -> Mapping[str, Method]:
         if self._methods is None:
@@ -152,13 +153,10 @@ class RegularizedFamily(Family):
         # Without separating the columns, an iteration would crawl to its limit.
         few = self.data.p <= _QUICK_TO_EXAMINE
         quick = closed and not (few and hides_a_difference(self.data, self.model.intercept))
+        own = {name: method(self._problem_data) for name, method in REFERENCES.items()}
         special = {
-            name: Method(
-                "reference",
-                each.refusal(self._ingredients) or unbounded,
-                each.cost(work) if each.cost and quick else None,
-            )
-            for name, each in REFERENCES.items()
+            name: Method("reference", one.refusal() or unbounded, one.cost(work) if quick else None)
+            for name, one in own.items()
         }
         if self.model.form == Price(0.0) and not special["closed_form"].refusal:
             # Where many w fit equally well, the iterations would not find the shortest.
@@ -274,8 +272,7 @@ class RegularizedFamily(Family):
         form = self.model.form
         if method not in REFERENCES:
             return self.general.candidates(form, effort.max_iter, effort.history)
-        limit = effort.max_iter or REFERENCES[method].limit(self.data, effort.brief)
-        points = REFERENCES[method].start(self._ingredients, form, limit)
+        points = REFERENCES[method](self._problem_data, effort).iterates(form)
         return points if self.judge.needs_no_bound(form) else self.general.bounded(form, points)
 
     def _best_of_cvxpy(self, solver: str, tol: float) -> Evidence:

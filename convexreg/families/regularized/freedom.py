@@ -24,7 +24,7 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import EXACT_FIT, SAME_POINT
 from convexreg.families.regularized.divergence import Design, divergence
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.families.regularized.terms import ModelTerms
 
 MAX_ENTRIES = 100_000_000  # of the free columns as a full matrix: 800 MB
@@ -69,7 +69,7 @@ class FaceFreedom:
 class _Faces:
     def __init__(self, model: Regularized, data: Dataset, budgeted: bool, many: bool) -> None:
         self.model, self.data, self.budgeted = model, data, budgeted
-        of = Ingredients(model, data)
+        of = ProblemData(model, data)
         self.f, self.side = f, _ = of.f, of.penalty
         self.stored, self.root = f.stored, f.root
         if many and not f.is_sparse and f.shape[0] > f.shape[1]:  # a triangle has the same traces

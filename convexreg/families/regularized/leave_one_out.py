@@ -11,9 +11,9 @@ import numpy as np
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
-from convexreg.families.regularized.followers import RidgeFollower
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.references import REFERENCES, Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.references import ByClosedForm
 
 _LEAST_FREEDOM = 1e-6  # of 1 − Hᵢᵢ where it comes from a subtraction, which keeps ten digits
 _BLOCK = 2_000_000  # entries of U that are held at once
@@ -23,12 +23,12 @@ def ridge_predictions(model: Model, data: Dataset, grid: Array | None) -> Array 
     """A row for each λ, with NaN where the formula is not accurate. None for other models."""
     if not isinstance(model, Regularized) or model.basis is not None:  # a basis is fitted per fold
         return None
-    of = Ingredients(model, data)
-    if of.ridge_weight is None or REFERENCES["closed_form"].refusal(of):
+    of = ProblemData(model, data)
+    if of.ridge_weight is None or ByClosedForm(of).refusal():
         return None
     if (grid is None and model.form.budgeted) or np.count_nonzero(data.u) < 2:
         return None
-    ridge, f, counted = RidgeFollower(of), of.f, np.flatnonzero(data.u)
+    ridge, f, counted = ByClosedForm(of).ridge, of.f, np.flatnonzero(data.u)
     spectrum, squares = ridge.spectrum, ridge.spectrum.values**2
     if f.is_sparse and squares.max(initial=0) > 1e6 * squares.min(initial=np.inf):
         return None  # its spectrum comes from a Gram matrix, which has lost those digits

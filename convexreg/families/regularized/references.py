@@ -1,295 +1,328 @@
-"""The reference methods for regularized models: what each needs, and how to start it."""
+"""The reference methods for regularized models: what each needs, what it costs, and its solve."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
-from convexreg.composite import Composite
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
-from convexreg.core.data import Dataset
+from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Form, Price
-from convexreg.families.regularized import costs
-from convexreg.families.regularized.models import Regularized
-from convexreg.losses.on_data import LossOnData
-from convexreg.penalties.numpy_side import NumpySide
-from convexreg.reference import active_set, admm, closed_form, gradient
+from convexreg.core.results.path import Knot
+from convexreg.families.regularized.costs import GRADIENT_STEPS, Work
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import Reference, WarmStarted
+from convexreg.reference import active_set, admm, gradient
 from convexreg.reference.budget import Projection
-from convexreg.reference.coordinate import CoordinateDescent
+from convexreg.reference.closed_form import MAX_SPARSE_SIDE, RidgeSystem, Spectrum, TikhonovSystem
+from convexreg.reference.coordinate import NEWTON_UP_TO, CoordinateDescent
 from convexreg.reference.dual_newton import DualNewton
-from convexreg.reference.gram import Gram, Uncopied
-from convexreg.reference.homotopy_end import PathEnd
-from convexreg.reference.proximal_newton import ProximalNewton, SmoothLoss
+from convexreg.reference.homotopy import Homotopy
+from convexreg.reference.proximal_newton import ProximalNewton
 from convexreg.reference.quadratic import Quadratic
 from convexreg.solving.method import Cost
 
+_STEPS_A_POINT = 500  # of a path; a point that needs more goes to another method
+_NEEDS_POWERS = "it needs a penalty made of |w|, w² and |w|^q"
+_NEEDS_PROX = "it needs the penalty's prox"
 
-@dataclass
-class Ingredients:
-    """A model taken apart into arrays and plain callables."""
 
-    model: Regularized
-    data: Dataset
+class ByClosedForm(WarmStarted):
+    name, exact, least_multiplier = "closed_form", True, EPS**2
+
+    def needs(self) -> str | None:
+        of, data = self.of, self.of.data
+        if of.penalty.root is not None:
+            return "with a Tikhonov matrix it needs a dense X" if data.is_sparse else None
+        if of.ridge_weight is None and of.model.form != Price(0.0):
+            return "it needs a quadratic penalty, as in ridge"
+        if data.is_sparse and min(data.X.shape) > MAX_SPARSE_SIDE:
+            return f"on sparse X it takes at most {MAX_SPARSE_SIDE} rows or columns"
+        return None
+
+    def follows_paths(self) -> bool:
+        return bool(self.of.ridge_weight) and super().follows_paths()
+
+    def cost(self, work: Work) -> Cost:
+        return Cost(1e-3 + work.entries * 1e-8 + 15 * work.gram, "it needs only one SVD")
+
+    @functools.cached_property
+    def ridge(self) -> RidgeSystem:
+        return RidgeSystem(self.f, self.of.ridge_weight or 0.0)
+
+    @functools.cached_property
+    def _formula(self) -> RidgeSystem | TikhonovSystem:
+        root = self.of.penalty.root
+        return self.ridge if root is None else TikhonovSystem(self.f, root)
+
+    def penalized(self, lam: float) -> Iterable[Candidate]:
+        solve = self._formula.solution if self.path_end is None else self.ridge.quick_solution
+        return [self.f.iterate(solve(lam), 0, lam, settled=True)]
+
+    def penalty_at(self, lam: float) -> float:
+        return self._formula.penalty_at(lam)
+
+    def at_zero_budget(self) -> Iterable[Candidate]:
+        return [self.f.iterate(self._formula.at_zero_budget(), 0, settled=True)]
+
+
+class ByHomotopy(WarmStarted):
+    name, exact, least_multiplier = "homotopy", True, EPS**2
+    _path: Homotopy | None = None
+
+    def needs(self) -> str | None:
+        if not self.of.is_elastic_net:
+            return "it needs a penalty made of |w|, with or without w², as in the lasso"
+        return None
+
+    def follows_paths(self) -> bool:
+        """Where λ also scales a ridge term, the path is not made of straight lines."""
+        return super().follows_paths() and not self.of.powers.l2
+
+    def cost(self, work: Work) -> Cost:
+        once = 1e-3 + work.entries * 1e-8 + work.knots
+        trials = work.trials(5) if work.ridged else 1
+        return Cost(once * trials, "it works only on the columns that enter the fit")
+
+    @property
+    def f(self) -> Quadratic:
+        return self.of.gram.f
+
+    def path(self, lam: float = 0.0) -> Homotopy:
+        """The one whose ridge term is that of λ. Its levels are λ/2c."""
+        ridge = (self.f.l2 + lam * self.of.powers.l2) / self.f.c
+        if self._path is None or self._path.ridge != ridge:
+            self._path = Homotopy(self.of.gram, self.of.powers.l1, ridge, self.limit)
+        return self._path
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        try:
+            return super().iterates(form)
+        except ConvergenceError:  # Its last knot is the best that it has.
+            path = self._path or self.path()
+            return [self.f.iterate(path.at_level(path.levels[-1], 0.0), path.steps)]
+
+    def penalized(self, lam: float) -> Iterable[Candidate]:
+        path, unit = self.path(lam), 2 * self.f.c
+        w = path.at_level(lam / unit, (lam if self.path_end is None else self.path_end) / unit)
+        return [self.f.iterate(w, path.steps, lam, settled=True)]
+
+    def constrained(self, s: float) -> Iterable[Candidate]:
+        if self.of.powers.l2:
+            return super().constrained(s)
+        w, level = self.path().at_budget(s, self.path_end or s)
+        return [self.f.iterate(w, self.path().steps, 2 * self.f.c * level, settled=True)]
+
+    def lam_max(self) -> float:
+        return 2 * self.f.c * self.path().levels[0]
+
+    def knots(self, down_to: float) -> tuple[Knot, ...]:
+        unit = 2 * self.f.c
+        return tuple(
+            Knot(unit * level, s, column, "enters" if enters else "leaves")
+            for level, s, column, enters in self.path().events()
+            if unit * level > down_to
+        )
+
+
+class ByCoordinateDescent(WarmStarted):
+    name, brief_iterations = "coordinate_descent", 20_000
+
+    def needs(self) -> str | None:
+        return None if self.of.penalty.powers else _NEEDS_POWERS
+
+    def cost(self, work: Work) -> Cost:
+        smooth = work.ridged or work.powered
+        with_newton = work.entries * 5e-8 + (8 * work.gram if smooth else 2 * work.knots)
+        sweeps_alone = work.entries * (3e-6 if smooth else 3e-7)
+        once = 3e-3 + (with_newton if work.side <= NEWTON_UP_TO else sweeps_alone)
+        return Cost(once * work.trials(4), "the penalty treats each coefficient by itself")
 
     @functools.cached_property
     def f(self) -> Quadratic:
-        model, data = self.model, self.data
-        if not data.u.all():
-            data = data.take(np.flatnonzero(data.u))
-        return Quadratic(data.X, data.y, data.u, model.intercept, self._loss_factor, model.l2)
+        return self.of.f if self.path_end is None else self.of.f.compressed()
 
     @functools.cached_property
-    def gram(self) -> Gram:
-        model, data = self.model, self.data
-        if data.weights is None and not data.is_sparse:
-            f = Uncopied(data.X, data.totals, data.y, model.intercept, self._loss_factor, model.l2)
-            if f.is_accurate:
-                return Gram(f)
-        return Gram(self.f)
-
-    @property
-    def _loss_factor(self) -> float:
-        loss = self.model.loss
-        return loss.factor(self.data.u.sum()) if loss.is_squared else 0.5
+    def _solver(self) -> CoordinateDescent | DualNewton:
+        return CoordinateDescent(self.f, *self.of.powers)
 
     @functools.cached_property
-    def penalty(self) -> NumpySide:
-        return self.model.penalty.at(self.data.p)
+    def unpenalized(self) -> Candidate | None:
+        """Sweeps never settle at λ = 0 on dependent columns, so the closed form stands in."""
+        rows, p = self.f.shape
+        if self.f.is_sparse and p > min(rows, MAX_SPARSE_SIDE):
+            return None
+        return self.f.iterate(Spectrum(self.f).ridge(0.0), 0, 0.0, settled=True)
+
+    def penalized(self, lam: float) -> Iterable[Candidate]:
+        if self.path_end is None:
+            return self._solver.penalized(lam, max(1, self.limit - self._solver.count))
+        if not lam and self.unpenalized:
+            return [self.unpenalized]
+        return self._solver.penalized(lam, _STEPS_A_POINT)
+
+    def at_zero_budget(self) -> Iterable[Candidate]:
+        """Only the coefficients that the penalty leaves free can move."""
+        l1, l2, lq, _ = self.of.powers
+        held = np.where(np.logical_or(l1, l2 or lq), 1e300, 0)
+        fits = CoordinateDescent(self.f, held, 0, 0, 2).penalized(1.0, self.limit)
+        return (replace(fit, multiplier=None) for fit in fits)
+
+
+class ByDualNewton(ByCoordinateDescent):
+    """It takes the place of the sweeps, on the same data."""
+
+    name, exact, iterations, least_multiplier = "dual_newton", True, 500, 1e-12
+
+    def needs(self) -> str | None:
+        of, model = self.of, self.of.model
+        if not (of.is_elastic_net and model.form.price and (model.l2 or of.powers.l2)):
+            return "it needs both a |w| and a w² term in the objective, as in the elastic net"
+        return None
+
+    def cost(self, work: Work) -> Cost:
+        seconds = 3e-3 + work.entries * 4e-8 + work.gram
+        return Cost(seconds, "many coefficients can enter in one step")
 
     @functools.cached_property
-    def loss(self) -> LossOnData:
-        return LossOnData(self.model.loss, self.data.y, self.data.u)
-
-    def proximal_newton(self) -> ProximalNewton:
-        loss, terms = self.loss, self.penalty.powers
-        assert terms is not None
-        start = loss.best_shift(np.zeros(self.data.rows)) if self.model.intercept else None
-        smooth = SmoothLoss(loss.value, loss.slopes, loss.bends)
-        return ProximalNewton(self.data.X, smooth, start, self.model.l2, terms)
-
-    @property
-    def work(self) -> costs.Work:
-        model, data, powers, terms = self.model, self.data, self.penalty.powers, self.penalty.terms
-        atoms = [term.atom for term in terms.terms] if isinstance(terms, Composite) else []
-        return costs.Work(
-            data.rows,
-            data.p,
-            data.X.size,
-            squared=model.loss.is_squared,
-            budgeted=model.form.budgeted,
-            ridged=bool(model.l2 or (powers and powers.l2)),
-            powered=bool(powers and powers.lq),
-            entrywise=all(atom.separable for atom in atoms),
-            sorts=any(atom.ranks > 2 for atom in atoms),
-            searches=any(atom.searches for atom in atoms),
-        )
-
-    def projection(self, s: float) -> Projection:
-        prox = (lambda v, t: 0 * v) if not s and self.penalty.definite else self.penalty.prox
-        return Projection(prox, self.penalty.value or self.model.penalty.value, s)
-
-    @property
-    def ridge_weight(self) -> float | None:
-        """k, where P(w) = k‖w‖²."""
-        terms = self.penalty.powers
-        return None if terms is None or np.any(terms.l1) or terms.lq else terms.l2
+    def _solver(self) -> DualNewton:
+        return DualNewton(self.f, self.of.powers.l1, self.of.powers.l2)
 
 
-def _closed_form(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    if (root := of.penalty.root) is not None:
-        return closed_form.tikhonov(of.f, root, form)
-    return closed_form.ridge(of.f, of.ridge_weight or 0.0, form)
+class ByProximalNewton(WarmStarted):
+    name, exact, iterations, least_multiplier = "proximal_newton", True, 200, 1e-12
+    squared_loss_only = False
+    unpenalized = None  # separable classes have no such fit
+
+    def needs(self) -> str | None:
+        if self.of.model.loss.of_residuals or not self.of.loss.is_smooth:
+            return "it needs a smooth loss of η and y, such as the logistic one"
+        if self.of.model.form.limit == 0:
+            return "it needs a budget above 0"
+        return None if self.of.penalty.powers else _NEEDS_POWERS
+
+    def cost(self, work: Work) -> Cost:
+        once = 4e-3 + work.entries * 1e-7 + 4 * work.knots
+        return Cost(once * work.trials(4), "a smooth loss needs only a few least-squares steps")
+
+    @functools.cached_property
+    def _solver(self) -> ProximalNewton:
+        of, model = self.of, self.of.model
+        start = of.loss.best_shift(np.zeros(of.data.rows)) if model.intercept else None
+        return ProximalNewton(of.data.X, of.loss, start, model.l2, of.powers)
+
+    def penalized(self, lam: float) -> Iterable[Candidate]:
+        return self._solver.penalized(lam, self.limit)
+
+    def intercept(self, w: Array) -> float:
+        return self._solver.intercept_for(w)
+
+    def largest_multiplier(self, s: float) -> float:
+        return self._solver.steepest_slope
 
 
-def _gradient_descent(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    penalty, lam = of.penalty, form.price
-    steepest = of.ridge_weight if penalty.root is None else np.linalg.norm(penalty.root, 2) ** 2
-    curvature = 2 * lam * (steepest or 0.0)
-    return gradient.gradient_descent(of.f, lambda w: lam * penalty.subgradient(w), curvature, limit)
+class ByActiveSet(Reference):
+    name, brief_iterations = "active_set", 50_000
+
+    def needs(self) -> str | None:
+        return None if self.of.penalty.box_weight == 1 else "it is for the penalty max|wⱼ|"
+
+    def cost(self, work: Work) -> Cost:
+        seconds = 1e-2 + work.p * (5e-4 + work.entries * 5e-9)
+        return Cost(seconds, "each step is a least-squares fit")
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        return active_set.max_norm(self.of.f, form, self.limit)
 
 
-def _subgradient(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    def penalized(lam: float) -> Iterator[Candidate]:
-        slope, value = of.penalty.subgradient, of.penalty.value
-        return gradient.subgradient(
-            of.f, lambda w: lam * slope(w), lambda w: lam * value(w), None, limit
-        )
+class ByProximalGradient(Reference):
+    name, brief_iterations, usual_steps = "proximal_gradient", 5000, GRADIENT_STEPS
 
-    def constrained(s: float) -> Iterator[Candidate]:
-        return gradient.subgradient(of.f, np.zeros_like, lambda w: 0.0, of.projection(s), limit)
+    def needs(self) -> str | None:
+        return None if self.of.penalty.prox else _NEEDS_PROX
 
-    return form.choose(penalized, constrained)
+    def cost(self, work: Work) -> Cost:
+        why = "its steps are cheap, as the penalty's proximal operator is known"
+        return Cost(work.gradient_steps, why)
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        def prox(v: Array, step: float) -> Array:
+            return self.of.penalty.prox(v, form.price * step) if form.price else v
+
+        return gradient.proximal_gradient(self.of.f, _projection(self.of, form) or prox, self.limit)
 
 
-def _coordinate_descent(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    assert of.penalty.powers is not None
-    descent = CoordinateDescent(of.f, *of.penalty.powers)
-    return form.choose(
-        lambda lam: descent.penalized(lam, limit), lambda s: descent.constrained(s, limit)
+class ByADMM(Reference):
+    name, brief_iterations, squared_loss_only = "admm", 10_000, False
+
+    def needs(self) -> str | None:
+        if self.of.model.loss.atom is None:
+            return "it needs a loss of the residuals from cr.losses"
+        if not self.of.penalty.parts:
+            return _NEEDS_PROX
+        if self.of.data.p > admm.MAX_COLUMNS:
+            return f"it takes at most {admm.MAX_COLUMNS} columns"
+        return None
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        model = self.of.model
+        summands = [admm.Summand(*part) for part in self.of.penalty.parts or []]
+        loss_prox = None if model.loss.is_squared else model.loss.prox
+        return admm.admm(self.of.f, loss_prox, model.intercept, summands, form, self.limit)
+
+
+class ByGradientDescent(Reference):
+    name, iterations, brief_iterations = "gradient_descent", 2_000_000, 10_000
+
+    def needs(self) -> str | None:
+        if self.of.model.form.budgeted:
+            return "it cannot enforce a budget; proximal_gradient can"
+        if self.of.ridge_weight is None and self.of.penalty.root is None:
+            return "it needs a smooth penalty with a bounded second derivative, as in ridge"
+        return None
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        of, root, lam = self.of, self.of.penalty.root, form.price
+        steepest = (of.ridge_weight or 0.0) if root is None else np.linalg.norm(root, 2) ** 2
+        return gradient.gradient_descent(of.f, of.penalty, lam, 2 * steepest, self.limit)
+
+
+class BySubgradient(Reference):
+    name, iterations, brief_iterations = "subgradient", 20_000, 1000
+
+    def needs(self) -> str | None:
+        if not self.of.penalty.subgradient:
+            return "it needs the penalty's subgradient"
+        return _NEEDS_PROX if self.of.model.form.budgeted and not self.of.penalty.prox else None
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        of = self.of
+        return gradient.subgradient(of.f, of.penalty, form.price, _projection(of, form), self.limit)
+
+
+def _projection(of: ProblemData, form: Form) -> Projection | None:
+    if not form.budgeted:
+        return None
+    prox = (lambda v, t: 0 * v) if not form.limit and of.penalty.definite else of.penalty.prox
+    return Projection(prox, of.penalty.value or of.model.penalty.value, form.limit)
+
+
+REFERENCES: dict[str, type[Reference]] = {
+    method.name: method
+    for method in (
+        ByClosedForm,
+        ByDualNewton,
+        ByHomotopy,
+        ByCoordinateDescent,
+        ByProximalNewton,
+        ByActiveSet,
+        ByProximalGradient,
+        ByADMM,
+        ByGradientDescent,
+        BySubgradient,
     )
-
-
-def _homotopy(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    terms = of.penalty.powers
-    assert terms is not None
-    return PathEnd(of.gram, terms.l1, terms.l2, limit).iterates(form)
-
-
-def _dual_newton(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    terms = of.penalty.powers
-    assert terms is not None
-    return DualNewton(of.f, terms.l1, terms.l2).penalized(form.price, limit)
-
-
-def _proximal_newton(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    newton = of.proximal_newton()
-    return form.choose(
-        lambda lam: newton.penalized(lam, limit), lambda s: newton.constrained(s, limit)
-    )
-
-
-def _proximal_gradient(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    def prox(lam: float) -> Callable[[Array, float], Array]:
-        return lambda v, t: of.penalty.prox(v, lam * t) if lam else v
-
-    step: Any = form.choose(prox, of.projection)
-    return gradient.proximal_gradient(of.f, step, limit)
-
-
-def _active_set(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    return active_set.max_norm(of.f, form, limit)
-
-
-def _admm(of: Ingredients, form: Form, limit: int) -> Iterator[Candidate]:
-    model = of.model
-    summands = [admm.Summand(*part) for part in of.penalty.parts or []]
-    loss_prox = None if model.loss.is_squared else model.loss.prox
-    return admm.admm(of.f, loss_prox, model.intercept, summands, form, limit)
-
-
-def _needs_closed_form(of: Ingredients) -> str | None:
-    model, data = of.model, of.data
-    if of.penalty.root is not None:
-        return "with a Tikhonov matrix it needs a dense X" if data.is_sparse else None
-    if of.ridge_weight is None and model.form != Price(0.0):
-        return "it needs a quadratic penalty, as in ridge"
-    if data.is_sparse and min(data.X.shape) > closed_form.MAX_SPARSE_SIDE:
-        return f"on sparse X it takes at most {closed_form.MAX_SPARSE_SIDE} rows or columns"
-    return None
-
-
-def _needs_gradient(of: Ingredients) -> str | None:
-    if of.model.form.budgeted:
-        return "it cannot enforce a budget; proximal_gradient can"
-    if of.ridge_weight is None and of.penalty.root is None:
-        return "it needs a smooth penalty with a bounded second derivative, as in ridge"
-    return None
-
-
-def _needs_prox(of: Ingredients) -> str | None:
-    return None if of.penalty.prox else "it needs the penalty's prox"
-
-
-def _needs_subgradient(of: Ingredients) -> str | None:
-    if not of.penalty.subgradient:
-        return "it needs the penalty's subgradient"
-    return _needs_prox(of) if of.model.form.budgeted else None
-
-
-def _needs_terms(of: Ingredients) -> str | None:
-    return None if of.penalty.powers else "it needs a penalty made of |w|, w² and |w|^q"
-
-
-def _needs_kinks(of: Ingredients) -> str | None:
-    terms = of.penalty.powers
-    if terms is None or terms.lq or not np.any(terms.l1):
-        return "it needs a penalty made of |w|, with or without w², as in the lasso"
-    return None
-
-
-def _needs_both_terms(of: Ingredients) -> str | None:
-    model, terms = of.model, of.penalty.powers
-    if terms is None or _needs_kinks(of) or not model.form.price or not (model.l2 or terms.l2):
-        return "it needs both a |w| and a w² term in the objective, as in the elastic net"
-    return None
-
-
-def _needs_curvature(of: Ingredients) -> str | None:
-    if of.model.loss.of_residuals or not of.loss.is_smooth:
-        return "it needs a smooth loss of η and y, such as the logistic one"
-    return "it needs a budget above 0" if of.model.form.limit == 0 else _needs_terms(of)
-
-
-def _needs_box(of: Ingredients) -> str | None:
-    return None if of.penalty.box_weight == 1 else "it is for the penalty max|wⱼ|"
-
-
-def _needs_splitting(of: Ingredients) -> str | None:
-    model = of.model
-    if model.loss.atom is None:
-        return "it needs a loss of the residuals from cr.losses"
-    if not of.penalty.parts:
-        return "it needs the penalty's prox"
-    if of.data.p > admm.MAX_COLUMNS:
-        return f"it takes at most {admm.MAX_COLUMNS} columns"
-    return None
-
-
-class Reference(NamedTuple):
-    start: Callable[[Ingredients, Form, int], Iterator[Candidate]]
-    needs: Callable[[Ingredients], str | None]
-    iterations: int  # by default, on small data
-    brief_iterations: int  # as one of many in a comparison
-    squared_loss_only: bool = True
-    exact: bool = False  # it ends by itself, so its limit is only a guard
-    cost: Callable[[costs.Work], Cost] | None = None  # without one, it runs only by name
-    usual_steps: float = np.inf  # that its cost counts on, if they depend on the conditioning
-
-    def refusal(self, of: Ingredients) -> str | None:
-        if of.model.constraints is not None:
-            return "it cannot enforce side constraints"
-        if self.squared_loss_only and not of.model.loss.is_squared:
-            return "it needs the squared loss"
-        return self.needs(of)
-
-    def limit(self, data: Dataset, brief: bool) -> int:
-        """Fewer iterations on large data, so that a slow method gives up in reasonable time."""
-        usual = self.brief_iterations if brief else self.iterations
-        if self.exact:
-            return usual
-        cost = data.X.size if data.is_sparse else data.p * min(data.X.shape)
-        return max(min(usual, 1000), min(usual, int(usual * 2e5 / max(cost, 1))))
-
-
-REFERENCES = {
-    "closed_form": Reference(_closed_form, _needs_closed_form, 1, 1, cost=costs.closed_form),
-    "dual_newton": Reference(
-        _dual_newton, _needs_both_terms, 500, 500, exact=True, cost=costs.dual_newton
-    ),
-    "homotopy": Reference(
-        _homotopy, _needs_kinks, 100_000, 100_000, exact=True, cost=costs.homotopy
-    ),
-    "coordinate_descent": Reference(
-        _coordinate_descent, _needs_terms, 100_000, 20_000, cost=costs.coordinate_descent
-    ),
-    "proximal_newton": Reference(
-        _proximal_newton, _needs_curvature, 200, 200, False, exact=True, cost=costs.proximal_newton
-    ),
-    "active_set": Reference(_active_set, _needs_box, 100_000, 50_000, cost=costs.active_set),
-    "proximal_gradient": Reference(
-        _proximal_gradient,
-        _needs_prox,
-        100_000,
-        5000,
-        cost=costs.proximal_gradient,
-        usual_steps=costs.GRADIENT_STEPS,
-    ),
-    "admm": Reference(_admm, _needs_splitting, 100_000, 10_000, squared_loss_only=False),
-    "gradient_descent": Reference(_gradient_descent, _needs_gradient, 2_000_000, 10_000),
-    "subgradient": Reference(_subgradient, _needs_subgradient, 20_000, 1000),
 }

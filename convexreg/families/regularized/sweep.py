@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,16 +17,12 @@ from convexreg.core.form import FORMS, Form, Price
 from convexreg.core.results.path import Path
 from convexreg.families.regularized.certificate import batch
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.followers import (
-    DescentFollower,
-    Follower,
-    HomotopyFollower,
-    NewtonFollower,
-    RidgeFollower,
-    SmoothLossFollower,
-)
+from convexreg.families.regularized.freedom import FaceFreedom
 from convexreg.families.regularized.intercept import intercept_is_unique
-from convexreg.families.regularized.references import Ingredients
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import WarmStarted
+from convexreg.families.regularized.references import REFERENCES, ByClosedForm, ByHomotopy
+from convexreg.reference.gram import Gram
 from convexreg.solving.method import Effort
 
 MAX_ENTRIES = 250_000_000  # of a path's coefficients: 2 GB
@@ -79,27 +76,33 @@ class _Points:
         self.lam[i] = np.nan if lam is None else lam
 
 
-@dataclass
 class Sweep:
-    task: RegularizedFamily
-    effort: Effort
-    watch: Watch = lambda points, total: points
+    """Coefficients that the penalty fixes at 0 are left out of `task`, which is far quicker."""
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self, whole: RegularizedFamily, effort: Effort, watch: Watch = lambda points, total: points
+    ) -> None:
+        self.whole = self.task = whole
+        self.effort, self.watch, model, data = effort, watch, whole.model, whole.data
+        self.columns = np.arange(data.p)
+        # Side constraints are written for the whole of w.
+        if 0 < len(model.penalty.pinned) < data.p and model.constraints is None:
+            self.columns = np.delete(self.columns, model.penalty.pinned)
+            model = model.replace(penalty=model.penalty.without_pinned(), basis=None)
+            self.task = RegularizedFamily(
+                model, replace(data, X=data.X[:, self.columns], names=None)
+            )
         # At λ = 0 some methods take any penalty, which says nothing of the rest of the grid.
-        of = Ingredients(self.task.model.replace(lam=1.0), self.task.data)
-        self.ridge, self._homotopy = RidgeFollower(of), HomotopyFollower(of)
-        iterative = NewtonFollower(of), DescentFollower(of), SmoothLossFollower(of)
-        every = self.ridge, self._homotopy, *iterative
-        self.followers = [follower for follower in every if follower.applies()]
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether it follows the path from knot to knot, and so has exact zeros at λ_max itself."""
-        return self._homotopy in self.followers
+        of = ProblemData(self.task.model.replace(lam=1.0), self.task.data)
+        every = [method(of) for method in REFERENCES.values() if issubclass(method, WarmStarted)]
+        able = [method for method in every if method.follows_paths()]
+        self.closed_form = next((one for one in able if isinstance(one, ByClosedForm)), None)
+        self.homotopy = next((one for one in able if isinstance(one, ByHomotopy)), None)
+        # The homotopy goes first: it finds the knots, and has exact zeros at λ_max itself.
+        self.solvers = sorted(able, key=lambda method: method is not self.homotopy)
 
     def lam_max(self) -> float:
-        return (self._homotopy if self.is_exact else self.task).lam_max()
+        return (self.homotopy or self.task).lam_max()
 
     def run(self, over: str, grid: Array, method: str = "auto") -> Path:
         """`over` is "s", or the model's word for λ."""
@@ -111,34 +114,33 @@ class Sweep:
         for i in form.strongest_first()[[0, -1]]:
             with located(f"At {over}={grid[i]:.6g}"):
                 task.existence.require(points.form_at(i))
-        followers = [one for one in self.followers if method in ("auto", "reference", one.method)]
-        for follower in followers:
+        solvers = [one for one in self.solvers if method in ("auto", "reference", one.name)]
+        for solver in solvers:
             if len(todo := points.open(tol)):
-                self._certify(points, self._follow(follower, points, todo), follower)
+                self._certify(points, self._follow(solver, points, todo), solver)
         todo = points.open(tol)
         for i in self.watch(todo, len(todo)):
             with located(f"At {over}={grid[i]:.6g}"):
-                self._solve(points, i, method, tried=bool(followers))
+                self._solve(points, i, method, tried=bool(solvers))
         return self._result(points, over)
 
-    def _follow(self, follower: Follower, points: _Points, todo: Array) -> Array:
+    def _follow(self, solver: WarmStarted, points: _Points, todo: Array) -> Array:
         """The points that it reached before it met a limit."""
-        step = points.form.choose(lambda lam: follower.at_price, lambda s: follower.at_budget)
-        reached = []
+        reached, fits = [], solver.along(points.form.at(points.grid[todo]))
         with np.errstate(all="ignore"), contextlib.suppress(ConvergenceError, NotApplicableError):
-            for i in self.watch(todo, len(todo)):
-                at = step(float(points.grid[i]), float(points.grid[todo[-1]]))
-                points.put(i, follower.method, at.coef, at.intercept, at.multiplier)
+            for i, fit in zip(self.watch(todo, len(todo)), fits, strict=True):
+                points.put(i, solver.name, fit.coef, fit.intercept, fit.multiplier)
                 reached.append(i)
         return np.array(reached, dtype=int)
 
-    def _certify(self, points: _Points, todo: Array, follower: Follower) -> None:
+    def _certify(self, points: _Points, todo: Array, solver: WarmStarted) -> None:
         """Cheap bounds first: from the Gram matrix, then from the data, then one by one."""
         task, tol = self.task, self.effort.tol
         powers = task.judge.numpy_side.powers
         if powers and batch.applies(task.model, powers) and len(todo):
             gaps = batch.BatchGap(task.judge.objective, powers)
-            for moments in [*filter(None, [follower.moments()]), None]:
+            known = _moments(solver.of.gram) if solver is self.homotopy else None
+            for moments in [known, None] if known else [None]:
                 if not len(todo):
                     break
                 todo = np.sort(todo)
@@ -179,7 +181,7 @@ class Sweep:
         The test is costly, so of those that no solve has tested, only a few suspects take it.
         """
         judge, lam = self.task.judge, points.lam
-        untested = np.isin(points.methods, [DescentFollower.method, SmoothLossFollower.method])
+        untested = np.isin(points.methods, ["coordinate_descent", "proximal_newton"])
         suspected = (points.tied | (lam == 0) | untested) & (points.spent > 0)
         suspects = [
             i for i in points.form.strongest_first() if suspected[i] and points.unique[i] is None
@@ -187,7 +189,7 @@ class Sweep:
         for i in suspects[:: -max(1, len(suspects) // _UNIQUENESS_TESTS)]:
             if judge.fenchel or judge.needs_no_bound(points.form_at(i)):
                 points.unique[i] = judge.is_unique(points.coef[i], points.intercept[i], lam[i])
-        for i in np.flatnonzero(points.methods == SmoothLossFollower.method):
+        for i in np.flatnonzero(points.methods == "proximal_newton"):
             fit = points.coef[i], points.intercept[i]
             if intercept_is_unique(judge.objective, *fit, polished=True) is False:
                 points.unique[i] = False
@@ -201,22 +203,29 @@ class Sweep:
         if len(ambiguous := self._ambiguous(points)):
             notes.append(f"At {over}={ambiguous[0]:.6g}, and perhaps elsewhere: {NOT_UNIQUE}")
         exact = points.methods == "homotopy"
-        if self._homotopy in self.followers and exact.any():
+        if self.homotopy and exact.any():
             # Past a point that it could not certify, its knots are not to be trusted either.
             trusted = exact & (lam > lam[~exact].max(initial=-1))
-            knots = self._homotopy.knots(lam[trusted].min(initial=np.inf))
+            knots = tuple(
+                knot._replace(column=int(self.columns[knot.column]))
+                for knot in self.homotopy.knots(lam[trusted].min(initial=np.inf))
+            )
             if not exact.all():
                 notes.append(
                     "The method that finds the knots (homotopy) was not accurate enough at "
                     f"λ={lam[~exact].max():.6g}, so the knots end above that. Other methods found "
                     "the remaining fits."
                 )
-        by_spectrum = self.ridge in self.followers and over != "s"  # a budget's λ moves with y
+        coef, freedom, whole = points.coef, self.task.freedom(), self.whole
+        if self.task is not whole:
+            coef = np.zeros((len(coef), whole.data.p))
+            coef[:, self.columns] = points.coef
+        by_spectrum = self.closed_form if over != "s" else None  # a budget's λ moves with y
         return Path(
-            model=self.task.model,
+            model=whole.model,
             over=over,
             grid=points.grid,
-            coef=points.coef,
+            coef=coef,
             intercept=points.intercept,
             objective=points.objective,
             gap=points.gap,
@@ -224,9 +233,22 @@ class Sweep:
             lam=lam,
             s=points.form.s(points.spent).copy(),
             knots=knots,
-            feature_names=self.task.data.names,
+            feature_names=whole.data.names,
             notes=tuple(notes),
-            _inputs=self.task.inputs,
-            _freedom=freedom.along if (freedom := self.task.freedom()) else None,
-            _df=self.ridge.degrees_of_freedom(lam) if by_spectrum else None,
+            _inputs=whole.inputs,
+            _freedom=functools.partial(_df_on, self.columns, freedom) if freedom else None,
+            _df=by_spectrum.ridge.degrees_of_freedom(lam) if by_spectrum else None,
         )
+
+
+def _moments(gram: Gram) -> batch.Moments | None:
+    """The Gram matrix, if it is at hand and smaller than the data."""
+    f, (rows, p) = gram.f, gram.f.shape
+    if rows <= p or not np.array_equal(gram.columns, np.arange(p)):
+        return None
+    norms = np.sqrt(f.squares + f.n * f.pending**2)
+    return batch.Moments(gram.matrix, gram.correlations, f.t @ f.t, f.x_mean, f.y_mean, norms)
+
+
+def _df_on(columns: Array, freedom: FaceFreedom, path: Any) -> Array:
+    return freedom.along(replace(path, coef=path.coef[:, columns]))

@@ -1,0 +1,135 @@
+"""What every reference method offers, and how one for the penalized form meets a budget."""
+
+from __future__ import annotations
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from convexreg.core.arrays import EPS, Array
+from convexreg.core.candidate import Candidate
+from convexreg.core.form import Form
+from convexreg.families.regularized.costs import Work
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.reference.budget import find_multiplier, within
+from convexreg.reference.quadratic import Quadratic
+from convexreg.solving.method import Cost, Effort
+
+
+class Reference(ABC):
+    """A subclass is a method. An instance runs it on one model and its data."""
+
+    name: ClassVar[str]
+    iterations = 100_000  # by default, on small data
+    brief_iterations: ClassVar[int]  # as one of many in a comparison
+    exact = False  # it ends by itself, so its limit is only a guard
+    squared_loss_only = True
+    usual_steps = np.inf  # that its cost counts on, if they depend on the conditioning
+
+    def __init__(self, of: ProblemData, effort: Effort | None = None) -> None:
+        self.of, self.effort = of, effort or Effort()
+
+    def refusal(self) -> str | None:
+        if self.of.model.constraints is not None:
+            return "it cannot enforce side constraints"
+        if self.squared_loss_only and not self.of.model.loss.is_squared:
+            return "it needs the squared loss"
+        return self.needs()
+
+    @abstractmethod
+    def needs(self) -> str | None:
+        """What else it needs that this model or data lacks."""
+
+    def cost(self, work: Work) -> Cost | None:
+        """Without one, the method runs only by name."""
+        return None
+
+    @abstractmethod
+    def iterates(self, form: Form) -> Iterable[Candidate]: ...
+
+    @property
+    def limit(self) -> int:
+        """Fewer iterations on large data, so that a slow method gives up in reasonable time."""
+        if self.effort.max_iter or self.exact:
+            return self.effort.max_iter or self.iterations
+        usual, data = self.brief_iterations if self.effort.brief else self.iterations, self.of.data
+        size = data.X.size if data.is_sparse else data.p * min(data.X.shape)
+        return max(min(usual, 1000), min(usual, int(usual * 2e5 / max(size, 1))))
+
+
+class WarmStarted(Reference):
+    """A method for the penalized form that starts each solve from the one before.
+
+    That lets it follow a path, and meet a budget by a search on λ.
+    """
+
+    least_multiplier = EPS  # of the largest possible one: a budget that needs less does not bind
+    path_end: float | None = None  # the last λ or s of the path that it follows, if it does
+    _multiplier: float | None = None  # of the last budget
+    _trials: list[tuple[float, Candidate]]  # of the search for it, each with its P(w)
+
+    @abstractmethod
+    def penalized(self, lam: float) -> Iterable[Candidate]:
+        """Each has λ as its multiplier."""
+
+    def iterates(self, form: Form) -> Iterable[Candidate]:
+        return form.choose(self.penalized, self.constrained)
+
+    def follows_paths(self) -> bool:
+        return self.refusal() is None
+
+    def along(self, form: Form) -> Iterator[Candidate]:
+        """The fit at each of the form's levels, which start from the strongest penalty."""
+        self.path_end = float(form.level[-1])
+        solve = form.choose(lambda lam: self.penalized, lambda s: self.constrained)
+        for level in form.level.tolist():
+            *_, fit = solve(level)
+            yield fit
+
+    def constrained(self, s: float) -> Iterable[Candidate]:
+        """The fit at the λ whose P(w) is s. An iteration first shows its feasible trials."""
+        if not s:
+            return self.at_zero_budget()
+        penalty = self.of.penalty.value
+        if self.unpenalized and penalty(self.unpenalized.coef) <= s:
+            return [self.unpenalized]
+        self._trials, top = [], self.largest_multiplier(s)
+        least = self.least_multiplier * top
+        lam = find_multiplier(self.penalty_at, s, self._multiplier or top, least, stride=1.5)
+        *_, fit = self.penalized(lam)
+        self._multiplier, w = lam, within(fit.coef, penalty, s)
+        fit = replace(fit, coef=w, intercept=self.intercept(w), multiplier=lam * (lam > least))
+        return [*(trial for value, trial in self._trials if value <= s), fit]
+
+    def penalty_at(self, lam: float) -> float:
+        """P(w) at the solution for λ."""
+        *_, fit = self.penalized(lam)
+        value = self.of.penalty.value(fit.coef)
+        if not self.exact:
+            self._trials.append((value, replace(fit, settled=False)))
+        return value
+
+    def at_zero_budget(self) -> Iterable[Candidate]:
+        zero = np.zeros(self.of.data.p)
+        return [Candidate(zero, self.intercept(zero), settled=True)]
+
+    @functools.cached_property
+    def unpenalized(self) -> Candidate | None:
+        """The fit at λ = 0, if it is sure to exist and is quick to find."""
+        *_, fit = self.penalized(0.0)
+        return fit
+
+    @property
+    def f(self) -> Quadratic:
+        return self.of.f
+
+    def intercept(self, w: Array) -> float:
+        return self.f.iterate(w, 0).intercept
+
+    def largest_multiplier(self, s: float) -> float:
+        """None is above the loss at zero over s."""
+        return float(self.f.c * (self.f.t @ self.f.t) / s) or 1.0
