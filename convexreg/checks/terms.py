@@ -50,7 +50,8 @@ class Terms:
 
     def _valued(self, penalty: Penalty) -> Callable[[Array], float]:
         p = self.trial.data.p
-        value = penalty.at(p).value or ExpressionValue(penalty, p)
+        terms = penalty.at(p)
+        value = terms.value if terms.explicit else ExpressionValue(penalty, p)
         self.costly |= getattr(value, "latent", False)
         return value
 

@@ -55,6 +55,14 @@ class NumpySide:
         whole = Composite(terms, p)
         return cls(p, whole, whole.value, whole.subgradient)
 
+    @property
+    def explicit(self) -> bool:
+        return self.value is not None
+
+    @property
+    def has_dual_norm(self) -> bool:
+        return self._has_simple_dual
+
     @functools.cached_property
     def prox(self) -> Any:
         """(v, t) ↦ argmin ½‖w − v‖² + tP(w), if it is quick enough to call at each iteration."""

@@ -310,9 +310,9 @@ class _Search:
             return
         for trial, (w, _) in self.attempts:
             active = dialling.support(trial, w)
-            if not (subgradient := trial.model.penalty.at(len(w)).subgradient):
+            if not (terms := trial.model.penalty.at(len(w))).explicit:
                 return
-            push = (trial.model.lam * subgradient(w))[active]
+            push = (trial.model.lam * terms.subgradient(w))[active]
             pull = (dialling.pull(trial, w) - 2 * trial.model.l2 * w)[active]
             if not np.linalg.norm(pull + push) < CLOSE * np.linalg.norm(push):
                 return

@@ -56,7 +56,7 @@ class RegularizedExaminer(Examiner):
         found, penalty = super().quantities(solution), self.task.judge.numpy_side
         if self._by_cvxpy.latent and not self.task.model.form.budgeted:
             found.clear()  # the penalty's own variables may have any names
-        if penalty.value and self.task.model.form != Price(0.0):
+        if penalty.explicit and self.task.model.form != Price(0.0):
             # The price puts P in the objective's units, where a P that is only rounding is small.
             price, w = solution.lam or 0.0, np.asarray(solution.coef)
             found = {

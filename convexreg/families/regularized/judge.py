@@ -75,7 +75,7 @@ class Judge:
     def __init__(self, model: Regularized, data: Dataset) -> None:
         self.model, self.data = model, data
         self.numpy_side = side = model.penalty.at(data.p)
-        self.penalty = side.value or ExpressionValue(model.penalty, data.p)
+        self.penalty = side.value if side.explicit else ExpressionValue(model.penalty, data.p)
         self.objective = self.net = Objective(model, data, self.penalty)
         # The solvers get the loss without its constant, so their bounds are on that.
         if (loss := net(model.loss, data.y)) is not model.loss:
@@ -107,7 +107,7 @@ class Judge:
     def lam_max(self) -> float | None:
         """The dual norm of the loss's gradient at w = 0. None where that is not the formula."""
         side, loss, data = self.numpy_side, self.objective.on_data, self.data
-        if self.model.constraints is not None or side.dual_norm is None or not side.definite:
+        if self.model.constraints is not None or not side.has_dual_norm or not side.definite:
             return None
         if self.fenchel:
             dual, r = self.fenchel, data.y
@@ -180,7 +180,7 @@ class Judge:
 
     def variables(self, candidate: Candidate) -> dict[str, Array]:
         """The penalty's own variables, at their best for these coefficients."""
-        if self.numpy_side.value:
+        if self.numpy_side.explicit:
             return {}
         if candidate.auxiliary is None:
             return self.penalty.variables(candidate.coef)
