@@ -45,7 +45,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
 from convexreg.core.results.check import Check
-from convexreg.cvx.quadratic_forms import with_trusted_matrices
+from convexreg.cvx.repairs import with_trusted_matrices
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
 

@@ -6,7 +6,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.cvx.infinite_bounds import entries
+from convexreg.cvx.repairs import entries
 from convexreg.cvx.tree import nodes
 from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.penalties.base import Penalty

@@ -10,11 +10,10 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.conic import solvers
-from convexreg.conic.conic import Point, Program
 from convexreg.conic.dual_bound import lower_bound
 from convexreg.conic.polish import Polished, polish
-from convexreg.conic.reach import Lookout, Reach
-from convexreg.conic.scaling import Scaled, equilibrate
+from convexreg.conic.program import Point, Program
+from convexreg.conic.scaling import Lookout, Reach, Scaled, equilibrate
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
 from convexreg.cvx.conic_form import ConicForm

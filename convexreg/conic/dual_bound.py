@@ -16,9 +16,8 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from convexreg.conic.cone_moves import moves_within_dual
-from convexreg.conic.conic import Point, Program
 from convexreg.conic.factorization import Damped, factorizations
+from convexreg.conic.program import Cones, Point, Program, unpacking
 from convexreg.core.arrays import EPS, Array, Matrix
 
 # Entries that should be 0 come back as noise: at rounding level if polished, else much larger.
@@ -28,6 +27,7 @@ _CORRECTIONS = 5  # Newton steps, which double the digits each time if they work
 _SLIGHT = 1e-5  # a relative correction whose cost, which is of second order, does not show
 _SHORT_SUMS = 16  # they carry the errors of a polish and of a move into the cone
 _MARGIN = 10  # on what rounding could be worth far off, since the reach is only a rough size
+_Entries = tuple[Array | int, Array | int, Array | float]  # rows, columns and values, broadcast
 
 
 def lower_bound(program: Program, point: Point, reach: Array, negligible: float) -> float:
@@ -114,7 +114,7 @@ class _Balance:
         """Each move's effect on the residual as a share of its terms; those terms; the moves."""
         program, terms = self.program, self._terms(point)
         terms[terms == 0] = terms[terms > 0].min(initial=1)
-        z_moves = moves_within_dual(program.cones, point.z, _natural(self.A_sizes, terms))
+        z_moves = _moves_within_dual(program.cones, point.z, _natural(self.A_sizes, terms))
         x_moves = sparse.diags_array(_natural(self.P_sizes, terms))
         effects = sparse.hstack([program.P @ x_moves, program.A.T @ z_moves], format="csr")
         return sparse.diags_array(1 / terms) @ effects, terms, x_moves, z_moves
@@ -156,3 +156,50 @@ def _refined(damped: Damped, matrix: Matrix, right: Array) -> Array:
     for _ in range(4):
         found += damped.solve(np.r_[np.zeros(count), right - matrix @ found])[:count]
     return found
+
+
+def _moves_within_dual(cones: Cones, z: Array, free_sizes: Array) -> Matrix:
+    """A matrix B such that z + Be is in the dual cone for small e, up to an error of size e².
+
+    Each move is in proportion to z, so it slides along the cone's edge and never crosses it.
+    An equality's multiplier has no cone, and moves in steps of `free_sizes`.
+    """
+    flat = np.arange(cones.inequalities.stop)
+    sizes = np.abs(z[flat]) + np.where(flat < cones.zero, free_sizes[flat], 0)
+    entries: list[_Entries] = [(flat, flat, sizes)]
+    for rows in cones.second_order:
+        every, head = np.r_[rows], rows.start
+        tail = every[1:]
+        entries += [(every, head, z[rows]), (head, tail, z[tail]), (tail, tail, z[head])]
+    for rows in cones.semidefinite:
+        block = _symmetrized_product(z[rows])
+        entries.append((rows.start + block.row, rows.start + block.col, block.data))
+    entries += _exponential(cones.exponential, z)
+    entries += _power(cones.power, np.column_stack([cones.alpha, 1 - cones.alpha]), z)
+    for rows, alpha in cones.general_power:
+        entries += _power(np.r_[rows][None], alpha[None], z)
+    flattened = ([part.ravel() for part in np.broadcast_arrays(*entry)] for entry in entries)
+    i, j, values = map(np.concatenate, zip(*flattened, strict=True))
+    return sparse.csr_array((values, (i, j)), shape=(len(z), len(z)))
+
+
+def _symmetrized_product(packed: Array) -> Matrix:
+    """E ↦ (ZE + EZ)/2, on packed symmetric matrices."""
+    size, unpack = unpacking(len(packed))
+    Z = (unpack @ packed).reshape(size, size)
+    return sparse.coo_array(unpack.T @ sparse.kron(sparse.eye_array(size), Z) @ unpack)
+
+
+def _exponential(rows: Array, z: Array) -> list[_Entries]:
+    """In w ≥ −u·exp(v/u − 1): scale all three, shift v with w to match, or use up the slack."""
+    (first, second, third), (u, v, w) = rows.T, z[rows].T
+    slack = w - np.where(u < 0, -u * np.exp(v / np.where(u < 0, u, -1) - 1), 0)
+    shift = [(second, second, u), (third, second, w)]
+    return [(rows, first[:, None], z[rows]), *shift, (third, third, slack)]
+
+
+def _power(rows: Array, alpha: Array, z: Array) -> list[_Entries]:
+    """In Π(uᵢ/αᵢ)^αᵢ ≥ |w|: scale one uᵢ with w to match, or use up the slack."""
+    bases, last = rows[:, :-1], rows[:, -1:]
+    slack = np.prod((z[bases] / alpha) ** alpha, axis=1, keepdims=True) - np.abs(z[last])
+    return [(bases, bases, z[bases]), (last, bases, alpha * z[last]), (last, last, slack)]

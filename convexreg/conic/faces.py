@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from convexreg.conic.conic import Cones
+from convexreg.conic.program import Cones
 from convexreg.core.arrays import TINY, Array
 
 FREE, SIDE, TIP = 0, 1, 2

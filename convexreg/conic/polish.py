@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from convexreg.conic.conic import Point, Program
 from convexreg.conic.faces import Face, LocalModel
 from convexreg.conic.factorization import Damped, factorizations
+from convexreg.conic.program import Point, Program
 from convexreg.core.arrays import EPS, TINY, Array, Matrix
 
 _SOLVED = 1e-11

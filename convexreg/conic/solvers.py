@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from convexreg.conic.conic import Point, Program
+from convexreg.conic.program import Point, Program
 from convexreg.core.arrays import Array
 from convexreg.cvx.conic_form import clarabel_cones
 

@@ -10,9 +10,8 @@ from collections.abc import Sequence
 import cvxpy as cp
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 
-from convexreg.cvx.exact_powers import with_exact_power
-from convexreg.cvx.infinite_bounds import is_finite, without_infinite_bounds
 from convexreg.cvx.lifting import lifted
+from convexreg.cvx.repairs import is_finite, with_exact_power, without_infinite_bounds
 from convexreg.cvx.tree import Node, nodes, operands, rewrite
 
 _MODEL_NAMES = ("w", "b")  # a formulation finds the coefficients and the intercept by these

@@ -14,7 +14,7 @@ from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.transforms.indicator import indicator
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from convexreg.cvx.perspective import perspective_of
+from convexreg.cvx.conic_form import ConicForm, in_cones
 from convexreg.cvx.tree import Node, nodes, operands, rewrite
 
 Lifted = tuple[cp.Expression, list[cp.Constraint]]
@@ -69,7 +69,9 @@ def _perspective(node: PerspectiveAtom) -> Lifted:
     bound = f == level if f.is_affine() else f <= level if f.is_convex() else f >= level
     graph, added = lifted([bound])
     points = [*zip(f.variables(), inputs, strict=True), (level, height)]
-    return cp.reshape(height, node.shape, order="F"), perspective_of(graph + added, points, s)
+    return cp.reshape(height, node.shape, order="F"), _compiled_perspective(
+        graph + added, points, s
+    )
 
 
 def _support_function(node: SuppFuncAtom) -> Lifted:
@@ -85,3 +87,27 @@ _LIFTS: dict[type, Callable[[Node], Lifted]] = {
     PerspectiveAtom: _perspective,
     SuppFuncAtom: _support_function,
 }
+
+
+def _compiled_perspective(
+    graph: list[cp.Constraint], points: list[tuple[cp.Variable, cp.Expression]], s: cp.Expression
+) -> list[cp.Constraint]:
+    """Says that `graph` holds with each variable in `points` set to its expression divided by s.
+
+    If the graph is b − Av ∈ K, that is sb − A(sv) ∈ K, which holds in the limit at s = 0 too.
+    CVXPY's own compilation gives wrong values where f needs several second-order cones at once, as
+    Σ|xⱼ|^1.5 does, and cannot take power cones.
+    """
+    # A variable with attributes has no columns of its own, so each is tied to a plain one.
+    plain = [cp.Variable(variable.size) for variable, _ in points]
+    ties = [
+        u == cp.vec(variable, order="F") for u, (variable, _) in zip(plain, points, strict=True)
+    ]
+    form = ConicForm(cp.Problem(cp.Minimize(0), graph + ties))
+    A, b = form.data["A"], form.data["b"]
+    scaled = cp.Variable(A.shape[1])
+    constraints = in_cones(cp.sum(s) * b - A @ scaled, form.data["dims"])
+    for u, (_, expression) in zip(plain, points, strict=True):
+        first = form.first_column[u.id]
+        constraints.append(scaled[first : first + u.size] == cp.vec(expression, order="F"))
+    return constraints

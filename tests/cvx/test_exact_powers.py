@@ -8,7 +8,7 @@ from scipy import optimize
 from support import regression
 
 import convexreg as cr
-from convexreg.cvx.exact_powers import with_exact_power
+from convexreg.cvx.repairs import with_exact_power
 
 Q = 1.0005  # CVXPY would use 1024/1023, and be off in the fourth digit
 X, y = regression(p=3)

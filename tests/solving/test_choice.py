@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 import convexreg as cr
 from convexreg.core import fill
 from convexreg.core.data import check_data
-from convexreg.cvx.sorting_network import with_sorting_networks
+from convexreg.cvx.restatements import with_sorting_networks
 from convexreg.verbs import task_for
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, Legend
 from convexreg.losses import Loss
-from convexreg.losses.on_rows import OnRows
+from convexreg.losses.wrapped import OnRows
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.from_data import FromData
 

@@ -16,7 +16,7 @@ from convexreg.core.form import Budget, Price
 from convexreg.core.results.equivalence import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_DEFINITION
-from convexreg.cvx.sorting_network import unlifted_size
+from convexreg.cvx.restatements import unlifted_size
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.solving.examiner import Examiner

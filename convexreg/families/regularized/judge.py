@@ -22,7 +22,7 @@ from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.terms import CentredTerms
-from convexreg.losses.net import net
+from convexreg.losses.wrapped import net
 from convexreg.penalties.base import Built, Penalty
 
 FAINT_TERM = 1e-4  # of the usual size of y; a term xⱼwⱼ that is larger is not a solver's noise

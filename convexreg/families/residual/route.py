@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from convexreg.conic.compiled import Compiled, value_of
-from convexreg.conic.reach import Reach
+from convexreg.conic.scaling import Reach
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.families.regularized.route.reduction import Reduced

@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.conic.compiled import Attempt, Compiled, quietly, value_of
-from convexreg.conic.reach import Reach
+from convexreg.conic.scaling import Reach
 from convexreg.core.arrays import Array, Matrix, with_exact_ties
 from convexreg.core.candidate import Candidate
 from convexreg.core.form import Form

@@ -5,10 +5,8 @@
 
 import cvxpy as cp
 
-from convexreg.cvx.power_cones import with_power_cones
-from convexreg.cvx.sorting_network import with_sorting_networks
+from convexreg.cvx.restatements import at_most_zero, with_power_cones, with_sorting_networks
 from convexreg.cvx.tree import operands
-from convexreg.cvx.zero_budget import at_most_zero
 from convexreg.formulations import Formulation, assemble
 
 
