@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -44,3 +46,14 @@ class NotApplicableError(ValueError):
     def __init__(self, message: str, reason: str | None = None) -> None:
         super().__init__(message)
         self.reason = reason or message
+
+
+@contextlib.contextmanager
+def located(place: str) -> Iterator[None]:
+    """Says where in a study an error arose, and keeps its type and attributes."""
+    try:
+        yield
+    except (ValueError, ConvergenceError) as error:
+        if error.args and isinstance(error.args[0], str):
+            error.args = (f"{place}: {error.args[0]}", *error.args[1:])
+        raise

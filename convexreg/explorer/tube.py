@@ -7,11 +7,10 @@ import numpy as np
 
 from convexreg.core.arrays import rounded
 from convexreg.core.data import Dataset
-from convexreg.core.errors import InfeasibleError
+from convexreg.core.errors import InfeasibleError, located
 from convexreg.core.results.solution import Solution
 from convexreg.explorer.stops import round_stops
 from convexreg.families.margin.models import svr
-from convexreg.families.regularized.sweep import located
 from convexreg.verbs import solve
 
 MAX_ROWS = 40  # more points would hide their slacks

@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset, check_data, check_vector
+from convexreg.core.errors import located
 from convexreg.core.model import Model
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.models import Local
 from convexreg.families.local.weights import kernel_weights
 from convexreg.families.margin.models import svr
-from convexreg.families.regularized.sweep import located
 from convexreg.plots import lettering, style
+from convexreg.studies.candidates import named_models
 from convexreg.studies.parameters import only_difference
-from convexreg.studies.replicates import named_models
 from convexreg.verbs import task_for
 
 _POINTS = 400  # along a curve

@@ -14,16 +14,16 @@ from convexreg.core.results.selection import Selection
 from convexreg.core.results.simulation import BiasVariance, PenaltyComparison
 from convexreg.core.results.solution import Solution
 from convexreg.core.results.validation import CrossValidation
-from convexreg.plots import coefficients, convergence, scores, tuning
+from convexreg.plots import coefficients, convergence, scores
 
 _FIGURES: dict[type[Result], Callable[[Any, Axes | None], Axes]] = {
     Solution: coefficients.of_solution,
     Equivalence: coefficients.of_both_forms,
     Path: coefficients.along_path,
     Comparison: convergence.of_methods,
-    CrossValidation: tuning.of_validation,
-    Ranking: tuning.of_ranking,
-    Selection: tuning.of_selection,
+    CrossValidation: scores.of_validation,
+    Ranking: scores.of_ranking,
+    Selection: scores.of_selection,
     BiasVariance: scores.split_error,
     PenaltyComparison: scores.recovery,
 }

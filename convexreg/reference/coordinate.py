@@ -4,6 +4,7 @@ Sweeps find which coefficients are non-zero. They crawl on correlated columns, s
 those coefficients finish each round.
 """
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,8 +12,9 @@ from scipy import linalg
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
+from convexreg.core.jit import helper, kernel
+from convexreg.core.loops import add_scaled, dot
 from convexreg.reference.quadratic import Quadratic
-from convexreg.reference.sweeps import sweep
 
 _SWEEPS = 5
 NEWTON_UP_TO = 3000  # the side of the matrix that a Newton step may factorize
@@ -21,6 +23,8 @@ _NOTHING_SAVED = 1e-12  # of the objective, by a drift among dependent columns
 _SETTLED = 1e-13  # a round that changes w by less has only its rounding left to change
 _STALLED = 1e-10  # a change that has stopped shrinking below this is rounding, magnified
 _SQUARE_UNDERFLOWS = 1e-150  # a smaller coefficient counts as 0 in a Newton step
+_FEW_ROWS, _FEW_NONZEROS = 1000, 5000
+_LAST_STEP = 1e-9  # Newton's method squares the error, so the next step would be rounding
 
 
 class CoordinateDescent:
@@ -132,3 +136,69 @@ class CoordinateDescent:
 def _solve_definite(matrix: Array, right: Array) -> Array | None:
     _, solution, failed = linalg.lapack.dposv(matrix, right, overwrite_a=True)
     return None if failed or not np.isfinite(solution).all() else solution
+
+
+@helper()
+def _shrink(size: float, price: float, q: float) -> float:
+    """The x ≥ 0 with x + price·x^(q−1) = size, by Newton's method on log x from above."""
+    log_x = min(math.log(size), math.log(size / price) / (q - 1))
+    for _ in range(100):
+        linear, power = math.exp(log_x), price * math.exp((q - 1) * log_x)
+        total = linear + power
+        step = math.log(total / size) * total / (linear + (q - 1) * power)
+        log_x -= step
+        if not step * q > _LAST_STEP:
+            break
+    return math.exp(log_x)
+
+
+def _is_small(values: Array, rows: Array, starts: Array, *_: object) -> bool:
+    return len(rows) <= _FEW_NONZEROS if len(rows) else starts[1] <= _FEW_ROWS
+
+
+@kernel(_is_small)
+def sweep(
+    values: Array,
+    rows: Array,
+    starts: Array,
+    pending: Array,
+    n: float,
+    squares: Array,
+    chosen: Array,
+    l1: Array,
+    l2: float,
+    lq: float,
+    q: float,
+    w: Array,
+    r: Array,
+    count: int,
+) -> None:
+    """Minimizes ½‖Aw − t‖² + Σ l1|w| + l2·w² + lq|w|^q along each chosen coordinate in turn.
+
+    A is stored by columns, and is dense if `rows` is empty. r is t − Aw on entry. `pending` holds
+    the column means that sparse storage has not had subtracted.
+    """
+    dense, shift = len(rows) == 0, 0.0
+    for _ in range(count):
+        for j in chosen:
+            column = values[starts[j] : starts[j + 1]]
+            pull = squares[j] * w[j] + shift * n * pending[j]
+            if dense:
+                pull += dot(column, r[: len(column)], len(r) <= _FEW_ROWS)
+            else:
+                for i in range(len(column)):
+                    pull += column[i] * r[rows[starts[j] + i]]
+            stiffness = squares[j] + 2 * l2
+            size = max(abs(pull) - l1[j], 0.0) / stiffness
+            if lq > 0 and size > 0:
+                size = _shrink(size, lq * q / stiffness, q)
+            change = math.copysign(size, pull) - w[j]
+            if change == 0:
+                continue
+            w[j] = math.copysign(size, pull)
+            shift += pending[j] * change
+            if dense:
+                add_scaled(r[: len(column)], -change, column)
+            else:
+                for i in range(len(column)):
+                    r[rows[starts[j] + i]] -= change * column[i]

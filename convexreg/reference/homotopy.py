@@ -19,9 +19,8 @@ import numpy as np
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.errors import ConvergenceError
-from convexreg.reference.cholesky import append, backward, drop, forward
 from convexreg.reference.gram import Gram
-from convexreg.reference.pivots import follow
+from convexreg.reference.pivots import append, backward, drop, follow, forward
 
 _STAGE = 40  # steps between checks of the columns outside
 _CANDIDATES = 120  # inactive columns that head for their bound, which a stage must have at hand

@@ -11,13 +11,13 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
-from convexreg.core.errors import ConvergenceError
+from convexreg.core.errors import ConvergenceError, located
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.base import show
 from convexreg.core.results.path import SHOWN_POINTS, Path
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.family import RegularizedFamily
-from convexreg.families.regularized.sweep import Sweep, check_path_size, located
+from convexreg.families.regularized.sweep import Sweep, check_path_size
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parallel import Outcome, with_progress
 from convexreg.studies.parameters import Parameter, check_grid, find_parameter

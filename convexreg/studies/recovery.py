@@ -10,13 +10,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg.core import arguments
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import EPS, Array, dense
+from convexreg.core.data import Dataset, check_data, check_vector
+from convexreg.core.errors import located
+from convexreg.core.labels import by_name
+from convexreg.core.model import Model
 from convexreg.core.results.simulation import LABELS, PenaltyComparison
-from convexreg.studies.designs import OwnDesign, Sample, SparseDesign
+from convexreg.families.local.models import Local
+from convexreg.families.margin.models import KernelModel
+from convexreg.families.regularized.named import least_squares
+from convexreg.studies.candidates import named_models
 from convexreg.studies.parallel import run_each
-from convexreg.studies.paths import located
-from convexreg.studies.replicates import generator, named_models
-from convexreg.studies.rivals import check_rival, tuned
+from convexreg.studies.parameters import main_parameter
+from convexreg.studies.paths import trace
+from convexreg.studies.scoring import DEFAULT, Scoring
+from convexreg.studies.simulation import generator
+from convexreg.verbs import task_for
 
 Metric = Callable[[Array, Array], Any]
 
@@ -26,6 +35,9 @@ _SUPPORT: dict[str, Metric] = {
     "spurious": lambda w, truth: np.sum((w != 0) & (truth == 0)),
 }
 _DISTANCE: dict[str, Metric] = {"distance": lambda w, truth: np.linalg.norm(w - truth)}
+MAX_ENTRIES = 25_000_000
+_PROBED_AT_ONCE = 500  # rows, each as long as w
+_LINEAR = 1e-6  # of the predictions' size: what a linear estimator may miss by, in single precision
 
 
 def compare_penalties(
@@ -60,7 +72,7 @@ def compare_penalties(
     repeats, seed: the number of simulated data sets, and the seed of their random numbers.
     n_jobs: the number of joblib workers.
     """
-    names, rivals = named_models(models, check_rival)
+    names, rivals = named_models(models, _check_rival)
     design = _design(draw, SparseDesign(n, p, nonzeros, correlation, snr))
     own = _check_metrics(metrics) or (_DISTANCE if draw else {})
     repeats = arguments.whole_number("repeats", repeats, at_least=2)
@@ -114,7 +126,7 @@ class _Study:
     def _outcome(self, rival: Any, sample: Sample, seed: int) -> _Outcome:
         stage = ""
         try:
-            fit, scores = tuned(rival, sample, seed), {}
+            fit, scores = _tuned(rival, sample, seed), {}
             for name, metric in (_SUPPORT | self.metrics).items():
                 stage = f" in the metric {name!r}, which must give one number"
                 scores[name] = float(metric(fit.coef.copy(), sample.truth.copy()))
@@ -149,3 +161,179 @@ def _check_metrics(metrics: Any) -> dict[str, Metric]:
         str(name): arguments.function(f"metrics[{name!r}]", metric, example)
         for name, metric in metrics.items()
     }
+
+
+class Sample(NamedTuple):
+    training: Dataset
+    tuning: Dataset
+    truth: Array
+    # (w, b) ↦ the expected squared error on a fresh row, in noise variances, if the design is known
+    error: Callable[[Array, float], float] | None = None
+
+
+@dataclass(frozen=True)
+class SparseDesign:
+    """±1 at random places, and Gaussian rows with the correlation `correlation`^|j − k|."""
+
+    n: int = 50
+    p: int = 10
+    nonzeros: int = 3
+    correlation: float = 0.5
+    snr: float = 5.0
+
+    def __post_init__(self) -> None:
+        arguments.whole_number("n", self.n, at_least=2)
+        arguments.whole_number("p", self.p, at_least=1)
+        arguments.whole_number("nonzeros", self.nonzeros, at_least=1)
+        arguments.number("correlation", self.correlation, at_most=0.999)
+        arguments.number("snr", self.snr, positive=True)
+        if self.nonzeros > self.p:
+            raise ValueError(f"nonzeros must be at most p={self.p}, got {self.nonzeros}.")
+        if int(self.n) * int(self.p) > MAX_ENTRIES:
+            raise ValueError(
+                f"n={self.n:,} by p={self.p:,} is past the limit of {MAX_ENTRIES:,} entries; "
+                "simulate less."
+            )
+
+    def __str__(self) -> str:
+        return (
+            f"n={self.n}, p={self.p}, {self.nonzeros} non-zeros, "
+            f"correlation {self.correlation:g}, signal-to-noise ratio {self.snr:g}"
+        )
+
+    def variance_along(self, w: Array) -> float:
+        """wᵀΣw, the variance of xᵀw, without forming Σ."""
+        from scipy.signal import lfilter
+
+        carried = lfilter([1.0], [1.0, -self.correlation], w)
+        return float(w @ (2 * carried - w))
+
+    def rows(self, rng: np.random.Generator, w: Array, noise: float) -> Dataset:
+        X = rng.standard_normal((self.n, self.p))
+        for j in range(1, self.p):
+            X[:, j] = self.correlation * X[:, j - 1] + np.sqrt(1 - self.correlation**2) * X[:, j]
+        return Dataset(X, X @ w + rng.normal(0, noise, self.n))
+
+    def sample(self, rng: np.random.Generator) -> Sample:
+        truth = np.zeros(self.p)
+        truth[rng.choice(self.p, self.nonzeros, replace=False)] = rng.choice([-1, 1], self.nonzeros)
+        noise = np.sqrt(self.variance_along(truth) / self.snr)
+
+        def error(w: Array, b: float) -> float:
+            return 1 + (self.variance_along(w - truth) + b**2) / noise**2
+
+        return Sample(self.rows(rng, truth, noise), self.rows(rng, truth, noise), truth, error)
+
+
+@dataclass(frozen=True)
+class OwnDesign:
+    draw: Callable[[np.random.Generator], Any]
+
+    def __str__(self) -> str:
+        return "data from draw(rng)"
+
+    def sample(self, rng: np.random.Generator) -> Sample:
+        drawn = self.draw(rng)
+        if not (several := isinstance(drawn, tuple | list)) or len(drawn) != 3:
+            got = f"{len(drawn)} values" if several else type(drawn).__name__
+            raise ValueError(f"draw must return (X, y, true_coef), got {got}.")
+        data = check_data(*drawn[:2])
+        truth = by_name("true_coef", drawn[2], data.names)
+        truth = check_vector("true_coef", truth, data.p, per="columns")
+        if data.rows < 2:
+            raise ValueError("draw must return at least 2 rows, one half to fit and one to tune.")
+        training, tuning = map(data.take, np.array_split(np.arange(data.rows), 2))
+        return Sample(training, tuning, truth)
+
+
+class Fit(NamedTuple):
+    error: float  # on the tuning rows
+    model: Any
+    coef: Array
+    intercept: float
+
+
+def _check_rival(rival: Any) -> Any:
+    """A model, an estimator, or a list of them to choose among."""
+    for one in _candidates(rival) or [rival]:
+        estimator = all(hasattr(one, name) for name in ("fit", "predict", "get_params"))
+        if isinstance(one, type) or not (estimator or _has_a_coefficient_a_column(one)):
+            raise ValueError(
+                "models must be penalized or constrained regressions with no basis, such as "
+                "cr.lasso(), or scikit-learn estimators, such as LassoCV(), so that there is "
+                f"one coefficient for each column; got {one!r}."
+            )
+    return rival
+
+
+def _tuned(rival: Any, sample: Sample, seed: int) -> Fit:
+    """The fit that does best on the tuning rows. Of equal ones, the first."""
+    candidates, training, tuning = _candidates(rival), sample.training, sample.tuning
+    # An estimator predicts y itself, so it is scored as least squares is.
+    models = [one if isinstance(one, Model) else least_squares() for one in candidates]
+    scoring = Scoring(DEFAULT, [[model] for model in models], training, np.r_[training.y, tuning.y])
+    fits = []
+    for candidate, model in zip(candidates, models, strict=True):
+        score = functools.partial(scoring, model, training, tuning, np.arange(tuning.rows))
+        if candidate is model:
+            fits.append(_along_its_path(model, sample, score))
+        else:
+            fits.append(_as_it_is(candidate, sample, score, seed))
+    return min(fits, key=lambda fit: fit.error)
+
+
+def _candidates(rival: Any) -> list[Any]:
+    return list(rival) if isinstance(rival, list | tuple) else [rival]
+
+
+def _has_a_coefficient_a_column(model: Any) -> bool:
+    other = isinstance(model, KernelModel | Local)
+    return isinstance(model, Model) and not other and model.basis is None
+
+
+def _along_its_path(model: Any, sample: Sample, score: Callable) -> Fit:
+    training, tuning = sample.training, sample.tuning
+    if getattr(model, "unpenalized", False) or (parameter := main_parameter(model)) is None:
+        fit: Any = task_for(model, training).solve("auto")
+        return Fit(score(fit.predict(tuning.X)[None])[0], model, fit.coef, fit.intercept)
+    path: Any = trace(model, training, parameter, None)
+    errors = score(path.predict(tuning.X))
+    best = errors.argmin()
+    chosen = parameter.set_in(model, path.grid[best])
+    return Fit(errors[best], chosen, path.coef[best], path.intercept[best])
+
+
+def _as_it_is(estimator: Any, sample: Sample, score: Callable, seed: int) -> Fit:
+    from sklearn.base import clone
+
+    training, tuning, fitted = sample.training, sample.tuning, clone(estimator)
+    settings = fitted.get_params()
+    unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
+    # Copies, because an estimator may write into its input, which the other rivals share.
+    fitted.set_params(**dict.fromkeys(unseeded, seed)).fit(training.X.copy(), training.y.copy())
+    predicted = np.ravel(fitted.predict(tuning.X.copy()))
+    coef = np.ravel(dense(fitted.coef_)) if hasattr(fitted, "coef_") else _slopes(fitted, tuning)
+    if coef.shape != (tuning.p,) or not np.isfinite(np.r_[coef, predicted]).all():
+        raise ValueError(f"{estimator!r} did not give a finite coefficient for each column.")
+    intercept = float(np.mean(predicted - tuning.X @ coef))
+    return Fit(score(predicted[None])[0], estimator, coef, intercept)
+
+
+def _slopes(fitted: Any, data: Dataset) -> Array:
+    """Read from the predictions, so that a pipeline's are in the units of the original columns."""
+    sizes = np.ravel(dense(abs(data.X).max(axis=0)))
+    sizes = np.where(sizes > 0, sizes, 1.0)
+    at_zero, predicted = (np.ravel(fitted.predict(X)) for X in (0 * data.X[[0]], data.X.copy()))
+    probes = (
+        sizes * np.eye(min(_PROBED_AT_ONCE, data.p - first), data.p, first)
+        for first in range(0, data.p, _PROBED_AT_ONCE)
+    )
+    changes = np.concatenate([np.ravel(fitted.predict(rows)) for rows in probes]) - at_zero
+    size = np.abs(changes).sum() + np.abs(at_zero[0])
+    slopes = np.where(np.abs(changes) > 16 * EPS * size, changes, 0.0) / sizes
+    if not np.abs(data.X @ slopes + at_zero - predicted).max() <= _LINEAR * size:
+        raise ValueError(
+            f"{type(fitted).__name__} has no coef_ and does not predict Xw + b, so it has no "
+            "coefficients to compare with the true ones. Use a linear estimator."
+        )
+    return slopes

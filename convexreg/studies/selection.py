@@ -17,7 +17,7 @@ from convexreg.core.results.path import Path
 from convexreg.core.results.selection import Selection
 from convexreg.families.regularized.named import least_squares
 from convexreg.studies import candidates
-from convexreg.studies.choice import Order
+from convexreg.studies.candidates import Order
 from convexreg.studies.parameters import find_parameter
 from convexreg.studies.paths import trace
 from convexreg.studies.validation import cross_validate

@@ -10,19 +10,23 @@ from typing import Any
 import numpy as np
 
 from convexreg.core import arguments
-from convexreg.core.arrays import Array, Matrix
+from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.data import Dataset, check_data, check_matrix, check_new_rows, check_vector
+from convexreg.core.errors import located
 from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model
 from convexreg.core.results.simulation import BiasVariance
+from convexreg.families.regularized.models import Penalized
+from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.solving.method import Effort
+from convexreg.studies.candidates import named_models
 from convexreg.studies.parallel import run_each
-from convexreg.studies.paths import located
-from convexreg.studies.replicates import generator, named_models, standard_error
-from convexreg.studies.smoothers import exact_moments
 from convexreg.verbs import task_for
 
 MAX_PREDICTIONS = 50_000_000  # of one model, which are held together
 _REPEATS_A_PIECE = 10
+_MOST_SOLVES, _MOST_ENTRIES = 1000, 25_000_000  # for the exact moments
+_EFFORT = Effort(tol=1e-5)  # these fits are exact ones, whose gaps are relative to a small floor
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,9 +150,57 @@ def _split(errors: Array, fresh: Array, shares: Array) -> dict[str, Any]:
 
 
 def _exact(model: Model, experiment: _Experiment) -> dict[str, Any]:
-    moments = exact_moments(model, experiment.truth, experiment.queries)
+    moments = _exact_moments(model, experiment.truth, experiment.queries)
     mean, variance = moments or (np.full(len(experiment.targets), np.nan),) * 2
     return {
         "exact_bias2": (mean - experiment.targets) ** 2 @ experiment.shares,
         "exact_variance": experiment.noise**2 * variance @ experiment.shares,
     }
+
+
+def _exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array, Array] | None:
+    """At each query, the mean prediction and its variance under noise of variance 1.
+
+    None if the model is not known to be linear in y, or is too large. NaN if rounding wins.
+    """
+    if hasattr(model.basis, "fit") or model.without_labels().unbuilt:  # each may use y
+        return None
+    task = task_for(model, truth)
+    features = queries if task.inputs.basis is None else task.inputs.basis(queries)
+    if moments := task.exact_moments(features):
+        return moments
+    data = task.data
+    too_large = min(data.rows, data.p) > _MOST_SOLVES or data.rows * data.p > _MOST_ENTRIES
+    if too_large or not _is_quadratic(task.model, data):
+        return None
+
+    def predictions(y: Array) -> Array:
+        fit = task_for(model, replace(truth, y=y)).solve("auto", _EFFORT, strict=False)
+        return fit.predict_features(features) + (0 if fit.converged else np.nan)
+
+    # The fit sees y only through Σuy and Xᵀ(uy), so only the noise in those directions reaches it.
+    X = dense(data.X)
+    seen = np.column_stack([np.ones(data.rows), X - X.mean(axis=0)]) * data.u[:, None]
+    variance = sum(predictions(direction) ** 2 for direction in np.linalg.qr(seen)[0].T)
+    return predictions(truth.y), np.asarray(variance)
+
+
+def _is_quadratic(model: Model, data: Dataset) -> bool:
+    return (
+        isinstance(model, Penalized)
+        and model.loss.is_squared
+        and model.constraints is None
+        and (
+            (of := ProblemData(model, data)).penalty.root is not None or of.ridge_weight is not None
+        )
+    )
+
+
+def generator(seed: int, repeat: int) -> np.random.Generator:
+    """The same for every model and on every worker."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(repeat,)))
+
+
+def standard_error(samples: Array) -> Array:
+    """Of the mean along the first axis."""
+    return np.std(samples, axis=0, ddof=1) / np.sqrt(len(samples))

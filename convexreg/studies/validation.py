@@ -13,14 +13,13 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
+from convexreg.core.errors import located
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.validation import CrossValidation
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.regularized.leave_one_out import ridge_predictions
-from convexreg.families.regularized.sweep import located
 from convexreg.studies import candidates
-from convexreg.studies.candidates import Candidates, Line
-from convexreg.studies.choice import choose, choose_among, rank
+from convexreg.studies.candidates import Candidates, Line, choose, choose_among, rank
 from convexreg.studies.folds import Fold, for_fold, make_folds
 from convexreg.studies.leaks import refuse_leaks, refuse_tied_losses
 from convexreg.studies.parallel import run_each

@@ -7,8 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import convexreg as cr
-from convexreg.studies.designs import SparseDesign
-from convexreg.studies.recovery import compare_penalties
+from convexreg.studies.recovery import SparseDesign, compare_penalties
 
 TRUTH = np.array([3, 0, -2e-3, 0])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
-from convexreg.core.errors import ConvergenceError, NotApplicableError
+from convexreg.core.errors import ConvergenceError, NotApplicableError, located
 from convexreg.core.form import FORMS, Form, Price
 from convexreg.core.results.path import Path
 from convexreg.families.regularized.certificate import batch
@@ -37,17 +37,6 @@ def check_path_size(points: int, p: int) -> None:
             f"A grid of {points:,} points with {p:,} coefficients each is past the limit of "
             f"{MAX_ENTRIES:,} entries. Use a shorter grid."
         )
-
-
-@contextlib.contextmanager
-def located(place: str) -> Iterator[None]:
-    """Says where in a study an error arose, and keeps its type and attributes."""
-    try:
-        yield
-    except (ValueError, ConvergenceError) as error:
-        if error.args and isinstance(error.args[0], str):
-            error.args = (f"{place}: {error.args[0]}", *error.args[1:])
-        raise
 
 
 class _Points:
