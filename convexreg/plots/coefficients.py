@@ -54,7 +54,7 @@ def along_path(path: Path, ax: Axes | None) -> Axes:
         ranked = np.argsort(-np.abs(values).mean(axis=0), kind="stable")
         named = np.sort(ranked[: min(8, max(np.count_nonzero(sizes), 1))])
     # Below q = 1 the solution jumps, so a line between two solves would be an invention.
-    jumps = not getattr(getattr(path.model, "penalty", None), "_convex", True)
+    jumps = not getattr(getattr(path.model, "penalty", None), "convex", True)
 
     handles: list[Any] = []
     for index, column in enumerate(named):

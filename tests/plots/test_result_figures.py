@@ -79,6 +79,12 @@ def test_a_lasso_path_marks_the_knots_of_scikit_learns_lars(over, ax, drawn):
     assert_allclose(marked[:, 0, 0], knots[2:], rtol=1e-6)
 
 
+@pytest.mark.parametrize(("model", "joined"), [(cr.lasso(), "-"), (cr.bridge(0), ":")], ids=repr)
+def test_a_path_that_jumps_has_no_solid_line_between_its_fits(model, joined, ax):
+    cr.path(model, X, y, grid=[1, 30, 300]).plot(ax)
+    assert ax.lines[0].get_linestyle() == joined
+
+
 def test_a_wide_path_names_the_largest_and_keeps_the_rest(ax, drawn):
     path = cr.path(cr.ridge(), *regression(n=200, p=100), grid=[1, 10])
     names = [text.get_text() for text in path.plot(ax).get_legend().get_texts()]
