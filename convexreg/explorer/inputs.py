@@ -16,14 +16,14 @@ from convexreg.penalties.base import Penalty
 _NEGLIGIBLE = 1e-6  # as the sine or cosine of an angle between centred columns
 
 
-class Subject(NamedTuple):
+class PageData(NamedTuple):
     data: Dataset  # dense, and without rows of weight 0
     columns: list[str]
     target: str
     about: str
 
 
-def noisy_copies() -> Subject:
+def noisy_copies() -> PageData:
     """Two columns that predict y much better together than alone, so that q = 0 skips s = 1.
 
     Their coefficients differ in size, so that the lasso rests on a corner for a while.
@@ -36,10 +36,10 @@ def noisy_copies() -> Subject:
         f"{rows} simulated rows: x₁ and x₂ are noisy copies of one variable, standardized, "
         "and y = 3x₁ − 2.3x₂ + noise."
     )
-    return Subject(check_data(X, y), ["x₁", "x₂"], "y", about)
+    return PageData(check_data(X, y), ["x₁", "x₂"], "y", about)
 
 
-def two_columns(data: Dataset, target: Any) -> Subject:
+def two_columns(data: Dataset, target: Any) -> PageData:
     """The user's data, if its loss has ellipses around a point other than 0."""
     if data.p != 2:
         raise ValueError(
@@ -76,7 +76,7 @@ def two_columns(data: Dataset, target: Any) -> Subject:
     weighted = "" if data.weights is None else " weighted"
     about = f"{data.rows:,}{weighted} rows."
     shown = columns if data.names else ["x₁", "x₂"]  # to go with w₁ and w₂
-    return Subject(data, shown, "y" if target is None else str(target), about)
+    return PageData(data, shown, "y" if target is None else str(target), about)
 
 
 def condensed(data: Dataset) -> Dataset:

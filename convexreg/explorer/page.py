@@ -13,7 +13,7 @@ from typing import Any
 
 from convexreg.core.data import check_data
 from convexreg.explorer.balls import ball_views
-from convexreg.explorer.inputs import Subject, named_penalties, noisy_copies, two_columns
+from convexreg.explorer.inputs import PageData, named_penalties, noisy_copies, two_columns
 from convexreg.explorer.tube import tube_view
 
 _SCRIPTS = (
@@ -51,27 +51,27 @@ def explore(
     if X is None and y is None:
         if sample_weight is not None:
             raise ValueError("sample_weight was given without X and y; pass them too, or drop it.")
-        subject = noisy_copies()
+        shown = noisy_copies()
         own = {name: penalty.without_labels() for name, penalty in own.items()}
     else:
-        subject = two_columns(check_data(X, y, sample_weight), getattr(y, "name", None))
-        own = {name: penalty.matched(subject.data.names) for name, penalty in own.items()}
+        shown = two_columns(check_data(X, y, sample_weight), getattr(y, "name", None))
+        own = {name: penalty.matched(shown.data.names) for name, penalty in own.items()}
     target = _checked_path(path)
     with _replacing(target) as draft:
-        draft.write_text(_page(subject, own), encoding="utf-8")
+        draft.write_text(_page(shown, own), encoding="utf-8")
     return target
 
 
-def _page(subject: Subject, own: dict[str, Any]) -> str:
+def _page(shown: PageData, own: dict[str, Any]) -> str:
     def asset(name: str) -> str:
         return (resources.files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
     content = {
-        "about": subject.about,
-        "columns": subject.columns,
-        "target": subject.target,
-        "balls": ball_views(subject.data, own),
-        "tube": tube_view(subject.data),
+        "about": shown.about,
+        "columns": shown.columns,
+        "target": shown.target,
+        "balls": ball_views(shown.data, own),
+        "tube": tube_view(shown.data),
     }
     return Template(asset("page.html")).substitute(
         style=asset("page.css"),

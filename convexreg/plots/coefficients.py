@@ -17,7 +17,7 @@ from convexreg.plots import style
 _MAX_NAMED_CURVES = 12
 _MAX_DOTS = 40  # up to this many points of a path are marked, to show where it was solved
 _MAX_KNOT_LINES = 30  # more would hide the curves, so they become ticks along the bottom
-_ROUNDING = 1e-9  # a default grid ends on the first knot, to within this share
+_ON_A_KNOT = 1e-9  # a default grid ends on the first knot, to within this share
 
 
 def of_solution(fit: Solution, ax: Axes | None) -> Axes:
@@ -84,7 +84,7 @@ def _mark_knots(ax: Axes, path: Path) -> list[Any]:
     if not path.knots:
         return []
     places = np.unique([knot.s if path.over == "s" else knot.lam for knot in path.knots])
-    low, high = path.grid.min() * (1 - _ROUNDING), path.grid.max() * (1 + _ROUNDING)
+    low, high = path.grid.min() * (1 - _ON_A_KNOT), path.grid.max() * (1 + _ON_A_KNOT)
     places = places[(low <= places) & (places <= high)]
     if not len(places):
         return []

@@ -39,7 +39,7 @@ def lam_vs_s(
     """
     data = check_data(X, y, sample_weight)
     task = penalized_task(model, data)
-    curve = _frontier_of(task, data)
+    curve = _trade_off(task, data)
     fit, price = curve.solution, task.model.price_symbol
     assert fit.s is not None
     right, top = _right_edge(curve, fit.s), _top_edge(curve, fit.lam or 0.0)
@@ -93,7 +93,7 @@ def loss_vs_penalty(
     """
     data = check_data(X, y, sample_weight)
     task = penalized_task(model, data)
-    curve = _frontier_of(task, data)
+    curve = _trade_off(task, data)
     fit, price = curve.solution, task.model.price_symbol
     assert fit.s is not None
     assert fit.objective is not None
@@ -150,13 +150,13 @@ def both_levels(fit: Solution) -> str:
     return f"{budget}, {price} = {style.number(fit.lam)}"
 
 
-def _right_edge(curve: Frontier, s: float) -> float:
+def _right_edge(curve: TradeOffCurve, s: float) -> float:
     least = curve.s[0]
     span = curve.s[-1] - least if curve.s[-1] > least else max(s - least, 0) or 1.0
     return least + max(1.2 * span, 1.08 * (s - least) * (s - least <= _FAR * span))
 
 
-def _top_edge(curve: Frontier, lam: float) -> float:
+def _top_edge(curve: TradeOffCurve, lam: float) -> float:
     if curve.lam_max < np.inf:
         end = curve.lam_max or lam or 1.0
         return max(1.25 * end, 1.1 * lam * (lam <= _FAR * end))
@@ -165,14 +165,14 @@ def _top_edge(curve: Frontier, lam: float) -> float:
     return 1.1 * max(curve.lam[spent].max(), lam) or 1.0
 
 
-def _knee(curve: Frontier, top: float) -> float | None:
+def _knee(curve: TradeOffCurve, top: float) -> float | None:
     """Where a linear λ axis would hide half the curve: the λ from which it turns logarithmic."""
     first_half = (curve.lam > 0) & (curve.s <= (curve.s[0] + curve.s[-1]) / 2)
     halfway = curve.lam[first_half].min(initial=top)
     return 10 ** np.floor(np.log10(halfway) - 1) if halfway < top / 40 else None
 
 
-def _shade_skipped(ax: Axes, curve: Frontier) -> list[Any]:
+def _shade_skipped(ax: Axes, curve: TradeOffCurve) -> list[Any]:
     """Returns the legend's entry, if there is one."""
     room = 0.3 * (curve.s[1] - curve.s[0]) if curve.whole and len(curve.s) > 1 else 0.0
     look: dict[str, Any] = {
@@ -184,7 +184,7 @@ def _shade_skipped(ax: Axes, curve: Frontier) -> list[Any]:
     return spans[:1]
 
 
-class Frontier(NamedTuple):
+class TradeOffCurve(NamedTuple):
     """The arrays have an entry for each solve, by rising budget, up to the fit with no penalty."""
 
     solution: Solution  # of the model itself
@@ -208,12 +208,12 @@ class Frontier(NamedTuple):
         return next((lam for (low, high), lam in self.skipped if low <= s <= high), None)
 
 
-def _frontier_of(task: Any, data: Dataset) -> Frontier:
+def _trade_off(task: Any, data: Dataset) -> TradeOffCurve:
     """`data` is as the user gave it, before any basis. The sweep passes through the solution."""
     return (_by_prices if task.model.penalty.convex else _by_budgets)(task, data)
 
 
-def _by_prices(task: Any, data: Dataset) -> Frontier:
+def _by_prices(task: Any, data: Dataset) -> TradeOffCurve:
     fit, model, lam_max = task.solve(), task.model.replace(lam=1.0), np.inf
     with contextlib.suppress(ConvergenceError):  # the flat end is then left out
         lam_max = task.lam_max()
@@ -238,10 +238,10 @@ def _by_prices(task: Any, data: Dataset) -> Frontier:
             objective = np.r_[objective, path.objective[grid == price]]
             s, lam = np.r_[s, spent], np.r_[lam, price]
     order = np.lexsort((s, -lam))
-    return Frontier(fit, s[order], (objective - lam * s)[order], lam[order], lam_max)
+    return TradeOffCurve(fit, s[order], (objective - lam * s)[order], lam[order], lam_max)
 
 
-def _by_budgets(task: Any, data: Dataset) -> Frontier:
+def _by_budgets(task: Any, data: Dataset) -> TradeOffCurve:
     """Below q = 1 only budgets reach every fit."""
     forms, model = examiner_for(task).equivalence(), task.model.replace(s=1.0)
     skipped = tuple(zip(forms.skipped_budgets or (), forms.jumps or (), strict=True))
@@ -258,4 +258,5 @@ def _by_budgets(task: Any, data: Dataset) -> Frontier:
         # A budget just inside can be slack, and so have the solution and the λ of the low end.
         lam[(low < grid) & (grid < high)] = np.nan
         lam[(grid == low) | (grid == high)] = jump
-    return Frontier(forms.solution, grid, path.objective, lam, task.lam_max(), skipped, not task.q)
+    lam_max, counts = task.lam_max(), not task.q
+    return TradeOffCurve(forms.solution, grid, path.objective, lam, lam_max, skipped, counts)

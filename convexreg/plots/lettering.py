@@ -25,7 +25,7 @@ _SHRINKING = (1.0, 0.9, 0.8, 0.7, 0.6)  # of a legend that would take more
 _SMALLEST = 9.0  # points: no legend shrinks past this
 
 
-class Legend(NamedTuple):
+class LegendLayout(NamedTuple):
     size: float
     columns: int
     names: list[str]
@@ -71,7 +71,7 @@ def heading(text: str, length: float, lines: int) -> tuple[str, float]:
     return "\n".join(wrap(part, letters(length, font), lines) for part in parts), font
 
 
-def legend_below(ax: Axes, names: Sequence[str]) -> Legend:
+def legend_below(ax: Axes, names: Sequence[str]) -> LegendLayout:
     """As few rows as fit the width, in smaller letters if they would squeeze the picture."""
     width, height = across(ax), room(ax)[1]
     for font in _legend_sizes():
@@ -83,27 +83,27 @@ def legend_below(ax: Axes, names: Sequence[str]) -> Legend:
                 break
         if max(map(_lines, columns)) * _LINE * font <= _BELOW * height:
             break
-    return Legend(font, count, wrapped)
+    return LegendLayout(font, count, wrapped)
 
 
-def legend_beside(ax: Axes, names: Sequence[str]) -> Legend:
+def legend_beside(ax: Axes, names: Sequence[str]) -> LegendLayout:
     width, height = room(ax)
     return _one_column(names, _BESIDE * width, height - _TICKS * size())
 
 
-def legend_inside(ax: Axes, names: Sequence[str]) -> Legend:
+def legend_inside(ax: Axes, names: Sequence[str]) -> LegendLayout:
     width, height = room(ax)
     return _one_column(names, _INSIDE * width, _INSIDE * height)
 
 
-def _one_column(names: Sequence[str], width: float, height: float) -> Legend:
+def _one_column(names: Sequence[str], width: float, height: float) -> LegendLayout:
     """In smaller letters if it would be too tall, or if a name would lose its middle."""
     for font in _legend_sizes():
         wrapped = [wrap(name, letters(width - HANDLE * font, font), 2) for name in names]
         whole = "".join(wrapped).count("…") == "".join(names).count("…")
         if whole and _lines(wrapped) * _LINE * font <= height:
             break
-    return Legend(font, 1, wrapped)
+    return LegendLayout(font, 1, wrapped)
 
 
 def _legend_sizes() -> list[float]:

@@ -1,6 +1,10 @@
 """ADMM, for a loss that is not smooth or a penalty with no simple prox.
 
 The objective is split into blocks Σ gₖ(Mₖx), each with a simple prox, where x is w and then b.
+
+Boyd, Parikh, Chu, Peleato and Eckstein (2011), "Distributed optimization and statistical learning
+via the alternating direction method of multipliers". Its steps are extrapolated as in Walker and Ni
+(2011), "Anderson acceleration for fixed-point iterations".
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -21,7 +25,7 @@ _MEMORY = 25
 _DAMPING = 1e-13  # keeps a singular system factorizable, just above its rounding
 _MIXING_RIDGE = 1e-10  # successive steps are nearly parallel, so their mix needs a ridge
 _NO_SLOPE = 1e-6  # of the steepest slope that the loss could have in a column
-_ROUNDING = 1e-14  # a residual this small, relative to what it is summed from, is noise
+_LEAST_RESIDUAL = 1e-14  # a residual this small, relative to what it is summed from, is noise
 
 
 class Summand(NamedTuple):
@@ -47,7 +51,7 @@ class _Splitting:
         self.intercept, p = intercept, f.shape[1]
         self.maps = [sparse.eye_array(p) if k.matrix is None else k.matrix for k in summands]
         self.grams = [sparse.csr_array(M.T @ M).toarray() for M in self.maps]
-        self.data_gram, self.data_pull = f.gram(), f.transposed_times(f.t)
+        self.data_gram, self.correlations = f.gram(), f.transposed_times(f.t)
         sizes = [M.shape[0] for M in self.maps] + [f.shape[0]] * (loss_prox is not None)
         self.blocks = [slice(end - k, end) for k, end in zip(sizes, np.cumsum(sizes), strict=True)]
         self.stack = sparse.vstack([sparse.csr_array(M) for M in self.maps], format="csr")
@@ -80,16 +84,16 @@ class _Splitting:
         """The change that one pass makes to v. It leaves z and x in the attributes."""
         f, head, root = self.f, v[: self.split], self.root[: self.split]
         self.z = self.project(head) if self.project else self._prox(head, self.lam)
-        pull = self.stack_transposed @ (root * (2 * self.z - head)) + self.damping * self.w
+        right_side = self.stack_transposed @ (root * (2 * self.z - head)) + self.damping * self.w
         if self.loss_prox is None:
-            self.w = linalg.lapack.dpotrs(self.factor, pull + 2 * f.c * self.data_pull)[0]
+            self.w = linalg.lapack.dpotrs(self.factor, right_side + 2 * f.c * self.correlations)[0]
             return root * (self.stack @ self.w) - self.z
         weight = np.sqrt(self.rho[-1])
         tail = v[self.split :] / weight
         residuals = f.root * self.loss_prox(tail / f.root, 1 / self.rho[-1])
         target = f.t - (2 * residuals - tail)
-        pull += self.rho[-1] * f.transposed_times(target)
-        self.w = linalg.lapack.dpotrs(self.factor, pull)[0]
+        right_side += self.rho[-1] * f.transposed_times(target)
+        self.w = linalg.lapack.dpotrs(self.factor, right_side)[0]
         self.shift = self.intercept * (f.root @ target) / f.n
         self.z = np.concatenate([self.z, weight * residuals])
         fitted = f.t - f.times(self.w) - self.shift * f.root
@@ -110,7 +114,7 @@ class _Anderson:
         self.gram[slot] = self.gram[:, slot] = self.changes @ change
         gram = self.gram[:used, :used]
         gram = gram + np.diag(
-            _MIXING_RIDGE * gram.diagonal() + _ROUNDING * (residual @ residual) + TINY
+            _MIXING_RIDGE * gram.diagonal() + _LEAST_RESIDUAL * (residual @ residual) + TINY
         )
         return -linalg.lapack.dgesv(gram, self.changes[:used] @ residual)[2] @ self.moves[:used]
 
@@ -126,26 +130,26 @@ def admm(
     """`loss_prox` takes the place of f's squared loss. Every row needs a weight above 0."""
     split = _Splitting(f, loss_prox, intercept, summands, form)
     spread = float(np.linalg.norm(f.t)) / np.sqrt(f.n) or 1.0
-    stiffness = 2 * f.c if loss_prox is None else 1 / spread
+    curvature = 2 * f.c if loss_prox is None else 1 / spread
     typical = np.exp(np.log(f.squares[f.squares > 0]).mean()) if f.squares.any() else 1.0
-    rho = [stiffness * typical / (gram.diagonal().mean() or 1.0) / 10 for gram in split.grams]
-    split.weigh(np.array(rho + [stiffness] * (loss_prox is not None)))
+    rho = [curvature * typical / (gram.diagonal().mean() or 1.0) / 10 for gram in split.grams]
+    split.weigh(np.array(rho + [curvature] * (loss_prox is not None)))
     v = np.zeros(len(split.root))
     residual, anderson, next_tuning = split.step(v), _Anderson(len(v)), 10
-    negligible = _NO_SLOPE * stiffness * spread * np.sqrt(f.n * f.squares)
-    leap, anchor = np.zeros(len(v)), np.zeros((2, len(v)))
+    negligible = _NO_SLOPE * curvature * spread * np.sqrt(f.n * f.squares)
+    extrapolation, anchor = np.zeros(len(v)), np.zeros((2, len(v)))
 
     def penalty(w: Array) -> float:
         return sum(k.value(M @ w) for k, M in zip(summands, split.maps, strict=True))
 
     for run in checkpoints(limit):
         for _ in run:
-            move = residual + leap
+            move = residual + extrapolation
             following = split.step(v + move)
-            if following @ following > residual @ residual and leap.any():
+            if following @ following > residual @ residual and extrapolation.any():
                 move = residual
                 following = split.step(v + move)
-            leap = anderson.propose(move, following - residual, following)
+            extrapolation = anderson.propose(move, following - residual, following)
             v, residual = v + move, following
         w = split.w
         for summand, rows in zip(summands, split.blocks, strict=False):
@@ -153,7 +157,7 @@ def admm(
                 w = np.where(split.z[rows] == 0, 0, split.z[rows] / split.root[rows]) * (w != 0)
         w = within(w, penalty, form.limit) if form.budgeted else w
         multiplier = split.project.multiplier if split.project else None
-        settled = bool(np.linalg.norm(residual) <= _ROUNDING * np.linalg.norm(v))
+        settled = bool(np.linalg.norm(residual) <= _LEAST_RESIDUAL * np.linalg.norm(v))
         # The length of the residual hides a column in small units, whose slope may still be off.
         slopes = split.stack_transposed @ (split.root * residual)[: split.split]
         slopes = np.abs(slopes) + split.damping * np.abs(w)
@@ -163,7 +167,7 @@ def admm(
         )
         if run[-1] >= next_tuning:
             v, anchor = _retune(split, v, anchor)
-            residual, anderson, leap = split.step(v), _Anderson(len(v)), 0 * leap
+            residual, anderson, extrapolation = split.step(v), _Anderson(len(v)), 0 * extrapolation
             next_tuning = run[-1] * 3 // 2 + 20
 
 

@@ -1,4 +1,8 @@
-"""Meets a budget by searching for the multiplier that spends exactly that much."""
+"""Meets a budget by searching for the multiplier that spends exactly that much.
+
+The root is bracketed, and then found as in Brent (1973), "Algorithms for minimization without
+derivatives".
+"""
 
 from collections.abc import Callable
 
@@ -8,7 +12,7 @@ import scipy
 from convexreg.core.arrays import EPS, TINY, Array
 
 _OVERSPENT = 1e-12  # of s: less than this is the rounding of P(w)
-_NO_PRICE = 1e-40  # of the natural multiplier: the search gives up here, and calls it 0
+_LEAST_MULTIPLIER = 1e-40  # of the natural multiplier: the search gives up here, and calls it 0
 _LEAST_STRIDE = 1e-9  # so that the next search still widens from a guess that was exact
 
 
@@ -64,11 +68,11 @@ class Projection:
             self.multiplier = 0.0
             return v
         natural = float(v @ v / spent) if 0 < spent < np.inf and v.any() else 1.0
-        guess = self.multiplier or natural
+        guess, least = self.multiplier or natural, _LEAST_MULTIPLIER * natural
         if not self.s:
             return self.prox(v, 1e30 * natural)
         self.multiplier = find_multiplier(
-            lambda t: self.value(self.prox(v, t)), self.s, guess, _NO_PRICE * natural, self._stride
+            lambda t: self.value(self.prox(v, t)), self.s, guess, least, self._stride
         )
         self._stride = 1 + min(3.0, 2 * abs(self.multiplier / guess - 1) + _LEAST_STRIDE)
         return self.prox(v, self.multiplier)

@@ -66,13 +66,16 @@ class Spectrum:
         f, w = self.f, np.zeros(self.f.shape[1])
         shift = (lam + f.l2) / f.c
         for _ in range(3):
-            pull = self.values * self.left(f.t - f.times(w)) - shift * self.right(w)
-            w += self.combine(pull / (self.values**2 + shift))
+            negative_gradient = self.values * self.left(f.t - f.times(w)) - shift * self.right(w)
+            w += self.combine(negative_gradient / (self.values**2 + shift))
         return w
 
 
 def _svd(A: Array) -> tuple[Array, Array, Array]:
-    """Jacobi's method where the columns' units differ, since it keeps the small ones accurate."""
+    """Jacobi's method where the columns' units differ, since it keeps the small ones accurate.
+
+    Drmač and Veselić (2008), "New fast and accurate Jacobi SVD algorithm".
+    """
     norms = np.sqrt(np.einsum("ij,ij->j", A, A))
     if norms.max() <= 1e3 * norms.min():
         U, values, Vt = linalg.svd(A, full_matrices=False, check_finite=False)

@@ -2,6 +2,8 @@
 
 Sweeps find which coefficients are non-zero. They crawl on correlated columns, so Newton steps on
 those coefficients finish each round.
+
+Friedman, Hastie, Höfling and Tibshirani (2007), "Pathwise coordinate optimization".
 """
 
 import math
@@ -18,7 +20,7 @@ from convexreg.reference.quadratic import Quadratic
 
 _SWEEPS = 5
 NEWTON_UP_TO = 3000  # the side of the matrix that a Newton step may factorize
-_ROUNDING = 1e-14  # a change this small in the fit or the objective is noise
+_LEAST_CHANGE = 1e-14  # a change this small in the fit or the objective is noise
 _NOTHING_SAVED = 1e-12  # of the objective, by a drift among dependent columns
 _SETTLED = 1e-13  # a round that changes w by less has only its rounding left to change
 _STALLED = 1e-10  # a change that has stopped shrinking below this is rounding, magnified
@@ -53,12 +55,12 @@ class CoordinateDescent:
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
         f, stop, last, idle = self.f, self.count + limit, np.inf, 0
         unit = 1 / (2 * f.c)
-        prices = unit * lam * self.l1, unit * (f.l2 + lam * self.l2), unit * lam * self.lq, self.q
+        weights = unit * lam * self.l1, unit * (f.l2 + lam * self.l2), unit * lam * self.lq, self.q
         while self.count < stop:
             before, before_r = self.w.copy(), f.t - f.times(self.w)
             r = before_r.copy()
-            chosen, count = self._worth_sweeping(r, prices[0]), min(_SWEEPS, stop - self.count)
-            sweep(*self._storage, f.pending, f.n, f.squares, chosen, *prices, self.w, r, count)
+            chosen, count = self._working_set(r, weights[0]), min(_SWEEPS, stop - self.count)
+            sweep(*self._storage, f.pending, f.n, f.squares, chosen, *weights, self.w, r, count)
             self.count += count
             for _ in range(20 if count == _SWEEPS else 0):
                 if not self._newton_step(lam):
@@ -66,7 +68,7 @@ class CoordinateDescent:
             change = f.size(self.w - before) / (f.size(self.w) or 1.0)
             # Among dependent columns w may drift for ever, with no effect on the fit.
             moved = np.linalg.norm(f.t - f.times(self.w) - before_r)
-            still = moved <= _ROUNDING * (np.linalg.norm(f.t) + f.size(self.w))
+            still = moved <= _LEAST_CHANGE * (np.linalg.norm(f.t) + f.size(self.w))
             saved = lam * (self.penalty(before) - self.penalty(self.w))
             idle = idle + 1 if still and saved <= _NOTHING_SAVED * f.value(self.w) else 0
             settled = change < _SETTLED or last <= change < _STALLED or idle > 4
@@ -75,14 +77,14 @@ class CoordinateDescent:
                 return
             last = change
 
-    def _worth_sweeping(self, r: Array, l1: Array) -> Array:
-        """The non-zeros, and the zeros that most want to move."""
+    def _working_set(self, r: Array, l1: Array) -> Array:
+        """The non-zeros, and the zeros that most violate the KKT conditions."""
         f, used = self.f, self.w != 0
         with np.errstate(divide="ignore", invalid="ignore"):
-            urge = (np.abs(f.transposed_times(r)) - l1) / np.sqrt(f.squares)
-        wanting = np.flatnonzero(~used & (f.squares > 0) & (urge > 0))
-        room = max(20, int(used.sum())) if l1.any() else len(wanting)
-        used[wanting[np.argsort(-urge[wanting])[:room]]] = True
+            violation = (np.abs(f.transposed_times(r)) - l1) / np.sqrt(f.squares)
+        violators = np.flatnonzero(~used & (f.squares > 0) & (violation > 0))
+        room = max(20, int(used.sum())) if l1.any() else len(violators)
+        used[violators[np.argsort(-violation[violators])[:room]]] = True
         return np.flatnonzero(used)
 
     def _newton_step(self, lam: float) -> bool:
@@ -107,7 +109,7 @@ class CoordinateDescent:
             trial[support] = np.where(crossing <= length, 0, v + length * step)
             if (value := f.value(trial) + lam * self.penalty(trial)) <= current * (1 + 4 * EPS):
                 self.w = trial
-                return first < 1 or bool(self.lq and value < current * (1 - _ROUNDING))
+                return first < 1 or bool(self.lq and value < current * (1 - _LEAST_CHANGE))
         return False
 
     def _newton_direction(self, support: Array, gradient: Array, bend: Array) -> Array | None:
@@ -115,14 +117,16 @@ class CoordinateDescent:
         # The damping must outweigh the rounding of the Gram matrix, which sparse storage inflates.
         noise = (f.raw_squares if f.is_sparse else f.squares)[support]
         bend = bend / (2 * f.c) + 4 * EPS * len(support) * noise
-        downhill = -gradient / (2 * f.c)
+        negative_gradient = -gradient / (2 * f.c)
         if len(support) <= min(2 * rows, NEWTON_UP_TO):
-            return _solve_definite(self._gram_of(support) + np.diag(bend), downhill)
+            return _solve_definite(self._gram_of(support) + np.diag(bend), negative_gradient)
         # Woodbury's identity, for more coefficients than rows.
         spread = np.zeros(f.shape[1])
-        spread[support] = downhill / bend
+        spread[support] = negative_gradient / bend
         inner = _solve_definite(f.row_gram(support, 1 / bend) + np.eye(rows), f.times(spread))
-        return None if inner is None else (downhill - f.transposed_times(inner)[support]) / bend
+        if inner is None:
+            return None
+        return (negative_gradient - f.transposed_times(inner)[support]) / bend
 
     def _gram_of(self, support: Array) -> Array:
         """Newton steps only ever drop columns, so the last matrix usually holds this one."""
@@ -139,11 +143,11 @@ def _solve_definite(matrix: Array, right: Array) -> Array | None:
 
 
 @helper()
-def _shrink(size: float, price: float, q: float) -> float:
-    """The x ≥ 0 with x + price·x^(q−1) = size, by Newton's method on log x from above."""
-    log_x = min(math.log(size), math.log(size / price) / (q - 1))
+def _shrink(size: float, weight: float, q: float) -> float:
+    """The x ≥ 0 with x + weight·x^(q−1) = size, by Newton's method on log x from above."""
+    log_x = min(math.log(size), math.log(size / weight) / (q - 1))
     for _ in range(100):
-        linear, power = math.exp(log_x), price * math.exp((q - 1) * log_x)
+        linear, power = math.exp(log_x), weight * math.exp((q - 1) * log_x)
         total = linear + power
         step = math.log(total / size) * total / (linear + (q - 1) * power)
         log_x -= step
@@ -182,20 +186,20 @@ def sweep(
     for _ in range(count):
         for j in chosen:
             column = values[starts[j] : starts[j + 1]]
-            pull = squares[j] * w[j] + shift * n * pending[j]
+            correlation = squares[j] * w[j] + shift * n * pending[j]
             if dense:
-                pull += dot(column, r[: len(column)], len(r) <= _FEW_ROWS)
+                correlation += dot(column, r[: len(column)], len(r) <= _FEW_ROWS)
             else:
                 for i in range(len(column)):
-                    pull += column[i] * r[rows[starts[j] + i]]
-            stiffness = squares[j] + 2 * l2
-            size = max(abs(pull) - l1[j], 0.0) / stiffness
+                    correlation += column[i] * r[rows[starts[j] + i]]
+            curvature = squares[j] + 2 * l2
+            size = max(abs(correlation) - l1[j], 0.0) / curvature
             if lq > 0 and size > 0:
-                size = _shrink(size, lq * q / stiffness, q)
-            change = math.copysign(size, pull) - w[j]
+                size = _shrink(size, lq * q / curvature, q)
+            change = math.copysign(size, correlation) - w[j]
             if change == 0:
                 continue
-            w[j] = math.copysign(size, pull)
+            w[j] = math.copysign(size, correlation)
             shift += pending[j] * change
             if dense:
                 add_scaled(r[: len(column)], -change, column)

@@ -6,6 +6,8 @@ The residuals of ½‖Aw − t‖² + Σ lⱼ|wⱼ| + ½μ‖w‖² minimize
 
 That is piecewise quadratic, with a piece for each pattern of signs. A step goes to the minimum of
 the current piece, so thousands of coefficients can enter at once.
+
+Compare Mangasarian (2002), "A finite Newton method for classification".
 """
 
 from __future__ import annotations
@@ -34,9 +36,10 @@ class DualNewton:
     def __init__(self, f: Quadratic, l1: float | Array, l2: float) -> None:
         self.f, self.l2, p = f, l2, f.shape[1]
         self.l1, self.count = np.broadcast_to(l1, p).astype(float), 0
-        self._pull, self._signs = self._correlations(f.t), np.zeros(p)
-        priced = self.l1 > 0
-        self._lam = 2 * f.c * np.max(np.abs(self._pull[priced]) / self.l1[priced], initial=0)
+        self._target_correlations, self._signs = self._correlations(f.t), np.zeros(p)
+        penalized = self.l1 > 0
+        entry_levels = np.abs(self._target_correlations[penalized]) / self.l1[penalized]
+        self._lam = 2 * f.c * entry_levels.max(initial=0)
         self._summed, self._row_gram = np.zeros(p, dtype=bool), np.zeros((0, 0))
 
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
@@ -52,7 +55,7 @@ class DualNewton:
     def _minimize(self, lam: float, stop: int) -> tuple[Array, bool]:
         f, self._lam = self.f, lam
         bounds, ridge = lam * self.l1 / (2 * f.c), (f.l2 + lam * self.l2) / f.c
-        w, settled, r, g = np.zeros(f.shape[1]), False, None, self._pull
+        w, settled, r, g = np.zeros(f.shape[1]), False, None, self._target_correlations
         while self.count < stop and not settled:
             self.count += 1
             w, next_r, next_g = self._minimum_of_piece(bounds, ridge)
@@ -78,7 +81,7 @@ class DualNewton:
 
     def _minimum_of_piece(self, bounds: Array, ridge: float) -> tuple[Array, Array, Array]:
         """w, r and Aᵀr for the current signs. The second pass refines the first."""
-        f, w, r, g = self.f, np.zeros(self.f.shape[1]), self.f.t, self._pull
+        f, w, r, g = self.f, np.zeros(self.f.shape[1]), self.f.t, self._target_correlations
         if len(support := np.flatnonzero(self._signs)):
             solve = self._solver(support, ridge)
             for _ in range(2):

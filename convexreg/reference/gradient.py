@@ -55,7 +55,10 @@ def gradient_descent(
 def subgradient(
     f: Quadratic, penalty: Subdifferentiable, lam: float, project: Projection | None, limit: int
 ) -> Iterator[Candidate]:
-    """Steps of a length that shrinks as 1/√k. The objective need not fall, so the best is kept."""
+    """Steps of a length that shrinks as 1/√k. The objective need not fall, so the best is kept.
+
+    Shor (1985), "Minimization methods for non-differentiable functions".
+    """
 
     def objective(w: Array) -> float:
         return f.value(w) + (lam and lam * penalty.value(w))
@@ -78,19 +81,23 @@ def subgradient(
 def proximal_gradient(
     f: Quadratic, prox: Callable[[Array, float], Array] | Projection, limit: int
 ) -> Iterator[Candidate]:
-    """FISTA, restarted whenever the momentum points uphill. A projection makes it projected."""
+    """FISTA, restarted whenever the momentum points uphill. A projection makes it projected.
+
+    Beck and Teboulle (2009), "A fast iterative shrinkage-thresholding algorithm for linear inverse
+    problems"; O'Donoghue and Candès (2015), "Adaptive restart for accelerated gradient schemes".
+    """
     gradient, step = _fast_gradient(f), 1 / f.curvature
-    w = ahead = np.zeros(f.shape[1])
+    w = extrapolated = np.zeros(f.shape[1])
     momentum = 1.0
     for run in checkpoints(limit):
         for _ in run:
-            moved = ahead - step * gradient(ahead)
+            moved = extrapolated - step * gradient(extrapolated)
             following = prox(moved) if isinstance(prox, Projection) else prox(moved, step)
             change = following - w
-            if (ahead - following) @ change > 0:
+            if (extrapolated - following) @ change > 0:
                 momentum = 1.0
             grown = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
-            start, w = ahead, following
-            ahead, momentum = w + (momentum - 1) / grown * change, grown
+            start, w = extrapolated, following
+            extrapolated, momentum = w + (momentum - 1) / grown * change, grown
         multiplier = prox.multiplier / step if isinstance(prox, Projection) else None
         yield f.iterate(w, run[-1], multiplier, _is_fixed(start, w))

@@ -32,13 +32,13 @@ class Uncopied(Quadratic):
         self.t = from_first - from_first.mean() * intercept
         self.stored = X
         self.x_mean = self.pending = totals / rows if intercept else np.zeros(p)
-        self.products, self.pull = None, None
+        self.products, self.correlations = None, None
         if p <= WHOLE_UP_TO:
-            self.products, self.pull, step = np.zeros((p, p)), np.zeros(p), _CACHED // p
+            self.products, self.correlations, step = np.zeros((p, p)), np.zeros(p), _CACHED // p
             for part in (slice(start, start + step) for start in range(0, rows, step)):
                 self.products += X[part].T @ X[part]
-                self.pull += self.t[part] @ X[part]
-            self.pull -= self.pending * self.t.sum()
+                self.correlations += self.t[part] @ X[part]
+            self.correlations -= self.pending * self.t.sum()
         self.raw_squares = (
             np.einsum("ij,ij->j", X, X) if self.products is None else self.products.diagonal()
         )
@@ -56,7 +56,7 @@ class Gram:
     def __init__(self, f: Quadratic) -> None:
         self.f, (rows, p) = f, f.shape
         self.norms = np.sqrt(f.squares)
-        known = f.pull if isinstance(f, Uncopied) else None
+        known = f.correlations if isinstance(f, Uncopied) else None
         self.correlations = (f.transposed_times(f.t) if known is None else known) * (f.squares > 0)
         self.columns, self.matrix = np.zeros(0, dtype=int), np.zeros((0, 0))
         # The chosen columns as rows, which are quick to gather.

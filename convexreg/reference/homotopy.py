@@ -2,11 +2,13 @@
 
 Between knots the signs of w are fixed, and its active part moves along the line
 (AᵀA + ridge·I)⁻¹(a·signs). At a knot a coefficient reaches zero and leaves, or a column's
-correlation with the residuals reaches level·aⱼ and it enters (Osborne, Presnell and Turlach 2000;
-Efron, Hastie, Johnstone and Tibshirani 2004).
+correlation with the residuals reaches level·aⱼ and it enters.
 
 Wide data is followed in stages, on the columns that are near their bound. After each stage all the
 others are checked, and if one should have entered, the path goes back to the knot before.
+
+Osborne, Presnell and Turlach (2000), "A new approach to variable selection in least squares
+problems"; Efron, Hastie, Johnstone and Tibshirani (2004), "Least angle regression".
 """
 
 from __future__ import annotations
@@ -25,12 +27,12 @@ from convexreg.reference.pivots import append, backward, drop, follow, forward
 _STAGE = 40  # steps between checks of the columns outside
 _CANDIDATES = 120  # inactive columns that head for their bound, which a stage must have at hand
 _ANCHORS = 4  # knots of a stage, with its ends, at which every correlation is worked out
-_ROUNDING = 32 * EPS
-_DELICATE = 1e-5  # below this share, the Gram matrix has lost digits that the data still has
+_CORRELATION_ERROR = 32 * EPS
+_ILL_CONDITIONED = 1e-5  # below this share, the Gram matrix has lost digits that the data still has
 _SAME_LEVEL = 1e-12
 
 
-class _Corner:
+class _ActiveSet:
     """The state at one level. Columns are numbered by their place in the Gram matrix."""
 
     def __init__(self, level: float) -> None:
@@ -65,19 +67,19 @@ class _Corner:
 
 
 class Homotopy:
-    """`levels`, `spent` and `corners` hold the level, Σ aⱼ|wⱼ| and w at each knot so far."""
+    """`levels`, `spent` and `coefs` hold the level, Σ aⱼ|wⱼ| and w at each knot so far."""
 
-    def __init__(self, gram: Gram, prices: float | Array, ridge: float, limit: int) -> None:
+    def __init__(self, gram: Gram, weights: float | Array, ridge: float, limit: int) -> None:
         self.gram, self.ridge, self.limit = gram, ridge, limit
-        self.prices = np.broadcast_to(prices, gram.norms.shape).astype(float)
+        self.weights = np.broadcast_to(weights, gram.norms.shape).astype(float)
         self._target_norm = float(np.linalg.norm(gram.f.t))
-        self._corner, self._correlations = self._start()
-        self._drift = np.zeros(len(self.prices))
-        self.levels, self.spent, self.corners = [self._corner.level], [0.0], [self._corner.w]
+        self._state, self._correlations = self._start()
+        self._drift = np.zeros(len(self.weights))
+        self.levels, self.spent, self.coefs = [self._state.level], [0.0], [self._state.w]
 
     @property
     def steps(self) -> int:
-        return self._corner.steps
+        return self._state.steps
 
     def at_level(self, level: float, floor: float) -> Array:
         """w at a level. `floor` is the lowest that will be asked for."""
@@ -100,10 +102,10 @@ class Homotopy:
     def events(self) -> list[tuple[float, float, int, bool]]:
         """The level, the budget, the column and whether it enters, for each change of sign."""
         columns = self.gram.columns
-        signs = np.zeros((len(self.corners) + 1, len(columns)), dtype=np.int8)
-        for row, w in zip(signs[1:], self.corners, strict=True):
+        signs = np.zeros((len(self.coefs) + 1, len(columns)), dtype=np.int8)
+        for row, w in zip(signs[1:], self.coefs, strict=True):
             np.subtract(w > 0, w < 0, out=row[: len(w)], dtype=np.int8)
-        signs *= self.prices[columns] > 0
+        signs *= self.weights[columns] > 0
         stretches = (signs[:-1] + signs[1:]).clip(-1, 1)  # row k: just above knot k
         found = []
         for place in np.flatnonzero(stretches[:-1] != stretches[1:]).tolist():
@@ -112,30 +114,31 @@ class Homotopy:
             found += [(self.levels[k], self.spent[k], int(columns[j]), new) for new in changes]
         return found
 
-    def _start(self) -> tuple[_Corner, Array]:
+    def _start(self) -> tuple[_ActiveSet, Array]:
         """Unpenalized columns are active from the first, and never leave."""
-        gram, free = self.gram, np.flatnonzero((self.prices == 0) & (self.gram.norms > 0))
+        gram, free = self.gram, np.flatnonzero((self.weights == 0) & (self.gram.norms > 0))
         self._include(free)
-        corner, correlations = _Corner(0.0), gram.correlations
-        corner.widen(len(gram.columns))
+        state, correlations = _ActiveSet(0.0), gram.correlations
+        state.widen(len(gram.columns))
         for place in np.flatnonzero(np.isin(gram.columns, free)):
-            corner.enter(place, gram.matrix[place], self.ridge)
+            state.enter(place, gram.matrix[place], self.ridge)
         for _ in range(2 if len(free) else 0):
-            pull = correlations[gram.columns] - self.ridge * corner.w
-            corner.w[corner.active] += corner.solve(pull[corner.active])
-            correlations = gram.f.transposed_times(gram.residuals(corner.w[None])[0])
-        real = np.abs(correlations) > self._noise(corner.w) * gram.norms
-        corner.level = float(self._urgency(correlations * real).max())
-        return corner, correlations
+            negative_gradient = correlations[gram.columns] - self.ridge * state.w
+            state.w[state.active] += state.solve(negative_gradient[state.active])
+            correlations = gram.f.transposed_times(gram.residuals(state.w[None])[0])
+        real = np.abs(correlations) > self._noise(state.w) * gram.norms
+        state.level = float(self._entry_levels(correlations * real).max())
+        return state, correlations
 
     def _noise(self, w: Array) -> float:
         """The rounding in the correlation of a column of norm 1."""
-        return _ROUNDING * (self._target_norm + np.abs(w) @ self.gram.norms[self.gram.columns])
+        size = self._target_norm + np.abs(w) @ self.gram.norms[self.gram.columns]
+        return _CORRELATION_ERROR * size
 
-    def _urgency(self, correlations: Array) -> Array:
+    def _entry_levels(self, correlations: Array) -> Array:
         """The level at which each column would be on its bound."""
-        can_enter = (self.prices > 0) & (self.gram.norms > 0)
-        return np.abs(correlations) * can_enter / np.where(can_enter, self.prices, 1)
+        can_enter = (self.weights > 0) & (self.gram.norms > 0)
+        return np.abs(correlations) * can_enter / np.where(can_enter, self.weights, 1)
 
     def _include(self, wanted: Array) -> None:
         if len(wanted) and len(new := wanted[~np.isin(wanted, self.gram.columns)]):
@@ -147,85 +150,84 @@ class Homotopy:
         if self.steps >= self.limit:
             raise ConvergenceError(f"the homotopy reached its limit of {self.limit} steps")
         if not gram.is_whole:
-            urgency = self._urgency(self._correlations + self._drift)
-            urgency[gram.columns[self._corner.active]] = 0
-            self._include(np.argpartition(-urgency, _CANDIDATES)[:_CANDIDATES])
-        self._corner.widen(len(gram.columns))
+            entry_levels = self._entry_levels(self._correlations + self._drift)
+            entry_levels[gram.columns[self._state.active]] = 0
+            self._include(np.argpartition(-entry_levels, _CANDIDATES)[:_CANDIDATES])
+        self._state.widen(len(gram.columns))
         local = self._correlations[gram.columns]
-        levels, corners = self._follow(self._corner, local, floor, ceiling)
+        levels, coefs = self._follow(self._state, local, floor, ceiling)
         good, missed = len(levels), np.zeros(0, dtype=int)
         if gram.is_whole:
             self._correlations = local[np.argsort(gram.columns)]
         else:
-            good, missed, reached = self._check_outside(levels, corners)
+            good, missed, reached = self._check_outside(levels, coefs)
             # The next stage is expected to lower the level by the same factor as this one.
             self._drift = (reached - self._correlations) * (levels[good - 1] / levels[0])
             self._correlations = reached
         if len(missed):
-            self._go_back(levels[good - 1], corners[good - 1])
-        for level, w in zip(levels[1:good].tolist(), corners[1:good], strict=True):
+            self._go_back(levels[good - 1], coefs[good - 1])
+        for level, w in zip(levels[1:good].tolist(), coefs[1:good], strict=True):
             if level >= self.levels[-1] * (1 - _SAME_LEVEL):  # a tie is one knot
                 self.levels.pop()
                 self.spent.pop()
-                w = w * (_padded(self.corners.pop(), len(w)) != 0)
+                w = w * (_padded(self.coefs.pop(), len(w)) != 0)
             self.levels.append(level)
-            self.spent.append(float(np.abs(w) @ self.prices[gram.columns]))
-            self.corners.append(w)
+            self.spent.append(float(np.abs(w) @ self.weights[gram.columns]))
+            self.coefs.append(w)
         self._include(missed)
 
     def _go_back(self, level: float, w: Array) -> None:
-        corner, matrix = self._corner, self.gram.matrix
-        signs = np.sign(w) * (self.prices[self.gram.columns] > 0)
-        for column in corner.active[
-            (signs[corner.active] == 0) & (corner.signs[corner.active] != 0)
-        ][::-1]:
-            corner.leave(column)
-        for column in np.flatnonzero((signs != 0) & (corner.signs == 0)):
-            if not corner.enter(column, matrix[column], self.ridge):
+        state, matrix = self._state, self.gram.matrix
+        signs = np.sign(w) * (self.weights[self.gram.columns] > 0)
+        leaving = (signs[state.active] == 0) & (state.signs[state.active] != 0)
+        for column in state.active[leaving][::-1]:
+            state.leave(column)
+        for column in np.flatnonzero((signs != 0) & (state.signs == 0)):
+            if not state.enter(column, matrix[column], self.ridge):
                 raise ConvergenceError("its active columns are too nearly dependent")
-        corner.level, corner.w, corner.signs = level, w.copy(), signs
+        state.level, state.w, state.signs = level, w.copy(), signs
 
     def _follow(
-        self, corner: _Corner, correlations: Array, floor: float, ceiling: float
+        self, state: _ActiveSet, correlations: Array, floor: float, ceiling: float
     ) -> tuple[Array, Array]:
-        """Moves the corner and the correlations over some knots, as if no other columns existed."""
-        gram, size = self.gram, len(corner.active)
-        levels, corners = np.empty(_STAGE + 1), np.empty((_STAGE + 1, len(corner.w)))
-        levels[0], corners[0] = corner.level, corner.w
-        members = np.r_[corner.active, np.zeros(_STAGE, dtype=np.int64)]
-        corner.make_room(_STAGE)
+        """Moves the state and the correlations over some knots, as if no other columns existed."""
+        gram, size = self.gram, len(state.active)
+        levels, coefs = np.empty(_STAGE + 1), np.empty((_STAGE + 1, len(state.w)))
+        levels[0], coefs[0] = state.level, state.w
+        members = np.r_[state.active, np.zeros(_STAGE, dtype=np.int64)]
+        state.make_room(_STAGE)
         size, count, steps, share = follow(
             gram.matrix,
             float(self.ridge),
-            self.prices[gram.columns],
+            self.weights[gram.columns],
             gram.norms[gram.columns],
-            corner.factor,
+            state.factor,
             members,
             size,
-            corner.signs,
-            corner.w,
+            state.signs,
+            state.w,
             correlations,
             levels,
-            corners,
-            (float(floor), float(ceiling), self.limit - corner.steps),
-            (_ROUNDING, self._target_norm),
+            coefs,
+            (float(floor), float(ceiling), self.limit - state.steps),
+            (_CORRELATION_ERROR, self._target_norm),
         )
-        corner.active, corner.level = members[:size], float(levels[count - 1])
-        corner.steps, corner.least_share = corner.steps + steps, min(corner.least_share, share)
-        return levels[:count], corners[:count]
+        state.active, state.level = members[:size], float(levels[count - 1])
+        state.steps, state.least_share = state.steps + steps, min(state.least_share, share)
+        return levels[:count], coefs[:count]
 
-    def _check_outside(self, levels: Array, corners: Array) -> tuple[int, Array, Array]:
+    def _check_outside(self, levels: Array, coefs: Array) -> tuple[int, Array, Array]:
         """How many knots hold, the columns that break the rest, and Aᵀr at the last that holds.
 
         Correlations are linear between knots, so the knots decide. A few of them are worked out in
         full. The residuals stay near the chords between those, which clears most columns.
         """
         gram, anchors = self.gram, np.linspace(0, len(levels) - 1, _ANCHORS).astype(int)
-        residuals = gram.residuals(corners)
+        residuals = gram.residuals(coefs)
         at_anchors = np.vstack([self._correlations, gram.correlations_of(residuals[anchors[1:]])])
-        noise = self._noise(corners[-1])
-        excess = np.abs(at_anchors) - np.outer(levels[anchors], self.prices)
-        suspected = np.zeros(len(self.prices), dtype=bool)
+        noise = self._noise(coefs[-1])
+        excess = np.abs(at_anchors) - np.outer(levels[anchors], self.weights)
+        suspected = np.zeros(len(self.weights), dtype=bool)
         for k, (first, last) in enumerate(itertools.pairwise(anchors)):
             falls, moves = (
                 values[first : last + 1] - values[first] for values in (levels, residuals)
@@ -236,19 +238,19 @@ class Homotopy:
             suspected |= np.maximum(excess[k], excess[k + 1]) > (noise - bulge) * gram.norms
         suspected[gram.columns] = False
         suspects = np.flatnonzero(suspected & (gram.norms > 0))
-        bounds = np.outer(levels[1:], self.prices[suspects]) + noise * gram.norms[suspects]
+        bounds = np.outer(levels[1:], self.weights[suspects]) + noise * gram.norms[suspects]
         beyond = np.abs(gram.correlations_of(residuals[1:], suspects)) > bounds
-        guilty = beyond.any(axis=0)
-        if not guilty.any():
-            return len(levels), suspects[guilty], at_anchors[-1]
-        held = beyond[:, guilty].argmax(axis=0)
-        earliest = suspects[guilty][np.argsort(held, kind="stable")[:_CANDIDATES]]
+        violators = beyond.any(axis=0)
+        if not violators.any():
+            return len(levels), suspects[violators], at_anchors[-1]
+        held = beyond[:, violators].argmax(axis=0)
+        earliest = suspects[violators][np.argsort(held, kind="stable")[:_CANDIDATES]]
         return held.min() + 1, earliest, gram.f.transposed_times(residuals[held.min()])
 
     def _between_knots(self, level: float) -> Array:
         after = bisect.bisect_left(self.levels, -level * (1 + _SAME_LEVEL), key=lambda one: -one)
         if not after or self.levels[after] >= level * (1 - _SAME_LEVEL):
-            w = _padded(self.corners[after], len(self.gram.columns))
+            w = _padded(self.coefs[after], len(self.gram.columns))
         else:
             high, low = self.levels[after - 1 : after + 1]
             w = self._mix(after, (high - level) / (high - low))
@@ -256,7 +258,7 @@ class Homotopy:
 
     def _mix(self, after: int, share: float) -> Array:
         size = len(self.gram.columns)
-        before, later = self.corners[after - 1 : after + 1]
+        before, later = self.coefs[after - 1 : after + 1]
         if len(before) < size:
             before, later = _padded(before, size), _padded(later, size)
         return (1 - share) * before + share * later
@@ -264,14 +266,14 @@ class Homotopy:
     def _refined(self, local: Array, level: float, s: float | None = None) -> tuple[Array, float]:
         """w on all the columns. Where they are nearly dependent, the residuals correct it."""
         gram = self.gram
-        if self._corner.least_share < _DELICATE and len(support := np.flatnonzero(local)):
-            face, chosen, trial = _Corner(level), gram.columns[support], local.copy()
-            slopes = self.prices[chosen] * np.sign(local[support])
+        if self._state.least_share < _ILL_CONDITIONED and len(support := np.flatnonzero(local)):
+            face, chosen, trial = _ActiveSet(level), gram.columns[support], local.copy()
+            slopes = self.weights[chosen] * np.sign(local[support])
             independent = all(face.enter(j, gram.matrix[j], self.ridge) for j in support)
             for _ in range(3 if independent else 0):
-                pull = gram.correlations_of(gram.residuals(trial[None]), chosen)[0]
+                negative_gradient = gram.correlations_of(gram.residuals(trial[None]), chosen)[0]
                 trial[support] += face.solve(
-                    pull - self.ridge * trial[support] - face.level * slopes
+                    negative_gradient - self.ridge * trial[support] - face.level * slopes
                 )
                 if s is not None:
                     direction = face.solve(slopes)
@@ -280,7 +282,7 @@ class Homotopy:
                     face.level -= fall
             if np.all(slopes * trial[support] >= 0) and face.level >= 0:
                 local, level = trial, face.level
-        w = np.zeros(len(self.prices))
+        w = np.zeros(len(self.weights))
         w[gram.columns] = local
         return w, level
 

@@ -1,6 +1,7 @@
 """The compiled inner loop of the homotopy, with its Cholesky factor.
 
-The factor RᵀR gains and loses columns. R is upper, and packed by columns.
+The factor RᵀR gains and loses columns. R is upper, and packed by columns. Its updates are those of
+Golub and Van Loan (2013), "Matrix computations", section 6.5.
 """
 
 import math
@@ -14,11 +15,11 @@ from convexreg.core.loops import SHORT, add_scaled, dot
 _DEPENDENT = 1e-13  # the share of a column's square that must lie outside the span of the others
 
 
-@kernel(lambda gram, ridge, prices, *_: len(prices) <= SHORT)
+@kernel(lambda gram, ridge, weights, *_: len(weights) <= SHORT)
 def follow(
     gram: Array,
     ridge: float,
-    prices: Array,
+    weights: Array,
     norms: Array,
     factor: Array,
     members: Array,
@@ -27,11 +28,11 @@ def follow(
     w: Array,
     correlations: Array,
     levels: Array,
-    corners: Array,
+    coefs: Array,
     limits: tuple[float, float, int],
     rounding: tuple[float, float],
 ) -> tuple[int, int, int, float]:
-    """From the knot in the first row of `levels` and `corners`, fills in the next ones.
+    """From the knot in the first row of `levels` and `coefs`, fills in the next ones.
 
     The first `size` of `members` are active. They, their factor, the signs, w and the correlations
     move along. An active column's correlation is not kept up: it is on its bound, and is set there
@@ -40,16 +41,16 @@ def follow(
     """
     (floor, ceiling, most), width = limits, len(w)
     scratch, closed = np.empty((5, width)), np.empty(width, dtype=np.bool_)
-    halfway, rates = scratch[0], scratch[1]  # R⁻ᵀ(prices·signs), which an entry only extends
+    halfway, rates = scratch[0], scratch[1]  # R⁻ᵀ(weights·signs), which an entry only extends
     level, row, steps, solved, least_share = levels[0], 0, 0, 0, 1.0
     refused, reopen = False, True
     while (refused or row + 1 < len(levels)) and steps < most:
         active, direction = members[:size], scratch[2, :size]
         if reopen:  # once a column has left, those refused as dependent may enter after all
             for j in range(width):
-                closed[j] = prices[j] == 0 or norms[j] == 0 or signs[j] != 0
+                closed[j] = weights[j] == 0 or norms[j] == 0 or signs[j] != 0
         for i in range(solved, size):
-            halfway[i] = prices[active[i]] * signs[active[i]]
+            halfway[i] = weights[active[i]] * signs[active[i]]
         forward(factor, halfway[:size], np.int64(solved))
         for i in range(size):
             direction[i] = halfway[i]
@@ -59,7 +60,7 @@ def follow(
             active,
             direction,
             rates,
-            prices,
+            weights,
             norms,
             closed,
             signs,
@@ -73,8 +74,8 @@ def follow(
         steps, solved, refused, reopen = steps + 1, size, False, not sign
         levels[row], spent = level, 0.0
         for j in range(width):
-            corners[row, j] = w[j]
-            spent += prices[j] * abs(w[j])
+            coefs[row, j] = w[j]
+            spent += weights[j] * abs(w[j])
         if column < 0:
             break
         if sign:
@@ -89,7 +90,7 @@ def follow(
             drop(factor, size, place, scratch[3], scratch[4])
             for i in range(place, size - 1):
                 members[i] = members[i + 1]
-            correlations[column] = level * prices[column] * signs[column]
+            correlations[column] = level * weights[column] * signs[column]
             signs[column], size, solved = 0, size - 1, 0
         if spent > ceiling:
             break
@@ -120,7 +121,7 @@ def _move_to_event(
     active: Array,
     direction: Array,
     rates: Array,
-    prices: Array,
+    weights: Array,
     norms: Array,
     closed: Array,
     signs: Array,
@@ -148,7 +149,7 @@ def _move_to_event(
         if closed[j] or abs(last) <= noise * norms[j]:
             continue
         side = math.copysign(1.0, last)
-        room, closing = level * prices[j] - side * correlations[j], prices[j] - side * rates[j]
+        room, closing = level * weights[j] - side * correlations[j], weights[j] - side * rates[j]
         if room <= 0 and fall > 0:
             fall, column, sign = 0.0, j, side
         elif 0 < room < fall * closing:

@@ -1,8 +1,10 @@
 """The proximal Newton method for  loss(Xw + b) + l2‖w‖² + λP(w),  where the loss is smooth.
 
 Each step replaces the loss by a weighted sum of squares with the same slopes and curvatures, and
-runs one round of coordinate descent on it. Only the columns in use, and those that most want to
-enter, take part.
+runs one round of coordinate descent on it. Only the columns in use, and those that most violate
+the KKT conditions, take part.
+
+Lee, Sun and Saunders (2014), "Proximal Newton-type methods for minimizing composite functions".
 """
 
 from collections.abc import Iterator
@@ -74,7 +76,7 @@ class ProximalNewton:
             return True
         weights = np.fmax(bends, np.abs(slopes) * bends.sum() / np.abs(slopes).sum() / _FARTHEST)
         misses = np.divide(slopes, weights, out=np.zeros(len(slopes)), where=weights > 0)
-        columns = self._worth_moving(slopes, lam)
+        columns = self._working_set(slopes, lam)
         X = self.X[:, columns]
         squares = Quadratic(X, self.eta - misses, weights, self.intercept, l2=self.l2)
         descent = CoordinateDescent(squares, self.l1[columns], *self.curved)
@@ -85,17 +87,18 @@ class ProximalNewton:
         if weights @ (eta - self.eta) ** 2 <= _SETTLED**2 * (slopes @ misses):
             self.w, self.b, self.eta = w, aim.intercept, eta
             return True
-        return not self._move_towards(w, aim.intercept, eta, lam, slopes @ misses)
+        return not self._line_search(w, aim.intercept, eta, lam, slopes @ misses)
 
-    def _worth_moving(self, slopes: Array, lam: float) -> Array:
+    def _working_set(self, slopes: Array, lam: float) -> Array:
         used = self.w != 0
-        urge = np.where(used, -np.inf, (np.abs(self.X.T @ slopes) - lam * self.l1) / self.norms)
+        violation = (np.abs(self.X.T @ slopes) - lam * self.l1) / self.norms
+        violation[used] = -np.inf
         room = max(_ENTERING, used.sum()) if lam and self.l1.any() else len(used)
-        count = max(1, min(room, np.count_nonzero(urge > 0)))
-        used[np.argpartition(-urge, count - 1)[:count]] = True
+        count = max(1, min(room, np.count_nonzero(violation > 0)))
+        used[np.argpartition(-violation, count - 1)[:count]] = True
         return np.flatnonzero(used)
 
-    def _move_towards(self, w: Array, b: float, eta: Array, lam: float, misfit: float) -> bool:
+    def _line_search(self, w: Array, b: float, eta: Array, lam: float, misfit: float) -> bool:
         """By the longest of 1, ½, ¼, … of the way that does not raise the objective, if any."""
 
         def objective(w: Array, eta: Array) -> float:

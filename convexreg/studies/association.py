@@ -32,7 +32,7 @@ def follows_rows(vector: Array, data: Dataset) -> bool:
     return _p_value(_correlation(vector, y, np.zeros(len(y))), len(y), vector) < LEVEL
 
 
-class Columns:
+class NormalizedColumns:
     """X's columns, centred and scaled to length 1, in the inner product of the rows' weights."""
 
     def __init__(self, data: Dataset) -> None:

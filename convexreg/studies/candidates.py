@@ -1,4 +1,8 @@
-"""The models that a study tries, as lines along which one parameter varies, and its choice."""
+"""The models that a study tries, as lines along which one parameter varies, and its choice.
+
+The one-standard-error rule is from Breiman, Friedman, Olshen and Stone (1984), "Classification and
+regression trees".
+"""
 
 from __future__ import annotations
 

@@ -19,7 +19,7 @@ from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.from_data import FromData
-from convexreg.studies.association import Columns, follows_rows
+from convexreg.studies.association import NormalizedColumns, follows_rows
 from convexreg.studies.scoring import is_tied, loss_of
 
 # A part that cannot be built is not looked at. The fit then says what is wrong with it.
@@ -29,14 +29,15 @@ _PROBED_AT_ONCE = 200  # rows, each with one column moved
 
 def refuse_leaks(models: Sequence[Any], data: Dataset) -> None:
     """Parts that are `FromData` are taken at their word."""
-    by_basis: dict[int, Columns] = {}
+    by_basis: dict[int, NormalizedColumns] = {}
     for basis in {id(model.basis): model.basis for model in models}.values():
         _refuse_a_leak_in_basis(basis, data)
     for model in models:
         if not (parts := _fixed_parts(model)):
             continue
         if id(model.basis) not in by_basis:
-            by_basis[id(model.basis)] = Columns(expand(model.basis, data, model.classifies).data)
+            features = expand(model.basis, data, model.classifies).data
+            by_basis[id(model.basis)] = NormalizedColumns(features)
         columns = by_basis[id(model.basis)]
         p = len(columns.spreads)
         for argument, part in parts:
@@ -65,7 +66,7 @@ def _refuse_a_leak_in_basis(basis: Any, data: Dataset) -> None:
         slopes = _slopes_of_basis(basis, data)
     except Exception:  # a user's function may refuse rows that are not the data's in any way
         return
-    columns = Columns(data)
+    columns = NormalizedColumns(data)
     if np.isfinite(slopes).all() and any(
         map(columns.are_followed_by, (slopes, 1.0 * (slopes != 0)))
     ):

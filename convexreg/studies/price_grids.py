@@ -99,19 +99,20 @@ def _prices(lam_max: Callable[[], float], objective: Objective, count: int) -> A
     """From λ_max down by 10⁴, or by 10² on wide data, and further if the columns' units differ."""
     data = objective.data
     f = ProblemData(objective.model, replace(data, y=_targets(objective))).f
-    pull, norms = f.transposed_times(f.t) * (f.squares > 0), np.sqrt(f.squares)
+    correlations, norms = f.transposed_times(f.t) * (f.squares > 0), np.sqrt(f.squares)
     top = np.inf
     with contextlib.suppress(ConvergenceError, NotApplicableError):
         top = lam_max()
     tall = f.shape[0] > data.p
     depth = _DEPTH_TALL if tall else _DEPTH_WIDE
-    if not np.delete(pull, objective.model.penalty.pinned).any():
+    if not np.delete(correlations, objective.model.penalty.pinned).any():
         return (top if 0 < top < np.inf else 1.0) * np.geomspace(1, depth, count)
     varying = norms[norms > 0]
     spread = min(
-        1.0, (varying.min() if tall else np.median(varying)) / norms[np.abs(pull).argmax()]
+        1.0, (varying.min() if tall else np.median(varying)) / norms[np.abs(correlations).argmax()]
     )
-    step = pull * (pull @ pull) / np.sum(f.times(pull) ** 2)  # of steepest descent from w = 0
+    # Of steepest descent from w = 0.
+    step = correlations * (correlations @ correlations) / np.sum(f.times(correlations) ** 2)
     natural = _break_even(objective, f.x_mean, step)
     if 0 < top < np.inf:
         # Where a small share of the penalty makes the zeros, λ_max is far above the rest.
@@ -128,8 +129,8 @@ def _targets(objective: Objective) -> Array:
     data, loss = objective.data, objective.on_data
     if objective.model.loss.of_residuals or loss.rowwise is None:
         return data.y
-    pulls = -loss.rowwise.subgradient(np.full((data.rows, 1), objective.null.intercept))[:, 0]
-    return pulls * objective.null.spread / (np.sqrt(np.average(pulls**2, weights=data.u)) or 1.0)
+    slopes = loss.rowwise.subgradient(np.full((data.rows, 1), objective.null.intercept))[:, 0]
+    return -slopes * objective.null.spread / (np.sqrt(np.average(slopes**2, weights=data.u)) or 1.0)
 
 
 def _break_even(objective: Objective, means: Array, w: Array) -> float:

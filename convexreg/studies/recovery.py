@@ -35,7 +35,7 @@ _SUPPORT: dict[str, Metric] = {
     "spurious": lambda w, truth: np.sum((w != 0) & (truth == 0)),
 }
 _DISTANCE: dict[str, Metric] = {"distance": lambda w, truth: np.linalg.norm(w - truth)}
-MAX_ENTRIES = 25_000_000
+_MOST_DRAWN = 25_000_000  # entries of a simulated X
 _PROBED_AT_ONCE = 500  # rows, each as long as w
 _LINEAR = 1e-6  # of the predictions' size: what a linear estimator may miss by, in single precision
 
@@ -119,21 +119,21 @@ class _Study:
     def run(self, repeat: int) -> list[_Outcome]:
         rng = generator(self.seed, repeat)
         with located(f"In the data of repeat {repeat}"):
-            sample = self.design.sample(rng)
+            replicate = self.design.replicate(rng)
         seed = int(rng.integers(2**31))
-        return [self._outcome(rival, sample, seed) for rival in self.rivals]
+        return [self._outcome(rival, replicate, seed) for rival in self.rivals]
 
-    def _outcome(self, rival: Any, sample: Sample, seed: int) -> _Outcome:
+    def _outcome(self, rival: Any, replicate: Replicate, seed: int) -> _Outcome:
         stage = ""
         try:
-            fit, scores = _tuned(rival, sample, seed), {}
+            fit, scores = _tuned(rival, replicate, seed), {}
             for name, metric in (_SUPPORT | self.metrics).items():
                 stage = f" in the metric {name!r}, which must give one number"
-                scores[name] = float(metric(fit.coef.copy(), sample.truth.copy()))
+                scores[name] = float(metric(fit.coef.copy(), replicate.truth.copy()))
         except Exception as error:  # a user's estimator or metric can raise anything
             return _Outcome({}, failure=f"{type(error).__name__}{stage}: {error}")
-        if sample.error:
-            scores.setdefault("error", sample.error(fit.coef, fit.intercept))
+        if replicate.error:
+            scores.setdefault("error", replicate.error(fit.coef, fit.intercept))
         return _Outcome(scores, repr(fit.model))
 
 
@@ -163,7 +163,7 @@ def _check_metrics(metrics: Any) -> dict[str, Metric]:
     }
 
 
-class Sample(NamedTuple):
+class Replicate(NamedTuple):
     training: Dataset
     tuning: Dataset
     truth: Array
@@ -189,9 +189,9 @@ class SparseDesign:
         arguments.number("snr", self.snr, positive=True)
         if self.nonzeros > self.p:
             raise ValueError(f"nonzeros must be at most p={self.p}, got {self.nonzeros}.")
-        if int(self.n) * int(self.p) > MAX_ENTRIES:
+        if int(self.n) * int(self.p) > _MOST_DRAWN:
             raise ValueError(
-                f"n={self.n:,} by p={self.p:,} is past the limit of {MAX_ENTRIES:,} entries; "
+                f"n={self.n:,} by p={self.p:,} is past the limit of {_MOST_DRAWN:,} entries; "
                 "simulate less."
             )
 
@@ -214,7 +214,7 @@ class SparseDesign:
             X[:, j] = self.correlation * X[:, j - 1] + np.sqrt(1 - self.correlation**2) * X[:, j]
         return Dataset(X, X @ w + rng.normal(0, noise, self.n))
 
-    def sample(self, rng: np.random.Generator) -> Sample:
+    def replicate(self, rng: np.random.Generator) -> Replicate:
         truth = np.zeros(self.p)
         truth[rng.choice(self.p, self.nonzeros, replace=False)] = rng.choice([-1, 1], self.nonzeros)
         noise = np.sqrt(self.variance_along(truth) / self.snr)
@@ -222,7 +222,7 @@ class SparseDesign:
         def error(w: Array, b: float) -> float:
             return 1 + (self.variance_along(w - truth) + b**2) / noise**2
 
-        return Sample(self.rows(rng, truth, noise), self.rows(rng, truth, noise), truth, error)
+        return Replicate(self.rows(rng, truth, noise), self.rows(rng, truth, noise), truth, error)
 
 
 @dataclass(frozen=True)
@@ -232,7 +232,7 @@ class OwnDesign:
     def __str__(self) -> str:
         return "data from draw(rng)"
 
-    def sample(self, rng: np.random.Generator) -> Sample:
+    def replicate(self, rng: np.random.Generator) -> Replicate:
         drawn = self.draw(rng)
         if not (several := isinstance(drawn, tuple | list)) or len(drawn) != 3:
             got = f"{len(drawn)} values" if several else type(drawn).__name__
@@ -243,7 +243,7 @@ class OwnDesign:
         if data.rows < 2:
             raise ValueError("draw must return at least 2 rows, one half to fit and one to tune.")
         training, tuning = map(data.take, np.array_split(np.arange(data.rows), 2))
-        return Sample(training, tuning, truth)
+        return Replicate(training, tuning, truth)
 
 
 class Fit(NamedTuple):
@@ -266,9 +266,9 @@ def _check_rival(rival: Any) -> Any:
     return rival
 
 
-def _tuned(rival: Any, sample: Sample, seed: int) -> Fit:
+def _tuned(rival: Any, replicate: Replicate, seed: int) -> Fit:
     """The fit that does best on the tuning rows. Of equal ones, the first."""
-    candidates, training, tuning = _candidates(rival), sample.training, sample.tuning
+    candidates, training, tuning = _candidates(rival), replicate.training, replicate.tuning
     # An estimator predicts y itself, so it is scored as least squares is.
     models = [one if isinstance(one, Model) else least_squares() for one in candidates]
     scoring = Scoring(DEFAULT, [[model] for model in models], training, np.r_[training.y, tuning.y])
@@ -276,9 +276,9 @@ def _tuned(rival: Any, sample: Sample, seed: int) -> Fit:
     for candidate, model in zip(candidates, models, strict=True):
         score = functools.partial(scoring, model, training, tuning, np.arange(tuning.rows))
         if candidate is model:
-            fits.append(_along_its_path(model, sample, score))
+            fits.append(_along_its_path(model, replicate, score))
         else:
-            fits.append(_as_it_is(candidate, sample, score, seed))
+            fits.append(_as_it_is(candidate, replicate, score, seed))
     return min(fits, key=lambda fit: fit.error)
 
 
@@ -291,8 +291,8 @@ def _has_a_coefficient_a_column(model: Any) -> bool:
     return isinstance(model, Model) and not other and model.basis is None
 
 
-def _along_its_path(model: Any, sample: Sample, score: Callable) -> Fit:
-    training, tuning = sample.training, sample.tuning
+def _along_its_path(model: Any, replicate: Replicate, score: Callable) -> Fit:
+    training, tuning = replicate.training, replicate.tuning
     if getattr(model, "unpenalized", False) or (parameter := main_parameter(model)) is None:
         fit: Any = task_for(model, training).solve("auto")
         return Fit(score(fit.predict(tuning.X)[None])[0], model, fit.coef, fit.intercept)
@@ -303,10 +303,10 @@ def _along_its_path(model: Any, sample: Sample, score: Callable) -> Fit:
     return Fit(errors[best], chosen, path.coef[best], path.intercept[best])
 
 
-def _as_it_is(estimator: Any, sample: Sample, score: Callable, seed: int) -> Fit:
+def _as_it_is(estimator: Any, replicate: Replicate, score: Callable, seed: int) -> Fit:
     from sklearn.base import clone
 
-    training, tuning, fitted = sample.training, sample.tuning, clone(estimator)
+    training, tuning, fitted = replicate.training, replicate.tuning, clone(estimator)
     settings = fitted.get_params()
     unseeded = [key for key in settings if key.endswith("random_state") and settings[key] is None]
     # Copies, because an estimator may write into its input, which the other rivals share.

@@ -1,4 +1,9 @@
-"""`select`: a choice along a path by an information criterion, with no held-out rows."""
+"""`select`: a choice along a path by an information criterion, with no held-out rows.
+
+Akaike (1974), "A new look at the statistical model identification"; Schwarz (1978), "Estimating the
+dimension of a model"; Mallows (1973), "Some comments on Cp"; Craven and Wahba (1979), "Smoothing
+noisy data with spline functions".
+"""
 
 from __future__ import annotations
 

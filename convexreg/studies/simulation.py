@@ -129,7 +129,10 @@ def _true_values(truth: Any, X: Any, rows: int) -> Array:
 
 
 def _split(errors: Array, fresh: Array, shares: Array) -> dict[str, Any]:
-    """The standard errors of bias² and variance are the jackknife's, over the repeats."""
+    """The standard errors of bias² and variance are the jackknife's, over the repeats.
+
+    Efron and Stein (1981), "The jackknife estimate of variance".
+    """
     count, bias = len(errors), errors.mean(axis=0)
     scatter = (errors - bias) ** 2 @ shares
     variance = scatter.sum() / (count - 1)
