@@ -1,7 +1,6 @@
 """The one object between models and solvers:  minimize Σₖ cₖ·fₖ(Aₖx + dₖ)."""
 
-from convexreg.composite.affine import AffineMap
-from convexreg.composite.budget import at_most
-from convexreg.composite.problem import Composite, PrimalDual, Term
+from convexreg.composite.problem import Composite, PrimalDual
+from convexreg.composite.term import AffineMap, Term, at_most
 
 __all__ = ["AffineMap", "Composite", "PrimalDual", "Term", "at_most"]

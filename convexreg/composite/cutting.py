@@ -16,9 +16,9 @@ from convexreg.atoms.epigraph import Epigraph
 from convexreg.atoms.interval import Interval
 from convexreg.atoms.linear import Linear
 from convexreg.composite import lagrangian
-from convexreg.composite.affine import AffineMap
-from convexreg.composite.problem import Composite, PrimalDual, Term
+from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
+from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import Array, dense
 from convexreg.core.errors import NotApplicableError
 

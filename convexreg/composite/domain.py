@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from convexreg.composite.problem import Composite, Term
+from convexreg.composite.problem import Composite
 from convexreg.composite.scales import Scales
+from convexreg.composite.term import Term
 from convexreg.core.arrays import EPS, Array
 
 # A constraint may be missed by what this relative change of x would mend.

@@ -21,12 +21,12 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import Scalar
 from convexreg.atoms.square import Square
 from convexreg.composite import lagrangian
-from convexreg.composite.affine import AffineMap
 from convexreg.composite.null_space import null_space, product
-from convexreg.composite.problem import Composite, Term
+from convexreg.composite.problem import Composite
 from convexreg.composite.scales import Scales
 from convexreg.composite.smoothed import Smoothed
 from convexreg.composite.tangent import slopes_beside
+from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_POINT
 
@@ -41,6 +41,7 @@ POLISHED, UNPOLISHED = 1e-14, 1e-6
 # The shares of a step at which to look for the first kinks that it crosses.
 SHARES = np.logspace(-12, 0, 13)
 MAX_GUESSES = 30
+TIE = 1e-9  # how near its bound a subgradient's entry must be to count as on it
 # A proximal step that moves the fit by more than this share did not start from a solution.
 NEAR = 100 * SAME_POINT
 
@@ -188,3 +189,31 @@ def _eigenpairs(curvature: Curvature) -> tuple[Array, Matrix]:
         entries.append(basis.T.ravel())
     positions = np.concatenate(rows), np.concatenate(columns)
     return values, sparse.csr_array((np.concatenate(entries), positions), (len(values),) * 2)
+
+
+def flat_directions(penalty: Composite, w: Array, g: Array) -> tuple[Matrix, Matrix]:
+    """Those along which P keeps its subgradient g at w, for a P with `powers` or a `box_weight`.
+
+    They are the columns of two matrices: first those that go both ways, then those that go one way.
+    """
+    if powers := penalty.powers:
+        straight = not (powers.l2 or powers.lq)
+        free, tied = (w != 0) | (powers.l1 == 0), np.abs(g) >= (1 - TIE) * powers.l1
+        return _axes(free & straight), _axes(~free & tied & straight, np.sign(g))
+    assert penalty.box_weight
+    level, shares = np.abs(w).max(), np.abs(g) / penalty.box_weight
+    at_level = np.abs(w) >= (1 - TIE) * level
+    pressing = at_level & (shares > TIE)
+    outward = sparse.csc_array(np.where(pressing, np.sign(g), 0)[:, None])
+    if not level:
+        return _axes(np.zeros_like(pressing)), outward[:, : int(shares.sum() > 1 - TIE)]
+    touching = at_level & ~pressing
+    outward = outward + sparse.csc_array((np.sign(w) * touching)[:, None])
+    return sparse.hstack([outward, _axes(~at_level)]), _axes(touching, -np.sign(w))
+
+
+def _axes(chosen: Array, signs: float | Array = 1.0) -> Matrix:
+    """The chosen coordinate directions, as columns."""
+    rows = np.flatnonzero(chosen)
+    entries = np.broadcast_to(signs, chosen.shape)[rows], rows, np.arange(len(rows) + 1)
+    return sparse.csc_array(entries, shape=(len(chosen), len(rows)))

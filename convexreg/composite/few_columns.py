@@ -14,10 +14,10 @@ from dataclasses import replace
 import numpy as np
 
 from convexreg.composite import lagrangian
-from convexreg.composite.affine import AffineMap
-from convexreg.composite.problem import Composite, PrimalDual, Term
+from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
 from convexreg.composite.smoothed import Smoothed
+from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import Array
 
 WORTHWHILE_FROM = 300  # variables

@@ -12,8 +12,8 @@ from scipy import linalg, sparse
 
 from convexreg.atoms.curvature import Curvature
 from convexreg.composite import wide
-from convexreg.composite.affine import AffineMap
 from convexreg.composite.smoothed import Smoothed
+from convexreg.composite.term import AffineMap
 from convexreg.composite.wide import Rows
 from convexreg.core.arrays import EPS, Array, Matrix, dense
 

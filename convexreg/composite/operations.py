@@ -1,7 +1,10 @@
 """The value, subgradient, prox and conjugate of  P(w) = min over own of Σ terms(w, own).
 
-Each is a small problem of its own, solved by the augmented Lagrangian method.
+Where there is no formula, each is a small problem of its own, solved by
+the augmented Lagrangian method.
 """
+
+from typing import Any
 
 import numpy as np
 
@@ -9,9 +12,9 @@ from convexreg.atoms.interval import Interval
 from convexreg.atoms.linear import Linear
 from convexreg.atoms.square import Square
 from convexreg.composite import cutting, domain, lagrangian
-from convexreg.composite.affine import AffineMap
-from convexreg.composite.problem import Composite, PrimalDual, Term
+from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
+from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.errors import ConvergenceError
 
@@ -55,8 +58,15 @@ def subgradient(penalty: Composite, w: Array) -> Array:
     return -found.duals[0][:, 0] + 0.0
 
 
-def prox(penalty: Composite, v: Array, t: float) -> Array:
-    """argmin ½‖w − v‖² + t·P(w), for t > 0."""
+def prox(penalty: Composite, v: Array, t: Any) -> Array:
+    """argmin ½‖w − v‖² + t·P(w), for t > 0. An entrywise P may have a t for each entry."""
+    if penalty.has_prox:
+        return penalty.prox(v, t)
+    _require_convex(penalty)
+    if penalty.layers and not cutting.applies(penalty):
+        return penalty.layers.prox(v, t)
+    if penalty.entrywise:
+        return penalty.entrywise.prox(v[:, None], np.broadcast_to(t, v.shape)[:, None])[:, 0]
     distance = Term(Square(), _minus(v), 0.5)
     terms = [distance, *(term.scaled(t) for term in penalty.terms)]
     found = minimize(Composite(terms, penalty.size))
@@ -67,7 +77,10 @@ def prox(penalty: Composite, v: Array, t: float) -> Array:
 
 def conjugate(penalty: Composite, z: Array) -> float:
     """sup zᵀw − P(w)."""
-    return conjugate_at(penalty, z)[0]
+    _require_convex(penalty)
+    if (direct := penalty.conjugate(z)) == np.inf:
+        return penalty.conjugate((1 - INWARD) * z)
+    return conjugate_at(penalty, z)[0] if np.isnan(direct) else direct
 
 
 def conjugate_at(penalty: Composite, z: Array) -> tuple[float, Array]:
@@ -113,3 +126,8 @@ def _require_settled(found: PrimalDual, operation: str) -> None:
             f"The {operation} of this penalty has no formula, and {found.iterations} Newton steps "
             "did not find it. Check that the penalty's constraints can be met."
         )
+
+
+def _require_convex(penalty: Composite) -> None:
+    if not all(term.atom.convex for term in penalty.terms):
+        raise ValueError("A prox or a conjugate needs a convex penalty, and below q=1 it is not.")

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from convexreg.composite.problem import Composite, Term
+from convexreg.composite.problem import Composite
+from convexreg.composite.term import Term
 from convexreg.core.arrays import Array
 
 STEEP = 1e3  # the growth of a term when its argument doubles: as fast as the tenth power

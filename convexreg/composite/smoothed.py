@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.atoms.curvature import Curvature
-from convexreg.composite.problem import Term
 from convexreg.composite.scales import Scales
+from convexreg.composite.term import Term
 from convexreg.core.arrays import EPS, Array
 
 # A multiplier that should be 0 only shrinks, and is never small beside itself. At this share of

@@ -8,9 +8,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg, sparse
 
-from convexreg.composite.affine import AffineMap
 from convexreg.composite.hessian import DEPENDENT
-from convexreg.composite.problem import Composite, PrimalDual, Term
+from convexreg.composite.problem import Composite, PrimalDual
+from convexreg.composite.term import AffineMap, Term
 from convexreg.core import precise
 from convexreg.core.arrays import EPS, Array, dense
 

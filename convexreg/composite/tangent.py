@@ -12,8 +12,7 @@ from convexreg.atoms.absolute import Absolute
 from convexreg.atoms.interval import Interval
 from convexreg.atoms.linear import Linear
 from convexreg.atoms.scalar import NO_SLOPE, TINY
-from convexreg.composite.affine import AffineMap
-from convexreg.composite.problem import Term
+from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import Array
 
 # An argument this near to a kink, for the size of what it is made of, is at the kink.

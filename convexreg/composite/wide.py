@@ -12,7 +12,7 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg, splu
 
-from convexreg.composite.affine import AffineMap
+from convexreg.composite.term import AffineMap
 from convexreg.core.arrays import Array, Matrix, dense
 
 # A row with more entries would fill S, so it goes into U.

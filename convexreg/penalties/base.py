@@ -1,14 +1,13 @@
 """What a penalty is, and how penalties add and scale.
 
 A penalty has two sides that share only what the user gave. `build(w)` is the CVXPY side.
-`at(p)` is the NumPy side: terms that the catalogue writes by hand, or that are read from a
+`at(p)` is the NumPy side: a `Composite` that the catalogue writes by hand, or that is read from a
 user's expression.
 """
 
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -17,18 +16,18 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
-from convexreg.composite import Composite, Term
+from convexreg.composite import Composite, Term, operations
+from convexreg.composite.problem import WeightedSum
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import BuiltIn, Immutable, defaults_of
 from convexreg.core.labels import ByColumn, Names, are_default, split_vector
 from convexreg.cvx.adoption import Argument
-from convexreg.cvx.reader import Sampled, UnreadableError
+from convexreg.cvx.reader import Sampled
 from convexreg.cvx.reader.samples import USUAL_LENGTH
-from convexreg.penalties import from_expression, operations
+from convexreg.cvx.terms import REMEMBERED, Unread, terms_of
 from convexreg.penalties import parameters as named
-from convexreg.penalties.numpy_side import REMEMBERED, NumpySide, Part, added, scaled
 
 Built = tuple[cp.Expression, list[cp.Constraint]]
 
@@ -87,16 +86,23 @@ class Penalty(HasFormula, Immutable):
 
     def value(self, w: Any) -> float:
         """P(w), which is ∞ where w breaks the penalty's constraints."""
-        return operations.value(*self._on("w", w))
+        terms, vector = self._on("w", w)
+        return float(terms.value(vector))
 
     def subgradient(self, w: Any) -> Array:
         """A slope of P at w: a vector g with P(v) ≥ P(w) + gᵀ(v − w) for every v."""
-        return operations.subgradient(*self._on("w", w)).reshape(np.shape(w))
+        terms, vector = self._on("w", w)
+        return terms.subgradient(vector).reshape(np.shape(w))
 
     def prox(self, v: Any, t: Any) -> Array:
         """The proximal operator: the w that minimizes ½‖w − v‖² + tP(w)."""
-        steps = np.broadcast_to(t, np.shape(v)).ravel() if np.ndim(t) else t
-        return operations.prox(*self._on("v", v), steps).reshape(np.shape(v))[()]
+        t = np.broadcast_to(t, np.shape(v)).ravel() if np.ndim(t) else t
+        terms, vector = self._on("v", v)
+        if np.ndim(t) and terms.entrywise:  # a step for each coefficient
+            t = arguments.frozen_array("t", t, ndim=1, nonnegative=True)
+        elif not (t := arguments.number("t", t)):
+            return vector.reshape(np.shape(v))[()]
+        return operations.prox(terms, vector, t).reshape(np.shape(v))[()]
 
     def conjugate(self, z: Any) -> float:
         """P*(z), the largest value of zᵀw − P(w) over all w. It may be ∞."""
@@ -105,9 +111,9 @@ class Penalty(HasFormula, Immutable):
     @property
     def dual_norm(self) -> Callable[[Any], float] | None:
         """A function of z: the least λ at which w = 0 minimizes λP(w) − zᵀw. None if unknown."""
-        if not self.sample().dual_norm:
+        if not self.sample().has_dual_norm:
             return None
-        return lambda z: operations.dual_norm(*self._on("z", z))
+        return lambda z: Composite.dual_norm(*self._on("z", z))
 
     @property
     def separable(self) -> bool:
@@ -166,34 +172,32 @@ class Penalty(HasFormula, Immutable):
         (expression, *own), more = argument.adopt(f"The penalty {self.label}", [written, *stated])
         return expression, own + more
 
-    def at(self, p: int) -> NumpySide:
+    def at(self, p: int) -> Composite:
         """The NumPy side on p coefficients. Keep it for a loop: each call runs the expression."""
         if self.built_in:
             return _by_hand(self, p)
         w = cp.Variable(p, name="w")
-        side = from_expression.numpy_side(w, *self.as_written(w))
+        terms = terms_of(w, *self.as_written(w))
         if not self.given_prox:
-            return side
-        # Splitting methods price a part by its value, which may take a solve.
-        solved = functools.partial(operations.value, side)
-        prox = functools.partial(
-            self.given_prox, **named.accepted(self.given_prox, self.parameters)
-        )
-        return dataclasses.replace(side, given=Part(None, prox, side.value or solved))
+            return terms
+        taken = named.accepted(self.given_prox, self.parameters)
+        return terms.with_prox(functools.partial(self.given_prox, **taken))
 
-    def sample(self) -> NumpySide:
+    def sample(self) -> Composite:
         """The NumPy side at some length that fits, for questions asked before there is data."""
         lengths = (piece._sampled().length() for piece in self.pieces() if not piece.built_in)
         for length in [self.size] if self.size else [*filter(None, lengths), USUAL_LENGTH]:
             with contextlib.suppress(ValueError):
                 return self.at(length)
-        return NumpySide(0, UnreadableError("The expression", "it needs size="))
+        return Unread("The expression", "it needs size=").on(0)
 
     def terms(self, p: int) -> Composite:
         """P as terms over w and then its own variables. Raises `UnreadableError` if it has none."""
-        if isinstance(terms := self.at(p).terms, UnreadableError):
-            raise UnreadableError(terms.atom, terms.reason)
-        return terms
+        whole = self.at(p)
+        for term in whole.terms:
+            if isinstance(term.atom, Unread):
+                term.atom.refuse()
+        return Composite(whole.terms, whole.size)
 
     def pieces(self) -> list[Penalty]:
         """The penalties that were added and scaled to make this one."""
@@ -290,7 +294,7 @@ class Penalty(HasFormula, Immutable):
     def _sampled(self) -> Sampled:
         return Sampled(self.function or self.expression, self.as_written, "w", self.size)
 
-    def _on(self, name: str, given: Any) -> tuple[NumpySide, Array]:
+    def _on(self, name: str, given: Any) -> tuple[Composite, Array]:
         given, labels = split_vector(given)
         try:
             vector = np.array(given, dtype=float).ravel()
@@ -326,9 +330,12 @@ class Penalty(HasFormula, Immutable):
 
 
 @functools.lru_cache(REMEMBERED)
-def _by_hand(penalty: Penalty, p: int) -> NumpySide:
+def _by_hand(penalty: Penalty, p: int) -> Composite:
     penalty.check_size(p)
-    return NumpySide.of(penalty.by_hand(p), p)
+    return Composite(penalty.by_hand(p), p)
+
+
+_weighted_sum = functools.lru_cache(REMEMBERED)(WeightedSum)
 
 
 class Zero(BuiltIn, Penalty):
@@ -364,8 +371,8 @@ class Scaled(Penalty):
         expression, constraints = self._inner.build(w)
         return self.factor * expression, constraints
 
-    def at(self, p: int) -> NumpySide:
-        return scaled(self._inner.at(p), self.factor or 1.0)
+    def at(self, p: int) -> Composite:
+        return _weighted_sum((self.factor or 1.0, self._inner.at(p)))
 
     def pieces(self) -> list[Penalty]:
         return self._inner.pieces()
@@ -412,8 +419,8 @@ class Sum(Penalty):
         (left, on_left), (right, on_right) = self.left.build(w), self.right.build(w)
         return left + right, on_left + on_right
 
-    def at(self, p: int) -> NumpySide:
-        return added(self.left.at(p), self.right.at(p))
+    def at(self, p: int) -> Composite:
+        return _weighted_sum((1.0, self.left.at(p)), (1.0, self.right.at(p)))
 
     def pieces(self) -> list[Penalty]:
         return self.left.pieces() + self.right.pieces()

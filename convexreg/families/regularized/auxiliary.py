@@ -1,20 +1,18 @@
 """The small problems that vetting asks. Every method waits on them, so they shun the compiler."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Sequence
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.composite import Composite, cutting, domain, lagrangian
+from convexreg.composite import cutting, domain, lagrangian
 from convexreg.composite.scales import Scales
 from convexreg.conic import compiled
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
-from convexreg.cvx.reader import read
+from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.judge import ExpressionValue
-from convexreg.penalties import operations
 from convexreg.penalties.base import Penalty
 
 # Along a direction with no floor, Newton's steps at least double: these take it past FAR.
@@ -53,6 +51,7 @@ def is_unbounded(
 
 def value_function(penalty: Penalty, p: int) -> Callable[[Array], float]:
     """w ↦ P(w), by the expression, whatever a subclass says its value is."""
-    if isinstance((side := penalty.at(p)).terms, Composite):
-        return functools.partial(operations.value, side)
+    with contextlib.suppress(UnreadableError):
+        penalty.terms(p)  # raises if only CVXPY can work it out
+        return penalty.at(p).value
     return ExpressionValue(penalty, p)

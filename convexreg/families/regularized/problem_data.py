@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from convexreg.composite import Composite
+from convexreg.composite.entrywise import Powers
 from convexreg.core.data import Dataset
 from convexreg.families.regularized import costs
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses.on_data import LossOnData
-from convexreg.penalties.layers import Powers
-from convexreg.penalties.numpy_side import NumpySide
 from convexreg.reference.gram import Gram, Uncopied
 from convexreg.reference.quadratic import Quadratic
 
@@ -45,7 +44,7 @@ class ProblemData:
         return loss.factor(self.data.u.sum()) if loss.is_squared else 0.5
 
     @functools.cached_property
-    def penalty(self) -> NumpySide:
+    def penalty(self) -> Composite:
         return self.model.penalty.at(self.data.p)
 
     @functools.cached_property
@@ -55,7 +54,7 @@ class ProblemData:
     @property
     def work(self) -> costs.Work:
         model, data, powers, terms = self.model, self.data, self.penalty.powers, self.penalty.terms
-        atoms = [term.atom for term in terms.terms] if isinstance(terms, Composite) else []
+        atoms = [term.atom for term in terms]
         return costs.Work(
             data.rows,
             data.p,

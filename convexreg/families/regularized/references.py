@@ -243,7 +243,7 @@ class ByProximalGradient(Reference):
     name, brief_iterations, usual_steps = "proximal_gradient", 5000, GRADIENT_STEPS
 
     def needs(self) -> str | None:
-        return None if self.of.penalty.prox else _NEEDS_PROX
+        return None if self.of.penalty.has_prox else _NEEDS_PROX
 
     def cost(self, work: Work) -> Cost:
         why = "its steps are cheap, as the penalty's proximal operator is known"
@@ -262,7 +262,7 @@ class ByADMM(Reference):
     def needs(self) -> str | None:
         if self.of.model.loss.atom is None:
             return "it needs a loss of the residuals from cr.losses"
-        if not self.of.penalty.parts:
+        if not self.of.penalty.parts():
             return _NEEDS_PROX
         if self.of.data.p > admm.MAX_COLUMNS:
             return f"it takes at most {admm.MAX_COLUMNS} columns"
@@ -270,7 +270,7 @@ class ByADMM(Reference):
 
     def iterates(self, form: Form) -> Iterable[Candidate]:
         model = self.of.model
-        summands = [admm.Summand(*part) for part in self.of.penalty.parts or []]
+        summands = [admm.Summand(*part) for part in self.of.penalty.parts() or []]
         loss_prox = None if model.loss.is_squared else model.loss.prox
         return admm.admm(self.of.f, loss_prox, model.intercept, summands, form, self.limit)
 
@@ -295,9 +295,9 @@ class BySubgradient(Reference):
     name, iterations, brief_iterations = "subgradient", 20_000, 1000
 
     def needs(self) -> str | None:
-        if not self.of.penalty.subgradient:
+        if not self.of.penalty.explicit:
             return "it needs the penalty's subgradient"
-        return _NEEDS_PROX if self.of.model.form.budgeted and not self.of.penalty.prox else None
+        return _NEEDS_PROX if self.of.model.form.budgeted and not self.of.penalty.has_prox else None
 
     def iterates(self, form: Form) -> Iterable[Candidate]:
         of = self.of
@@ -308,7 +308,7 @@ def _projection(of: ProblemData, form: Form) -> Projection | None:
     if not form.budgeted:
         return None
     prox = (lambda v, t: 0 * v) if not form.limit and of.penalty.definite else of.penalty.prox
-    return Projection(prox, of.penalty.value or of.model.penalty.value, form.limit)
+    return Projection(prox, of.penalty.value, form.limit)
 
 
 REFERENCES: dict[str, type[Reference]] = {

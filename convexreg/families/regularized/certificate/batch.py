@@ -16,13 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.certificates.columns import rounding
+from convexreg.composite.entrywise import Powers
+from convexreg.composite.face import TIE
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.form import Form
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
-from convexreg.penalties.faces import TIE
-from convexreg.penalties.layers import Powers
 
 _BLOCK = 2_000_000  # entries of the residuals, or of the correlations, that are held at once
 

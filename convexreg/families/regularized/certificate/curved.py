@@ -9,12 +9,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from convexreg.composite import Composite
 from convexreg.core.arrays import Array
 from convexreg.families.regularized.certificate.fenchel import FenchelGap
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses.on_data import LossOnData
-from convexreg.penalties.numpy_side import NumpySide
 
 # Any weights give a bound. These keep each row's residual within so many times the usual one.
 _FARTHEST = 100
@@ -22,16 +22,16 @@ _LEAST_MOVE = 1e-8  # of η: enough to change a slope by more than its rounding
 _WIDENINGS = 12  # of d, each by a factor of 4
 
 
-def applies(model: Regularized, loss: LossOnData, penalty: NumpySide) -> bool:
+def applies(model: Regularized, loss: LossOnData, penalty: Composite) -> bool:
     """A robust loss of residuals is left out: where it is straight, z has no room to move."""
-    plain = model.constraints is None and penalty.conjugate is not None
+    plain = model.constraints is None and penalty.has_dual_norm
     return plain and not model.loss.of_residuals and loss.is_smooth
 
 
 class CurvedGap(FenchelGap):
     """For the fit with the predictions η. Its methods take `residuals` as that fit's."""
 
-    def __init__(self, objective: Objective, penalty: NumpySide, eta: Array) -> None:
+    def __init__(self, objective: Objective, penalty: Composite, eta: Array) -> None:
         super().__init__(objective, penalty)
         data, loss = self.data, objective.on_data
         self._loss, self._eta = loss, eta

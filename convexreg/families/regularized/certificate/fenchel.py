@@ -13,21 +13,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from convexreg.certificates.columns import Columns
-from convexreg.core.arrays import TINY, Array
+from convexreg.composite import Composite
+from convexreg.composite.face import flat_directions
+from convexreg.core.arrays import TINY, Array, Matrix
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
-from convexreg.penalties.numpy_side import NumpySide
 
 _NOT_UNDONE = 1e-9  # a least-squares residual above this is no rounding error
 
 
-def applies(model: Regularized, penalty: NumpySide) -> bool:
-    return model.loss.is_squared and model.constraints is None and penalty.conjugate is not None
+def applies(model: Regularized, penalty: Composite) -> bool:
+    return model.loss.is_squared and model.constraints is None and penalty.has_dual_norm
 
 
 class FenchelGap:
-    def __init__(self, objective: Objective, penalty: NumpySide) -> None:
+    def __init__(self, objective: Objective, penalty: Composite) -> None:
         self.objective, self.penalty = objective, penalty
         self.model, self.data = objective.model, objective.data
         self.c = self.model.loss.factor(self.data.n)
@@ -123,13 +124,13 @@ class FenchelGap:
         """Two minimizers have equal fits, and P is linear between them. `lam` is None at s = 0."""
         if self.model.l2 or lam is None:
             return True
-        if lam == 0 or self.penalty.flat_directions is None:
+        if lam == 0 or not (self.penalty.powers or self.penalty.box_weight):
             independent = self._columns(np.arange(self.data.p)).independent()
             return independent if lam == 0 else independent or None
         g = self.correlations(self.centred(r), w) / lam
-        return self._pinned(*self.penalty.flat_directions(w, g))
+        return self._pinned(*flat_directions(self.penalty, w, g))
 
-    def _pinned(self, free: Array, one_sided: Array) -> bool | None:
+    def _pinned(self, free: Matrix, one_sided: Matrix) -> bool | None:
         """Whether every move along these directions changes the fit."""
         from scipy import linalg, optimize, sparse
 

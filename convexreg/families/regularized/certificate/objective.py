@@ -7,7 +7,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.certificates.columns import norms
-from convexreg.composite import Composite, operations
+from convexreg.composite import operations
 from convexreg.core import precise
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
@@ -100,7 +100,7 @@ class Objective:
         ):
             return 0.0
         with np.errstate(all="ignore"):
-            if isinstance(side.terms, Composite) and np.isfinite(least := side.terms.floor()):
+            if np.isfinite(least := side.floor()):
                 return least
             return float(np.nan_to_num(self.penalty(np.zeros(self.data.p)), posinf=0.0))
 

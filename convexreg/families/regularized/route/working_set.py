@@ -1,23 +1,29 @@
-"""Chooses the few columns of wide data that a sparse solution needs."""
+"""Chooses the few columns of wide data that a sparse solution needs.
+
+As in Tibshirani et al. (2012), "Strong rules for discarding predictors in lasso-type problems",
+the set starts as a guess, and the optimality conditions on all the columns decide.
+"""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.conic.compiled import quietly
+from convexreg.atoms.scalar import Scalar
+from convexreg.composite import Composite
 from convexreg.core.arrays import TINY, Array
+from convexreg.cvx.silence import quietly
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.guess import rough_solution
 from convexreg.families.regularized.route.reduction import Reduced
 from convexreg.penalties.base import Penalty
-from convexreg.penalties.numpy_side import NumpySide
 
 _WORTHWHILE_FROM = 60  # columns
 _FIRST_SIZE = 40
-_TIED = 1e-9  # between the pulls on duplicated columns
+_GUESS_ROUNDS, _GUESS_STEPS = 8, 60
+_TIED = 1e-9  # between the gradients of duplicated columns
 _ON_THE_EDGE = 1e-10  # a column this near to entering is let in, since rounding could hide it
 _SAME_VALUE = 1e-12  # between a term's values at two lengths of w
 _NO_KINK = 1e-30  # a smooth term's slopes differ by less on either side of 0
@@ -26,8 +32,9 @@ _NO_KINK = 1e-30  # a smooth term's slopes differ by less on either side of 0
 class WorkingSet:
     """Columns enter when the optimality conditions say that their coefficient cannot stay zero."""
 
-    def __init__(self, penalty: Penalty, side: NumpySide, term: _Term | None) -> None:
-        self.penalty, self.side, self.p, self.term = penalty, side, side.p, term
+    def __init__(self, penalty: Penalty, whole: Composite, term: Scalar | None) -> None:
+        self.penalty, self.whole, self.p = penalty, whole, whole.p
+        self.term = term  # the function of each coefficient, where P is separable
         self.columns: Array = np.zeros(0, dtype=int)
         self._prunings = 0
 
@@ -36,14 +43,18 @@ class WorkingSet:
         penalty = model.penalty
         if p < _WORTHWHILE_FROM or model.constraints or not model.loss.is_squared:
             return None
-        if (side := penalty.at(p)).separable:
-            term = _Term.of(side)
-            return cls(penalty, side, term) if term else None
+        if (whole := penalty.at(p)).separable:
+            if not (whole.explicit and whole.entrywise) or whole.value(np.zeros(p)) != 0:
+                return None
+            term = whole.entrywise.for_blocks(np.zeros(1, dtype=int))
+            left, right = _kink(term)
+            holds_at_zero = left <= 0 <= right and right - left > _NO_KINK
+            return cls(penalty, whole, term) if holds_at_zero else None
         # Only a closed-form bound can vouch for the columns that a prox leaves out.
-        if side.conjugate:
+        if whole.has_dual_norm:
             sizes = np.geomspace(1e-12, 1, p)
-            shrunk = side.prox(sizes, 1e-3 / (side.value(sizes) or 1.0))
-            return cls(penalty, side, None) if np.any(shrunk == 0) else None
+            shrunk = whole.prox(sizes, 1e-3 / (whole.value(sizes) or 1.0))
+            return cls(penalty, whole, None) if np.any(shrunk == 0) else None
         return None
 
     def start(self, reduced: Reduced, lam: float) -> None:
@@ -54,38 +65,62 @@ class WorkingSet:
         w = np.zeros(self.p)
         if lam:
             with quietly():
-                w = rough_solution(reduced, self.term or self.side, lam)
-        self.columns, downhill = np.flatnonzero(w), reduced.downhill(w)
-        if not self.grow(w, downhill, 0.95 * lam if lam and w.any() else 0.0) and not w.any():
+                w = self._guess(reduced, lam)
+        self.columns, descent = np.flatnonzero(w), reduced.downhill(w)
+        if not self.grow(w, descent, 0.95 * lam if lam and w.any() else 0.0) and not w.any():
             self.columns = np.arange(1)
 
-    def grow(self, w: Array, downhill: Array, lam: float) -> bool:
-        """Lets in the columns that most want to move. False if none outside does."""
-        urge = self._urge(w, downhill, lam)
-        urge[self.columns] = 0
-        wanting = np.flatnonzero(urge > 0)
-        if not len(wanting):
+    def grow(self, w: Array, descent: Array, lam: float) -> bool:
+        """Lets in the columns with the largest KKT violations. False if none outside has any.
+
+        `descent` is the negative gradient of the loss at w.
+        """
+        violations = self._violations(w, descent, lam)
+        violations[self.columns] = 0
+        violators = np.flatnonzero(violations > 0)
+        if not len(violators):
             return False
         kept = self.columns
         if self._prunings < 6:  # after that the set only grows, so the search must end
             kept, self._prunings = np.flatnonzero(w), self._prunings + 1
         room = max(_FIRST_SIZE, int(np.count_nonzero(w)))
-        if len(wanting) > room:
+        if len(violators) > room:
             # Ties enter together, so that duplicated columns are seen to be duplicated.
-            cut = np.partition(urge[wanting], -room)[-room]
-            wanting = wanting[urge[wanting] >= cut * (1 - _TIED)][: 4 * room]
+            cut = np.partition(violations[violators], -room)[-room]
+            violators = violators[violations[violators] >= cut * (1 - _TIED)][: 4 * room]
         else:
-            near = self._urge(w, downhill, 0.9 * lam)
-            wanting = np.union1d(wanting, np.argsort(-near)[: min(room, np.count_nonzero(near))])
-        self.columns = np.union1d(kept, wanting)
+            near = self._violations(w, descent, 0.9 * lam)
+            nearest = np.argsort(-near)[: min(room, np.count_nonzero(near))]
+            violators = np.union1d(violators, nearest)
+        self.columns = np.union1d(kept, violators)
         return True
 
-    def _urge(self, w: Array, downhill: Array, lam: float) -> Array:
+    def _violations(self, w: Array, descent: Array, lam: float) -> Array:
         if self.term:
-            left, right = lam * np.array(self.term.kink) * (1 - _ON_THE_EDGE)
-            return np.maximum(downhill - right, left - downhill).clip(0)
-        step = (np.abs(w).max() or 1.0) / (np.abs(downhill).max() or 1.0)
-        return np.abs(self.side.prox(w + step * downhill, step * lam * (1 - _ON_THE_EDGE)))
+            left, right = lam * _kink(self.term) * (1 - _ON_THE_EDGE)
+            return np.maximum(descent - right, left - descent).clip(0)
+        step = (np.abs(w).max() or 1.0) / (np.abs(descent).max() or 1.0)
+        return np.abs(self.whole.prox(w + step * descent, step * lam * (1 - _ON_THE_EDGE)))
+
+    def _guess(self, reduced: Reduced, lam: float) -> Array:
+        """A rough solution, found on a few promising columns at a time if P allows."""
+        w = np.zeros(self.p)
+        lengths = reduced.centred_norms**2 + reduced.model.l2 / reduced.scale
+        steps = np.where(lengths > 0, 1 / (2 * reduced.scale * lengths), 0)
+        if self.term is None:  # the prox takes one step for all coefficients
+            steps, prox = np.full(len(w), np.median(steps)), self.whole.prox
+            return _fista(reduced, w, steps, lambda v, t: prox(v, lam * t[0]), 5 * _GUESS_STEPS)
+        shrink = _rough_prox(self.term, lam)
+        for _ in range(_GUESS_ROUNDS):
+            moves = shrink(steps * reduced.downhill(w), steps)
+            violations = np.abs(moves) * np.sqrt(lengths) * (w == 0)
+            used, violators = np.flatnonzero(w), int(np.count_nonzero(violations))
+            if violators <= len(used) // 30:
+                break
+            room = min(violators, max(100, 2 * len(used)))
+            chosen = np.union1d(used, np.argpartition(-violations, room - 1)[:room])
+            w[chosen] = _fista(reduced.on(chosen), w[chosen], steps[chosen], shrink, _GUESS_STEPS)
+        return w
 
     def restricted_penalty(self) -> Penalty:
         fits = self._fits_any_length
@@ -94,8 +129,8 @@ class WorkingSet:
     @functools.cached_property
     def _fits_any_length(self) -> bool:
         """A separable term may still depend on p, as a mean does."""
-        if not self.side.separable or self.penalty.built_in:
-            return self.side.separable
+        if not self.whole.separable or self.penalty.built_in:
+            return self.whole.separable
         short = np.array([-0.3, 7.0])
         try:
             with quietly():
@@ -108,30 +143,32 @@ class WorkingSet:
         return bool(np.isclose(built[0], built[1], rtol=_SAME_VALUE, atol=0))
 
 
-class _Term:
-    """One term of a separable penalty, as a table of its slopes."""
+def _kink(term: Scalar) -> Array:
+    """The slopes on either side of 0."""
+    return np.ravel(term.kink(1))
 
-    separable = True
 
-    def __init__(self, points: Array, slopes: Array) -> None:
-        self.points, self.slopes = points, slopes
-        middle = len(points) // 2
-        self.kink = slopes[middle - 1], slopes[middle]  # on either side of zero
+def _rough_prox(term: Scalar, lam: float) -> Callable[[Array, Array], Array]:
+    """One step towards w + tλ·slope(w) = v, from where the kink alone puts w."""
+    left, right = _kink(term)
 
-    @classmethod
-    def of(cls, side: NumpySide) -> _Term | None:
-        """None unless it has a kink that holds a coefficient at zero."""
-        sizes = np.r_[1e-100, np.geomspace(1e-12, 1e12, min(side.p // 2 - 1, 400))]
-        points = np.r_[-sizes[::-1], sizes]
-        if not side.value or side.value(np.zeros(side.p)) != 0:
-            return None
-        with quietly():
-            slopes = side.subgradient(np.resize(points, side.p))[: len(points)]
-        left, right = (term := cls(points, slopes)).kink
-        return term if left <= 0 <= right and right - left > _NO_KINK else None
-
-    def prox(self, v: Array, t: Array) -> Array:
-        """Roughly: one step towards w + t·slope(w) = v, from where the kink alone puts w."""
-        w = v - np.minimum(np.maximum(v, t * self.kink[0]), t * self.kink[1])
-        beyond = np.interp(w, self.points, self.slopes) - np.where(w > 0, *self.kink[::-1])
+    def prox(v: Array, t: Array) -> Array:
+        t = lam * t
+        w = v - np.minimum(np.maximum(v, t * left), t * right)
+        beyond = term.subgradient(w[:, None])[:, 0] - np.where(w > 0, right, left)
         return w / (1 + t * np.abs(beyond) / (np.abs(w) + TINY))
+
+    return prox
+
+
+def _fista(part: Reduced, w: Array, steps: Array, shrink: Callable, count: int) -> Array:
+    """Beck and Teboulle (2009), "A fast iterative shrinkage-thresholding algorithm"."""
+    at_zero, root, probe = part.downhill(0 * w), np.sqrt(steps), np.cos(np.arange(len(w))) + 0.5
+    size = np.abs(at_zero * root).max()
+    for _ in range(8):  # the power method, for the largest curvature
+        probe = root * (at_zero - part.downhill(root * probe * size / np.linalg.norm(probe)))
+    steps, ahead = steps / max(1.2 * np.linalg.norm(probe) / size, 1.0), w
+    for k in range(count):
+        w, before = shrink(ahead + steps * part.downhill(ahead), steps), w
+        ahead = w + k / (k + 3) * (w - before)
+    return np.nan_to_num(w, posinf=0, neginf=0)

@@ -1,4 +1,4 @@
-"""x ↦ Ax + d."""
+"""One term c·f(Ax + d), and its map x ↦ Ax + d."""
 
 from __future__ import annotations
 
@@ -8,11 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from convexreg.atoms.absolute import Absolute
+from convexreg.atoms.base import Atom
+from convexreg.atoms.epigraph import Epigraph
+from convexreg.atoms.total import Part, Total
 from convexreg.core import precise
 from convexreg.core.arrays import Array, Matrix, dense
 
 # Up to so many entries, a full matrix is quicker than a sparse one.
 SMALL = 5000
+# Parts this much larger than their sum still leave it 14 digits.
+CANCELLATION = 100
 
 
 class AffineMap:
@@ -111,3 +117,84 @@ class AffineMap:
     @functools.cached_property
     def _transposed(self) -> Matrix:
         return self.quickest.T
+
+
+class Term:
+    """Σᵢ cᵢ·f(block i of Ax + d). Block i is rows i·width to (i + 1)·width.
+
+    weight: c, positive; one number, or one for each block.
+    width: by default 1 for a separable atom, and all the rows for any other.
+    name: of a constraint whose multiplier is to be reported.
+    """
+
+    def __init__(
+        self,
+        atom: Atom,
+        map: AffineMap,
+        weight: Array | float = 1.0,
+        width: int | None = None,
+        name: str | None = None,
+    ) -> None:
+        self.atom, self.map, self.name = atom, map, name
+        self.width = width or (1 if atom.separable else map.rows)
+        self.shape = map.rows // self.width, self.width
+        self.weight: Array = np.broadcast_to(np.asarray(weight, dtype=float), self.shape[0])
+        if map.rows % self.width or not np.all((self.weight > 0) & (self.weight < np.inf)):
+            raise ValueError(
+                f"A term needs whole blocks and positive, finite weights; got {map.rows} rows in "
+                f"blocks of {self.width}, and weight={weight}. Leave out the blocks of weight 0."
+            )
+
+    def argument(self, x: Array) -> Array:
+        """Ax + d, with a row for each block."""
+        return self.map(x).reshape(self.shape)
+
+    def magnitudes(self, x: Array) -> Array:
+        """|A||x| + |d|: the size of what the argument is made of, and so of its rounding."""
+        return self.map.magnitudes(np.abs(x)).reshape(self.shape)
+
+    def exact_argument(self, x: Array) -> Array:
+        """The argument, with extra digits where its parts cancel."""
+        argument = self.argument(x)
+        parts, whole = self.magnitudes(x).ravel(), np.abs(argument).ravel()
+        if parts.sum() <= CANCELLATION * whole.sum() or not np.isfinite(parts).all():
+            return argument
+        matrix, offset = self.map.quickest, self.map.offset
+        return precise.affine(matrix, x[: self.map.columns], offset).reshape(self.shape)
+
+    def value(self, x: Array) -> float:
+        return float(self.weight @ self.atom.value(self.argument(x)))
+
+    def subgradient(self, x: Array) -> Array:
+        slopes = self.weight[:, None] * self.atom.subgradient(self.argument(x))
+        return self.map.transposed_times(slopes.ravel(), len(x))
+
+    def scaled(self, factor: float) -> Term:
+        """factor·(this term). A constraint stays as it is."""
+        if self.atom.indicator:
+            return self
+        return Term(self.atom, self.map, factor * self.weight, self.width, self.name)
+
+    def on(self, map: AffineMap) -> Term:
+        """The same function of another argument."""
+        return Term(self.atom, map, self.weight, self.width, self.name)
+
+    def only(self, blocks: Array) -> Term:
+        """The sum over the blocks that are marked True."""
+        map = self.map if blocks.all() else self.map.take(np.repeat(blocks, self.width))
+        atom = self.atom.for_blocks(np.flatnonzero(blocks))
+        return Term(atom, map, self.weight[blocks], self.width)
+
+
+def at_most(terms: Sequence[Term], bound: AffineMap, name: str | None = None) -> list[Term]:
+    """Σ terms ≤ bound(x): the inequality, and then the constraints that were among the terms.
+
+    `bound` has one row. The inequality's multiplier is minus the last entry of its dual point.
+    """
+    constraints = [term for term in terms if term.atom.indicator]
+    summed = [term for term in terms if not term.atom.indicator]
+    if not summed:
+        summed = [Term(Absolute(), AffineMap.constant(0.0))]
+    total = Total([Part(term.atom, term.weight, term.width) for term in summed])
+    stacked = AffineMap.stacked([*(term.map for term in summed), bound])
+    return [Term(Epigraph(total), stacked, name=name), *constraints]

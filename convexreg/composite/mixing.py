@@ -8,8 +8,11 @@ from scipy import sparse
 
 from convexreg.atoms.absolute import Absolute
 from convexreg.atoms.scalar import TINY
-from convexreg.composite import Term
+from convexreg.composite.entrywise import Blocks, Layers
+from convexreg.composite.term import Term
 from convexreg.core.arrays import EPS, Array, dense
+
+Prox = Callable[[Array, float], Array]
 
 MAX_ROOT_ENTRIES = 4_000_000  # of a sparse Γ that is made dense; past it the SVD takes seconds
 
@@ -23,7 +26,7 @@ def root_of(terms: Sequence[Term], p: int) -> Array | None:
     return np.vstack([np.sqrt(t.weight)[:, None] * dense(t.map.widened(p).matrix) for t in terms])
 
 
-def quadratic_prox(root: Array) -> Callable[[Array, float], Array]:
+def quadratic_prox(root: Array) -> Prox:
     """(I + 2tΓᵀΓ)⁻¹v, from one SVD at the first call."""
 
     @functools.cache
@@ -38,8 +41,17 @@ def quadratic_prox(root: Array) -> Callable[[Array, float], Array]:
     return prox
 
 
-def fused_prox(term: Term, p: int) -> Callable[[Array, float], Array] | None:
-    """The prox of the term, if it is k·Σ|wⱼ₊₁ − wⱼ|."""
+def fused_prox(terms: Sequence[Term], p: int) -> Prox | None:
+    """The prox of k·Σ|wⱼ₊₁ − wⱼ| + l1·‖w‖₁ + l2·‖w‖², if that is what the terms are.
+
+    Soft-thresholding and a ridge keep fused coefficients fused, so they may come after: Friedman,
+    Hastie, Höfling and Tibshirani (2007), "Pathwise coordinate optimization".
+    """
+    mixed = [term for term in terms if Blocks.of(term) is None]
+    rest = Layers.of([term for term in terms if term not in mixed], p)
+    if len(mixed) != 1 or not rest or rest.blocks or np.ndim(rest.l1) or np.ndim(rest.l2):
+        return None
+    (term,) = mixed
     if term.atom != Absolute() or term.map.rows != p - 1 or term.map.offset.any():
         return None
     matrix = sparse.csr_array(term.map.widened(p).matrix)
@@ -48,11 +60,14 @@ def fused_prox(term: Term, p: int) -> Callable[[Array, float], Array] | None:
     banded = matrix.count_nonzero() == 2 * (p - 1) and np.all(matrix.diagonal() == -right)
     if not (banded and sizes[0] and np.all(sizes == sizes[0])):
         return None
-    return lambda v, t: _fused(v, t * sizes[0])
+    return lambda v, t: rest.prox(_fused(v, t * sizes[0]), t)
 
 
 def _fused(v: Array, t: float) -> Array:
-    """Follows t up from 0. Neighbouring runs fuse when they meet, and never part again."""
+    """Follows t up from 0. Neighbouring runs fuse when they meet, and never part again.
+
+    Hoefling (2010), "A path algorithm for the fused lasso signal approximator".
+    """
     sums, lengths = np.array(v, dtype=float), np.ones(len(v))
     rises = np.sign(np.diff(sums))
     fused = rises == 0
