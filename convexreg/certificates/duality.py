@@ -16,9 +16,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from convexreg.composite import Composite, PrimalDual, domain, hessian
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.newton import Newton, Position
 from convexreg.composite.scales import Scales
-from convexreg.composite.smoothed import Smoothed
 from convexreg.core.arrays import EPS, Array
 
 # From a good dual point it takes two or three.
@@ -64,9 +64,9 @@ def fenchel_bound(problem: Composite, point: PrimalDual) -> Bound:
     return Bound(objective, float(np.fmin(excess, np.inf)))
 
 
-def _smoothings(problem: Composite, point: PrimalDual, scales: Scales) -> Iterator[list[Smoothed]]:
+def _smoothings(problem: Composite, point: PrimalDual, scales: Scales) -> Iterator[list[Envelope]]:
     """At the natural steps t. Then at shorter ones, if some z is so large that a + tz loses a."""
-    yield (terms := [Smoothed(term, scales) for term in problem.terms])
+    yield (terms := [Envelope(term, scales) for term in problem.terms])
     swamping = [
         1.0 if each.atom.smooth else np.max(np.abs(each.steps * z) / scales.arguments(each.term))
         for each, z in zip(terms, point.duals, strict=True)
@@ -78,7 +78,7 @@ def _smoothings(problem: Composite, point: PrimalDual, scales: Scales) -> Iterat
 def _excess(
     problem: Composite,
     point: PrimalDual,
-    terms: Sequence[Smoothed],
+    terms: Sequence[Envelope],
     inside: Sequence[Array],
     size: float,
 ) -> float:

@@ -2,6 +2,8 @@
 
 Each such f is replaced by the largest of its tangents so far. That is a relaxation, so its lower
 bound holds for the problem too. Each round solves it, and adds the tangents at its solution.
+
+Kelley (1960), "The cutting-plane method for solving convex programs".
 """
 
 from __future__ import annotations

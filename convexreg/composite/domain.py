@@ -10,7 +10,7 @@ from convexreg.core.arrays import EPS, Array
 # A constraint may be missed by what this relative change of x would mend.
 FEASIBILITY = 1e-9
 # Or by so many roundings of its typical size, where x is 0.
-ROUNDINGS = 64
+ROUNDINGS_AT_ZERO = 64
 
 
 def arguments(problem: Composite, x: Array, scales: Scales) -> list[Array] | None:
@@ -21,7 +21,9 @@ def arguments(problem: Composite, x: Array, scales: Scales) -> list[Array] | Non
         if (outside := ~np.isfinite(term.atom.value(argument))).any():
             moved = term.atom.moved_inside(argument, scales.steps(term))
             nearest = np.where(outside[:, None], moved, argument)
-            allowed = FEASIBILITY * term.magnitudes(x) + ROUNDINGS * EPS * scales.arguments(term)
+            allowed = FEASIBILITY * term.magnitudes(x) + ROUNDINGS_AT_ZERO * EPS * scales.arguments(
+                term
+            )
             if not np.all(np.abs(nearest - argument) <= allowed):
                 return None
             argument = nearest

@@ -21,21 +21,21 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import Scalar
 from convexreg.atoms.square import Square
 from convexreg.composite import lagrangian
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.null_space import null_space, product
 from convexreg.composite.problem import Composite
 from convexreg.composite.scales import Scales
-from convexreg.composite.smoothed import Smoothed
 from convexreg.composite.tangent import slopes_beside
 from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_POINT
 
 # A dual point is drawn in by this share, so that a zero that is about to leave still counts as one.
-INWARD = 1e-8
+DUAL_MARGIN = 1e-8
 # A prox that is found by differences leaves about a tenth of this at a kink.
 FIXED = 1e-6
 # The rounding of an eigenvalue, relative to the largest in its block.
-FLAT = 1e-12
+ZERO_EIGENVALUE = 1e-12
 # Of an argument's typical size: how near it is to its kink after a polish, and at most without one.
 POLISHED, UNPOLISHED = 1e-14, 1e-6
 # The shares of a step at which to look for the first kinks that it crosses.
@@ -46,7 +46,7 @@ TIE = 1e-9  # how near its bound a subgradient's entry must be to count as on it
 NEAR = 100 * SAME_POINT
 
 
-class Loss(NamedTuple):
+class LossModel(NamedTuple):
     """What a face needs to know of the smooth loss, which sees the first entries of x, called w."""
 
     w: Array
@@ -70,13 +70,13 @@ class Face(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def face_at(terms: Sequence[Term], size: int, loss: Loss) -> Face | None:
+def face_at(terms: Sequence[Term], size: int, loss: LossModel) -> Face | None:
     """None if w is too far from a solution to tell."""
     entrywise = size == len(loss.w) and all(isinstance(term.atom, Scalar) for term in terms)
     return (entrywise and _from_arguments(terms, loss)) or _from_duals(terms, size, loss)
 
 
-def _from_arguments(terms: Sequence[Term], loss: Loss) -> Face | None:
+def _from_arguments(terms: Sequence[Term], loss: LossModel) -> Face | None:
     """Starts from the kinks that w is on, and adds those that the step runs into at once."""
     w, sizes = loss.w, 1 / np.sqrt(loss.metric)
     entries = _Entries(terms, w)
@@ -134,7 +134,7 @@ def _step(basis: Matrix, bends: Matrix, metric: Array, gradient: Array) -> Array
     return -basis @ np.atleast_1d(spsolve(sparse.csc_array(root.T @ root), gradient @ basis))
 
 
-def _from_duals(terms: Sequence[Term], size: int, loss: Loss) -> Face | None:
+def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | None:
     """By the derivative of each term's prox.
 
     An eigenvalue μ = 0 fixes its direction, and any other curves it by (1 − μ)/μt.
@@ -149,17 +149,21 @@ def _from_duals(terms: Sequence[Term], size: int, loss: Loss) -> Face | None:
     scales = Scales.of(problem)
     exact, fixed, bends = ([sparse.csr_array((0, size))] for _ in range(3))
     for term, z in zip(terms, point.duals[1:], strict=True):
-        smoothed = Smoothed(term, scales)
-        curvature = smoothed.curvature(smoothed.start(term.argument(point.x), (1 - INWARD) * z))
+        envelope = Envelope(term, scales)
+        curvature = envelope.curvature(
+            envelope.start(term.argument(point.x), (1 - DUAL_MARGIN) * z)
+        )
         values, directions = _eigenpairs(curvature)
-        lengths = np.sqrt(np.broadcast_to(smoothed.steps, term.shape)).reshape(-1, 1)
+        lengths = np.sqrt(np.broadcast_to(envelope.steps, term.shape)).reshape(-1, 1)
         matrix = sparse.csr_array(term.map.widened(size).matrix)
         rows = directions @ sparse.csr_array(matrix / lengths)
         if not term.atom.smooth:  # the values are 1 − μ
             held, alone = values >= 1 - FIXED, np.diff(directions.indptr) == 1
             exact.append(rows[held & alone])
             fixed.append(rows[held & ~alone])
-            values = np.where(held | (values < FLAT), 0, values / np.maximum(1 - values, FIXED))
+            values = np.where(
+                held | (values < ZERO_EIGENVALUE), 0, values / np.maximum(1 - values, FIXED)
+            )
         bends.append(rows[values > 0] * np.sqrt(values[values > 0, None]))
     own, usual = scales.variables[p:], scales.variables[:p]
     return Face(
@@ -183,7 +187,7 @@ def _eigenpairs(curvature: Curvature) -> tuple[Array, Matrix]:
         vectors = curvature.vectors[block][:, mixed[block]]
         matrix = np.diag(values[places]) + (vectors.T * curvature.strengths[block]) @ vectors
         found, basis = np.linalg.eigh(matrix)
-        values[places] = np.where(found > FLAT * found.max(), found, 0)
+        values[places] = np.where(found > ZERO_EIGENVALUE * found.max(), found, 0)
         rows.append(np.repeat(places, len(places)))
         columns.append(np.tile(places, len(places)))
         entries.append(basis.T.ravel())

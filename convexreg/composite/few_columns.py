@@ -1,8 +1,8 @@
-"""A start for a problem with many variables, of which kinks and bounds hold most at 0.
+"""A working set: a start for a problem with many variables, most of which are held at 0.
 
 It solves on a few columns, with the others at 0. The blocks that then see no variable are idle:
 their argument is fixed, and their dual point may be any subgradient there. A column stays out if
-some choice of those balances the pull on it, and otherwise it enters.
+some choice of those cancels the gradient in it, and otherwise it enters.
 
 Nothing rests on the result. The whole problem is still solved from it, and bounded.
 """
@@ -14,9 +14,9 @@ from dataclasses import replace
 import numpy as np
 
 from convexreg.composite import lagrangian
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
-from convexreg.composite.smoothed import Smoothed
 from convexreg.composite.term import AffineMap, Term
 from convexreg.core.arrays import Array
 
@@ -32,8 +32,8 @@ STEPS_IN_A_SOLVE = 150
 STIFFNESS = 1e6
 # Blocks that share no column with their like need one pass, and a chain of differences tens.
 BALANCING_PASSES = 100
-# Relative to the typical sizes: what counts as 0, and a pull that the last solve can deal with.
-NEGLIGIBLE, FAINT_PULL = 1e-10, 1e-7
+# Relative to the typical sizes: what counts as 0, and a gradient that the last solve can deal with.
+NEGLIGIBLE, FAINT_GRADIENT = 1e-10, 1e-7
 
 
 def iterates(problem: Composite, always: Array, near: PrimalDual | None) -> Iterator[PrimalDual]:
@@ -55,21 +55,21 @@ def _start(problem: Composite, always: Array, near: PrimalDual | None) -> Primal
     scales, zeros = Scales.of(problem), [np.zeros(term.shape) for term in problem.terms]
     point = near or PrimalDual(np.zeros(problem.size), zeros)
     chosen = _moved(point, scales)
-    wanting = _balanced(problem, scales, point, BALANCING_PASSES if near else 1)[1]
+    violators = _balanced(problem, scales, point, BALANCING_PASSES if near else 1)[1]
     for count in itertools.count():
-        far_off = len(wanting) > max(FIRST_SIZE, np.count_nonzero(point.x) / 2)
+        far_off = len(violators) > max(FIRST_SIZE, np.count_nonzero(point.x) / 2)
         if far_off and point.settled and count < PRUNINGS:
             chosen = _moved(point, scales)
-        entering = wanting[: max(FIRST_SIZE, GROWTH * int(np.count_nonzero(point.x)))]
+        entering = violators[: max(FIRST_SIZE, GROWTH * int(np.count_nonzero(point.x)))]
         chosen[entering] = chosen[always] = True
         if not 0 < chosen.sum() <= LARGEST_SHARE * problem.size:
             break
         latest = _solved(problem, chosen, point)
         if point.settled and not latest.settled:
             break
-        point, wanting = _balanced(problem, scales, latest, BALANCING_PASSES)
-        wanting = wanting[~chosen[wanting]]
-        if not len(wanting) or (point.settled and not point.x[entering].any()):
+        point, violators = _balanced(problem, scales, latest, BALANCING_PASSES)
+        violators = violators[~chosen[violators]]
+        if not len(violators) or (point.settled and not point.x[entering].any()):
             break
     return point if point.settled else None
 
@@ -108,39 +108,41 @@ def _solved(problem: Composite, chosen: Array, before: PrimalDual) -> PrimalDual
 def _balanced(
     problem: Composite, scales: Scales, point: PrimalDual, passes: int
 ) -> tuple[PrimalDual, Array]:
-    """With better dual points for the idle blocks, and the columns still pulled, hardest first."""
+    """With better dual points for the idle blocks, and the KKT violators, worst first."""
     moved = _moved(point, scales)
     duals, sizes = [z.copy() for z in point.duals], scales.variables * ~moved
-    pull, idle = np.zeros(problem.size), {}
+    gradient, idle = np.zeros(problem.size), {}
     for k, term in enumerate(problem.terms):
         blocks = ~_touching(term, moved)
         if k and blocks.any() and not term.atom.smooth:
             idle[k] = blocks, _Idle(term.only(blocks), duals[k][blocks], scales, sizes)
         elif blocks.any() and (term.atom.smooth or not point.iterations):
             offset = term.map.offset.reshape(term.shape)
-            duals[k][blocks] = Smoothed(term, scales).pair(offset).z[blocks]
-        pull += term.map.transposed_times(duals[k].ravel(), problem.size)
+            duals[k][blocks] = Envelope(term, scales).pair(offset).z[blocks]
+        gradient += term.map.transposed_times(duals[k].ravel(), problem.size)
     for count in range(passes):
-        coasted = pull + sum(each.coast(count / (count + 3)) for _, each in idle.values())
-        pull = coasted.copy()
+        extrapolated = gradient + sum(
+            each.extrapolate(count / (count + 3)) for _, each in idle.values()
+        )
+        gradient = extrapolated.copy()
         for _, each in idle.values():
-            pull += each.lean_against(pull)
-        if not np.abs((pull - coasted) * sizes).max() > NEGLIGIBLE * scales.objective:
+            gradient += each.descend(gradient)
+        if not np.abs((gradient - extrapolated) * sizes).max() > NEGLIGIBLE * scales.objective:
             break
     for k, (blocks, each) in idle.items():
         duals[k][blocks] = each.z
-    urge = np.abs(pull * sizes)
-    order = np.argsort(-urge, kind="stable")
-    return replace(point, duals=duals), order[urge[order] > FAINT_PULL * scales.objective]
+    violations = np.abs(gradient * sizes)
+    order = np.argsort(-violations, kind="stable")
+    return replace(point, duals=duals), order[violations[order] > FAINT_GRADIENT * scales.objective]
 
 
 class _Idle:
-    """Accelerated projected gradient steps on a term's dual point, to lower Σ(pullⱼ·sizeⱼ)²."""
+    """Accelerated projected gradient steps on a term's dual point, to lower Σ(gradientⱼ·sizeⱼ)²."""
 
     def __init__(self, term: Term, z: Array, scales: Scales, sizes: Array) -> None:
         self.map, self.squares, self.z = term.map, sizes**2, z
         self._before = z
-        self.term = Smoothed(term, scales).stiffened(STIFFNESS)
+        self.term = Envelope(term, scales).stiffened(STIFFNESS)
         offset = term.map.offset.reshape(term.shape)
         self.argument = term.atom.moved_inside(offset, self.term.steps)
         entries = term.map.magnitudes
@@ -148,14 +150,14 @@ class _Idle:
         curvatures = entries.times(crowding).reshape(term.shape).max(axis=1, keepdims=True)
         self.lengths = np.where(curvatures > 0, 1 / curvatures, 0.0)
 
-    def coast(self, momentum: float) -> Array:
-        """Goes on in the direction of the last step. Returns what that adds to the pull."""
+    def extrapolate(self, momentum: float) -> Array:
+        """Goes on in the direction of the last step. Returns what that adds to the gradient."""
         ahead, self._before = self.z + momentum * (self.z - self._before), self.z
         return self._move_to(ahead)
 
-    def lean_against(self, pull: Array) -> Array:
-        """One step. Returns what it adds to the pull."""
-        slope = self.map.times(self.squares * pull).reshape(self.z.shape)
+    def descend(self, gradient: Array) -> Array:
+        """One step. Returns what it adds to the gradient."""
+        slope = self.map.times(self.squares * gradient).reshape(self.z.shape)
         wanted = self.term.start(self.argument, self.z - self.lengths * slope)
         return self._move_to(self.term.pair(wanted).z)
 

@@ -12,7 +12,7 @@ from scipy import linalg, sparse
 
 from convexreg.atoms.curvature import Curvature
 from convexreg.composite import wide
-from convexreg.composite.smoothed import Smoothed
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.term import AffineMap
 from convexreg.composite.wide import Rows
 from convexreg.core.arrays import EPS, Array, Matrix, dense
@@ -45,7 +45,7 @@ def refusal(maps: Sequence[AffineMap], size: int) -> str | None:
 class Hessian:
     """Keeps what does not change from one Newton step to the next."""
 
-    def __init__(self, terms: Sequence[Smoothed], size: int) -> None:
+    def __init__(self, terms: Sequence[Envelope], size: int) -> None:
         self.size = size
         self.met_collinearity = False
         steps = [np.broadcast_to(each.natural_steps, each.term.shape).ravel() for each in terms]
@@ -62,7 +62,7 @@ class Hessian:
         self._factored: tuple[list, Callable[[Array], Array]] | None = None
 
     def solve(
-        self, terms: Sequence[Smoothed], points: Sequence[Array], g: Array, damping: float
+        self, terms: Sequence[Envelope], points: Sequence[Array], g: Array, damping: float
     ) -> Array:
         curvatures = [each.curvature(v) for each, v in zip(terms, points, strict=True)]
         if self._is_wide:
@@ -98,7 +98,7 @@ class Hessian:
         return self._metric_diagonal * move if self._is_wide else self._metric_matrix @ move
 
     def _wide_solver(
-        self, terms: Sequence[Smoothed], curvatures: Sequence[Curvature], damping: float
+        self, terms: Sequence[Envelope], curvatures: Sequence[Curvature], damping: float
     ) -> Callable[[Array], Array]:
         """The last one again, where the matrix has not changed."""
         made_of = [max(damping, wide.LEAST_DAMPING), *(each.stiffness for each in terms)]
@@ -116,7 +116,7 @@ class Hessian:
             gram[:columns, :columns] += dense(rows.gram())
         return gram
 
-    def _root(self, term: Smoothed, curvature: Curvature, damping: float) -> Array:
+    def _root(self, term: Envelope, curvature: Curvature, damping: float) -> Array:
         """R with RᵀR the term's share of the matrix."""
         matrix = dense(term.map.widened(self.size).matrix)
         matrix = matrix / np.sqrt(np.broadcast_to(term.steps, term.term.shape)).reshape(-1, 1)
@@ -165,7 +165,7 @@ class _Pairs:
         np.add.at(total.reshape(-1), self.places, self.products * weights[self.rows])
 
 
-def _rows(term: Smoothed, curvature: Curvature) -> list[Rows]:
+def _rows(term: Envelope, curvature: Curvature) -> list[Rows]:
     """AᵀCA as weighted rows: those of A for the diagonal of C, and qᵀA for each of its vectors."""
     matrix, (blocks, width) = term.map.quickest, term.term.shape
     weights = (curvature.diagonal / term.steps).ravel()

@@ -4,6 +4,10 @@ Each round minimizes Σ envelopeₖ(Aₖx + dₖ + tₖzₖ) over x by Newton's 
 envelopes' gradients as the next dual point z. Shorter steps t make the rounds converge faster and
 each round harder, so t starts at its natural size and shrinks. The prox of each term is used as it
 is, so zeros and active constraints come out exact.
+
+Rockafellar (1976), "Augmented Lagrangians and applications of the proximal point algorithm in
+convex programming". The Newton steps are semismooth, as in Li, Sun and Toh (2018), "A highly
+efficient semismooth Newton augmented Lagrangian method for solving Lasso problems".
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,10 +15,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from convexreg.composite import domain, hessian
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.newton import Newton, Position
 from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
-from convexreg.composite.smoothed import Smoothed
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.errors import NotApplicableError
 
@@ -55,7 +59,7 @@ def iterates(
         before, previous = rounds.newton.steps, distance
         with np.errstate(all="ignore"):
             finished = rounds.advance(min(STEPS_IN_A_ROUND, limit - before))
-            distance, x = rounds.distance(), rounds.pinned()
+            distance, x = rounds.distance(), rounds.snapped()
         if rounds.newton.steps < limit and rounds.rescale():
             yield PrimalDual(x, rounds.duals, rounds.newton.steps)
             distance, stalls = np.inf, 0
@@ -87,7 +91,7 @@ class _Rounds:
 
     def _scale_by(self, scales: Scales, steps: int = 0) -> None:
         self.scales, self.stiffness = scales, 1.0
-        self.terms = [Smoothed(term, scales) for term in self.problem.terms]
+        self.terms = [Envelope(term, scales) for term in self.problem.terms]
         self.newton = Newton(self.terms, self.problem.size)
         self.newton.steps = steps
 
@@ -143,7 +147,7 @@ class _Rounds:
                 distances.append(np.max(np.abs(a - u) / made_of))
         return float(np.max(distances))
 
-    def pinned(self) -> Array:
+    def snapped(self) -> Array:
         """x, with each variable that a prox has put at a kink or on a bound set exactly there."""
         x = self.x.copy()
         for each, (u, z) in zip(self.terms, self.pairs, strict=True):
@@ -162,7 +166,7 @@ class _Rounds:
         ]
         return INEXACTNESS * sum(moves)
 
-    def _advanced(self, term: Smoothed, argument: Array, delta: Array) -> Array:
+    def _advanced(self, term: Envelope, argument: Array, delta: Array) -> Array:
         """Ax + d by adding Aδ, which brings no new rounding; afresh where that has drifted."""
         added = argument + term.map.times(delta).reshape(argument.shape)
         fresh = term.term.argument(self.x)

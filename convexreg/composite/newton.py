@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from convexreg.atoms.roots import scalar_root
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.hessian import Hessian
-from convexreg.composite.smoothed import Smoothed
 from convexreg.core.arrays import Array
 
 # Σ Aₖᵀzₖ counts as 0 within this many roundings of its summands.
@@ -30,18 +30,18 @@ class Position:
     """The point vₖ of each term, and what follows from it."""
 
     def __init__(
-        self, terms: Sequence[Smoothed], points: Sequence[Array], size: int, exact: bool = False
+        self, terms: Sequence[Envelope], points: Sequence[Array], size: int, exact: bool = False
     ) -> None:
         self.terms, self.points, self.size, self.exact = terms, points, size, exact
         self.pairs = [each.pair(v) for each, v in zip(terms, points, strict=True)]
 
     @functools.cached_property
     def gradient(self) -> Array:
-        pulls = (
+        summands = (
             each.map.transposed_times(z.ravel(), self.size, self.exact)
             for each, (_, z) in zip(self.terms, self.pairs, strict=True)
         )
-        return sum(pulls, np.zeros(self.size))
+        return sum(summands, np.zeros(self.size))
 
     @functools.cached_property
     def is_balanced(self) -> bool:
@@ -63,7 +63,7 @@ class Position:
 
 
 class Newton:
-    def __init__(self, terms: Sequence[Smoothed], size: int) -> None:
+    def __init__(self, terms: Sequence[Envelope], size: int) -> None:
         self.hessian = Hessian(terms, size)
         self.damping, self.steps = FIRST_DAMPING, 0
 
@@ -95,7 +95,7 @@ class Newton:
         return at, travelled, False
 
     def _adapt_damping(
-        self, terms: Sequence[Smoothed], moves: Sequence[Array], promised: float, length: float
+        self, terms: Sequence[Envelope], moves: Sequence[Array], promised: float, length: float
     ) -> None:
         """Less where it alone held the step back, and more where the step went much too far."""
         pairs = zip(terms, moves, strict=True)

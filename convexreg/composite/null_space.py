@@ -12,7 +12,7 @@ from convexreg.core.arrays import Array, Matrix
 from convexreg.core.errors import NotApplicableError
 
 CANCELLED = 1e-9  # an entry that is this share of what it was summed from is the rounding of 0
-DEPENDENT = 1e-11  # a singular value, of rows and columns of size 1
+ZERO_SINGULAR_VALUE = 1e-11  # a singular value, of rows and columns of size 1
 MAX_MIXED = 4000  # directions that are tied together: an SVD of this side takes about a minute
 
 
@@ -53,8 +53,8 @@ def _by_svd(rows: Matrix) -> Matrix:
     matrix /= np.abs(matrix).max(axis=1, keepdims=True)
     matrix /= (sizes := np.abs(matrix).max(axis=0))
     _, values, right = np.linalg.svd(triangle(matrix))
-    null = right[np.count_nonzero(values > DEPENDENT * values[0]) :].T
-    null = sparse.csr_array(null * (np.abs(null) > DEPENDENT) / sizes[:, None])
+    null = right[np.count_nonzero(values > ZERO_SINGULAR_VALUE * values[0]) :].T
+    null = sparse.csr_array(null * (np.abs(null) > ZERO_SINGULAR_VALUE) / sizes[:, None])
     axes = sparse.eye_array(rows.shape[1], format="csc")
     unused = np.delete(np.arange(rows.shape[1]), used)
     return sparse.hstack([axes[:, unused], axes[:, used] @ null], "csr")

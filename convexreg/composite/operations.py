@@ -22,7 +22,7 @@ from convexreg.core.errors import ConvergenceError
 # Drawn in by this share it is inside, and the value moves by no more than that share of zᵀw.
 INWARD = 1e-12
 # A prox is v less a slope. What is left of an entry at this share of it is the rounding of a 0.
-CANCELLED = 4 * EPS
+PROX_ROUND_OFF = 4 * EPS
 # At so many times its typical size, a variable has left the slopes few digits.
 FAR = 1e9
 
@@ -72,7 +72,7 @@ def prox(penalty: Composite, v: Array, t: Any) -> Array:
     found = minimize(Composite(terms, penalty.size))
     _require_settled(found, "prox")
     w = found.x[: len(v)]
-    return np.where(np.abs(w) <= CANCELLED * np.abs(v), 0.0, w)
+    return np.where(np.abs(w) <= PROX_ROUND_OFF * np.abs(v), 0.0, w)
 
 
 def conjugate(penalty: Composite, z: Array) -> float:

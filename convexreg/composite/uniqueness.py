@@ -8,10 +8,10 @@ import numpy as np
 from scipy import linalg
 
 from convexreg.composite import domain
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.hessian import DEPENDENT, MAX_QR_ENTRIES, Hessian
 from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
-from convexreg.composite.smoothed import Smoothed
 from convexreg.core.arrays import Array, dense
 
 # A kink whose dual point is this near the end of its range lets go, on one side.
@@ -33,7 +33,7 @@ def is_unique(problem: Composite, point: PrimalDual, watched: int) -> bool | Non
     if not np.all(np.asarray(seen)[:watched]):  # as an unpenalized constant column is, once centred
         return False
     scales = Scales.of(problem).reaching(point.x)
-    terms = [Smoothed(term, scales) for term in problem.terms]
+    terms = [Envelope(term, scales) for term in problem.terms]
     pairs = zip(terms, point.duals, strict=True)
     points = [each.start(each.term.argument(point.x), (1 + WEAKLY_HELD) * z) for each, z in pairs]
     nudges = [_nudge(*each, scales) for each in zip(terms, points, point.duals, strict=True)]
@@ -45,7 +45,7 @@ def is_unique(problem: Composite, point: PrimalDual, watched: int) -> bool | Non
     return _every_move_is_seen(terms, problem.size, watched) if hessian.met_collinearity else True
 
 
-def _every_move_is_seen(terms: list[Smoothed], size: int, watched: int) -> bool | None:
+def _every_move_is_seen(terms: list[Envelope], size: int, watched: int) -> bool | None:
     """The Newton system is blind to a move that changes no term's argument, as between copies."""
     if size * sum(each.map.rows for each in terms) > MAX_QR_ENTRIES:
         return None
@@ -58,7 +58,7 @@ def _every_move_is_seen(terms: list[Smoothed], size: int, watched: int) -> bool 
     return bool(np.abs(unseen[:watched]).max(initial=0) < LEFT_OVER)
 
 
-def _nudge(term: Smoothed, v: Array, z: Array, scales: Scales) -> Array:
+def _nudge(term: Envelope, v: Array, z: Array, scales: Scales) -> Array:
     """A term that curves but has no slope may be at the edge of a stretch where it is flat."""
     if term.atom.quadratic:
         return np.zeros(v.shape)
@@ -71,7 +71,7 @@ def _judged(
     point: PrimalDual,
     watched: int,
     scales: Scales,
-    terms: list[Smoothed],
+    terms: list[Envelope],
     points: list[Array],
     hessian: Hessian,
 ) -> bool | None:

@@ -1,6 +1,7 @@
 """The Newton system for many variables:  (S + UᵀCU)δ = g,  with S sparse and U of few rows.
 
 Woodbury's identity solves it roughly, and conjugate gradients restore the digits that it loses.
+Hager (1989), "Updating the inverse of a matrix".
 """
 
 from __future__ import annotations

@@ -12,8 +12,8 @@ import numpy as np
 from convexreg.conic import solvers
 from convexreg.conic.dual_bound import lower_bound
 from convexreg.conic.polish import Polished, polish
-from convexreg.conic.program import Point, Program
-from convexreg.conic.scaling import Lookout, Reach, Scaled, equilibrate
+from convexreg.conic.program import ConePoint, ConeProgram
+from convexreg.conic.scaling import Equilibrated, RangeCheck, Reach, equilibrate
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
 from convexreg.cvx.conic_form import ConicForm
@@ -52,12 +52,12 @@ class Compiled:
         with quietly():
             self._form = ConicForm(self.problem)
             self._layout = self._form.first_column
-            program = self._program = Program.of(self._form.data)
+            program = self._program = ConeProgram.of(self._form.data)
             if reason := solvers.refusal(solver, program):
                 raise NotApplicableError(reason)
             scaled = equilibrate(program)
         first = self._layout.get(self.reach.variable.id) if self.reach else None
-        lookout = Lookout(self.reach, first) if self.reach and first is not None else None
+        check = RangeCheck(self.reach, first) if self.reach and first is not None else None
         self.statuses, hints, widened = [], set(), False
         for effort in efforts:
             with quietly():
@@ -72,12 +72,12 @@ class Compiled:
             with quietly():
                 polished = polish(scaled.program, answer.point)
             for face in [polished, None] if polished else [None]:
-                prove = self._load(scaled, face.point if face else answer.point, lookout)
+                prove = self._load(scaled, face.point if face else answer.point, check)
                 yield Attempt(solver, answer.iterations, face, prove)
             with quietly():
                 point = polished.point if polished else answer.point
-                if lookout and not widened and lookout.sees_further(scaled, point):
-                    scaled, widened = lookout.widened(scaled), True
+                if check and not widened and check.is_too_narrow(scaled, point):
+                    scaled, widened = check.widened(scaled), True
                 else:
                     scaled = scaled.around(point)
 
@@ -100,17 +100,19 @@ class Compiled:
             return False
         return None if attempt.polished.on_flat_face else True
 
-    def _load(self, scaled: Scaled, point: Point, lookout: Lookout | None) -> Callable[[], float]:
+    def _load(
+        self, scaled: Equilibrated, point: ConePoint, check: RangeCheck | None
+    ) -> Callable[[], float]:
         """Hands the point back to CVXPY. The bound that it proves is left until it is asked for."""
         with quietly():
             constant = self._form.load(*scaled.unscale(point), 0.0)
         sign = -1 if isinstance(self.problem.objective, cp.Maximize) else 1
-        return lambda: constant + sign * _bound(scaled, point, lookout)
+        return lambda: constant + sign * _bound(scaled, point, check)
 
 
-def _bound(scaled: Scaled, point: Point, lookout: Lookout | None) -> float:
-    reach = lookout.in_units_of(scaled) if lookout else np.zeros(len(point.x))
-    negligible = _NEGLIGIBLE * lookout.worth * scaled.objective if lookout else 0.0
+def _bound(scaled: Equilibrated, point: ConePoint, check: RangeCheck | None) -> float:
+    reach = check.in_units_of(scaled) if check else np.zeros(len(point.x))
+    negligible = _NEGLIGIBLE * check.worth * scaled.objective if check else 0.0
     return lower_bound(scaled.program, point, reach, negligible) / scaled.objective
 
 

@@ -6,7 +6,7 @@ Px + Aᵀz + c is zero. A solver leaves that residual small but not zero, and ev
 entry of the residual is no more than the rounding of its own terms. The bound is then exact for a
 program whose entries are within rounding of the given ones. Where that fails there is no bound.
 
-Rounding itself can matter. Under a price of 1e18 the multipliers are so large that the whole pull
+Rounding itself can matter. At λ = 1e18 the multipliers are so large that the whole gradient
 of the loss is lost in their last digit. So the bound also pays for what rounding could be worth if
 the variables went as far as they plausibly can, unless a small correction would cancel it.
 """
@@ -17,7 +17,7 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.conic.factorization import Damped, factorizations
-from convexreg.conic.program import Cones, Point, Program, unpacking
+from convexreg.conic.program import ConePoint, ConeProgram, Cones, unpacking
 from convexreg.core.arrays import EPS, Array, Matrix
 
 # Entries that should be 0 come back as noise: at rounding level if polished, else much larger.
@@ -30,7 +30,7 @@ _MARGIN = 10  # on what rounding could be worth far off, since the reach is only
 _Entries = tuple[Array | int, Array | int, Array | float]  # rows, columns and values, broadcast
 
 
-def lower_bound(program: Program, point: Point, reach: Array, negligible: float) -> float:
+def lower_bound(program: ConeProgram, point: ConePoint, reach: Array, negligible: float) -> float:
     """The bound, or −∞. `reach` says how large each variable could be, and is 0 if unknown."""
     balance = _Balance(program)
     found = balance.near(point)
@@ -47,13 +47,13 @@ def lower_bound(program: Program, point: Point, reach: Array, negligible: float)
 class _Balance:
     """Searches near a point for one whose dual residual is only rounding."""
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ConeProgram) -> None:
         self.program, self.A_sizes, self.P_sizes = program, abs(program.A), abs(program.P)
         # The errors of a long sum mostly cancel, and a laxer limit would hide more of the data.
         term_counts = np.diff(program.A.indptr) + np.diff(program.P.indptr)
         self.rounding = 4 * EPS * (1 + _SHORT_SUMS / np.sqrt(np.maximum(term_counts, 1)))
 
-    def near(self, point: Point) -> Point | None:
+    def near(self, point: ConePoint) -> ConePoint | None:
         starts = list(self._starts(point))
         for start in starts:
             if self._excess(start) <= 1:
@@ -67,7 +67,7 @@ class _Balance:
                     break
         return None
 
-    def uncorrectable(self, point: Point, sizes: Array) -> Array:
+    def uncorrectable(self, point: ConePoint, sizes: Array) -> Array:
         """What a slight correction leaves of the worst residual of these sizes.
 
         What is left of a random residual points to where no correction helps, and the second
@@ -84,33 +84,33 @@ class _Balance:
             shares = np.sign(left)
         return np.abs(left) * terms
 
-    def _starts(self, point: Point) -> Iterator[Point]:
+    def _starts(self, point: ConePoint) -> Iterator[ConePoint]:
         counts = set()
         for level in _NOISE_LEVELS:
             x, z = (np.where(abs(v) > level * abs(v).max(initial=0), v, 0.0) for v in point)
             if (count := np.count_nonzero(x) + np.count_nonzero(z)) not in counts:
                 counts.add(count)
-                yield Point(x, self.program.cones.into_dual(z))
+                yield ConePoint(x, self.program.cones.into_dual(z))
 
-    def _terms(self, point: Point) -> Array:
+    def _terms(self, point: ConePoint) -> Array:
         """For each entry of the residual, the summed sizes of its terms."""
         sizes = self.P_sizes @ np.abs(point.x) + self.A_sizes.T @ np.abs(point.z)
         return sizes + np.abs(self.program.c)
 
-    def _excess(self, point: Point) -> float:
+    def _excess(self, point: ConePoint) -> float:
         """The worst entry of the residual, as a multiple of its rounding."""
         allowed = np.maximum(self.rounding * self._terms(point), np.finfo(float).tiny)
         return float(np.max(np.abs(self.program.residual(point)) / allowed, initial=0))
 
-    def _corrected(self, point: Point) -> Point:
+    def _corrected(self, point: ConePoint) -> ConePoint:
         """The least relative change of the point that cancels its residual."""
         effects, terms, x_moves, z_moves = self._moves(point)
         amounts = _least_norm(effects, -self.program.residual(point) / terms)
         x = _moved(point.x, x_moves @ amounts[: len(point.x)])
         z = _moved(point.z, z_moves @ amounts[len(point.x) :])
-        return Point(x, self.program.cones.into_dual(np.nan_to_num(z)))
+        return ConePoint(x, self.program.cones.into_dual(np.nan_to_num(z)))
 
-    def _moves(self, point: Point) -> tuple[Matrix, Array, Matrix, Matrix]:
+    def _moves(self, point: ConePoint) -> tuple[Matrix, Array, Matrix, Matrix]:
         """Each move's effect on the residual as a share of its terms; those terms; the moves."""
         program, terms = self.program, self._terms(point)
         terms[terms == 0] = terms[terms > 0].min(initial=1)

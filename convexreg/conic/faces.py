@@ -39,14 +39,14 @@ class LocalModel:
 
 
 @dataclass(frozen=True)
-class Face:
+class ActiveSet:
     cones: Cones
     active: Array  # of the inequalities
     second_order: Array  # FREE, SIDE or TIP for each cone
     triple: Array  # likewise, for the exponential cones and then the power cones
 
     @classmethod
-    def near(cls, cones: Cones, s: Array, z: Array) -> Face:
+    def near(cls, cones: Cones, s: Array, z: Array) -> ActiveSet:
         """Of each complementary pair, the larger is taken to be the one that is not zero."""
         states = []
         for rows in cones.second_order:
@@ -63,7 +63,7 @@ class Face:
     def curved(self) -> bool:
         return bool((self.second_order == SIDE).any() or (self.triple == SIDE).any())
 
-    def same_as(self, other: Face) -> bool:
+    def same_as(self, other: ActiveSet) -> bool:
         return self.key() == other.key()
 
     def key(self) -> bytes:
@@ -89,8 +89,8 @@ class Face:
             _model_triples(model, rows, *_power_side(s[rows].T, z[rows].T, cones.alpha[on_power]))
         return model
 
-    def corrected(self, s: Array, z: Array, s_size: Array, z_size: Array, most: int) -> Face:
-        """Holds what is breached and frees what pulls the wrong way; `most` limits inequalities."""
+    def corrected(self, s: Array, z: Array, s_size: Array, z_size: Array, most: int) -> ActiveSet:
+        """Holds what is breached and frees what has the wrong sign; `most` limits inequalities."""
         cones, lines = self.cones, self.cones.inequalities
         breach = -np.where(self.active, z[lines] / z_size[lines], s[lines] / s_size[lines])
         worst = np.argsort(-breach, kind="stable")[:most]
@@ -108,9 +108,11 @@ class Face:
         if len(triples):
             s_slip = _SLIP * s_size[triples].max(axis=1)
             triple[(self.triple == FREE) & (_depth(cones, s) < -s_slip)] = SIDE
-            pull = z[np.r_[cones.exponential[:, 2], cones.power[:, 0]]]
-            triple[(self.triple == SIDE) & (pull < -_SLIP * z_size[triples].max(axis=1))] = FREE
-        return Face(cones, active, second_order, triple)
+            multiplier = z[np.r_[cones.exponential[:, 2], cones.power[:, 0]]]
+            triple[(self.triple == SIDE) & (multiplier < -_SLIP * z_size[triples].max(axis=1))] = (
+                FREE
+            )
+        return ActiveSet(cones, active, second_order, triple)
 
 
 def _spectrum(v: Array) -> tuple[float, float]:
@@ -149,10 +151,10 @@ def _exponential_side(s: Array, z: Array) -> tuple[Array, Array, Array]:
 
 def _power_side(s: Array, z: Array, alpha: Array) -> tuple[Array, Array, Array]:
     """The side of x^α y^(1−α) ≥ |z| is spanned by the rays (|ρ|^q, 1, ρ), with q = 1/α."""
-    q, pull = 1 / alpha, z[0].clip(TINY)
+    q, multiplier = 1 / alpha, z[0].clip(TINY)
     # At a solution s gives ρ and z gives the slope there. The ρ that matches their sum follows
     # s where the side is flat and z where it is sharp.
-    both = s[2] / s[1].clip(TINY) - z[2] / pull
+    both = s[2] / s[1].clip(TINY) - z[2] / multiplier
     target = np.log(np.abs(both).clip(TINY, 1e300))
     log_rho = np.minimum(target, (target - np.log(q)) / (q - 1))
     for _ in range(60):
@@ -163,7 +165,7 @@ def _power_side(s: Array, z: Array, alpha: Array) -> tuple[Array, Array, Array]:
             break
     rho, slope = np.sign(both) * np.exp(log_rho), np.sign(both) * q * np.exp((q - 1) * log_rho)
     one = np.ones(len(rho))
-    ratio = s[1].clip(0) * np.abs(rho) ** (2 - q) / (pull * q * (q - 1))
+    ratio = s[1].clip(0) * np.abs(rho) ** (2 - q) / (multiplier * q * (q - 1))
     return np.array([np.abs(rho) ** q, one, rho]), np.array([slope, 0 * one, one]), ratio
 
 

@@ -1,4 +1,8 @@
-"""Takes a solver's point to full precision: finds the active set and solves on it by Newton."""
+"""Takes a solver's point to full precision: finds the active set and solves on it by Newton.
+
+As in Stellato et al. (2020), "OSQP: an operator splitting solver for quadratic programs", and here
+on curved cones too.
+"""
 
 from __future__ import annotations
 
@@ -8,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from convexreg.conic.faces import Face, LocalModel
+from convexreg.conic.faces import ActiveSet, LocalModel
 from convexreg.conic.factorization import Damped, factorizations
-from convexreg.conic.program import Point, Program
+from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.core.arrays import EPS, TINY, Array, Matrix
 
 _SOLVED = 1e-11
@@ -26,7 +30,7 @@ _STALLED = 1e-7  # a step that has stopped shrinking below this is rounding, mag
 
 @dataclass(frozen=True)
 class Polished:
-    point: Point
+    point: ConePoint
     _system: _System
     on_flat_face: bool  # of an exponential cone, which leaves more room than `_system` knows of
 
@@ -47,7 +51,7 @@ class Polished:
 class _System:
     """The optimality conditions on one face, in the unknowns (x, τ, held z)."""
 
-    def __init__(self, program: Program, A: Matrix, model: LocalModel) -> None:
+    def __init__(self, program: ConeProgram, A: Matrix, model: LocalModel) -> None:
         self.n, self.held = len(program.c), model.held
         self.first_z = self.n + model.ray_count
         self.matrix = self._assemble(program, A, model)
@@ -58,7 +62,7 @@ class _System:
         self.damped = Damped(lambda right: np.full(size, np.nan), 0.0)
         self.sharpen()
 
-    def _assemble(self, program: Program, A: Matrix, model: LocalModel) -> Matrix:
+    def _assemble(self, program: ConeProgram, A: Matrix, model: LocalModel) -> Matrix:
         """A call of its own, so that the lists of entries are freed before the factorization."""
         place = self.first_z + np.cumsum(model.held) - 1
         kept, P = model.held[A.row], program.P.tocoo()
@@ -75,7 +79,7 @@ class _System:
         self.damped, before = next(self._factorizations, self.damped), self.damped
         return self.damped is not before
 
-    def refine(self, point: Point, s: Array) -> tuple[Point, bool]:
+    def refine(self, point: ConePoint, s: Array) -> tuple[ConePoint, bool]:
         """The solution nearest to `point`, and whether there is one."""
         unknowns = np.r_[point.x, np.zeros(self.first_z - self.n), point.z[self.held]]
         for rows, index, values in self.rays:
@@ -99,21 +103,23 @@ class _System:
         lost = np.abs(x).max() > 1e4 * (np.abs(point.x).max() + 1)
         if (crawling or not solved) and not lost and self.sharpen():
             return self.refine(point, s)
-        return Point(x, z), bool(solved)
+        return ConePoint(x, z), bool(solved)
 
 
-def polish(program: Program, start: Point) -> Polished | None:
+def polish(program: ConeProgram, start: ConePoint) -> Polished | None:
     """A point that meets the optimality conditions to rounding, or None."""
     if program.cones.semidefinite or program.cones.general_power:
         return None
     cones, s = program.cones, program.b - program.A @ start.x
     z = start.z.copy()
     z[cones.inequalities] *= _balance(s[cones.inequalities], z[cones.inequalities])
-    first = Face.near(cones, s, z)
+    first = ActiveSet.near(cones, s, z)
     if polished := _search_faces(program, first, start):
         return polished
     # Constraints can bind with multipliers that are all small, as under a tiny budget.
-    second = Face.near(cones, s, start.z / (np.abs(start.z[cones.zero :]).max(initial=0) or 1.0))
+    second = ActiveSet.near(
+        cones, s, start.z / (np.abs(start.z[cones.zero :]).max(initial=0) or 1.0)
+    )
     return None if second.same_as(first) else _search_faces(program, second, start)
 
 
@@ -128,7 +134,7 @@ def _balance(s: Array, z: Array) -> float:
     return float(np.clip(np.median(s[~held]) / np.median(z[held]), 1e-6, 1.0))
 
 
-def _search_faces(program: Program, face: Face, start: Point) -> Polished | None:
+def _search_faces(program: ConeProgram, face: ActiveSet, start: ConePoint) -> Polished | None:
     A, sizes = program.A.tocoo(), abs(program.A)
     seen: set[bytes] = set()
     most = program.cones.nonneg
@@ -139,14 +145,16 @@ def _search_faces(program: Program, face: Face, start: Point) -> Polished | None
             return None
         x_size = np.abs(point.x) + _SMALL_SHARE * np.abs(start.x).max()
         s_size = sizes @ x_size + np.abs(program.b) + TINY
-        pulls = sizes.T @ np.abs(point.z) + np.abs(program.P @ point.x) + np.abs(program.c)
-        z_size = 1 / (sizes @ (1 / (pulls + _SMALL_SHARE * EPS * pulls.max() + TINY)) + TINY)
+        dual_terms = sizes.T @ np.abs(point.z) + np.abs(program.P @ point.x) + np.abs(program.c)
+        z_size = 1 / (
+            sizes @ (1 / (dual_terms + _SMALL_SHARE * EPS * dual_terms.max() + TINY)) + TINY
+        )
         following = face.corrected(program.b - program.A @ point.x, point.z, s_size, z_size, most)
         if following.same_as(face):
             x = _without_noise(point.x)
             middles = program.cones.exponential[:, 1]
             flat = np.any((program.b - program.A @ x)[middles] <= _SOLVED * s_size[middles])
-            return Polished(Point(x, point.z), system, bool(flat)) if solved else None
+            return Polished(ConePoint(x, point.z), system, bool(flat)) if solved else None
         if next(steps, None) is None:
             return None
         if following.key() in seen:  # changing everything at once can cycle
@@ -161,8 +169,8 @@ def _search_faces(program: Program, face: Face, start: Point) -> Polished | None
 
 
 def _solve_on_face(
-    program: Program, A: Matrix, face: Face, point: Point, steps: Iterator[int]
-) -> tuple[Point, _System, bool]:
+    program: ConeProgram, A: Matrix, face: ActiveSet, point: ConePoint, steps: Iterator[int]
+) -> tuple[ConePoint, _System, bool]:
     """A flat face takes one linear solve, a curved one a few, which use up `steps`."""
     last = np.inf
     for count in range(25):

@@ -118,13 +118,13 @@ def _made_semidefinite(packed: Array) -> Array:
     return packed + max(-least, 0) * (unpack.T @ np.eye(size).ravel())
 
 
-class Point(NamedTuple):
+class ConePoint(NamedTuple):
     x: Array
     z: Array
 
 
 @dataclass(frozen=True)
-class Program:
+class ConeProgram:
     P: Matrix  # CSC, both triangles
     c: Array
     A: Matrix  # CSC
@@ -132,7 +132,7 @@ class Program:
     cones: Cones
 
     @classmethod
-    def of(cls, data: dict[str, Any]) -> Program:
+    def of(cls, data: dict[str, Any]) -> ConeProgram:
         """From the output of `Problem.get_problem_data` for Clarabel."""
         size = len(data["c"])
         P = sparse.csc_array(data.get("P", (size, size)), dtype=float, copy=True)
@@ -144,10 +144,10 @@ class Program:
     def objective(self, x: Array) -> float:
         return float(x @ (self.P @ x / 2 + self.c))
 
-    def residual(self, point: Point) -> Array:
+    def residual(self, point: ConePoint) -> Array:
         """Px + Aᵀz + c, which is zero at the optimum."""
         return self.P @ point.x + self.A.T @ point.z + self.c
 
-    def imbalance(self, point: Point) -> Array:
+    def imbalance(self, point: ConePoint) -> Array:
         """The size of the residual, with what large multipliers could have rounded away."""
         return np.abs(self.residual(point)) + EPS * (abs(self.A).T @ np.abs(point.z))

@@ -3,7 +3,8 @@
 Scaling w alone would not do: CVXPY's auxiliary variables and a penalty's constants would stay in
 the user's units. So rows, columns and the objective get the scales that minimize the squared
 logarithms of all non-zero entries. A change of units shifts those logarithms, and the fit takes
-the shift out exactly.
+the shift out exactly. Curtis and Reid (1972), "On the automatic scaling of matrices for Gaussian
+elimination".
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ import qdldl
 from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
-from convexreg.conic.program import Point, Program
+from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.core.arrays import Array, Matrix
 
 _DENSE_UP_TO = 250
@@ -38,21 +39,21 @@ _WORTH_A_LOOK = 3e-6  # a slope gains about its square, so this share could be w
 
 
 @dataclass(frozen=True)
-class Scaled:
+class Equilibrated:
     """A scaled program, and the way back."""
 
-    program: Program
+    program: ConeProgram
     rows: Array
     columns: Array
     objective: float
     _frame: _Frame
 
-    def unscale(self, point: Point) -> Point:
+    def unscale(self, point: ConePoint) -> ConePoint:
         frame = self._frame
         z = frame.turn(self.rows * frame.turn(point.z)) / frame.turn_twice
-        return Point(self.columns * point.x, z / self.objective)
+        return ConePoint(self.columns * point.x, z / self.objective)
 
-    def around(self, point: Point) -> Scaled:
+    def around(self, point: ConePoint) -> Equilibrated:
         """Scaled afresh, so that what matters in a first solution is of size 1."""
         program, sizes = self.program, np.abs(point.x)
         gradient = abs(program.P) @ sizes + np.abs(program.c)
@@ -65,7 +66,7 @@ class Scaled:
         scales = np.r_[(self.columns * sizes)[solid], self.objective / max(worth, _LEAST_WORTH)]
         return _fit(self._frame, known, np.log(scales))
 
-    def with_units(self, columns: Array, units: Array, objective: float) -> Scaled:
+    def with_units(self, columns: Array, units: Array, objective: float) -> Equilibrated:
         """Scaled afresh, so that these values of some variables and of the objective are 1."""
         known = np.r_[columns, len(self.columns)]
         return _fit(
@@ -80,7 +81,7 @@ class _Frame:
     difference of the first two rows can scale apart, as long as their product keeps up with x².
     """
 
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ConeProgram) -> None:
         self.original, self.A, self.b = program, program.A, program.b
         self.heads = self._heads_to_turn(program)
         self.turn_twice = np.ones(len(program.b))
@@ -98,7 +99,7 @@ class _Frame:
         return self._turn @ rows if len(self.heads) else rows
 
     @staticmethod
-    def _heads_to_turn(program: Program) -> Array:
+    def _heads_to_turn(program: ConeProgram) -> Array:
         starts = [rows.start for rows in program.cones.second_order if rows.stop - rows.start > 2]
         heads = np.array(starts, dtype=int)
         if not starts:
@@ -123,24 +124,24 @@ class _Frame:
         entries = (np.r_[share, 1 - share], (np.tile(np.arange(m), 2), index))
         return sparse.csr_array(entries, shape=(m, len(free)))
 
-    def scale(self, rows: Array, columns: Array, objective: float) -> Scaled:
+    def scale(self, rows: Array, columns: Array, objective: float) -> Equilibrated:
         P, A = self.original.P.copy(), self.A.copy()
         P.data *= objective * columns[P.indices] * np.repeat(columns, np.diff(P.indptr))
         back = rows / self.turn_twice
         A.data *= back[A.indices] * np.repeat(columns, np.diff(A.indptr))
         c, b = objective * columns * self.original.c, self.turn(back * self.b)
         program = replace(self.original, P=P, c=c, A=sparse.csc_array(self.turn(A)), b=b)
-        return Scaled(program, rows, columns, objective, self)
+        return Equilibrated(program, rows, columns, objective, self)
 
 
-def equilibrate(program: Program, plain: bool = False) -> Scaled:
+def equilibrate(program: ConeProgram, plain: bool = False) -> Equilibrated:
     """`plain` treats small and large entries alike, as a second opinion after a failed solve."""
     return _fit(_Frame(program), np.zeros(0, dtype=int), np.zeros(0), plain)
 
 
 def _fit(
     frame: _Frame, known: Array, known_logs: Array, plain: bool = False, heed: float = 1
-) -> Scaled:
+) -> Equilibrated:
     """`known` lists columns, or one past the last for the objective, whose scales are given.
 
     `heed` weighs the entries of b and c, which hold the budget and the price.
@@ -196,7 +197,7 @@ def _fit(
     return frame.scale(scales[:m], scales[m:objective], float(scales[objective]))
 
 
-def _unseen_stops(program: Program, A: Matrix, logs: Array) -> Array:
+def _unseen_stops(program: ConeProgram, A: Matrix, logs: Array) -> Array:
     """Tiny entries of A that are not harmless, because nothing else stops their variable.
 
     Under a penalty weight of 1e40, |w| ≤ t could become |w| ≤ 1e-40·t, and t would seem free to
@@ -275,7 +276,7 @@ class Reach(NamedTuple):
     worth: float
 
 
-class Lookout:
+class RangeCheck:
     """A reach, placed in a compiled program whose variable starts at column `first`.
 
     A tiny budget or a huge λ scales w far down. If the penalty is flat in some direction, the
@@ -285,21 +286,21 @@ class Lookout:
     def __init__(self, reach: Reach, first: int) -> None:
         entries = np.flatnonzero(reach.sizes)
         self.columns, self.sizes, self.worth = first + entries, reach.sizes[entries], reach.worth
-        self._wide: Scaled | None = None
+        self._wide: Equilibrated | None = None
 
-    def widened(self, scaled: Scaled) -> Scaled:
+    def widened(self, scaled: Equilibrated) -> Equilibrated:
         """The program scaled so that the reach is 1."""
         if self._wide is None:
             self._wide = scaled.with_units(self.columns, self.sizes, self.worth)
         return self._wide
 
-    def in_units_of(self, scaled: Scaled) -> Array:
+    def in_units_of(self, scaled: Equilibrated) -> Array:
         """The reach of each of the scaled program's variables, or 0."""
         sizes = np.zeros(len(scaled.columns))
         sizes[self.columns] = self.sizes
         return sizes / scaled.columns
 
-    def sees_further(self, scaled: Scaled, point: Point) -> bool:
+    def is_too_narrow(self, scaled: Equilibrated, point: ConePoint) -> bool:
         """Whether the objective may still fall beyond what the scaling shows."""
         covered = FAR * scaled.columns * np.maximum(np.abs(point.x), 1)
         # Where only CVXPY's own variables are too small, the rows that tie them to w show it.
@@ -309,6 +310,6 @@ class Lookout:
             return False
         program, sizes = scaled.program, self.widened(scaled).columns.copy()
         sizes[self.columns], z = self.sizes, program.cones.into_dual(point.z)
-        slopes = program.imbalance(Point(point.x, z)) / scaled.columns
+        slopes = program.imbalance(ConePoint(point.x, z)) / scaled.columns
         share = (slopes * sizes)[sizes > covered].sum() / (scaled.objective * self.worth)
         return bool(share > _WORTH_A_LOOK)

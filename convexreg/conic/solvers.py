@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from convexreg.conic.program import Point, Program
+from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.core.arrays import Array
 from convexreg.cvx.conic_form import clarabel_cones
 
@@ -19,8 +19,8 @@ _FIRST_ORDER_ACCURACY = (1e-6, 1e-9, 1e-10, 1e-11)
 _CLARABEL_REGULARIZATION = {2: 1e-6, 3: 1e-11}  # the last tries go either side of its default
 
 
-class Answer(NamedTuple):
-    point: Point
+class SolverOutput(NamedTuple):
+    point: ConePoint
     iterations: int
     status: str
 
@@ -33,7 +33,7 @@ class Answer(NamedTuple):
         return "infeasible" if "infeasible" in status else None
 
 
-def _clarabel(program: Program, effort: int) -> Answer:
+def _clarabel(program: ConeProgram, effort: int) -> SolverOutput:
     import clarabel
 
     settings = clarabel.DefaultSettings()
@@ -47,10 +47,12 @@ def _clarabel(program: Program, effort: int) -> Answer:
         settings.static_regularization_constant = _CLARABEL_REGULARIZATION[effort]
     P, cones = sparse.triu(program.P, format="csc"), clarabel_cones(program.cones.dims)
     out = clarabel.DefaultSolver(P, program.c, program.A, program.b, cones, settings).solve()
-    return Answer(Point(np.array(out.x), np.array(out.z)), out.iterations, str(out.status))
+    return SolverOutput(
+        ConePoint(np.array(out.x), np.array(out.z)), out.iterations, str(out.status)
+    )
 
 
-def _osqp(program: Program, effort: int) -> Answer:
+def _osqp(program: ConeProgram, effort: int) -> SolverOutput:
     import osqp
 
     lower = np.where(np.arange(len(program.b)) < program.cones.zero, program.b, -np.inf)
@@ -68,11 +70,11 @@ def _osqp(program: Program, effort: int) -> Answer:
         polishing=False,
     )
     out = solver.solve(raise_error=False)
-    point = Point(np.array(out.x, dtype=float), np.array(out.y, dtype=float))
-    return Answer(point, out.info.iter, out.info.status)
+    point = ConePoint(np.array(out.x, dtype=float), np.array(out.y, dtype=float))
+    return SolverOutput(point, out.info.iter, out.info.status)
 
 
-def _scs(program: Program, effort: int) -> Answer:
+def _scs(program: ConeProgram, effort: int) -> SolverOutput:
     import scs
 
     dims, accuracy = program.cones.dims, _FIRST_ORDER_ACCURACY[effort]
@@ -94,11 +96,11 @@ def _scs(program: Program, effort: int) -> Answer:
         eps_rel=accuracy,
         max_iters=_first_order_limit(program),
     )
-    point = Point(out["x"], out["y"][np.argsort(order)])
-    return Answer(point, out["info"]["iter"], out["info"]["status"])
+    point = ConePoint(out["x"], out["y"][np.argsort(order)])
+    return SolverOutput(point, out["info"]["iter"], out["info"]["status"])
 
 
-def _ecos(program: Program, effort: int) -> Answer:
+def _ecos(program: ConeProgram, effort: int) -> SolverOutput:
     """ECOS has no quadratic objective, so ½xᵀPx ≤ t becomes one more second-order cone."""
     import ecos
 
@@ -127,7 +129,9 @@ def _ecos(program: Program, effort: int) -> Answer:
     )
     z = np.zeros(len(right))
     z[: cones.zero], z[order] = out["y"], out["z"]
-    return Answer(Point(out["x"][:n], z[:m]), out["info"]["iter"], out["info"]["infostring"])
+    return SolverOutput(
+        ConePoint(out["x"][:n], z[:m]), out["info"]["iter"], out["info"]["infostring"]
+    )
 
 
 def _square_root(P: Any) -> Any:
@@ -148,13 +152,13 @@ def _classic(matrix: Any) -> Any:
     return matrix
 
 
-def _first_order_limit(program: Program) -> int:
+def _first_order_limit(program: ConeProgram) -> int:
     """About equal work at any size, without a time limit that would make results vary."""
     return int(np.clip(3e8 / (program.A.nnz + program.P.nnz + 30 * len(program.b) + 1), 2e3, 5e4))
 
 
 class Solver(NamedTuple):
-    run: Callable[[Program, int], Answer]
+    run: Callable[[ConeProgram, int], SolverOutput]
     cones: frozenset[str]
 
 
@@ -174,7 +178,7 @@ def not_installed(name: str) -> str | None:
     return None
 
 
-def refusal(name: str, program: Program) -> str | None:
+def refusal(name: str, program: ConeProgram) -> str | None:
     """Why this solver cannot take this program, if it cannot."""
     missing = program.cones.kinds - SOLVERS[name].cones
     if program.cones.general_power and name != "clarabel":
@@ -187,7 +191,7 @@ def refusal(name: str, program: Program) -> str | None:
     return not_installed(name)
 
 
-def run(name: str, program: Program, effort: int) -> Answer:
+def run(name: str, program: ConeProgram, effort: int) -> SolverOutput:
     """One run. A solver that raises answers with NaN, and its error as the status.
 
     OSQP and SCS print a line on some failures. Hiding it would hide other threads' output too.
@@ -198,7 +202,9 @@ def run(name: str, program: Program, effort: int) -> Answer:
         raise
     except BaseException as error:  # a panic in Clarabel is no Exception
         nowhere: Array = np.full(len(program.c), np.nan)
-        return Answer(Point(nowhere, np.full(len(program.b), np.nan)), 0, f"raised {error!r}")
+        return SolverOutput(
+            ConePoint(nowhere, np.full(len(program.b), np.nan)), 0, f"raised {error!r}"
+        )
     if "interrupt" in answer.status.lower():  # the C solvers catch Ctrl-C for themselves
         raise KeyboardInterrupt
     return answer

@@ -15,7 +15,7 @@ from scipy import sparse
 
 from convexreg.atoms.interval import Interval
 from convexreg.composite import AffineMap, Term
-from convexreg.composite.face import Face, Loss, face_at
+from convexreg.composite.face import Face, LossModel, face_at
 from convexreg.core.arrays import EPS, Array, Matrix, dense
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
@@ -91,7 +91,7 @@ class _Faces:
             return np.nan
         f, parts = self.f, self._parts
         reach = max(np.sqrt(self.metric @ w**2), np.sqrt(2 * f.value(0 * w)))
-        loss = Loss(w, f.gradient(w) - 2 * f.l2 * w, self.metric, reach)
+        loss = LossModel(w, f.gradient(w) - 2 * f.l2 * w, self.metric, reach)
         if (face := face_at(terms, parts.size, loss)) is None:
             raise ConvergenceError(
                 "df (the degrees of freedom) depends on which terms of the penalty are exactly at "

@@ -1,7 +1,8 @@
 """A term made differentiable: its Moreau envelope  min over u of  c·f(u) + ‖u − v‖²/2t.
 
 The minimizer u and the gradient z = (v − u)/t always satisfy z ∈ c·∂f(u). A term that is smooth
-already is left as it is, so that u = v.
+already is left as it is, so that u = v. Moreau (1965), "Proximité et dualité dans un espace
+hilbertien".
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ class Pair(NamedTuple):
     z: Array
 
 
-class Smoothed:
+class Envelope:
     """`steps` is the natural t. The envelope takes t = steps/stiffness, and so nears the term."""
 
     def __init__(self, term: Term, scales: Scales) -> None:
@@ -37,7 +38,7 @@ class Smoothed:
         self.stiffness, self._weight = 1.0, term.weight[:, None]
         self.faint = FAINT * np.sqrt(scales.objective / self.steps)
 
-    def stiffened(self, stiffness: float) -> Smoothed:
+    def stiffened(self, stiffness: float) -> Envelope:
         other = copy.copy(self)
         if not self.atom.smooth:
             other.stiffness, other.steps = stiffness, self.natural_steps / stiffness
