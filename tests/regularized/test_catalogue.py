@@ -192,3 +192,31 @@ def test_a_zero_budget_leaves_the_null_space_of_an_expression(expression):
     fit = cr.solve(cr.Constrained(cr.Penalty(lambda w: expression(cp.diff(w))), 0), rows, target)
     slope, _ = np.polyfit(rows.sum(axis=1), target, 1)
     assert fit.coef == pytest.approx(np.full(4, slope), rel=1e-8)
+
+
+def test_a_weighted_sum_keeps_the_variables_of_each_penalty_apart():
+    def huber_through(name, knee):
+        def expression(w):
+            part = cp.Variable(w.size, name=name)
+            return 2 * knee * cp.norm1(part) + cp.sum_squares(w - part), []
+
+        return cr.Penalty(expression)
+
+    penalty = 2 * (huber_through("a", 0.5) + 3 * huber_through("c", 1.5))
+    v = np.array([0.2, -1.0, 4.0])
+    assert penalty.value(v) == pytest.approx(
+        2 * cp.sum(cp.huber(v, 0.5) + 3 * cp.huber(v, 1.5)).value
+    )
+    fit = cr.solve(
+        cr.Penalized(penalty, lam=0.01, intercept=False), np.eye(3), v, method="reference"
+    )
+    for name, knee in [("a", 0.5), ("c", 1.5)]:
+        beyond = fit.coef - fit.coef.clip(-knee, knee)
+        assert fit.variables[name] == pytest.approx(beyond, abs=1e-6)
+
+
+@pytest.mark.parametrize("operation", ["value", "subgradient", "conjugate"])
+def test_a_sum_with_a_part_that_cannot_be_read_names_that_part(operation):
+    penalty = penalties.L1() + 2 * cr.Penalty(cp.prod)
+    with pytest.raises(ValueError, match="Prod cannot be read"):
+        getattr(penalty, operation)([1.0, 2.0])
