@@ -53,7 +53,7 @@ class Unread(Atom):
     def __init__(self, atom: str, reason: str) -> None:
         self.atom, self.reason = atom, reason
 
-    def refuse(self, *arguments: Array) -> NoReturn:
+    def refuse(self, v: Array | None = None, t: Array | None = None) -> NoReturn:
         raise UnreadableError(self.atom, self.reason)
 
     value = subgradient = prox = refuse
