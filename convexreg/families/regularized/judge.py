@@ -180,7 +180,7 @@ class Judge:
 
     def variables(self, candidate: Candidate) -> dict[str, Array]:
         """The penalty's own variables, at their best for these coefficients."""
-        if self.numpy_side.explicit:
+        if not isinstance(self.penalty, ExpressionValue):
             return {}
         if candidate.auxiliary is None:
             return self.penalty.variables(candidate.coef)
