@@ -23,7 +23,7 @@ FAMILIES = {
     "local": "convexreg.families.local.family:LocalFamily",
     "residual": "convexreg.families.residual.family:ThirdFormFamily",
     "dantzig": "convexreg.families.residual.family:DantzigFamily",
-    "kernel_ridge": "convexreg.families.ridge.family:KernelRidgeFamily",
+    "kernel_ridge": "convexreg.families.margin.ridge:KernelRidgeFamily",
 }
 
 

@@ -14,8 +14,9 @@ from convexreg.core.results.equivalence import Equivalence
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.comparison import LocalExaminer
 from convexreg.families.local.family import LocalFamily
-from convexreg.families.margin.comparison import MarginExaminer
+from convexreg.families.margin.comparison import KernelRidgeExaminer, MarginExaminer
 from convexreg.families.margin.family import MarginFamily
+from convexreg.families.margin.ridge import KernelRidgeFamily
 from convexreg.families.nonconvex.comparison import FoldedExaminer, NonconvexExaminer
 from convexreg.families.nonconvex.family import NonconvexFamily
 from convexreg.families.nonconvex.folded import FoldedFamily
@@ -23,8 +24,6 @@ from convexreg.families.regularized.comparison import RegularizedExaminer
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.residual.comparison import ResidualExaminer, ThirdFormExaminer
 from convexreg.families.residual.family import DantzigFamily, ThirdFormFamily
-from convexreg.families.ridge.comparison import KernelRidgeExaminer
-from convexreg.families.ridge.family import KernelRidgeFamily
 from convexreg.solving.examiner import UNAIDED, Examiner
 from convexreg.solving.family import Family
 from convexreg.solving.method import CHAINS, Method

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -18,8 +19,9 @@ from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.comparison import Row
-from convexreg.core.results.equivalence import Equivalence
+from convexreg.core.results.equivalence import Equivalence, Interval
 from convexreg.core.results.solution import Solution
+from convexreg.core.tolerances import SAME_POINT
 from convexreg.cvx.silence import quietly
 from convexreg.formulations import Formulation
 
@@ -30,6 +32,16 @@ _UNDERFLOW = 1e-290  # below this, a float starts to lose digits
 _CANCELLED = 1e3  # its square, the condition of XᵀX, costs a method six digits
 _DWARFED = 1e10  # the ratio of two columns' sizes that leaves a shared step six digits
 _NO_EFFECT = 1e-6  # of the spread of y: coefficients that all do less are compared as zeros
+_NO_LAM = "No finite λ gives this solution: the penalized fit only approaches it as λ grows."
+_FROM_LAM_MAX = "Every λ from λ_max up gives this solution: the penalty can go no lower."
+_SLACK = (
+    "Any larger budget gives this solution too. The budget is then slack (not used up), and its "
+    "multiplier λ is 0."
+)
+_MANY = (
+    "The minimizer is not unique, so the two forms may give different coefficients. Their "
+    "objectives are compared instead."
+)
 
 
 def differs(ours: Matrix, again: Matrix) -> bool:
@@ -71,6 +83,7 @@ class Given(NamedTuple):
 
 class Examiner:
     fits_are_unique = True  # all minimizers predict alike on the training rows
+    method = "cvxpy"  # that `equivalence` solves by
 
     def __init__(self, task: Any) -> None:
         self.task = task
@@ -85,6 +98,38 @@ class Examiner:
             "equivalence needs a model with λ, s or C that has both a penalized and a constrained "
             f"form, such as cr.lasso() or cr.svr(). {self.task.model!r} has only one form."
         )
+
+    def both_forms(
+        self, fit: Solution, lam_range: Interval | None, spent: float, **own: Any
+    ) -> Equivalence:
+        """For a fit that these λ give and whose P(w) is `spent`. It solves the other form."""
+        s_range = (spent, math.inf if lam_range and lam_range[0] == 0 else spent)
+        found = functools.partial(Equivalence, lam_range=lam_range, s_range=s_range, **own)
+        if lam_range is None:
+            fit = replace(fit, lam=None)
+            return found(holds=False, solution=fit, twin=None, distance=None, notes=(_NO_LAM,))
+        form, at_least = self.task.model.form, lam_range[1] == math.inf
+        lam = lam_range[0] if at_least and form.budgeted else fit.lam or 0.0
+        twin, distance = None, None
+        if (other := form.twin(lam, spent)).level >= 0:
+            twin = self.task.at(other).solve(self.method)
+            distance = self.distance(twin, replace(fit, unique=fit.unique and twin.unique))
+        notes = {
+            _FROM_LAM_MAX: at_least,
+            _SLACK: s_range[1] == math.inf,
+            _MANY: fit.unique is False or twin is None or twin.unique is False,
+        }
+        return found(
+            holds=twin is None or self.interchangeable(fit, twin, lam),
+            solution=fit,
+            twin=twin,
+            distance=distance,
+            notes=tuple(note for note, applies in notes.items() if applies),
+        )
+
+    def interchangeable(self, fit: Solution, twin: Solution, lam: float) -> bool:
+        """Whether the two forms have the same solution."""
+        return self.distance(twin, fit) <= SAME_POINT
 
     def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
         """Quantities at this solution, by CVXPY's definition and by NumPy's."""

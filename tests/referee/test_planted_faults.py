@@ -61,6 +61,7 @@ CASES = {
     "nu": Case(cr.svr(nu=0.4, C=2, kernel=RBF), MARGIN),
     "kernel ridge": Case(cr.ridge(kernel=0.1 * CUBIC * RBF, basis=SQUARES), RIDGE),
     "kernel budget": Case(cr.ridge(s=5, kernel=CUBIC), RIDGE),
+    "rbf budget": Case(cr.ridge(s=5, kernel=RBF), RIDGE),
     "sparse rbf": svr(kernel=RBF)._replace(X=sparse.csr_array(X)),
     "cubic": svr(kernel=CUBIC),
     "sum": svr(kernel=RBF + 0.5 * CUBIC + cr.LinearKernel()),
@@ -73,6 +74,11 @@ CASES = {
 
 def without_first_column(matrix):
     return matrix * (np.arange(matrix.shape[1]) > 0)
+
+
+def without_the_last_feature(expanded):
+    fewer = replace(expanded.data, X=expanded.data.X[:, :-1], names=None)
+    return expanded if expanded.basis is None else replace(expanded, data=fewer)
 
 
 def hide_a_column(space):
@@ -104,7 +110,7 @@ IN_EVERY_FAMILY = {
     "X rounded to single precision": ("check_data", fields(X=lambda X: 1.0 * np.float32(X))),
     "features doubled": ("PolynomialBasis.__call__", times(2)),
     "a feature zeroed": ("PolynomialBasis.__call__", result(without_first_column)),
-    "a product left out": ("expand", fields(data=lambda d: replace(d, X=d.X[:, :-1], names=None))),
+    "a product left out": ("expand", result(without_the_last_feature)),
     "weights lost in the basis": ("expand", given(1, lambda d: replace(d, weights=None))),
     "new rows expanded wrongly": ("Inputs.features", times(1.001)),
 }
@@ -156,10 +162,15 @@ FAULTS = {
     "an allowance of 2Cnν": ("nu", "ElasticTube.__init__", afterwards(double_the_allowance)),
     "SMO at 2ν": ("nu", "smo_within", doubled(0)),
     "ridge's γ doubled": ("kernel ridge", "RBFKernel.*", declared(gamma=0.4)),
-    "ridge's problem at 2λ": ("kernel ridge", "penalized_kernel_ridge", doubled(2)),
-    "ridge's problem at 2s": ("kernel budget", "constrained_kernel_ridge", doubled(2)),
+    "ridge's problem at 2λ": ("kernel ridge", "formulations:ridge", doubled(4)),
+    "ridge's problem at 2s": ("kernel budget", "ridge_budget", doubled(4)),
     "the closed form at 2λ": ("kernel ridge", "from_matrix", AT_DOUBLE_THE_LEVEL),
-    "the closed form at 2s": ("kernel budget", "from_features", AT_DOUBLE_THE_LEVEL),
+    "the closed form at 2s": ("rbf budget", "from_matrix", AT_DOUBLE_THE_LEVEL),
+    "the closed form on monomials at 2s": (
+        "kernel budget",
+        "closed_form:ridge",
+        AT_DOUBLE_THE_LEVEL,
+    ),
     "ridge's y halved": ("kernel ridge", "RidgeGap.__init__", afterwards(halve_y)),
     "ridge loses a monomial": (
         "kernel budget",

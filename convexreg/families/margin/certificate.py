@@ -1,27 +1,31 @@
-"""The duality gap of a support vector model.
+"""The duality gaps of the kernel models, as sums of terms that are at least 0 and so cannot cancel.
 
-For any w, b and any feasible β, with f the fit and e the edge that βᵢ pushes on,
-
-    primal − dual = ½‖w − Φᵀβ‖² + Σ [Cuᵢξᵢ + βᵢ(fᵢ − eᵢ)].
-
-Where ε is a variable, ε(Cnν − Σ|β|) is added. Every term is at least 0, so the sum loses no
-digits to cancellation.
+A candidate's `dual` is β. Its `coef` is w where the features are at hand, and else β again.
 """
 
 from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import linalg
 
-from convexreg.core.arrays import Array
+from convexreg.certificates.columns import Columns
+from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate, Evidence
+from convexreg.core.data import Dataset
 from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY
+from convexreg.families.margin.matrices import orthonormal
 from convexreg.families.margin.spaces import FIT_ROUNDING, ExplicitSpace, Space
 from convexreg.families.margin.tube import Tube
 
-BALANCED = 1e-12  # |Σβ| against Σ|β|: the rounding of a long sum, and it is charged to the gap
+if TYPE_CHECKING:
+    from convexreg.families.ridge.models import KernelRidge
+
+_BALANCED = 1e-12  # |Σβ| against Σ|β|: the rounding of a long sum, and it is charged to the gap
+_PROJECTION_ERROR = 1 + 1e-8  # far from the optimum, a bound is a small difference of huge numbers
 
 
 @dataclass(frozen=True)
@@ -47,8 +51,15 @@ class Certified(Evidence):
 
 
 class MarginGap:
+    """For any w, b and any feasible β, with f the fit and e the edge that βᵢ pushes on,
+
+        primal − dual = ½‖w − Φᵀβ‖² + Σ [Cuᵢξᵢ + βᵢ(fᵢ − eᵢ)].
+
+    Where ε is a variable, ε(Cnν − Σ|β|) is added.
+    """
+
     def __init__(self, space: Space, tube: Tube) -> None:
-        self.space, self.tube = space, tube
+        self.space, self.tube, self.spread = space, tube, tube.spread
 
     @functools.cached_property
     def floor(self) -> float:
@@ -122,7 +133,7 @@ class MarginGap:
         unspent = tube.unspent(beta)
         imbalance = abs(beta.sum()) * tube.intercept + max(-unspent, 0.0)
         bounded = np.all((tube.least <= beta) & (beta <= tube.most))
-        if not (bounded and imbalance <= BALANCED * np.abs(beta).sum()):
+        if not (bounded and imbalance <= _BALANCED * np.abs(beta).sum()):
             return np.inf
         terms = beta * (primal.f - tube.edges(beta))
         if not tube.hard:
@@ -131,3 +142,82 @@ class MarginGap:
         total += space.drift(candidate.coef, beta) ** 2 / 2 + space.norm_rounding(beta)
         total += imbalance * (np.abs(primal.f).max() + tube.spread)
         return float(total)
+
+
+class RidgeGap:
+    """At λ > 0, for any w and b with residuals r, and any β with Σβ = 0,
+
+        primal − dual = Σ (uᵢrᵢ − λβᵢ)²/uᵢ + λ‖w − Φᵀβ‖².
+
+    A budget adds λ(s − ‖w‖²). In both forms, λ is the candidate's `multiplier`.
+    """
+
+    def __init__(self, model: KernelRidge, space: Space, data: Dataset) -> None:
+        self.model, self.space, self.u = model, space, data.u
+        self.centre = float(np.median(data.y)) if model.intercept else 0.0
+        self.y = data.y - self.centre  # so that an offset in it costs no digits
+        self.spread = float(np.abs(self.y).max()) or abs(self.centre) or 1.0
+        self.floor = EXACT_FIT * (float(self.u @ self.centred(self.y) ** 2) or self.spread**2)
+
+    def centred(self, values: Array) -> Array:
+        """Less what the intercept takes up."""
+        return values - self.model.intercept * np.average(values, axis=0, weights=self.u)
+
+    def primal(self, point: Candidate, b: float | None) -> tuple[Evidence, Array]:
+        """The objective and the residuals. An intercept b of None stands for the best."""
+        model, space, coef = self.model, self.space, point.coef
+        fit, origin = space.fit(coef), self.centre - space.offset(coef)
+        if b is None:
+            b = model.intercept * float(origin + np.average(self.y - fit, weights=self.u)) + 0.0
+        r, norm = self.y - fit - float(b - origin), space.norm(coef, fit)
+        objective, breach = float(self.u @ r**2) + model.form.charge(norm), None
+        if not model.form.allows(norm - space.norm_rounding(coef)):
+            breach = f"βᵀKβ = {norm:.10g} exceeds the budget s = {model.s:.10g}"
+        point = replace(point, intercept=b)
+        return Evidence(point, objective, floor=self.floor, breach=breach, spent=norm), r
+
+    def __call__(self, candidate: Candidate) -> Evidence:
+        found, r = self.primal(candidate, None)
+        if (lam := candidate.multiplier) is None:  # at a budget of 0, only b is free
+            excess = float(self.u @ (r - self.centred(r)) ** 2)
+        elif not lam:
+            excess = self._left_to_fit(r)
+        elif isinstance(self.space, ExplicitSpace):
+            excess = self._at_best_beta(lam, candidate.coef, r)
+        else:
+            excess = self._at_its_beta(lam, candidate.dual, r)
+        if lam:
+            excess += lam * abs(self.model.form.s(found.spent) - found.spent)
+        return replace(found, excess=excess * _PROJECTION_ERROR)
+
+    def _at_its_beta(self, lam: float, beta: Array, r: Array) -> float:
+        imbalance = abs(beta.sum()) * self.model.intercept
+        if not imbalance <= _BALANCED * np.abs(beta).sum():
+            return np.inf
+        rounding = self.space.norm_rounding(beta) + 2 * imbalance * self.spread
+        return float(np.sum((self.u * r - lam * beta) ** 2 / self.u) + lam * rounding)
+
+    def _at_best_beta(self, lam: float, w: Array, r: Array) -> float:
+        """Φᵀβ may cancel to nothing, but the least gap over all β is the length of a projection."""
+        columns, u = np.r_[dense(self.space.features), np.eye(len(w))], np.r_[self.u, lam + 0 * w]
+        if self.model.intercept:
+            columns = np.c_[np.arange(len(u)) < len(r), columns]
+        if not (whole := Columns(columns, u, False)).far_apart and (apart := whole.separation):
+            if not apart.resolved:
+                return np.inf
+            columns = apart.Z
+        return _explained(np.sqrt(u)[:, None] * columns, np.sqrt(u) * np.r_[r, -w])
+
+    def _left_to_fit(self, r: Array) -> float:
+        """Without a penalty. Where rounding hides the span, only identical rows limit a fit."""
+        span, u = self.space.span(), self.u
+        if span is None:
+            members = np.unique(self.space.groups, return_inverse=True)[1]
+            return float(np.sum(np.bincount(members, u * r) ** 2 / np.bincount(members, u)))
+        root = np.sqrt(u)
+        return _explained(root[:, None] * orthonormal(span, self.model.intercept), root * r)
+
+
+def _explained(columns: Array, values: Array) -> float:
+    """The squared length of the part of `values` that these independent columns span."""
+    return float(np.sum((values @ linalg.qr(columns, mode="economic")[0]) ** 2))

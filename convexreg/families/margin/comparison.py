@@ -1,4 +1,4 @@
-"""Comparison and equivalence for support vector models."""
+"""Comparison and equivalence for support vector models and kernel ridge."""
 
 from __future__ import annotations
 
@@ -19,7 +19,8 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_OBJECTIVE, SAME_POINT
 from convexreg.families.margin.family import MarginFamily
 from convexreg.families.margin.limits import price_range
-from convexreg.families.margin.recheck import Recomputed, recheck_margin
+from convexreg.families.margin.recheck import Recomputed, recheck_margin, recheck_ridge
+from convexreg.families.margin.ridge import KernelRidgeFamily
 from convexreg.families.margin.route import literal
 from convexreg.families.margin.spaces import KernelSpace
 from convexreg.families.regularized.family import RegularizedFamily
@@ -73,6 +74,39 @@ class KernelExaminer(Examiner):
         """w in the coordinates of the space's features."""
         coef, space = self.task.coefficients(solution), self.task.space
         return space.features.T @ coef if isinstance(space, KernelSpace) else coef
+
+
+class KernelRidgeExaminer(KernelExaminer):
+    task: KernelRidgeFamily
+    method = "auto"
+
+    def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
+        doubt = self.task.space.drift(self.task.coefficients(again.solution), again.beta)
+        return recheck_ridge(again, fitted, self.task.gap.spread, self.floor, doubt)
+
+    @functools.cached_property
+    def literal(self) -> Formulation:
+        return self.task.as_ridge().formulate()
+
+    def values(self, solution: Solution) -> dict[str, Any]:
+        origin = self.task.gap.centre - self.task.space.offset(self.task.coefficients(solution))
+        return {"w": self.features_coef(solution), "b": float((solution.intercept or 0.0) - origin)}
+
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
+        if not (solution.gap <= DEFAULT_TOL and self.task.space.factorable and solution.lam):
+            return {}
+        found = super().quantities(solution)
+        if (budget := self.literal.constraints.get("budget")) is not None:
+            found["λ times the unspent budget"] = -solution.lam * budget.expr, 0.0
+        return found
+
+    def equivalence(self) -> Equivalence:
+        task, fit = self.task, self.task.solve(self.method)
+        spent = task.measure(Candidate(task.coefficients(fit)), fit).spent
+        if task.lam_max() == 0:  # w is 0 at every λ
+            return self.both_forms(fit, (0.0, math.inf), spent)
+        lam_range = None if fit.lam is None else (fit.lam, fit.lam)
+        return self.both_forms(fit, lam_range, task.model.form.s(spent) if fit.lam else spent)
 
 
 class MarginExaminer(KernelExaminer):
@@ -226,11 +260,8 @@ class MarginExaminer(KernelExaminer):
         task, space, model = self.task, self.task.space, self.task.model
         loss = Hinge() if model.classifies else EpsilonInsensitive(task.tube.epsilon)
         budget = Constrained(SquaredL2(), fit.s or 0.0, loss=loss, intercept=model.intercept)
-        data = task.kept
-        if model.kernel is not None:
-            data = replace(data, X=space.plain_features, names=None)
         try:
-            twin = RegularizedFamily(budget, data).solve(strict=False)
+            twin = RegularizedFamily(budget, task.features).solve(strict=False)
         except ConvergenceError:
             return None
         assert twin.coef is not None

@@ -10,7 +10,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexreg.conic import solvers
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
@@ -55,16 +54,14 @@ class MarginFamily(KernelFamily):
 
     def methods(self) -> Mapping[str, Method]:
         large = self.too_large()
-        found = {name: large or solvers.not_installed(name) for name in solvers.SOLVERS}
         # If Clarabel fails on one form, another form is a better bet than another solver.
-        found = {"clarabel": large} | dict.fromkeys(FORMS, large) | found
+        cvxpy = dict.fromkeys(["clarabel", *FORMS], Method("cvxpy", large)) | self.solvers(large)
         if self.tube.hard:
-            found["unconstrained"] = (
-                "without C there is no slack, so the constraints cannot be written as a loss"
-            )
+            why = "without C there is no slack, so the constraints cannot be written as a loss"
+            cvxpy["unconstrained"] = Method("cvxpy", why)
         if self.model.nu is not None:
-            found["unconstrained"] = "with nu, the constraint ε ≥ 0 cannot be written as a loss"
-        cvxpy = {name: Method("cvxpy", refusal) for name, refusal in found.items()}
+            why = "with nu, the constraint ε ≥ 0 cannot be written as a loss"
+            cvxpy["unconstrained"] = Method("cvxpy", why)
         rows = self.kept.rows
         seconds = 0.02 + 1e-4 * rows + 1.5e-5 * self.entries
         cvxpy["clarabel"] = Method("cvxpy", large, Cost(seconds, "there are few columns"))

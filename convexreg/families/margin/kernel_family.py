@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from convexreg.conic import solvers
 from convexreg.core import fill
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.candidate import Candidate, Evidence
@@ -16,16 +18,31 @@ from convexreg.core.results.solution import Solution
 from convexreg.families.margin import refusals
 from convexreg.families.margin.fits import Plane
 from convexreg.families.margin.models import KernelModel
-from convexreg.families.margin.spaces import MAX_FACTORED_ROWS, ExplicitSpace, space_for
+from convexreg.families.margin.spaces import (
+    MAX_CHECKED_ROWS,
+    MAX_FACTORED_ROWS,
+    ExplicitSpace,
+    space_for,
+)
 from convexreg.formulations import Formulation
 from convexreg.solving.family import Family
-from convexreg.solving.method import Effort
+from convexreg.solving.method import Effort, Method
 
+CANCELLED = (
+    "Large terms cancel in the sum over dual_coef, so predictions that you compute from it will "
+    "have few correct digits. Use predict, which avoids that sum."
+)
+PARTLY_CHECKED = (
+    "The kernel matrix is too large to test as a whole. It is positive semidefinite on blocks of "
+    f"{MAX_CHECKED_ROWS:,} rows, and the gap assumes that all of it is."
+)
 _BRIEF_ENTRIES = 100_000
+_DRIFT = 1e-6  # of the spread of y, between the fit of w and that of Xᵀβ
 
 
 class KernelFamily(Family):
     model: KernelModel
+    gap: Any  # grades a candidate, whose `dual` is β; it has a `floor`, and the `spread` of y
     reference: str  # the name of the method that needs no CVXPY
     on_columns = False
 
@@ -38,6 +55,12 @@ class KernelFamily(Family):
         self.kept = self.data if self.data.u.all() else self.data.take(self.counted)
         self.space = space_for(model, self.kept.X, self.counted)
 
+    @property
+    def features(self) -> Dataset:
+        """The rows that count, with Φ in place of X."""
+        names = self.data.names if self.model.kernel is None else None
+        return replace(self.kept, X=self.space.plain_features, names=names)
+
     @abstractmethod
     def literal(self, data: Dataset) -> Formulation:
         """The model's problem, where `data` holds features in place of X."""
@@ -46,7 +69,7 @@ class KernelFamily(Family):
         if reason := self.too_large():
             raise NotApplicableError(f"This problem cannot be written out: {reason}.")
         self.space.vet()
-        return self.literal(replace(self.kept, X=self.space.plain_features))
+        return self.literal(self.features)
 
     @property
     def design(self) -> Matrix:
@@ -68,6 +91,13 @@ class KernelFamily(Family):
             f"not {self.kept.rows:,}; use method={self.reference!r}"
         )
 
+    @staticmethod
+    def solvers(refusal: str | None) -> dict[str, Method]:
+        return {
+            name: Method("cvxpy", refusal or solvers.not_installed(name))
+            for name in solvers.SOLVERS
+        }
+
     def prepare(self, method: str, effort: Effort) -> None:
         """The refusals that come before any run."""
         self.space.vet()
@@ -76,6 +106,25 @@ class KernelFamily(Family):
                 f"it is slow on more than {_BRIEF_ENTRIES:,} entries; name it in methods= to run "
                 "it anyway"
             )
+
+    def report(self, method: str, evidence: Evidence, tol: float, **own: Any) -> Solution:
+        space, point = self.space, evidence.candidate
+        own["dual_coef"] = np.bincount(self.counted, point.dual, self.data.rows)
+        if self.model.kernel is not None:
+            function = space.function(point.coef, point.intercept)
+            own |= {"coef": None, "feature_names": None, "_function": function}
+        remarks = {
+            CANCELLED: evidence.gap <= tol and self._cancels(point),
+            PARTLY_CHECKED: space.partly_checked,
+        }
+        notes = [*own.pop("notes", ()), *(note for note, applies in remarks.items() if applies)]
+        return super().report(method, evidence, tol, notes=notes, **own)
+
+    def _cancels(self, point: Candidate) -> bool:
+        if not isinstance(space := self.space, ExplicitSpace):
+            return False
+        drift = space.fit(point.coef - space.X.T @ point.dual)
+        return bool(np.abs(drift).max() > _DRIFT * self.gap.spread)
 
     def grade(self, coef: Array, intercept: float | None, solved: Solution) -> Evidence:
         found = super().grade(coef, intercept, solved)

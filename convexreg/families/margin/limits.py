@@ -10,17 +10,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
-from scipy import linalg, sparse
+from scipy import sparse
 
-from convexreg.certificates.columns import norms
-from convexreg.certificates.separation import separate
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.errors import ConvergenceError
 from convexreg.families.margin.certificate import Primal
+from convexreg.families.margin.matrices import orthonormal
 from convexreg.families.margin.spaces import Space
 from convexreg.families.margin.tube import Tube
 
-_DENSE_UP_TO = 4_000_000  # entries of a sparse span
 _UNBOUNDED = 3  # linprog's status
 _SIMPLEX = 1e-10  # the tightest feasibility tolerance that HiGHS takes
 _ORTHOGONAL = 64 * EPS  # what an orthonormal basis leaves of a product that is exactly 0
@@ -135,21 +133,6 @@ def price_range(
         change = np.inf if answer.status else float(answer.x[-1])
         ends.append(price * (1 + change) if abs(change) > _SAME_PRICE else price)
     return (ends[0] if ends[0] > _NO_PRICE * price else 0.0), ends[1]
-
-
-def orthonormal(span: Matrix, intercept: bool) -> Matrix:
-    """Orthonormal columns for the span and the constant; only unit ones if large and sparse."""
-    rows = span.shape[0]
-    ones = np.ones(rows)
-    constant = np.full((rows, int(intercept)), rows**-0.5)
-    if sparse.issparse(span):
-        span = sparse.csc_array(span)
-        span = span[:, norms(span, ones) > 0]
-        if np.prod(span.shape) > _DENSE_UP_TO:
-            return sparse.hstack([span / norms(span, ones), constant], format="csr")
-        span = span.toarray()
-    apart = separate(span, ones, intercept)
-    return linalg.qr(np.c_[constant, apart.Z[:, ~apart.dependent]], mode="economic")[0]
 
 
 def _simplex(cost: Array, A: Matrix, b: Any, null: Matrix, bounds: Any = (0, None)) -> Any:

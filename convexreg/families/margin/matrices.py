@@ -1,4 +1,4 @@
-"""Kernel matrices: their entries block by block, their spectrum, and whether they are valid."""
+"""Kernel matrices: their entries block by block, their spectrum and span, and their validity."""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg, sparse
 
+from convexreg.certificates.columns import norms
+from convexreg.certificates.separation import separate
 from convexreg.core.arrays import Array, Matrix
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.margin.kernel_algebra import Kernel
 
 _BLOCK = 500_000  # kernel entries computed at a time
+_DENSE_UP_TO = 4_000_000  # entries of a sparse span
 _INDEFINITE = 1e-10  # an eigenvalue below minus this, relative to the matrix, is not rounding
 
 
@@ -63,3 +66,18 @@ def refuse_invalid(K: Array, rows: slice, is_part: bool) -> None:
             f"matrix{where} is {smallest:.6g}, so the problem is not convex. Use a valid kernel, "
             "computed in float64, or add that much to the diagonal of a precomputed one."
         )
+
+
+def orthonormal(span: Matrix, intercept: bool) -> Matrix:
+    """Orthonormal columns for the span and the constant; only unit ones if large and sparse."""
+    rows = span.shape[0]
+    ones = np.ones(rows)
+    constant = np.full((rows, int(intercept)), rows**-0.5)
+    if sparse.issparse(span):
+        span = sparse.csc_array(span)
+        span = span[:, norms(span, ones) > 0]
+        if np.prod(span.shape) > _DENSE_UP_TO:
+            return sparse.hstack([span / norms(span, ones), constant], format="csr")
+        span = span.toarray()
+    apart = separate(span, ones, intercept)
+    return linalg.qr(np.c_[constant, apart.Z[:, ~apart.dependent]], mode="economic")[0]

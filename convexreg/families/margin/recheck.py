@@ -106,3 +106,23 @@ def recheck_margin(again: Recomputed, f: Array, spread: float, floor: float) -> 
     primal, dual = again.norm / 2 + paid + rent, gains.sum() - again.dual_norm / 2
     found += mismatch("the objective", solution.objective, primal, allowed + unsure)
     return found + mismatch("the dual objective", solution.objective, dual, allowed)
+
+
+def recheck_ridge(
+    again: Recomputed, f: Array, spread: float, floor: float, doubt: float
+) -> list[str]:
+    """The same for kernel ridge, whose w is `doubt` from Φᵀβ."""
+    solution, beta, y, u, form = again.solution, again.beta, again.y, again.u, again.model.form
+    assert solution.objective is not None
+    if found := again.mismatches(f, spread, doubt):
+        return found
+    lam, r = solution.lam or 0.0, y - f
+    allowed = (SAME_OBJECTIVE + 2 * solution.gap) * max(solution.objective, floor)
+    allowed += u @ (again.noise * (2 * np.abs(r) + again.noise))
+    allowed += lam * (again.norm_noise + doubt * (2 * abs(again.norm) ** 0.5 + doubt))
+    primal = u @ r**2 + form.charge(again.norm)
+    found += mismatch("the objective", solution.objective, primal, allowed)
+    if lam:
+        dual = lam * (2 * beta @ y - lam * beta**2 @ (1 / u) - again.dual_norm - form.s(0.0))
+        found += mismatch("the dual objective", solution.objective, dual, allowed)
+    return found

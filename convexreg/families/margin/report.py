@@ -7,11 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.candidate import Candidate
 from convexreg.core.results.solution import Solution
 from convexreg.families.margin.certificate import Certified
 from convexreg.families.margin.models import Margin
-from convexreg.families.margin.spaces import MAX_CHECKED_ROWS, KernelSpace, Space
 
 if TYPE_CHECKING:
     from convexreg.families.margin.family import MarginFamily
@@ -28,29 +26,20 @@ SHARED_MULTIPLIERS = (
     "Identical rows lie on the edge of the tube or margin, so dual_coef is not unique: those rows "
     "could share their total in another way."
 )
-CANCELLED = (
-    "Large terms cancel in the sum over dual_coef, so predictions that you compute from it will "
-    "have few correct digits. Use predict, which avoids that sum."
-)
-PARTLY_CHECKED = (
-    "The kernel matrix is too large to test as a whole. It is positive semidefinite on blocks of "
-    f"{MAX_CHECKED_ROWS:,} rows, and the gap assumes that all of it is."
-)
 
 _ROUGH = 1e-4  # of ‖w‖: a doubt past this shows in the digits that are printed
-_DRIFT = 1e-6  # of the spread of y, between the fit of w and that of Xᵀβ
 
 
 def report(family: MarginFamily, method: str, certified: Certified, tol: float) -> Solution:
     model, data, space = family.model, family.data, family.space
     candidate, primal, converged = certified.candidate, certified.primal, bool(certified.gap <= tol)
     tube = primal.tube
-    function = space.function(candidate.coef, primal.intercept)
     beta, misses, blur = np.zeros((3, data.rows))
     blur += primal.blur.min()
     beta[family.counted], blur[family.counted] = candidate.dual, primal.blur
     misses[family.counted] = tube.misses(primal.f)
     if len(removed := np.flatnonzero(data.u == 0)):
+        function = space.function(candidate.coef, primal.intercept)
         f, y = function(data.X[removed]), data.y[removed]
         misses[removed] = 1 - y * f if model.classifies else np.abs(f - y) - tube.epsilon
     on = np.abs(misses) <= blur
@@ -62,27 +51,20 @@ def report(family: MarginFamily, method: str, certified: Certified, tol: float) 
         f"known to lie within {doubt:.1e} of the optimal w.": rough,
         ANY_INTERCEPT if model.nu is None else ANY_WIDTH: unique is False,
         SHARED_MULTIPLIERS: converged and _has_twins(family, candidate.dual, on[family.counted]),
-        CANCELLED: converged and cancels(space, candidate, tube.spread),
-        PARTLY_CHECKED: isinstance(space, KernelSpace) and space.partly_checked,
     }
-    linear = model.kernel is None
     return family.report(
         method,
         certified,
         tol,
-        coef=candidate.coef if linear else None,
         s=primal.norm,
         unique=unique,
         multipliers=_multipliers(model, beta, data.u, tube.unspent(beta)),
         epsilon=None if model.classifies else tube.epsilon,
         slack=np.where(on, 0.0, misses.clip(0)),
-        dual_coef=beta,
         support_indices=np.flatnonzero(beta),
         intercept_range=primal.intercept_range if model.intercept else None,
         place=np.select([on, misses > 0], ["on", "outside"], "inside"),
-        feature_names=data.names if linear else None,
         notes=[note for note, applies in notes.items() if applies],
-        _function=None if linear else function,
     )
 
 
@@ -95,13 +77,6 @@ def _multipliers(model: Margin, beta: Array, u: Array, unspent: float) -> dict[s
     if model.nu is not None:
         found["epsilon"] = np.array(max(unspent, 0.0))
     return found
-
-
-def cancels(space: Space, candidate: Candidate, spread: float) -> bool:
-    if isinstance(space, KernelSpace):
-        return False
-    drift = space.fit(candidate.coef - space.X.T @ candidate.dual)
-    return bool(np.abs(drift).max() > _DRIFT * spread)
 
 
 def _has_twins(family: MarginFamily, beta: Array, on: Array) -> bool:

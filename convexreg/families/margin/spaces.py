@@ -30,6 +30,7 @@ class Space:
     features: Matrix  # Φ, with ΦΦᵀ = K
     universal = False  # a fit can take any values at any distinct rows
     factorable = True
+    partly_checked = False  # K is known to be valid only on blocks of its rows
 
     @functools.cached_property
     def diagonal(self) -> Array:

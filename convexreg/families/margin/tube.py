@@ -2,7 +2,6 @@
 
 Regression asks for y − ε ≤ f ≤ y + ε, and classification for f ≥ 1 or f ≤ −1. In both, βᵢ is
 positive where the lower edge holds the fit up and negative where the upper edge holds it down.
-A candidate's `dual` is β. Its `coef` is w where the features are at hand, and else β again.
 """
 
 from __future__ import annotations
