@@ -224,6 +224,16 @@ def test_a_polynomial_kernel_works_on_raw_columns(n, p, degree, diabetes):
     assert cr.compare(model, rows, t, methods=["clarabel", "closed_form"]).verdict == "agree"
 
 
+@pytest.mark.parametrize("level", [{"lam": 0}, {"s": 1e9}], ids=str)
+@pytest.mark.parametrize(("n", "p", "degree"), [(60, 4, 3), (30, 10, 2)], ids=["tall", "wide"])
+def test_without_a_penalty_every_method_gives_the_shortest_fit(n, p, degree, level, diabetes):
+    model = cr.ridge(**level, kernel=cr.PolynomialKernel(degree))
+    rows, t, new = diabetes[0][:n, :p], diabetes[1][:n], diabetes[0][100:105, :p] + 0.5
+    ours, closed = (cr.solve(model, rows, t, method=m) for m in ("cvxpy", "closed_form"))
+    assert ours.s == pytest.approx(closed.s)
+    assert ours.predict(new) == pytest.approx(closed.predict(new))
+
+
 def test_a_price_below_the_rounding_of_the_kernel_is_not_certified():
     with pytest.raises(cr.ConvergenceError, match="raise lam"):
         cr.solve(cr.ridge(lam=1e-14, kernel=cr.RBFKernel(1e-4)), X, y, method="closed_form")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -125,40 +124,9 @@ class RegularizedExaminer(Examiner):
             lam_range = (top, math.inf) if top < math.inf else None
         else:
             lam_range = self._multipliers(fit.lam or 0.0, spent, least)
-        s_range = (spent, math.inf if lam_range and lam_range[0] == 0 else spent)
         loss = task.judge.objective.loss_at(fit.coef, fit.intercept or 0.0)
         delta_range = (loss, math.inf if at_least else loss)
-        if lam_range is None:
-            note = (
-                "No finite λ gives this solution: the penalized fit only approaches it as λ grows."
-            )
-            return Equivalence(
-                holds=False,
-                lam_range=None,
-                s_range=s_range,
-                delta_range=delta_range,
-                solution=replace(fit, lam=None),
-                twin=None,
-                distance=None,
-                notes=(note,),
-            )
-        lam = lam_range[0] if at_least and form.budgeted else fit.lam or 0.0
-        twin, distance = None, None
-        if (other := form.twin(lam, spent)).level >= 0:
-            twin = task.at(other).solve()
-            distance = self.distance(twin, replace(fit, unique=fit.unique and twin.unique))
-        return Equivalence(
-            holds=twin is None or self._interchangeable(fit, twin, lam),
-            lam_range=lam_range,
-            s_range=s_range,
-            delta_range=delta_range,
-            solution=fit,
-            twin=twin,
-            distance=distance,
-            notes=_flat_end_notes(
-                lam_range, s_range, fit.unique is False or twin is None or twin.unique is False
-            ),
-        )
+        return self.both_forms(fit, lam_range, spent, delta_range=delta_range)
 
     def _multipliers(self, lam: float, spent: float, least: float) -> Interval:
         """Every multiplier of the budget `spent`: the slopes of the best loss on either side."""
@@ -173,7 +141,7 @@ class RegularizedExaminer(Examiner):
         low = lam if low > lam - noise else 0.0 if low < noise else low
         return low, lam if high < lam + noise else high
 
-    def _interchangeable(self, fit: Solution, twin: Solution, lam: float) -> bool:
+    def interchangeable(self, fit: Solution, twin: Solution, lam: float) -> bool:
         """Whether both reach the same penalized objective, which holds even for many minimizers."""
         judge = self.task.judge
         ours, theirs = (
@@ -182,15 +150,3 @@ class RegularizedExaminer(Examiner):
             if one.coef is not None and one.intercept is not None
         )
         return abs(ours - theirs) <= SAME_DEFINITION * max(abs(ours), self.floor)
-
-
-def _flat_end_notes(lam_range: Interval, s_range: Interval, many: bool) -> tuple[str, ...]:
-    notes = {
-        "Every λ from λ_max up gives this solution: the penalty can go no lower.": lam_range[1]
-        == math.inf,
-        "Any larger budget gives this solution too. The budget is then slack (not used up), and "
-        "its multiplier λ is 0.": s_range[1] == math.inf,
-        "The minimizer is not unique, so the two forms may give different coefficients. Their "
-        "objectives are compared instead.": many,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
