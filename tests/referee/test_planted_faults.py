@@ -168,8 +168,8 @@ FAULTS = {
     "the closed form at 2s": ("rbf budget", "from_matrix", AT_DOUBLE_THE_LEVEL),
     "the closed form on monomials at 2s": (
         "kernel budget",
-        "closed_form:ridge",
-        AT_DOUBLE_THE_LEVEL,
+        "ByClosedForm.penalty_at",
+        times(0.5),
     ),
     "ridge's y halved": ("kernel ridge", "RidgeGap.__init__", afterwards(halve_y)),
     "ridge loses a monomial": (
