@@ -6,8 +6,11 @@ residuals y − η. For the others, see `prediction`.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -24,11 +27,17 @@ from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled, UnreadableError, read
-from convexreg.losses import scaling
+from convexreg.cvx.silence import quietly
 
 # A prox with so long a step goes to the minimum, or to within rounding of a limit at infinity.
 _LONG_STEP = 1e20
 _NO_MINIMUM = 1e15  # an η that has gone this many times the size of y was still on its way
+# Labels, shares, counts and signs: a loss may be defined for only one kind.
+_RESPONSES = ([0, 1, 1, 0], [0.2, 0.7, 0.4, 0.9], [2, 5, 3, 4], [-1, 1, 1, -1])
+_PREDICTIONS = np.array([-1.3, -0.4, 0.6, 2.1])
+_SCALES = (1e6, 1e3, 1.0)  # the largest that does not overflow is clear of any dead zone
+_COPIES = (8, 16, 32)
+_DIGITS = 6
 
 
 class Loss(HasFormula, Immutable):
@@ -78,8 +87,8 @@ class Loss(HasFormula, Immutable):
         return self._scaling.factor(n)
 
     @functools.cached_property
-    def _scaling(self) -> scaling.Scaling:
-        return scaling.SUM if self.built_in else scaling.measured(self._as_numbers)
+    def _scaling(self) -> Scaling:
+        return SUM if self.built_in else _measured_scaling(self._as_numbers)
 
     def check(self, y: Array) -> None:
         """Raises for responses that the loss is not meant for."""
@@ -244,3 +253,36 @@ class Loss(HasFormula, Immutable):
                 f"cp.abs(r); it returned {each!r}."
             )
         return each
+
+
+class Scaling(NamedTuple):
+    """How a loss changes with the number of rows."""
+
+    growth: float  # k, where the total grows as nᵏ
+    in_each_term: bool = False  # every row's term holds exactly the factor nᵏ⁻¹
+
+    def factor(self, n: float) -> float:
+        return float(n) ** (self.growth - 1) if self.in_each_term else 1.0
+
+
+SUM = Scaling(1.0)
+
+
+def _measured_scaling(terms: Callable[[Array, Array], Array]) -> Scaling:
+    """`terms(eta, y)` gives a number for each row, or their total.
+
+    It lists each row twice, and sees how the loss changes.
+    """
+    for y, scale in itertools.product(_RESPONSES, _SCALES):
+        with quietly(), np.errstate(all="ignore"), contextlib.suppress(ValueError):
+            rises = [_rise(terms, scale * _PREDICTIONS, np.array(y, float), m) for m in _COPIES]
+            growths = np.diff(np.log2([abs(rise.sum()) for rise in rises])).round(_DIGITS) + 0.0
+            if np.isfinite(growths).all():
+                return Scaling(float(growths[-1]), rises[0].size > 1 and np.ptp(growths) == 0)
+    return SUM
+
+
+def _rise(terms: Callable[[Array, Array], Array], eta: Array, y: Array, copies: int) -> Array:
+    """From η = 0, so that a constant in the loss does not count."""
+    eta, y = np.tile(eta, copies), np.tile(y, copies)
+    return terms(eta, y) - terms(0 * eta, y)

@@ -7,8 +7,7 @@ from scipy import sparse
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
 from convexreg.cvx.tree import without_added_constants
-from convexreg.losses import scaling
-from convexreg.losses.base import Loss
+from convexreg.losses.base import SUM, Loss
 
 
 class _Wrapped(Loss):
@@ -53,7 +52,7 @@ class OnRows(_Wrapped):
     The k-th term of `loss` belongs to row `rows[k]`. A row's term is the mean of its copies'.
     """
 
-    _scaling = scaling.SUM
+    _scaling = SUM
 
     def __init__(self, loss: Loss, rows: Array, size: int) -> None:
         super().__init__(loss)

@@ -8,12 +8,12 @@ via the alternating direction method of multipliers". Its steps are extrapolated
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg, sparse
 
-from convexreg.core.arrays import TINY, Array, Matrix
+from convexreg.composite.problem import ProxPart
+from convexreg.core.arrays import TINY, Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.form import Form
 from convexreg.reference.budget import Projection, within
@@ -28,14 +28,6 @@ _NO_SLOPE = 1e-6  # of the steepest slope that the loss could have in a column
 _LEAST_RESIDUAL = 1e-14  # a residual this small, relative to what it is summed from, is noise
 
 
-class Summand(NamedTuple):
-    """Q(Mw). No matrix means M = I."""
-
-    matrix: Matrix | None
-    prox: Callable[[Array, float], Array]
-    value: Callable[[Array], float]
-
-
 class _Splitting:
     """One pass of ADMM as a map of the stacked vector √ρ·(z + dual/ρ), which is a contraction."""
 
@@ -44,7 +36,7 @@ class _Splitting:
         f: Quadratic,
         loss_prox: Callable[[Array, float], Array] | None,
         intercept: bool,
-        summands: Sequence[Summand],
+        summands: Sequence[ProxPart],
         form: Form,
     ) -> None:
         self.f, self.loss_prox, self.summands, self.lam = f, loss_prox, summands, form.price
@@ -123,7 +115,7 @@ def admm(
     f: Quadratic,
     loss_prox: Callable[[Array, float], Array] | None,
     intercept: bool,
-    summands: Sequence[Summand],
+    summands: Sequence[ProxPart],
     form: Form,
     limit: int,
 ) -> Iterator[Candidate]:

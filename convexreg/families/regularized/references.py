@@ -270,7 +270,7 @@ class ByADMM(Reference):
 
     def iterates(self, form: Form) -> Iterable[Candidate]:
         model = self.of.model
-        summands = [admm.Summand(*part) for part in self.of.penalty.parts() or []]
+        summands = self.of.penalty.parts() or []
         loss_prox = None if model.loss.is_squared else model.loss.prox
         return admm.admm(self.of.f, loss_prox, model.intercept, summands, form, self.limit)
 

@@ -108,9 +108,14 @@ class WorkingSet:
         lengths = reduced.centred_norms**2 + reduced.model.l2 / reduced.scale
         steps = np.where(lengths > 0, 1 / (2 * reduced.scale * lengths), 0)
         if self.term is None:  # the prox takes one step for all coefficients
-            steps, prox = np.full(len(w), np.median(steps)), self.whole.prox
-            return _fista(reduced, w, steps, lambda v, t: prox(v, lam * t[0]), 5 * _GUESS_STEPS)
-        shrink = _rough_prox(self.term, lam)
+            steps, whole = np.full(len(w), np.median(steps)), self.whole.prox
+            return _fista(reduced, w, steps, lambda v, t: whole(v, lam * t[0]), 5 * _GUESS_STEPS)
+        layers = self.whole.layers
+        prox = layers.prox if layers and not layers.blocks else _rough_prox(self.term)
+
+        def shrink(v: Array, t: Array) -> Array:
+            return prox(v, lam * t)
+
         for _ in range(_GUESS_ROUNDS):
             moves = shrink(steps * reduced.downhill(w), steps)
             violations = np.abs(moves) * np.sqrt(lengths) * (w == 0)
@@ -148,12 +153,11 @@ def _kink(term: Scalar) -> Array:
     return np.ravel(term.kink(1))
 
 
-def _rough_prox(term: Scalar, lam: float) -> Callable[[Array, Array], Array]:
-    """One step towards w + tλ·slope(w) = v, from where the kink alone puts w."""
+def _rough_prox(term: Scalar) -> Callable[[Array, Array], Array]:
+    """One step towards w + t·slope(w) = v, from where the kink alone puts w."""
     left, right = _kink(term)
 
     def prox(v: Array, t: Array) -> Array:
-        t = lam * t
         w = v - np.minimum(np.maximum(v, t * left), t * right)
         beyond = term.subgradient(w[:, None])[:, 0] - np.where(w > 0, right, left)
         return w / (1 + t * np.abs(beyond) / (np.abs(w) + TINY))
