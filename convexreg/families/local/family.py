@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,17 +11,19 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.conic import solvers
+from convexreg.conic.compiled import Compiled, value_of
 from convexreg.core.arrays import Array, Matrix
+from convexreg.core.bases import PolynomialBasis
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.solution import Solution
-from convexreg.families.local import route
 from convexreg.families.local.certificate import LocalGap
 from convexreg.families.local.models import Local
 from convexreg.families.local.reference import closed_form
 from convexreg.families.local.smoother import Smoother
 from convexreg.families.local.weights import kernel_weights
 from convexreg.formulations import Formulation
+from convexreg.formulations.local import local_mean, local_regression
 from convexreg.solving.family import Family
 from convexreg.solving.loop import retry
 from convexreg.solving.method import Effort, Method
@@ -33,6 +35,7 @@ MAX_EXPLICIT_ENTRIES = 200_000
 PROBES = 9
 _FAINT_ROW = 1e-6  # of the largest sample weight: a lighter row may not decide even its own fit
 _SHARP = 1e4  # a gap is a squared error, so tries go on to this times tol², not just to tol
+_WEIGHTLESS = 1e-24  # of the heaviest row: a lighter one cannot move α, and only upsets a solver
 
 
 class Prediction(NamedTuple):
@@ -112,7 +115,7 @@ class LocalFamily(Family):
                 f"Every kernel weight is 0 at={rows[0]}, so there are no rows to fit. Use a "
                 "larger bandwidth, or a point nearer to the data."
             )
-        return route.literal(self.model.degree, self.kept.X, self.kept.y, weights)
+        return _literal(self.model.degree, self.kept.X, self.kept.y, weights)
 
     def exact_moments(self, features: Matrix) -> tuple[Array, Array]:
         smoother, rows = Smoother(self.model, self.kept), _dense(features)
@@ -166,7 +169,7 @@ def _fit_at(model: Local, data: Dataset, query: Array, method: str, tol: float) 
             settings = model.degree, model.bandwidth, model.span
             tries = [closed_form(data.X, data.y, data.u, query, *settings)]
         else:
-            tries = route.predictions(model, data, query, method)
+            tries = _by_cvxpy(model, data, query, method)
         best = retry(tries, lambda value: Prediction(value, gap_of(value)), _SHARP * tol**2)
     return best or Prediction(np.nan, np.inf)
 
@@ -180,3 +183,20 @@ def _dense(rows: Matrix) -> Array:
             f"{MAX_ENTRIES:,} entries. Pass fewer rows at a time."
         )
     return rows.toarray()
+
+
+def _literal(degree: int, X: Array, y: Array, K: Array) -> Formulation:
+    return local_regression(PolynomialBasis(degree)(X), y, K) if degree else local_mean(y, K)
+
+
+def _by_cvxpy(model: Local, data: Dataset, query: Array, solver: str) -> Iterator[float]:
+    """Ever more careful tries. With x measured from the query, α is the prediction."""
+    weights = kernel_weights(model, data, query)
+    rows = weights > _WEIGHTLESS * weights.max()
+    if not rows.any():
+        return
+    level = float(weights / weights.sum() @ data.y)
+    X, y, K = data.X[rows] - query, data.y[rows] - level, weights[rows] / weights.max()
+    formulation = _literal(model.degree, X, y, K)
+    for _ in Compiled(formulation.problem).attempts(solver):
+        yield level + float(value_of(formulation.variables["alpha"]))

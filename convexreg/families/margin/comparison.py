@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -36,6 +36,8 @@ _CHEAP_ENTRIES = 100_000  # past this, a hard tube that defeats SMO is not worth
 class KernelExaminer(Examiner):
     """What the comparisons of support vector models and of kernel ridge share."""
 
+    reconcile: Callable[..., list[str]]  # where a solution is at odds with the second route
+
     @property
     def floor(self) -> float:
         return self.task.gap.floor
@@ -64,11 +66,8 @@ class KernelExaminer(Examiner):
         if wrong_rows := given.counted().mismatches(self.task.kept):
             return wrong_rows
         again = Recomputed(self.task.model, self.task.space, given, best)
-        return self.reconcile(again, self.fitted(best)[given.u > 0])
-
-    def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
-        """Where a solution, whose own fit is `fitted`, is at odds with the second route."""
-        raise NotImplementedError
+        fitted = self.fitted(best)[given.u > 0]
+        return self.reconcile(again, fitted, self.task.gap.spread, self.floor)
 
     def features_coef(self, solution: Solution) -> Array:
         """w in the coordinates of the space's features."""
@@ -79,10 +78,7 @@ class KernelExaminer(Examiner):
 class KernelRidgeExaminer(KernelExaminer):
     task: KernelRidgeFamily
     method = "auto"
-
-    def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
-        doubt = self.task.space.drift(self.task.coefficients(again.solution), again.beta)
-        return recheck_ridge(again, fitted, self.task.gap.spread, self.floor, doubt)
+    reconcile = staticmethod(recheck_ridge)
 
     @functools.cached_property
     def literal(self) -> Formulation:
@@ -111,9 +107,7 @@ class KernelRidgeExaminer(KernelExaminer):
 
 class MarginExaminer(KernelExaminer):
     task: MarginFamily
-
-    def reconcile(self, again: Recomputed, fitted: Array) -> list[str]:
-        return recheck_margin(again, fitted, self.task.tube.spread, self.floor)
+    reconcile = staticmethod(recheck_margin)
 
     @functools.cached_property
     def _literal(self) -> dict[str, Formulation]:

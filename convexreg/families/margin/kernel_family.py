@@ -16,12 +16,12 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.solution import Solution
 from convexreg.families.margin import refusals
-from convexreg.families.margin.fits import Plane
 from convexreg.families.margin.models import KernelModel
 from convexreg.families.margin.spaces import (
     MAX_CHECKED_ROWS,
     MAX_FACTORED_ROWS,
     ExplicitSpace,
+    Plane,
     space_for,
 )
 from convexreg.formulations import Formulation

@@ -14,7 +14,7 @@ from convexreg.core.arrays import Array, dense
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import FEASIBILITY, SAME_DEFINITION, SAME_OBJECTIVE
 from convexreg.families.margin.matrices import blocks
-from convexreg.families.margin.spaces import Space
+from convexreg.families.margin.spaces import Plane, Space
 from convexreg.solving.examiner import Given
 
 _LONG_SUM = 4e-12  # of the sizes of its terms; the certificate lets Σβ miss 0 by 1e-12 of Σ|β|
@@ -108,12 +108,12 @@ def recheck_margin(again: Recomputed, f: Array, spread: float, floor: float) -> 
     return found + mismatch("the dual objective", solution.objective, dual, allowed)
 
 
-def recheck_ridge(
-    again: Recomputed, f: Array, spread: float, floor: float, doubt: float
-) -> list[str]:
-    """The same for kernel ridge, whose w is `doubt` from Φᵀβ."""
+def recheck_ridge(again: Recomputed, f: Array, spread: float, floor: float) -> list[str]:
+    """The same for kernel ridge."""
     solution, beta, y, u, form = again.solution, again.beta, again.y, again.u, again.model.form
     assert solution.objective is not None
+    plane = solution.function
+    doubt = again.space.drift(plane.w, beta) if isinstance(plane, Plane) else 0.0
     if found := again.mismatches(f, spread, doubt):
         return found
     lam, r = solution.lam or 0.0, y - f

@@ -1,16 +1,19 @@
-"""The training rows as points in a feature space: given outright, or known through a kernel."""
+"""The training rows as points in a feature space: given outright, or known through a kernel.
+
+Each space has its kind of fitted function, which a solution keeps for `predict`.
+"""
 
 from __future__ import annotations
 
 import functools
 import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from convexreg.core.arrays import EPS, Array, Matrix, dense
-from convexreg.families.margin.fits import Expansion, Plane
 from convexreg.families.margin.kernel_algebra import Kernel
 from convexreg.families.margin.matrices import as_bytes, blocks, entries, refuse_invalid, spectrum
 from convexreg.families.margin.models import KernelModel
@@ -21,6 +24,41 @@ MAX_WIDTH, _MAX_FEATURE_ENTRIES = 1_000, 5_000_000  # of a kernel's features, to
 _CLEAR = 1e-9  # an eigenvalue above this share of the largest is clear of rounding
 _CANCELLED = 8 * EPS  # of the sizes of its terms: a sum this small may be exactly 0
 FIT_ROUNDING = 16 * EPS  # of the sizes of the terms behind one fit, or one entry of K
+_FEATURES_AT_ONCE = 5_000_000  # entries
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """x ↦ φ(x)ᵀw + b. Where φ is at hand, this keeps digits that Σβk(x, z) would cancel."""
+
+    kernel: Kernel | None
+    w: Array
+    intercept: float
+
+    def __call__(self, X: Matrix) -> Array:
+        if self.kernel is None:
+            return X @ self.w + self.intercept
+        width = int(self.kernel._width(X.shape[1])) + 1
+        parts = blocks(X.shape[0], width, _FEATURES_AT_ONCE)
+        return (
+            np.concatenate([self.kernel._features(X[p]) @ self.w for p in parts]) + self.intercept
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """x ↦ Σ k(x, zⱼ)·βⱼ + intercept. With a precomputed kernel, z holds column numbers."""
+
+    kernel: Kernel | None
+    z: Matrix
+    beta: Array
+    intercept: float
+
+    def __call__(self, X: Matrix) -> Array:
+        total = np.zeros(X.shape[0])
+        for rows in blocks(X.shape[0], len(self.beta)) if len(self.beta) else ():
+            total[rows] = entries(self.kernel, X[rows], self.z) @ self.beta
+        return total + self.intercept
 
 
 class Space:

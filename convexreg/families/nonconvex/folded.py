@@ -17,8 +17,9 @@ from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.form import Price
+from convexreg.core.immutable import defaults_of
 from convexreg.core.results.solution import Solution
-from convexreg.families.nonconvex import grids
+from convexreg.families.nonconvex import certificate
 from convexreg.families.nonconvex.models import Folded
 from convexreg.families.nonconvex.route.frontier import MAX_COLUMNS
 from convexreg.families.nonconvex.route.problem import Point, UnitProblem
@@ -32,10 +33,13 @@ from convexreg.families.nonconvex.searching import (
     SearchingFamily,
     searching_for,
 )
-from convexreg.families.nonconvex.shared import Shared
 from convexreg.families.regularized.certificate.objective import Objective
+from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.named import least_squares
+from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.formulations import Formulation
+from convexreg.penalties.nonconvex import Concave
+from convexreg.reference.quadratic import Quadratic
 from convexreg.solving.method import Effort, Method
 
 if TYPE_CHECKING:  # importing it would load Numba
@@ -52,6 +56,10 @@ _CUT_SHORT = (
     "To search further, pass max_iter, the number of subproblems (nodes) that it may try."
 )
 _RESTLESS = "Coordinate descent ran out of iterations, so this is not yet a local optimum."
+FOLLOWED_POINTS = 100
+SEARCHED_POINTS = 40
+_ABOVE = 1 + 1e-6  # at λ_max itself the empty fit can tie with another
+_NEAR = 1 + 1e-9  # two values of λ that differ by rounding
 
 
 class FoldedFamily(SearchingFamily):
@@ -116,12 +124,12 @@ class FoldedFamily(SearchingFamily):
 
     def default_grid(self, name: str) -> Array:
         if name != "lam":
-            return grids.widths(self.model, name)
+            return _width_grid(self.model, name)
         descent, searchable = self._shared.descent(), not self.methods()[GLOBAL].refusal
         top = descent.entries.max()
         if searchable:
             top = self._lam_max(Allowance(PATH_WORK))[0]
-        return grids.lams(descent, top, searchable)
+        return _lam_grid(descent, top, searchable)
 
     def follow(self, lams: Iterable[float], method: str, effort: Effort) -> Iterator[Solution]:
         """For falling λ. Each fit starts from the last, and is searched while the work lasts."""
@@ -217,3 +225,73 @@ class FoldedFamily(SearchingFamily):
                 found = replace(found, unique=True)
             excess = min(excess, proven)
         return Evidence(found, value, excess, floor=self.objective.floor)
+
+
+class Shared:
+    """What every λ needs from the data, worked out when it is first asked for."""
+
+    def __init__(self, plain: Regularized, data: Dataset, unit: Concave) -> None:
+        """`plain` is the model without its penalty, and `unit` is that penalty at λ = 1."""
+        self.plain, self.data, self.unit = plain, data, unit
+
+    @functools.cached_property
+    def problem(self) -> UnitProblem:
+        return UnitProblem(self.plain, self.data, self.unit)
+
+    @functools.cached_property
+    def parabolas(self) -> certificate.Parabolas | None:
+        if not certificate.may_prove(self.data):
+            return None
+        return certificate.Parabolas(self.data, self.plain.intercept)
+
+    @functools.cached_property
+    def loss(self) -> Quadratic:
+        return ProblemData(self.plain, self.data).f
+
+    def descent(self) -> Descent:
+        """A new one, at w = 0."""
+        from convexreg.families.nonconvex.reference.descent import Descent
+
+        return Descent(self.loss, self.unit.start, self.unit.end)
+
+    def approach(
+        self,
+        lam: float,
+        descent: Descent | None = None,
+        last: float = math.inf,
+        limit: int | None = None,
+    ) -> Candidate:
+        """Descends to λ in small steps from `last`, which finds better optima than one leap."""
+        descent = descent or self.descent()
+        for between in _steps(descent, last, lam):
+            descent.to(between, limit)
+        return descent.to(lam, limit)
+
+
+def _lam_grid(descent: Descent, top: float, searched: bool = False) -> Array:
+    """From `top` down by 10³, or by 10² on wide data, and further if the columns' units differ."""
+    f, count = descent.f, SEARCHED_POINTS if searched else FOLLOWED_POINTS
+    tall = f.shape[0] > f.shape[1]
+    depth = 1e-3 if tall else 1e-2
+    if not descent.entries.any():
+        return np.geomspace(1, depth, count)
+    # The λ at which each column would enter, if all had the same correlation with y.
+    ease = np.sqrt(f.squares) / descent.hold
+    slowest = (np.min if tall else np.median)(ease[ease > 0])
+    spread = min(1.0, slowest / ease[descent.entries.argmax()])
+    return _ABOVE * np.geomspace(top, top * depth * spread, count)
+
+
+def _steps(descent: Descent, last: float, lam: float) -> Array:
+    """The default values between two others, where those lie more than one step apart."""
+    every = _lam_grid(descent, descent.entries.max())
+    between = every[(lam * _NEAR < every) & (every * _NEAR < last)]
+    return between if len(between) > 1 else between[:0]
+
+
+def _width_grid(model: Folded, name: str) -> Array:
+    """From nearly the least that is allowed, past the usual value, to nearly the lasso."""
+    if name != model.width_name:
+        raise ValueError(f"There is no default grid for over={name!r}; pass its values as grid=.")
+    usual = defaults_of(type(model))[name]
+    return model.least_width + (usual - model.least_width) * 2.0 ** np.arange(-2, 5)

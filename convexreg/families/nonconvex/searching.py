@@ -6,10 +6,11 @@ import contextlib
 import functools
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy import linalg
 
 from convexreg.certificates.collinearity import require_resolved
 from convexreg.core.arrays import Array
@@ -18,14 +19,15 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.form import Form
 from convexreg.core.results.solution import Solution
-from convexreg.families.nonconvex.freedom import ConcaveFreedom
+from convexreg.core.tolerances import SAME_POINT
 from convexreg.families.nonconvex.route.frontier import minimize
 from convexreg.families.nonconvex.route.problem import Point, UnitProblem, check_dense_size
 from convexreg.families.nonconvex.route.reweighted import Reweighting
 from convexreg.families.nonconvex.route.search import Allowance, Search
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.models import Constrained, Penalized
+from convexreg.families.regularized.freedom import require_unchanged
+from convexreg.families.regularized.models import Constrained, Penalized, Regularized
 from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.losses import Squared
 from convexreg.penalties.elementwise import L1
@@ -40,6 +42,34 @@ LOCAL_NOTE = (
     "This is a local optimum: no small change improves it, but a better fit may exist. The method "
     "has only a rough lower bound, so the gap can be large even if this fit is the best."
 )
+
+
+@dataclass(frozen=True, eq=False)
+class ConcaveFreedom:
+    """Σ∂ŷᵢ/∂yᵢ while the non-zeros stay the same. Jumps are not counted."""
+
+    plain: Regularized  # has the loss, the ridge term and the intercept
+    data: Dataset
+    shape: Concave
+    form: Form
+
+    def __call__(self, fit: Solution) -> float:
+        """The trace of (G + H)⁻¹G, on the non-zeros; G is from the loss, H from the penalty."""
+        f, w, shape = ProblemData(self.plain, self.data).f, np.asarray(fit.coef), self.shape
+        spent = float(shape.values(w).sum())
+        require_unchanged(f.value(w) + self.form.charge(spent), fit.objective, f.value(0 * w))
+        if not len(active := np.flatnonzero((w != 0) & (f.squares > 0))):
+            return 0.0
+        sizes, v = 1 / np.sqrt(f.squares[active]), w[active]
+        gram = 2 * f.c * f.gram(active) * np.outer(sizes, sizes)
+        price, moves = self.form.price, np.eye(len(active))
+        if shape.q and spent >= self.form.limit * (1 - SAME_POINT):  # the budget binds
+            normal = np.sign(v) * shape.slopes(v) * sizes
+            price = -(f.gradient(w)[active] * sizes) @ normal / (normal @ normal)
+            moves = linalg.null_space(normal[None, :])
+        bends = (2 * f.l2 + price * shape.growths(v) / np.abs(v)) * sizes**2
+        hessian = moves.T @ (gram + np.diag(bends)) @ moves
+        return float(np.trace(linalg.pinvh(hessian) @ moves.T @ gram @ moves))
 
 
 @contextlib.contextmanager
