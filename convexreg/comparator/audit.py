@@ -1,17 +1,21 @@
 """Works out again, from the user's own arrays, the values that all methods are handed.
 
 Two methods that read the same wrong features agree with each other. So nothing here goes through
-`check_data` or `expand`: NumPy reads the arrays, and scikit-learn makes the features.
+`check_data` or `expand`: NumPy reads the arrays, and scikit-learn makes the features. The model is
+then held to what was typed, in `recheck`.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from convexreg.comparator.recheck import Audit, ModelCheck
+from convexreg.comparator.typed import NotRedoneError, Typed, as_typed, column_labels, unconstructed
 from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
@@ -20,29 +24,48 @@ from convexreg.core.results.solution import Solution
 from convexreg.solving.examiner import Examiner, Given, differs
 
 
-@dataclass
-class Audit:
-    objections: list[str] = field(default_factory=list)
-    shared: list[str] = field(default_factory=list)  # what both routes had to take on trust
-    complete: bool = True  # nothing in `shared` was worked out by us
-
-
-def audit(examiner: Examiner, X: Any, y: Any, sample_weight: Any, best: Solution) -> Audit:
+def audit(
+    examiner: Examiner, model: Any, X: Any, y: Any, sample_weight: Any, best: Solution
+) -> Audit:
     task, found = examiner.task, Audit(shared=examiner.shared())
+    typed, basis, columns = None, task.model.basis, column_labels(X)
+    with _or_shared(found):
+        typed = as_typed(model)
+        if isinstance(typed, Typed):
+            basis = unconstructed(typed.arguments.get("basis"), columns)
     rows = _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
     given = Given(rows, _read_vector(y), u)
-    features = _features(task, given, X, found)
+    features = _features(task, basis, given, X, found)
     given = Given(features, examiner.responses(given.y), u)
     found.objections += given.mismatches(task.data)
     if not found.objections and best.converged:
         found.objections += examiner.recheck(given, best)
+    if not found.objections and isinstance(typed, Typed):
+        names = columns if basis is None else task.data.names
+        with _or_shared(found):
+            ModelCheck(model, task.data, given, names, lambda: examiner.floor, found).run(
+                typed, best
+            )
+    elif typed is model:
+        found.shared.append(f"the arguments of your class {type(model).__name__}, as it holds them")
     # A transformer may treat its training rows otherwise than new ones, as TargetEncoder does.
     if not hasattr(task.model.basis, "fit") and differs(task.inputs.features(X), features):
         found.objections.append(
             "predict builds other features from X than those that the model was fitted on."
         )
     return found
+
+
+@contextlib.contextmanager
+def _or_shared(found: Audit) -> Iterator[None]:
+    """A check that cannot be made is reported as such, and leaves the comparison dependent."""
+    try:
+        yield
+    except Exception as error:  # the user's functions, and CVXPY on them, may raise anything
+        failed = f"the model, since checking it as you typed it raised {error!r}"
+        found.shared.append(str(error) if isinstance(error, NotRedoneError) else failed)
+        found.complete = False
 
 
 def _read(X: Any) -> Matrix:
@@ -57,9 +80,8 @@ def _read_vector(values: Any) -> Any:
     return np.asarray(dense(values), dtype=float).ravel()
 
 
-def _features(task: Any, given: Given, table: Any, found: Audit) -> Matrix:
+def _features(task: Any, basis: Any, given: Given, table: Any, found: Audit) -> Matrix:
     """A subclass of a built-in basis may have changed anything, so it counts as the user's."""
-    basis = task.model.basis
     if basis is None:
         return given.X
     if type(basis) is PolynomialBasis:
@@ -89,8 +111,8 @@ def _features(task: Any, given: Given, table: Any, found: Audit) -> Matrix:
 def _radial_features(basis: RadialBasis, placed: Any, given: Given, found: Audit) -> Matrix:
     from sklearn.metrics import DistanceMetric
 
-    counted = isinstance(basis.centers, int)
-    centres = placed if counted or basis.column_labels else basis.centers
+    counted = np.ndim(basis.centers) == 0
+    centres = placed if counted else np.reshape(basis.centers, (len(basis.centers), -1))
     distances = DistanceMetric.get_metric("euclidean").pairwise(given.X, centres)
     if counted:
         # Of the many placings that k-means can come to rest at, any has each centre at its mean.

@@ -71,7 +71,8 @@ def compare(
 
     The verdict is "agree" if a CVXPY solver and a reference method, which does not use CVXPY's
     solvers, both converge to the same answer, and no method contradicts them. The features, kernel
-    values and weights that all methods read are computed a second time, and must match too.
+    values and weights that all methods read are computed a second time, and must match too. So must
+    the model, which is written again from the arguments and functions that you typed.
 
     methods: the names of the methods to run, as in `solve`. By default, all that apply.
     tol: as in `solve`.
@@ -100,7 +101,7 @@ def compare(
 
     best_name = min(solutions, key=lambda name: _rank(solutions[name]))
     best, figures, unaided = solutions[best_name], examiner.figures(solutions), None
-    audited = audit(examiner, X, y, sample_weight, best)
+    audited = audit(examiner, model, X, y, sample_weight, best)
     decision, reasons_given = verdict.judge(examiner, solutions, known, best, figures, audited)
     if methods is None:
         try:

@@ -8,19 +8,40 @@ from typing import Any, Self
 import cloudpickle
 import numpy as np
 
+from convexreg.core import calls
 from convexreg.core.console import printable
 from convexreg.core.formula import Formula, Legend
 
 
-class _FreezeAfterInit(type):
+class _Declared(type):
+    """Keeps the call that makes a value of ours, and freezes any value once it is made."""
+
+    def __init__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> None:
+        super().__init__(name, bases, namespace)
+        if cls.__module__.startswith("convexreg."):
+            cls._signature = cls.__signature__
+            for method in namespace.keys() & {"replace", *calls.OPERATORS}:
+                setattr(cls, method, namespace[method])
+
+    def __setattr__(cls, name: str, value: Any) -> None:
+        if name == "replace":
+            value = calls.recorded_replace(value)
+        elif name in calls.OPERATORS:
+            value = calls.recorded(value, calls.OPERATORS[name])
+        super().__setattr__(name, value)
+
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        ours = cls.__module__.startswith("convexreg.")
+        call = calls.snapshot(cls, args, kwargs) if ours else None
         instance = super().__call__(*args, **kwargs)
-        vars(instance)["_frozen"] = True
+        vars(instance).update(_frozen=True, _call=call)
         return instance
 
     @property
     def __signature__(cls) -> inspect.Signature:
         # Without this, help() would show the catch-all signature of __call__ above.
+        if "_signature" in vars(cls):
+            return cls._signature
         signature = inspect.signature(cls.__init__)  # type: ignore[misc]
         return signature.replace(parameters=list(signature.parameters.values())[1:])
 
@@ -71,7 +92,7 @@ def _shown(value: Any) -> str:
     return value.__name__ if inspect.isfunction(value) else repr(value)
 
 
-class Immutable(metaclass=_FreezeAfterInit):
+class Immutable(metaclass=_Declared):
     """Keeps each argument of `__init__` as an attribute of the same name."""
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:

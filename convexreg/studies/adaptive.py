@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from convexreg.core import arguments
+from convexreg.core.calls import recorded
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
@@ -21,6 +22,7 @@ from convexreg.verbs import task_for
 _LEAST_SQUARES = least_squares()
 
 
+@recorded
 def adaptive_lasso(
     *,
     lam: float | None = None,

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from convexreg.core import arguments
 from convexreg.core.bases import check_basis
+from convexreg.core.calls import recorded
 from convexreg.core.formula import Formula
 from convexreg.core.model import Model
 
@@ -69,6 +70,7 @@ class Local(Model):
         )
 
 
+@recorded
 def local(
     *, bandwidth: float | None = None, span: float | None = None, degree: int = 1, basis: Any = None
 ) -> Local:

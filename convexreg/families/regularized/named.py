@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from convexreg.core import arguments
+from convexreg.core.calls import recorded
 from convexreg.families.regularized.models import Constrained, Named, Penalized, Regularized
 from convexreg.formulations import regularized as slides
 from convexreg.losses import Squared
@@ -18,6 +19,7 @@ from convexreg.penalties.nonconvex import ConcavePower
 from convexreg.penalties.ranked import MaxNorm
 
 
+@recorded
 def least_squares(
     *,
     loss: Any = None,
@@ -33,6 +35,7 @@ def least_squares(
     return Penalized(Zero(), 0.0, **given).called(Named(least_squares, given))
 
 
+@recorded
 def lasso(
     *,
     lam: float | None = None,
@@ -58,6 +61,7 @@ def lasso(
     )
 
 
+@recorded
 def bridge(
     q: float,
     *,
@@ -83,6 +87,7 @@ def bridge(
     return either_form(bridge, given, penalty, Squared(1), both if penalty.convex else ())
 
 
+@recorded
 def elastic_net(
     *,
     l1: float | None = None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from convexreg.core.calls import recorded
 from convexreg.core.form import Form
 from convexreg.core.formula import Formula
 from convexreg.core.immutable import defaults_of
@@ -19,6 +20,7 @@ _PRICED = Formula(" + λ @", r" + \lambda @"), Formula("λ", r"\lambda")
 _BUDGETED = Formula("   s.t.  @ ≤ s", r"\quad \text{s.t.} \quad @ \le s"), Formula("s", "s")
 
 
+@recorded
 def ridge(
     *,
     lam: float | None = None,

@@ -1,0 +1,171 @@
+"""The problem that the user typed, in CVXPY, made from their own functions and arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg.comparator.typed import Typed, as_typed, evaluated, powers, unconstructed
+from convexreg.core import repeats
+from convexreg.core.arrays import Array
+from convexreg.core.immutable import Immutable, is_ours
+from convexreg.cvx.lifting import lifted
+from convexreg.cvx.tree import Node, operands, rewrite
+from convexreg.losses import Squared
+from convexreg.solving.examiner import Given
+
+
+class Restated:
+    """`model` is spelled out. `pilot` gives the first fit of an adaptive lasso."""
+
+    def __init__(
+        self,
+        model: Typed,
+        data: Given,
+        columns: Sequence[Any] | None,
+        classes: bool,
+        pilot: Callable[[Typed], Array],
+    ) -> None:
+        given = model.arguments
+        self.data, self.columns, self.classes, self.pilot = data, columns, classes, pilot
+        self.w, self.b = cp.Variable(data.X.shape[1]), cp.Variable()
+        self.subclasses: list[str] = []  # of the user's, whose constructors call ours
+        self.from_data = False
+        self.own: list[cp.Constraint] = []  # the constraints of the penalty
+        self.penalty = cp.sum(evaluated(given["penalty"], self._penalty) + cp.Constant(0.0))
+        self.constraints = {f"the penalty's constraint {k}": c for k, c in enumerate(self.own)}
+        self.constraints |= self._side_constraints(given["constraints"])
+        eta = data.X @ self.w + self.b if given["intercept"] else data.X @ self.w
+        loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
+        if given["l2"]:
+            loss += float(given["l2"]) * cp.sum_squares(self.w)
+        self.objective = self.penalty
+        if model.name == "dantzig":
+            r = cp.multiply(data.u, data.y - eta)
+            self.constraints["‖Xᵀr‖∞ ≤ λ"] = cp.abs(data.X.T @ r) <= float(given["lam"])
+            self.constraints |= {"Σrᵢ = 0": cp.sum(r) == 0} if given["intercept"] else {}
+        elif model.name in ("scad", "mcp"):
+            self.objective = loss + self.penalty
+        elif given["lam"] is not None:
+            self.objective = loss + float(given["lam"]) * self.penalty
+        elif given["s"] is not None:
+            self.objective, self.constraints["P(w) ≤ s"] = loss, self.penalty <= float(given["s"])
+        else:
+            self.constraints["loss ≤ δ"] = loss <= float(given["delta"])
+
+    def _penalty(self, part: Any) -> Any:
+        name, given = part[:2] if isinstance(part, Typed) else (None, {})
+        if name == "FromData":
+            return evaluated(self._built(part)[0], self._penalty)
+        if name == "Adaptive":
+            costs = 1 / np.abs(self.pilot(given["pilot"])) ** float(given["gamma"])
+            if len(held := np.flatnonzero(np.isinf(costs))):
+                self.own.append(self.w[held] == 0)
+            return np.nan_to_num(costs, posinf=0) @ cp.abs(self.w)
+        if name == "ConcavePower":
+            return powers(self.w, given["q"])
+        if name == "Penalty":
+            written = given["expression"](self.w, **given["parameters"] or {})
+        else:
+            written = self._function(unconstructed(part, self.columns))(self.w)
+        value, stated = written if isinstance(written, tuple | list) else (written, [])
+        (value, *stated), implied = _private([value, *_listed(stated)], self.w)
+        self.own += stated + implied
+        return cp.sum(value)
+
+    def _side_constraints(self, function: Any) -> dict[str, cp.Constraint]:
+        if function is None:
+            return {}
+        written = (self._built(function)[0] if isinstance(function, Typed) else function)(self.w)
+        named = written if isinstance(written, dict) else dict(enumerate(_listed(written)))
+        stated, implied = _private(list(named.values()), self.w)
+        names = [f"constraint {name!r}" for name in named]
+        names += [f"constraint {k} inside a function" for k in range(len(implied))]
+        return dict(zip(names, stated + implied, strict=True))
+
+    def _loss(self, part: Any, eta: cp.Expression, rows: Array, u: Array) -> cp.Expression:
+        """On these rows, with these weights."""
+        name, given = part[:2] if isinstance(part, Typed) else (None, {})
+        if name == "FromData":
+            made, rows, u = self._built(part)
+            return self._loss(made, eta[rows], rows, u)
+        if name in ("Loss", "LossFromData"):
+            return self._loss(given["expression"], eta, rows, u)
+        y = self.data.y[rows]
+        if name == "Squared":
+            rss = cp.sum_squares(cp.multiply(np.sqrt(u), y - eta))
+            return float(given["scale"]) / (u.sum() if given["mean"] else 1) * rss
+        loss = given["expression"] if name == "PredictionLoss" else unconstructed(part)
+        function = self._function(loss)
+        of_residuals = name != "PredictionLoss" and getattr(loss, "of_residuals", True)
+
+        def terms(eta: cp.Expression, y: Array) -> cp.Expression:
+            plain = cp.Variable(len(y))
+            written = function(plain) if of_residuals else function(plain, y.copy())
+            (each,), _ = _private([written], plain)
+            argument = y - eta if of_residuals else eta
+            return rewrite([each], lambda node: argument if node is plain else node, operands)[0]
+
+        each, counted = terms(eta, y), np.flatnonzero(u)
+        if isinstance(loss, Squared):
+            each *= loss.scale / (u.sum() if loss.mean else 1)
+        if np.all(u == 1):
+            return cp.sum(each)
+        return (u.sum() / len(u)) ** _power_of_size(terms, y) * u[counted] @ each[counted]
+
+    def _built(self, source: Typed) -> tuple[Any, Array, Array]:
+        """What a `FromData` returns, with the rows that it saw and their weights."""
+        (X, y, u), function = self.data, source.arguments["function"]
+        self.from_data, options = True, dict(source.arguments["parameters"] or {})
+        rows, weights = np.flatnonzero(u), u[u > 0]
+        if "sample_weight" in inspect.signature(function).parameters:
+            options["sample_weight"] = None if np.all(weights == 1) else weights.copy()
+        elif repeats.by_weight(u, X.shape[1]) is not None:
+            rows = np.repeat(rows, weights.astype(int))
+            weights = np.ones(len(rows))
+        made = function(X[rows], 1.0 * (y[rows] > 0) if self.classes else y[rows], **options)
+        return as_typed(made), rows, weights
+
+    def _function(self, part: Any) -> Callable:
+        if isinstance(part, Immutable) and not is_ours(part):
+            self.subclasses.append(type(part).__name__)
+        return getattr(part, "expression", part)
+
+
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _power_of_size(terms: Callable[[cp.Expression, Array], cp.Expression], y: Array) -> float:
+    """k, where each row's term holds the factor nᵏ, as |r|/r.size does. Weights count in that n."""
+    eta = np.linspace(-1, 2, len(y))
+    with contextlib.suppress(Exception):  # it may have a number for each row, and fit no others
+        once, twice = (terms(cp.Constant(np.tile(eta, k)), np.tile(y, k)).value for k in (1, 2))
+        found = np.log2(twice[: len(y)] / once)
+        if np.ptp(found := found[np.isfinite(found)]) < 1e-9:
+            return float(found[0])
+    return 0.0
+
+
+def _private(roots: list[Node], argument: cp.Variable) -> tuple[list[Node], list[cp.Constraint]]:
+    """Copies to evaluate and solve without touching the user's objects, and what they imply."""
+
+    def copied(node: Node) -> Node:
+        if isinstance(node, cp.Parameter):
+            value = cp.Constant(node.value)
+            return cp.psd_wrap(value) if node.attributes["PSD"] else value
+        if isinstance(node, cp.Variable) and node is not argument:
+            return cp.Variable(node.shape, **node.attributes)
+        if isinstance(node, cp.Constraint):
+            node = node.copy()
+            node.id = cp.Variable().id
+        if getattr(node, "approx_error", 0) > 1e-14:  # an exponent that CVXPY has rounded
+            return type(node).__mro__[1](*operands(node), *node.get_data())
+        return node
+
+    return lifted(rewrite(roots, copied))
