@@ -21,8 +21,8 @@ FAMILIES = {
     "folded": "convexreg.families.nonconvex.folded:FoldedFamily",
     "margin": "convexreg.families.margin.family:MarginFamily",
     "local": "convexreg.families.local.family:LocalFamily",
-    "residual": "convexreg.families.residual.family:ThirdFormFamily",
-    "dantzig": "convexreg.families.residual.family:DantzigFamily",
+    "residual": "convexreg.families.regularized.least_penalty:ThirdForm",
+    "dantzig": "convexreg.families.regularized.least_penalty:Dantzig",
     "kernel_ridge": "convexreg.families.margin.ridge:KernelRidgeFamily",
 }
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from convexreg.checks.optimality.kernel_models import kernel_ridge_table, margin_table
 from convexreg.checks.optimality.regularized import regularized_table
-from convexreg.checks.optimality.residual import dantzig_table, third_form_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
@@ -25,8 +24,8 @@ _TABLES = {
     "regularized": regularized_table,
     "margin": margin_table,
     "kernel_ridge": kernel_ridge_table,
-    "residual": third_form_table,
-    "dantzig": dantzig_table,
+    "residual": regularized_table,
+    "dantzig": regularized_table,
 }
 
 

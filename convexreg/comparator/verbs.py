@@ -20,10 +20,9 @@ from convexreg.families.margin.ridge import KernelRidgeFamily
 from convexreg.families.nonconvex.comparison import FoldedExaminer, NonconvexExaminer
 from convexreg.families.nonconvex.family import NonconvexFamily
 from convexreg.families.nonconvex.folded import FoldedFamily
-from convexreg.families.regularized.comparison import RegularizedExaminer
+from convexreg.families.regularized.comparison import LeastPenaltyExaminer, RegularizedExaminer
 from convexreg.families.regularized.family import RegularizedFamily
-from convexreg.families.residual.comparison import ResidualExaminer, ThirdFormExaminer
-from convexreg.families.residual.family import DantzigFamily, ThirdFormFamily
+from convexreg.families.regularized.least_penalty import Dantzig, ThirdForm
 from convexreg.solving.examiner import UNAIDED, Examiner
 from convexreg.solving.family import Family
 from convexreg.solving.method import CHAINS, Method
@@ -36,8 +35,8 @@ _EXAMINERS: dict[type[Family], type[Examiner]] = {
     FoldedFamily: FoldedExaminer,
     MarginFamily: MarginExaminer,
     LocalFamily: LocalExaminer,
-    ThirdFormFamily: ThirdFormExaminer,
-    DantzigFamily: ResidualExaminer,
+    ThirdForm: LeastPenaltyExaminer,
+    Dantzig: LeastPenaltyExaminer,
     KernelRidgeFamily: KernelRidgeExaminer,
 }
 

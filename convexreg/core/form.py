@@ -1,6 +1,6 @@
-"""The two ways to hold a penalty P(w) down: put a price on it, or give it a budget.
+"""The three ways to trade the loss against P(w): a price, a budget, or a bound on the loss.
 
-Both are the problem  min loss + price·P(w)  subject to  P(w) ≤ limit,  with one part switched off.
+The first two are  min loss + price·P(w)  subject to  P(w) ≤ limit,  with one part switched off.
 """
 
 from __future__ import annotations
@@ -23,7 +23,10 @@ T = TypeVar("T")
 class Form(ABC):
     level: Any  # λ or s: a number, an array with one for each fit, or a CVXPY parameter
     name: ClassVar[str]  # of the argument that sets the level
-    budgeted: ClassVar[bool]
+    kind: ClassVar[str]  # the method that states this form, in CVXPY or as terms
+    constraint: ClassVar[str | None] = None  # the name of the one that the level bounds
+    budgeted: ClassVar[bool] = False
+    counts_loss: ClassVar[bool] = True  # the loss is in the objective
 
     @property
     @abstractmethod
@@ -31,29 +34,33 @@ class Form(ABC):
         """What a unit of P(w) adds to the objective."""
 
     @property
-    @abstractmethod
     def limit(self) -> Any:
         """The most that P(w) may be."""
+        return math.inf
 
-    @abstractmethod
+    def stated(self, parts: Any) -> Any:
+        """The problem in this form, from an object with a method for each `kind`."""
+        return getattr(parts, self.kind)(self.level)
+
     def choose(self, penalized: Callable[[Any], T], constrained: Callable[[Any], T]) -> T:
-        """Calls `penalized(lam)` or `constrained(s)`."""
+        """For a price or a budget: calls `penalized(lam)` or `constrained(s)`."""
+        return {"penalized": penalized, "constrained": constrained}[self.kind](self.level)
 
     @abstractmethod
     def lam(self, multiplier: float | None) -> float | None:
         """The λ of a solution, where a method has given this multiplier for a budget."""
 
-    @abstractmethod
     def s(self, spent: Any) -> Any:
         """The s of a solution whose P(w) is `spent`."""
+        return spent
 
-    @abstractmethod
     def twin(self, lam: float, s: float) -> Form:
-        """The other form, for a solution with this λ and this s."""
+        """Another form, for a solution with this λ and this s."""
+        return Budget(s)
 
-    @abstractmethod
     def strongest_first(self) -> Array:
         """The positions of an array of levels, from the one that shrinks w most."""
+        return np.argsort(-self.level, kind="stable")
 
     def charge(self, spent: float) -> float:
         """The penalty's share of the objective. At no price, even P(w) = ∞ costs nothing."""
@@ -71,36 +78,20 @@ class Form(ABC):
 class Price(Form):
     """min loss + λP(w)."""
 
-    name, budgeted = "lam", False
+    name, kind = "lam", "penalized"
 
     @property
     def price(self) -> Any:
         return self.level
 
-    @property
-    def limit(self) -> float:
-        return math.inf
-
-    def choose(self, penalized: Callable[[Any], T], constrained: Callable[[Any], T]) -> T:
-        return penalized(self.level)
-
     def lam(self, multiplier: float | None) -> float:
         return self.level
-
-    def s(self, spent: Any) -> Any:
-        return spent
-
-    def twin(self, lam: float, s: float) -> Form:
-        return Budget(s)
-
-    def strongest_first(self) -> Array:
-        return np.argsort(-self.level, kind="stable")
 
 
 class Budget(Form):
     """min loss subject to P(w) ≤ s."""
 
-    name, budgeted = "s", True
+    name, kind, constraint, budgeted = "s", "constrained", "budget", True
 
     @property
     def price(self) -> float:
@@ -109,9 +100,6 @@ class Budget(Form):
     @property
     def limit(self) -> Any:
         return self.level
-
-    def choose(self, penalized: Callable[[Any], T], constrained: Callable[[Any], T]) -> T:
-        return constrained(self.level)
 
     def lam(self, multiplier: float | None) -> float | None:
         return multiplier
@@ -124,6 +112,26 @@ class Budget(Form):
 
     def strongest_first(self) -> Array:
         return np.argsort(self.level, kind="stable")
+
+
+class LossBound(Form):
+    """min P(w) subject to loss ≤ δ."""
+
+    name, kind, constraint, counts_loss = "delta", "residual_constrained", "fit", False
+    price = 1.0
+
+    def lam(self, multiplier: float | None) -> float | None:
+        """P + μ·loss has the minimizer of loss + P/μ."""
+        return 1 / multiplier if multiplier and self.level else None
+
+
+class CorrelationBound(LossBound):
+    """min P(w) subject to ‖Xᵀr‖∞ ≤ λ: the Dantzig selector."""
+
+    name, kind = "lam", "dantzig"
+
+    def lam(self, multiplier: float | None) -> float:
+        return self.level
 
 
 FORMS: dict[str, type[Form]] = {form.name: form for form in (Price, Budget)}

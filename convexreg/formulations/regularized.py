@@ -95,3 +95,24 @@ def sum_of_powers(w: cp.Variable, q: float) -> cp.Expression:
     """Σ|wⱼ|^q for q ≥ 1, and max|wⱼ| for q = ∞. `approx=False` keeps CVXPY from rounding q."""
     norms = {1: cp.norm1, 2: cp.sum_squares, math.inf: cp.norm_inf}
     return norms[q](w) if q in norms else cp.sum(cp.power(cp.abs(w), q, approx=False))
+
+
+def residual_constrained(
+    loss: cp.Expression, penalty: cp.Expression, conditions: dict[str, cp.Constraint], delta: float
+) -> Formulation:
+    """min P(w) subject to loss ≤ δ."""
+    return assemble(cp.Minimize(penalty), {"fit": loss <= delta, **conditions})
+
+
+def dantzig(X: Matrix, y: Array, u: Array, intercept: bool, lam: float) -> Formulation:
+    """min ‖w‖₁ subject to ‖Xᵀr‖∞ ≤ λ and Σrᵢ = 0, where r = y − Xw − b."""
+    w, r = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="r")
+    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    return assemble(
+        cp.Minimize(cp.norm1(w)),
+        {
+            "residuals": r == y - f,
+            "fit": cp.norm_inf(X.T @ cp.multiply(u, r)) <= lam,
+            **({"balance": u @ r == 0} if intercept else {}),
+        },
+    )

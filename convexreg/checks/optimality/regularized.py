@@ -1,4 +1,4 @@
-"""The conditions of  min loss + λP(w), or of its budget twin, with any side constraints."""
+"""The conditions of  min loss + λP(w), or of its other forms, with any side constraints."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from convexreg.checks.diagnosis.dials import spent
 from convexreg.checks.optimality.balance import Balance, balance
 from convexreg.checks.optimality.rows import constraint_rows, term_rows
-from convexreg.checks.trial import Answer, Trial
+from convexreg.checks.trial import Answer, Trial, penalized_twin
 from convexreg.composite import Term
 from convexreg.composite.entrywise import Blocks, one_function_each
 from convexreg.core.arrays import Array
@@ -51,25 +51,76 @@ class Centred:
 
 
 def regularized_table(trial: Trial, answer: Answer, tol: float) -> Table:
-    model, given = trial.model, Centred(trial, answer)
-    parts, rows, lam = ModelTerms(model, given.data), [], model.form.price
-    if model.form.budgeted:
-        # The budget's multiplier is a price, at which the other conditions are the penalized ones.
-        lam, size = multiplier_of(trial, trial.best.lam), spent(trial, given.sizes[: parts.p])
-        rows.append(
-            limit_row("budget", "P(w)", "s", spent(trial, answer.coef), model.s, lam, tol * size)
-        )
-    problem, names = parts.priced(lam), [*labels(trial.data.names, parts.p), *["b"][: given.count]]
-    at = balance(problem, given.x, given.sizes, tol)
-    nearby = given.answer(at.moved)
-    dual = parts.loss_dual(at.duals)
-    coefficients = list(_coefficient_rows(trial, problem, at, given.data.X.T @ dual, names, lam))
-    if model.intercept:
-        text = "Σr = 0" if _dual_is_residuals(trial) else "Σu = 0"
+    given, form = Centred(trial, answer), trial.model.form
+    parts = ModelTerms(penalized_twin(trial.model), given.data)
+    lam, rows = _price_and_limit(trial, answer, given, tol)
+    if lam == np.inf:  # the bound on the loss is slack, which leaves P and the constraints
+        problem = Problem({"penalty": parts.penalty, "side": parts.sides}, parts.size)
+    else:
+        problem = form.stated(parts) if lam is None else parts.penalized(lam)
+    names = [*labels(trial.data.names, parts.p), *["b"][: given.count]]
+    at, dantzig = balance(problem, given.x, given.sizes, tol), form.kind == "dantzig"
+    on_rows = "loss" in problem.roles and not dantzig
+    dual = parts.loss_dual(at.duals) if on_rows else np.zeros(trial.data.rows)
+    if lam is None:
+        dual, rows = _fit_rows(trial, given, problem, at, dual, names)
+    priced = lam is not None and lam < np.inf
+    x = "xⱼᵀr" if priced and _dual_is_residuals(trial) else "xⱼᵀu"
+    pulls = given.data.X.T @ dual
+    coefficients = list(_coefficient_rows(x, problem, at, pulls, names, lam if priced else None))
+    if trial.model.intercept and not dantzig:
         sides = answer.intercept, dual.sum(), 0.0, None, at.violations[parts.p]
-        coefficients.append(Condition("coefficient", "intercept", text, *sides))
+        coefficients.append(Condition("coefficient", "intercept", f"Σ{x[-1]} = 0", *sides))
     rows += other_rows(problem, at, names, parts.p)
-    return Table(coefficients + rows, dual, nearby, None if model.unpenalized else lam)
+    shown = None if parts.model.unpenalized or lam == np.inf else lam if priced else form.lam(None)
+    return Table(coefficients + rows, dual, given.answer(at.moved), shown)
+
+
+def _price_and_limit(
+    trial: Trial, answer: Answer, given: Centred, tol: float
+) -> tuple[float | None, list[Condition]]:
+    """A limit's multiplier gives a price, at which the other conditions are the penalized ones.
+
+    The price is None where the fit is held by many constraints, and not by one limit.
+    """
+    form, data = trial.model.form, trial.data
+    if form.budgeted:
+        lam, size = multiplier_of(trial, trial.best.lam), spent(trial, given.sizes[: data.p])
+        value = spent(trial, answer.coef)
+        return lam, [limit_row("budget", "P(w)", "s", value, form.level, lam, tol * size)]
+    if form.counts_loss:
+        return form.price, []
+    if "budget" not in trial.task.twin.judge.terms.problem(form).roles:
+        return None, []
+    mu = multiplier_of(trial, (trial.best.multipliers or {}).get("fit"))
+    loss = trial.task.twin.judge.objective.loss_at(answer.coef, answer.intercept)
+    return 1 / mu if mu else np.inf, [
+        limit_row("fit", "loss", "δ", loss, form.level, mu, tol * trial.unit)
+    ]
+
+
+def _fit_rows(
+    trial: Trial, given: Centred, problem: Problem, at: Balance, dual: Array, names: list[str]
+) -> tuple[Array, list[Condition]]:
+    """The dual point, and the rows of r = 0 or of the Dantzig selector's constraints."""
+    data, lam, z = given.data, trial.model.form.level, at.duals[0]
+    if trial.model.form.kind != "dantzig":
+        each = constraint_rows(problem.terms[0], z, at, names, "fit")
+        return dual, [
+            row._replace(condition="r = 0", left=row.left - row.right, right=0.0) for row in each
+        ]
+    r, fits = data.u * trial.residuals(given.answer(given.x)), data.X @ z[:, 0]
+    off, rows = abs(r.sum()) / (np.abs(r).sum() + trial.tol * trial.unit), []
+    if trial.model.intercept:
+        b = given.answer(given.x).intercept
+        rows.append(Condition("coefficient", "intercept", "Σr = 0", b, r.sum(), 0, None, off))
+    size = lam or data.n * trial.unit * trial.spreads.max()
+    for name, left, mu in zip(
+        names, problem.terms[0].exact_argument(at.x)[:, 0], z[:, 0], strict=False
+    ):
+        sides = left, np.copysign(lam, left), mu, max(abs(left) - lam, 0) / size
+        rows.append(Condition("constraint", f"column {name}", "−λ ≤ xⱼᵀr ≤ λ", None, *sides))
+    return data.u * (fits - given.count * np.average(fits, weights=data.u)), rows
 
 
 def multiplier_of(trial: Trial, found: Any) -> float:
@@ -112,10 +163,10 @@ def _is_entrywise(term: Term, p: int) -> bool:
 
 
 def _coefficient_rows(
-    trial: Trial, problem: Problem, at: Balance, pulls: Array, names: list[str], lam: float
+    x: str, problem: Problem, at: Balance, pulls: Array, names: list[str], lam: float | None
 ) -> Iterator[Condition]:
     """The pull xⱼᵀu of the loss on each coefficient, against what holds it back."""
-    p, x = len(pulls), "xⱼᵀr" if _dual_is_residuals(trial) else "xⱼᵀu"
+    p = len(pulls)
     held = [term for role, term in zip(problem.roles, problem.terms, strict=True) if role != "loss"]
     own = [term for term in held if _is_entrywise(term, p) and not term.atom.indicator]
     shared = np.zeros(problem.size, dtype=bool)  # a group, a term or a constraint reads it too
@@ -123,9 +174,10 @@ def _coefficient_rows(
         shared |= term.map.magnitudes.transposed_times(np.ones(term.map.rows), problem.size) > 0
     each = one_function_each(own, p) if own else None
     low, high = (side[:, 0] for side in each.kink(p)) if each else np.zeros((2, p))
-    plain = len(own) == 1 and np.all(own[0].weight == lam) and not own[0].map.offset.any()
+    plain = len(own) == 1 and np.all(own[0].weight == (lam or 1)) and not own[0].map.offset.any()
     plain = plain and np.all(Blocks.of(own[0]).factors == 1) and own[0].map.rows == p  # type: ignore[union-attr]
     usual = _SLOPES.get(own[0].atom.exponent) if plain else None
+    usual = usual if lam else usual and usual.replace("λ·", "").replace("λ", "")
     slope = usual or ("slope of the penalty" if own else "")
     for j in range(p):
         against = " + ".join(filter(None, [slope, "(Aᵀz)ⱼ" if shared[j] else ""]))
@@ -134,6 +186,6 @@ def _coefficient_rows(
             if shared[j]:
                 text = f"at 0: {x} − (Aᵀz)ⱼ within the kink"
             else:
-                ends = ("−λ", "λ") if usual else (f"{low[j]:.4g}", f"{high[j]:.4g}")
+                ends = ("−λ", "λ") if usual and lam else (f"{low[j]:.4g}", f"{high[j]:.4g}")
                 text, right = f"at 0: {ends[0]} ≤ {x} ≤ {ends[1]}", high[j] if left > 0 else low[j]
         yield Condition("coefficient", names[j], text, at.x[j], left, right, None, at.violations[j])

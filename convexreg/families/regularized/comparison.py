@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
@@ -16,8 +17,10 @@ from convexreg.core.results.equivalence import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_DEFINITION
 from convexreg.cvx.restatements import unlifted_size
+from convexreg.families.regularized import literal
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.least_penalty import LeastPenalty
 from convexreg.solving.examiner import Examiner
 
 SAME_MULTIPLIER = 1e-3  # closer than this, two multipliers are not worth a solve to tell apart
@@ -150,3 +153,39 @@ class RegularizedExaminer(Examiner):
             if one.coef is not None and one.intercept is not None
         )
         return abs(ours - theirs) <= SAME_DEFINITION * max(abs(ours), self.floor)
+
+
+class LeastPenaltyExaminer(Examiner):
+    task: LeastPenalty
+    fits_are_unique = False
+
+    @property
+    def floor(self) -> float:
+        return self.task.floor
+
+    def entries(self) -> int:
+        return self.task.data.X.size
+
+    def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
+        """One side may stop short of a constraint that the other has written wrongly."""
+        twin, w, spent = self.task.twin, np.asarray(solution.coef), solution.objective or 0.0
+        by_cvxpy = ExpressionValue(twin.model.penalty, len(w))(w)
+        loss = literal.loss(twin.model, twin.data, cp.Variable(len(w), name="w"))
+        ours = twin.judge.objective.loss_at(w, solution.intercept or 0.0)
+        units = max(abs(spent), self.floor) / (max(abs(ours), twin.judge.objective.floor) or 1.0)
+        return {
+            "P(w)": (cp.Constant(by_cvxpy), spent),
+            "the loss, in the units of P(w),": (units * loss, units * ours),
+        }
+
+    def equivalence(self) -> Equivalence:
+        """The twin is the budget form, at the s that this solution spends."""
+        if self.task.form.kind == "dantzig":
+            return super().equivalence()
+        fit = self.task.solve()
+        budgeted = self.task.twin.at(Budget(max(fit.s or 0.0, 0.0)))
+        found = RegularizedExaminer(budgeted).equivalence()
+        model = self.task.model.replace(s=budgeted.model.s)  # with its basis, as declared
+        twin = replace(found.solution, model=model, _inputs=self.task.inputs)
+        distance = self.distance(twin, replace(fit, unique=fit.unique and twin.unique))
+        return replace(found, solution=fit, twin=twin, distance=distance)

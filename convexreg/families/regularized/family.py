@@ -24,7 +24,7 @@ from convexreg.cvx.reader import UnreadableError
 from convexreg.families.regularized import costs, flat_end, literal, multipliers
 from convexreg.families.regularized.existence import Existence
 from convexreg.families.regularized.freedom import FaceFreedom
-from convexreg.families.regularized.general import CUTTING, NEWTON, General
+from convexreg.families.regularized.general import General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.judge import Judge
 from convexreg.families.regularized.models import Regularized
@@ -35,6 +35,7 @@ from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.regularized.tries import best_of, follow
 from convexreg.families.regularized.vetting import vet
 from convexreg.formulations import Formulation
+from convexreg.solving.by_terms import CUTTING, NEWTON
 from convexreg.solving.family import Family
 from convexreg.solving.method import Effort, Method
 

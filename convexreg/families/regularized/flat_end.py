@@ -63,7 +63,7 @@ def least_point(terms: ModelTerms) -> tuple[Array, bool] | None:
 
 def lam_max(terms: ModelTerms, known: Array) -> float | None:
     """`known` is w, and perhaps b, that make P least and then the loss. None if it cannot tell."""
-    problem = terms.priced(1.0)
+    problem = terms.penalized(1.0)
     sizes = Scales.of(problem).variables
     if (x := _completed(problem, known, sizes)) is None:
         return None

@@ -137,7 +137,7 @@ class Judge:
             return Evidence(candidate, np.inf, bound_kind=kind, breach="they are not finite")
         r, (spent, breach) = (
             self.objective.residuals(w, candidate.intercept),
-            self._spent(candidate, form),
+            self.spent(candidate, form),
         )
         loss, charge = self.net.loss(w, r), form.charge(spent)
         value = charge + (loss if self.net is self.objective else self.objective.loss(w, r))
@@ -154,7 +154,7 @@ class Judge:
         net = Evidence(candidate, loss + charge).bounded_by(candidate.bound)
         return replace(found, excess=net.excess + lost, size=size)
 
-    def _spent(self, candidate: Candidate, form: Form) -> tuple[float, str | None]:
+    def spent(self, candidate: Candidate, form: Form) -> tuple[float, str | None]:
         """P(w), and the constraint that the point breaks, if any."""
         if candidate.auxiliary is None:
             spent = self.penalty(candidate.coef)
@@ -190,7 +190,7 @@ class Judge:
 
     def charge(self, candidate: Candidate, form: Form) -> float:
         """The objective without the loss, or ∞ where the candidate is infeasible."""
-        w, (spent, breach) = candidate.coef, self._spent(candidate, form)
+        w, (spent, breach) = candidate.coef, self.spent(candidate, form)
         return np.inf if breach else form.charge(spent) + self.model.l2 * float(w @ w)
 
     @np.errstate(all="ignore")

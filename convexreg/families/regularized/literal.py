@@ -15,15 +15,20 @@ from convexreg.formulations import Formulation, regularized
 
 def formulate(model: Regularized, data: Dataset, form: Form) -> Formulation:
     """`form` stands in for the model's own, so its level can be a CVXPY parameter."""
-    if model.slides:
+    if model.slides and form.counts_loss:
         given = data.X, data.y, data.weights, model.intercept
         return form.choose(*(partial(slide, *given) for slide in model.slides))
-    w = cp.Variable(data.p, name="w")
-    penalty, conditions = penalty_and_conditions(model, w)
-    parts = loss(model, data, w), penalty, conditions
-    return form.choose(
-        partial(regularized.penalized, *parts), partial(regularized.constrained, *parts)
-    )
+    return form.stated(_Parts(model, data))
+
+
+class _Parts:
+    def __init__(self, model: Regularized, data: Dataset) -> None:
+        w = cp.Variable(data.p, name="w")
+        parts = loss(model, data, w), *penalty_and_conditions(model, w)
+        self.penalized = partial(regularized.penalized, *parts)
+        self.constrained = partial(regularized.constrained, *parts)
+        self.residual_constrained = partial(regularized.residual_constrained, *parts)
+        self.dantzig = partial(regularized.dantzig, data.X, data.y, data.u, model.intercept)
 
 
 def loss(model: Regularized, data: Dataset, w: cp.Variable) -> cp.Expression:

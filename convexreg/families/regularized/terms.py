@@ -37,7 +37,7 @@ class Problem(Composite):
     """`roles[k]` says where term k comes from. A side constraint's term also has its name.
 
     Under a budget, P's terms are inside the one "budget" term. "penalty" then marks only the
-    constraints that belong to P.
+    constraints that belong to P. Under a bound on the loss, the same goes for the loss.
     """
 
     def __init__(self, terms: dict[Role, Sequence[Term]], size: int) -> None:
@@ -55,7 +55,7 @@ class ModelTerms:
         self.model, self.rows, self.p = model, data.rows, data.p
         self.fitted = data.p + model.intercept  # the entries of x that the data see
         self.of_predictions = model.loss.terms(data.y, data.u)
-        self._X = data.X
+        self._X, self._y, self._u = data.X, data.y, data.u
         self.l2 = [Term(Square(), AffineMap.identity(data.p), model.l2)] if model.l2 else []
         self.size = self.fitted + self.of_predictions.size - data.rows
         first_of_penalty = self.size
@@ -80,9 +80,9 @@ class ModelTerms:
 
     def declared(self) -> Problem:
         """In the model's own form."""
-        return self.model.form.choose(self.priced, self.budgeted)
+        return self.model.form.stated(self)
 
-    def priced(self, lam: float) -> Problem:
+    def penalized(self, lam: float) -> Problem:
         """loss + l2·‖w‖² + λP(w)."""
         return self._problem({"penalty": self.penalty_at(lam)})
 
@@ -90,10 +90,30 @@ class ModelTerms:
         """λP(w). At λ = 0, w must still lie where P is finite."""
         return [term.scaled(lam) for term in self.penalty] if lam else _domains(self.penalty)
 
-    def budgeted(self, s: Any) -> Problem:
+    def constrained(self, s: Any) -> Problem:
         """loss + l2·‖w‖² subject to P(w) ≤ s."""
         budget, *own = at_most(self.penalty, AffineMap.constant(s))
         return self._problem({"budget": [budget], "penalty": own})
+
+    def residual_constrained(self, delta: float) -> Problem:
+        """P(w) subject to loss ≤ δ. At δ = 0 only equations have multipliers."""
+        if not delta and all(term.atom.definite for term in self.loss):
+            return self._least_penalty(
+                {"loss": [Term(Interval(0.0, 0.0), t.map) for t in self.loss]}
+            )
+        limit, *own = at_most(self.loss, AffineMap.constant(delta))
+        return self._least_penalty({"budget": [limit], "loss": own})
+
+    def dantzig(self, lam: float) -> Problem:
+        """P(w) subject to ‖c − Gw‖∞ ≤ λ, with the covariances G and c; Σr = 0 then fixes b."""
+        X, y, u, intercept = self._X, self._y, self._u, self.model.intercept
+        means, level = intercept * (u @ X) / u.sum(), intercept * float(u @ y) / u.sum()
+        centred = X if sparse.issparse(X) else X - means
+        gram = dense(centred.T @ (centred * u[:, None]))
+        gram -= sparse.issparse(X) * u.sum() * np.outer(means, means)
+        fit = [Term(Interval(-lam, lam), AffineMap(-gram, (u * (y - level)) @ centred))]
+        balance = Term(Interval(0.0, 0.0), AffineMap(-np.r_[means, 1.0][None], np.array([level])))
+        return self._least_penalty({"loss": fit + [balance] * intercept})
 
     def vanishing(self) -> Problem | None:
         """The budget P(w) ≤ 0 as equations, if P is 0 only where all its arguments are.
@@ -128,12 +148,15 @@ class ModelTerms:
         return found
 
     def price(self, problem: Problem, point: PrimalDual) -> float | None:
-        """The multiplier λ of the budget, if there is one."""
+        """The multiplier of the budget, or of the bound on the loss, if there is one."""
         prices = (0.0 - float(point.duals[k][0, -1]) for k in problem.positions("budget"))
         return next(prices, None)
 
     def _problem(self, middle: dict[Role, Sequence[Term]]) -> Problem:
         return Problem({"loss": self.loss, "l2": self.l2, **middle, "side": self.sides}, self.size)
+
+    def _least_penalty(self, fit: dict[Role, Sequence[Term]]) -> Problem:
+        return Problem({**fit, "penalty": self.penalty, "side": self.sides}, self.size)
 
     def _added(self, part: Composite) -> list[Term]:
         """Terms over w and their own variables, which are given the next places in x."""
@@ -175,7 +198,7 @@ class CentredTerms:
     def problem(self, form: Form) -> Problem:
         if form.limit == 0 and (at_zero := self.terms.vanishing()):
             return at_zero
-        return form.choose(self.terms.priced, self.terms.budgeted)
+        return form.stated(self.terms)
 
     def spent(self, point: Candidate, form: Form) -> float | None:
         """P(w) at the point's own values of P's variables. None if it breaks a constraint."""

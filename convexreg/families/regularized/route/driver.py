@@ -83,11 +83,18 @@ class Route:
                 self._restated[key] = [each for each in (tamed, reduced) if each]
             for reduced in self._restated[key]:
                 apart = reduced.separation
-                yield _Restated(reduced, apart.resolved if apart else not hides)
+                # A tilt belongs in the objective, and Xᵀr is not the same on separated columns.
+                if (form.counts_loss or not reduced.tilt) and not (
+                    apart and form.kind == "dantzig"
+                ):
+                    yield _Restated(reduced, apart.resolved if apart else not hides)
+
+    def _is_numerical(self, form: Form) -> bool:
+        """Whether the solver must give the bound."""
+        return self._needs_bound or form.limit == 0 or not form.counts_loss
 
     def _hides(self, data: Dataset, form: Form) -> bool:
-        needs_bound = self._needs_bound or form.limit == 0
-        return needs_bound and hides_a_difference(data, self._model.intercept)
+        return self._is_numerical(form) and hides_a_difference(data, self._model.intercept)
 
     def _plain(self, working: WorkingSet | None) -> Reduced:
         return self._reduced if working is None else self._reduced.restrict(working.columns)
@@ -147,6 +154,8 @@ class Route:
 
     def iterates(self, solver: str, form: Form) -> Iterator[Candidate]:
         """Ever more careful proposals."""
+        if not form.counts_loss:  # The other reductions rest on the loss's part in the objective.
+            return self._proposals(solver, form)
         whole = self._at_once(solver, form)
         if self._model.loss.is_squared or self._hides(self._data, form):
             return whole
@@ -214,7 +223,7 @@ class Route:
     def _proposals(
         self, solver: str, form: Form, working: WorkingSet | None = None
     ) -> Iterator[Candidate]:
-        kind, level = (form.name, form.limit == 0), form.level
+        kind, level = (form.kind, form.limit == 0), form.level
         columns = np.arange(self._data.p) if working is None else working.columns
         for count, (reduced, bounds) in enumerate(self._restatements(working, form)):
             key = kind, count, columns.tobytes()
@@ -239,7 +248,9 @@ class Route:
                 penalty = working.restricted_penalty()
         self._refuse_if_large(reduced.data)
         self._problems = {k: v for k, v in self._problems.items() if k[:2] != key[:2]}
-        self._problems[key] = Problem(reduced, penalty, form, swept, self._needs_bound)
+        self._problems[key] = Problem(
+            reduced, penalty, form, swept, self._needs_bound or not form.counts_loss
+        )
 
     @staticmethod
     def _refuse_if_large(data: Dataset, unless: bool = False) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import cvxpy as cp
@@ -48,7 +48,10 @@ class Problem:
         needs_bound: bool,
     ) -> None:
         self.reduced, self.needs_bound = reduced, needs_bound or form.limit == 0
-        self.level = cp.Parameter(nonneg=True) if swept else form.level
+        self.level = cp.Parameter(nonneg=True) if swept and form.counts_loss else form.level
+        # The reduction took a constant out of the loss.
+        self.offset = reduced.offset if form.counts_loss else 0.0
+        level = self.level - reduced.offset if form.name == "delta" else self.level
         self.stated_constraints = reduced.model.constraints or (
             not penalty.built_in and penalty.build(cp.Variable(reduced.data.p))[1]
         )
@@ -56,11 +59,16 @@ class Problem:
         if penalty != model.penalty:  # it is on fewer columns
             model = model.replace(penalty=penalty)
         with quietly():
-            written = _formulate(model, reduced, form.at(self.level))
-            self.formulation = (at_zero if form.limit == 0 else lifted)(written, "budget")
+            written = _formulate(model, reduced, form.at(level))
+            if form.constraint and form.level == 0:
+                written = at_zero(written, form.constraint)
+            self.formulation = written if form.limit == 0 else lifted(written, form.constraint)
         self.nonnegative = self.formulation.problem.objective.expr.is_nonneg()
         self.fitted = self.formulation.variables[StandIn.NAME if reduced.separation else "w"]
         reach = reach_of(reduced, self.fitted) if needs_bound else None
+        if reach and not form.counts_loss:
+            worth = penalty_reach(penalty.value, reach.sizes)
+            reach = Reach(self.fitted, reach.sizes, worth) if worth else None
         self.compiled = Compiled(self.formulation.problem, reach)
 
     def takes(self, level: float) -> bool:
@@ -78,7 +86,7 @@ class Problem:
         for name, constraint in self.formulation.constraints.items():
             if not str(name).startswith("penalty_") and not isinstance(constraint.dual_value, list):
                 duals[name] = np.array(constraint.dual_value, dtype=float)
-        budget = duals.pop("budget", None)
+        budget = duals.pop(form.constraint, None)
         w, unique = value_of(self.fitted), self.compiled.is_unique(attempt, self.fitted)
         b = float(value_of(variables["b"])) if model.intercept else 0.0
         if reduced.far and not reduced.far.stay_far(w, b):
@@ -103,7 +111,7 @@ class Problem:
             attempt.iterations,
             None if budget is None else max(budget.item(), 0.0),
             attempt.polished is not None,
-            bound + reduced.offset,
+            bound + self.offset,
             unique,
             duals,
         )
@@ -125,6 +133,13 @@ def reach_of(reduced: Reduced, w: cp.Variable) -> Reach | None:
         null = LossOnData(loss, data.y, data.u).null_fit(intercept)
         sizes = np.where(norms > 0, null.spread * np.sqrt(data.n) / norms, 0)
     return Reach(w, sizes, null.worth) if 0 < null.worth < np.inf else None
+
+
+@np.errstate(all="ignore")
+def penalty_reach(penalty: Callable[[Array], float], sizes: Array) -> float:
+    """What P adds for the least of these coefficients alone, or 0 if that is not finite."""
+    alone = np.where(sizes == sizes[sizes > 0].min(initial=np.inf), sizes, 0.0)
+    return float(np.nan_to_num(abs(penalty(alone) - penalty(0 * alone)), posinf=0.0))
 
 
 def _formulate(model: Regularized, reduced: Reduced, form: Form) -> Formulation:

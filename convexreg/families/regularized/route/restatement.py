@@ -10,7 +10,7 @@ from convexreg.cvx.tree import operands
 from convexreg.formulations import Formulation, assemble
 
 
-def lifted(written: Formulation, name: str) -> Formulation:
+def lifted(written: Formulation, name: str | None) -> Formulation:
     """With one power cone for each |x|^q, and a sorting network for each long sorted sum."""
     constraints = dict(written.constraints)
     objective, cones = _lift(written.problem.objective.expr)
