@@ -152,7 +152,7 @@ FAULTS = {
     "a factor without its root": ("explicit sum", "ScaledKernel.*", declared(factor=0.25)),
     "a kernel function doubled": ("kernel function", "FunctionKernel.*", as_for(lambda _: 2 * RBF)),
     "a kernel matrix doubled": ("matrix", "spaces:entries", times(2)),
-    "a kernel's predictions doubled": ("rbf", "Expansion.__call__", times(2)),
+    "a kernel's predictions doubled": ("rbf", "KernelExpansion.__call__", times(2)),
     "centring hides a column": ("svr", "ExplicitSpace.__init__", afterwards(hide_a_column)),
     "caps of 2C": ("rbf", "Tube.__init__", afterwards(raise_the_caps)),
     "labels swapped": ("svc", "refusals:as_signs", times(-1)),

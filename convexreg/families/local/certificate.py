@@ -49,8 +49,8 @@ def _span_of_slopes(degree: int, X: Array, query: Array, root: Array) -> Array:
     terms, unit = PolynomialBasis(degree), np.abs(X - query).max(axis=0)
     unit[unit == 0] = 1
     offsets = (X - query) / unit
-    blur = _DATA_ROUNDING * (np.abs(X) + np.abs(query)) / unit * (offsets != 0)
-    errors = root[:, None] * (terms(np.abs(offsets) + blur) - terms(np.abs(offsets)))
+    rounding = _DATA_ROUNDING * (np.abs(X) + np.abs(query)) / unit * (offsets != 0)
+    errors = root[:, None] * (terms(np.abs(offsets) + rounding) - terms(np.abs(offsets)))
     errors = np.hypot.reduce(errors, axis=0)
     columns = root[:, None] * terms(offsets) / np.where(errors > 0, errors, np.inf)
     left, values, _ = linalg.svd(columns, full_matrices=False, lapack_driver="gesvd")

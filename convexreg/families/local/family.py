@@ -1,4 +1,7 @@
-"""Runs the methods for locally weighted regression, whose fits happen at `predict`."""
+"""Runs the methods for locally weighted regression, whose fits happen at `predict`.
+
+Cleveland (1979), "Robust locally weighted regression and smoothing scatterplots".
+"""
 
 from __future__ import annotations
 
@@ -119,7 +122,7 @@ class LocalFamily(Family):
 
     def exact_moments(self, features: Matrix) -> tuple[Array, Array]:
         smoother, rows = Smoother(self.model, self.kept), _dense(features)
-        variances = [np.sum(shares**2, axis=1) for shares in smoother.shares(rows)]
+        variances = [np.sum(block**2, axis=1) for block in smoother.hat_rows(rows)]
         return smoother.predict(rows), np.concatenate(variances)
 
     def methods(self) -> Mapping[str, Method]:

@@ -21,7 +21,7 @@ from convexreg.families.local.weights import neighbours
 _BLOCK_ENTRIES = 60_000  # of the designs that are worked on together, which stay in the cache
 _ENTRY_ROUNDING = 32 * EPS  # of one entry of the design, after the few operations that make it
 _FAINT = -120.0  # the logarithm of a root weight that counts for nothing beside 1
-_SUM_TO_ONE = 1e-6  # shares that miss 1 by more have lost their digits, or have overflowed
+_SUM_TO_ONE = 1e-6  # a row's weights that miss 1 by more have lost their digits, or have overflowed
 # The normal equations keep ten digits where the design passes these three tests.
 _LEAST_NORM = 1e-20  # of a weighted column, whose square must stay far from underflow
 _ABOVE_ROUNDING = 1e6  # times what the column inherits from the data
@@ -46,18 +46,18 @@ class Smoother:
     def predict(self, queries: Array) -> Array:
         centre = np.median(self.data.y)
         y = self.data.y - centre
-        return centre + np.concatenate([shares @ y for shares in self.shares(queries)])
+        return centre + np.concatenate([hat_rows @ y for hat_rows in self.hat_rows(queries)])
 
-    def shares(self, queries: Array) -> Iterator[Array]:
-        """Blocks of the matrix that turns y into the predictions."""
+    def hat_rows(self, queries: Array) -> Iterator[Array]:
+        """Blocks of the hat matrix, which turns y into the predictions."""
         width = max(len(self._factors) + 1, self.data.p)
         step = max(1, _BLOCK_ENTRIES // (width * self.data.rows))
         for start in range(0, len(queries), step):
             with np.errstate(all="ignore"):
-                shares, determined = self._block(queries[start : start + step] / self._unit)
+                hat_rows, determined = self._block(queries[start : start + step] / self._unit)
             if not determined.all():
                 raise ValueError(self._undetermined(start + int(determined.argmin()), queries))
-            yield shares
+            yield hat_rows
 
     def _undetermined(self, row: int, queries: Array) -> str:
         model = self.model
@@ -91,19 +91,19 @@ class Smoother:
         for k, (first, *second) in enumerate(self._factors, start=1):
             np.multiply(offsets[:, first], offsets[:, second[0]] if second else 1, out=design[:, k])
         rounding = _ENTRY_ROUNDING * np.abs(origins)  # what the offsets inherit from the data
-        shares, determined = _by_normal_equations(design, logs, rounding)
+        hat_rows, determined = _by_normal_equations(design, logs, rounding)
         if (hard := ~determined).any():
             elimination = _Elimination(logs[hard], design.shape[1])
-            sizes, blur = np.abs(offsets[hard]), rounding[hard, :, None]
+            sizes, inherited_error = np.abs(offsets[hard]), rounding[hard, :, None]
             for k, (first, *second) in enumerate(self._factors, start=1):
-                errors = np.broadcast_to(blur[:, first], sizes[:, first].shape)
+                errors = np.broadcast_to(inherited_error[:, first], sizes[:, first].shape)
                 for other in second:
-                    errors = errors * sizes[:, other] + blur[:, other] * sizes[:, first]
+                    errors = errors * sizes[:, other] + inherited_error[:, other] * sizes[:, first]
                 elimination.add(design[hard, k], errors)
-            shares[hard] = elimination.shares()
+            hat_rows[hard] = elimination.hat_rows()
             determined[hard] = elimination.determined
-        sound = np.abs(shares.sum(axis=1) - 1) <= _SUM_TO_ONE * np.abs(shares).max(axis=1)
-        return shares, weighted & determined & sound
+        sound = np.abs(hat_rows.sum(axis=1) - 1) <= _SUM_TO_ONE * np.abs(hat_rows).max(axis=1)
+        return hat_rows, weighted & determined & sound
 
     def _log_kernel(self, offsets: Array, query: Array) -> Array:
         """log √K, up to a constant for each query."""
@@ -131,7 +131,7 @@ class Smoother:
 
 
 def _by_normal_equations(design: Array, logs: Array, rounding: Array) -> tuple[Array, Array]:
-    """The quick way to the shares, and the queries at which it keeps ten digits."""
+    """The quick way to the rows of the hat matrix, and the queries at which it keeps ten digits."""
     weighted = design[:, :, :-1] * _roots(logs[:, None, :-1]) ** 2
     gram, identity = design[:, :, :-1] @ weighted.mT, np.eye(design.shape[1])
     norms = np.sqrt(np.diagonal(gram, axis1=1, axis2=2))
@@ -205,7 +205,7 @@ class _Elimination:
         self.pivots[:, k] = np.where(spanned, len(self.logs[0]) - 1, pivots)
         self.spanned[:, k], self.done = spanned, k + 1
 
-    def shares(self) -> Array:
+    def hat_rows(self) -> Array:
         """From the normal equations of L, each divided by its pivot's weight."""
         weighted, L = self.weighted[:, :, :-1], self.L[:, :, :-1]
         equations = L @ weighted.mT + self.spanned[:, None] * np.eye(self.done)

@@ -29,7 +29,7 @@ _PROJECTION_ERROR = 1 + 1e-8  # far from the optimum, a bound is a small differe
 
 
 @dataclass(frozen=True)
-class Primal:
+class PrimalPoint:
     """Coefficients and an intercept, as the primal problem sees them."""
 
     intercept: float
@@ -38,16 +38,16 @@ class Primal:
     pinned: bool  # no other intercept or ε is as good
     f: Array  # from the tube's centre
     slack: Array  # zero where a miss is only rounding
-    blur: Array  # a fit this near an edge is on it
-    forgiven: float  # what those misses would cost, which the objective includes
+    tolerance: Array  # a fit this near an edge is on it
+    rounding_cost: float  # what those misses would cost, which the objective includes
     norm: float  # ‖w‖²
     objective: float
     breach: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Certified(Evidence):
-    primal: Primal
+class MarginEvidence(Evidence):
+    primal: PrimalPoint
 
 
 class MarginGap:
@@ -77,7 +77,7 @@ class MarginGap:
 
     def primal(
         self, coef: Array, intercept: float | None, beta: Array, fit: Array | None = None
-    ) -> Primal:
+    ) -> PrimalPoint:
         """`intercept` None takes the best one. `fit` spares working out `space.fit(coef)`.
 
         A miss that is only rounding costs what β says slack is worth, which is Cu unless no β
@@ -92,34 +92,44 @@ class MarginGap:
         b = middle if intercept is None else intercept
         f = fit + float(b - origin)
         noise = FIT_ROUNDING * (np.abs(tube.y) + abs(tube.centre) + abs(b) + space.sizes(coef))
-        blur = noise + FEASIBILITY * tube.spread
-        if high - low <= blur.min():
+        tolerance = noise + FEASIBILITY * tube.spread
+        if high - low <= tolerance.min():
             low = high = middle
         narrowest, widest = tube.best_widths(f)
-        pinned = bool(low == high and widest - narrowest <= blur.min())
+        pinned = bool(low == high and widest - narrowest <= tolerance.min())
         if tube.allowance is not None:
             tube = tube.at((narrowest + widest) / 2 if widest > np.median(noise) else 0.0)
         misses = tube.misses(f)
-        slack = np.where(misses <= (blur if tube.hard else noise), 0.0, misses)
+        slack = np.where(misses <= (tolerance if tube.hard else noise), 0.0, misses)
         breach = None
         if tube.hard and slack.any():
             breach = f"a row misses its constraint by {slack.max():.3g}"
         prices = np.abs(beta).max() if tube.hard else tube.caps * np.abs(beta / tube.caps).max()
-        forgiven = float(np.sum(prices * (misses.clip(0) - slack)))
-        objective = norm / 2 + forgiven + (0.0 if tube.hard else float(tube.caps @ slack))
+        rounding_cost = float(np.sum(prices * (misses.clip(0) - slack)))
+        objective = norm / 2 + rounding_cost + (0.0 if tube.hard else float(tube.caps @ slack))
         objective += (tube.allowance or 0.0) * tube.epsilon
-        return Primal(
-            b, (low, high), tube, pinned, f, slack, blur, forgiven, norm, objective, breach
+        return PrimalPoint(
+            b,
+            (low, high),
+            tube,
+            pinned,
+            f,
+            slack,
+            tolerance,
+            rounding_cost,
+            norm,
+            objective,
+            breach,
         )
 
-    def __call__(self, candidate: Candidate, fit: Array | None = None) -> Certified:
+    def __call__(self, candidate: Candidate, fit: Array | None = None) -> MarginEvidence:
         if isinstance(self.space, ExplicitSpace) and fit is None:
             w = self.space.without_noise(candidate.coef, candidate.dual, self.tube.spread)
             candidate = replace(candidate, coef=w)
         primal = self.primal(candidate.coef, None, candidate.dual, fit)
         excess = np.inf if primal.breach else self._excess(candidate, primal)
         candidate = replace(candidate, intercept=primal.intercept)
-        return Certified(
+        return MarginEvidence(
             candidate,
             primal.objective,
             excess,
@@ -128,7 +138,7 @@ class MarginGap:
             primal=primal,
         )
 
-    def _excess(self, candidate: Candidate, primal: Primal) -> float:
+    def _excess(self, candidate: Candidate, primal: PrimalPoint) -> float:
         space, tube, beta = self.space, primal.tube, candidate.dual
         unspent = tube.unspent(beta)
         imbalance = abs(beta.sum()) * tube.intercept + max(-unspent, 0.0)
@@ -138,7 +148,7 @@ class MarginGap:
         terms = beta * (primal.f - tube.edges(beta))
         if not tube.hard:
             terms += tube.caps * primal.slack
-        total = np.abs(terms).sum() + primal.forgiven + tube.epsilon * abs(unspent)
+        total = np.abs(terms).sum() + primal.rounding_cost + tube.epsilon * abs(unspent)
         total += space.drift(candidate.coef, beta) ** 2 / 2 + space.norm_rounding(beta)
         total += imbalance * (np.abs(primal.f).max() + tube.spread)
         return float(total)

@@ -18,7 +18,7 @@ from convexreg.core.results.equivalence import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_OBJECTIVE, SAME_POINT
 from convexreg.families.margin.family import MarginFamily
-from convexreg.families.margin.limits import price_range
+from convexreg.families.margin.limits import range_of_C
 from convexreg.families.margin.recheck import Recomputed, recheck_margin, recheck_ridge
 from convexreg.families.margin.ridge import KernelRidgeFamily
 from convexreg.families.margin.route import literal
@@ -183,7 +183,7 @@ class MarginExaminer(KernelExaminer):
         if model.nu is not None:
             return self._at_its_epsilon(fit)
         assert fit.s is not None
-        low, high = _prices(task, fit)
+        low, high = _range_of_C(task, fit)
         notes = ["With a budget ‖w‖² ≤ s, the multiplier is λ = 1/(2C)."]
         hard_from: float | None = low
         twin: Solution | None
@@ -234,7 +234,9 @@ class MarginExaminer(KernelExaminer):
     def _hard_from(self) -> tuple[float | None, str]:
         hard = self.task.at(C=None)
         try:
-            start = _prices(hard, hard.solve("smo" if hard.entries > _CHEAP_ENTRIES else "auto"))[0]
+            start = _range_of_C(
+                hard, hard.solve("smo" if hard.entries > _CHEAP_ENTRIES else "auto")
+            )[0]
         except InfeasibleError as refusal:
             cause = "the classes are not separable"
             if refusal.min_epsilon is not None:
@@ -276,8 +278,8 @@ class MarginExaminer(KernelExaminer):
         return relative(abs(theirs - fit.objective), fit.objective, self.floor) <= SAME_OBJECTIVE
 
 
-def _prices(task: MarginFamily, fit: Solution) -> Interval:
+def _range_of_C(task: MarginFamily, fit: Solution) -> Interval:
     assert fit.dual_coef is not None
     beta = fit.dual_coef[task.counted]
     primal = task.gap.primal(task.coefficients(fit), fit.intercept, beta)
-    return price_range(task.space, task.tube, task.kept.u, beta, primal)
+    return range_of_C(task.space, task.tube, task.kept.u, beta, primal)

@@ -17,7 +17,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.solution import History, Solution
 from convexreg.families.margin import refusals
-from convexreg.families.margin.certificate import Certified, MarginGap
+from convexreg.families.margin.certificate import MarginEvidence, MarginGap
 from convexreg.families.margin.kernel_family import KernelFamily
 from convexreg.families.margin.kernels import RBFKernel
 from convexreg.families.margin.models import Margin
@@ -45,7 +45,7 @@ SHARED_MULTIPLIERS = (
     "could share their total in another way."
 )
 
-_ROUGH = 1e-4  # of ‖w‖: a doubt past this shows in the digits that are printed
+_ROUGH = 1e-4  # of ‖w‖: a larger error bound shows in the digits that are printed
 
 
 class MarginFamily(KernelFamily):
@@ -60,7 +60,7 @@ class MarginFamily(KernelFamily):
         self.model, self.tube = model, tube_for(model, self.kept)
         self.gap = MarginGap(self.space, self.tube)
         self.route = MarginRoute(model, self.space, self.tube, self.kept.weights)
-        self._by_cvxpy: dict[tuple[str, str, float], Certified] = {}
+        self._by_cvxpy: dict[tuple[str, str, float], MarginEvidence] = {}
 
     def at(self, **changes: float | None) -> MarginFamily:
         """The same at another C or ε. It shares the checked and factored kernel."""
@@ -119,7 +119,7 @@ class MarginFamily(KernelFamily):
         try:
             with np.errstate(all="ignore"):
                 if method == "smo":
-                    best, history = follow_smo(self.gap, effort)
+                    best, history = _by_smo(self.gap, effort)
                 else:
                     best = self._best_of_cvxpy(method, effort.tol)
         except ConvergenceError:
@@ -129,7 +129,7 @@ class MarginFamily(KernelFamily):
             self.refuse_if_infeasible()
         return replace(self._solution(method, best, effort.tol), history=history)
 
-    def _best_of_cvxpy(self, method: str, tol: float) -> Certified:
+    def _best_of_cvxpy(self, method: str, tol: float) -> MarginEvidence:
         if method in FORMS:
             return self._remembered("clarabel", method, tol)
         best = self._remembered(method, self.model.form, tol)
@@ -140,12 +140,12 @@ class MarginFamily(KernelFamily):
                 return other if other.gap <= tol and other.candidate.settled else best
         return best
 
-    def _remembered(self, solver: str, form: str, tol: float) -> Certified:
+    def _remembered(self, solver: str, form: str, tol: float) -> MarginEvidence:
         if (solver, form, tol) not in self._by_cvxpy:
             self._by_cvxpy[solver, form, tol] = self._search(solver, form, tol)
         return self._by_cvxpy[solver, form, tol]
 
-    def _search(self, solver: str, form: str, tol: float) -> Certified:
+    def _search(self, solver: str, form: str, tol: float) -> MarginEvidence:
         """A polished point that certifies ends the search. An unpolished one gets more tries."""
         best = retry(
             self.route.candidates(solver, form),
@@ -159,35 +159,36 @@ class MarginFamily(KernelFamily):
             )
         return best
 
-    def _solution(self, method: str, certified: Certified, tol: float) -> Solution:
+    def _solution(self, method: str, evidence: MarginEvidence, tol: float) -> Solution:
         model, data, space = self.model, self.data, self.space
         candidate, primal, converged = (
-            certified.candidate,
-            certified.primal,
-            bool(certified.gap <= tol),
+            evidence.candidate,
+            evidence.primal,
+            bool(evidence.gap <= tol),
         )
         tube = primal.tube
-        beta, misses, blur = np.zeros((3, data.rows))
-        blur += primal.blur.min()
-        beta[self.counted], blur[self.counted] = candidate.dual, primal.blur
+        beta, misses, tolerance = np.zeros((3, data.rows))
+        tolerance += primal.tolerance.min()
+        beta[self.counted], tolerance[self.counted] = candidate.dual, primal.tolerance
         misses[self.counted] = tube.misses(primal.f)
         if len(removed := np.flatnonzero(data.u == 0)):
             function = space.function(candidate.coef, primal.intercept)
             f, y = function(data.X[removed]), data.y[removed]
             misses[removed] = 1 - y * f if model.classifies else np.abs(f - y) - tube.epsilon
-        on = np.abs(misses) <= blur
+        on = np.abs(misses) <= tolerance
         unique = primal.pinned if converged else None
-        doubt = np.sqrt(2 * certified.excess)  # the objective is 1-strongly convex in w
-        rough = converged and not candidate.settled and doubt > _ROUGH * np.sqrt(primal.norm)
+        radius = np.sqrt(2 * evidence.excess)  # the objective is 1-strongly convex in w
+        rough = converged and not candidate.settled and radius > _ROUGH * np.sqrt(primal.norm)
         notes = {
             "The objective is accurate, but w could not be refined to full precision: it is only "
-            f"known to lie within {doubt:.1e} of the optimal w.": rough,
+            f"known to lie within {radius:.1e} of the optimal w.": rough,
             ANY_INTERCEPT if model.nu is None else ANY_WIDTH: unique is False,
-            SHARED_MULTIPLIERS: converged and self._has_twins(candidate.dual, on[self.counted]),
+            SHARED_MULTIPLIERS: converged
+            and self._has_repeated_rows(candidate.dual, on[self.counted]),
         }
         return self.report(
             method,
-            certified,
+            evidence,
             tol,
             s=primal.norm,
             unique=unique,
@@ -200,7 +201,7 @@ class MarginFamily(KernelFamily):
             notes=[note for note, applies in notes.items() if applies],
         )
 
-    def _has_twins(self, beta: Array, on: Array) -> bool:
+    def _has_repeated_rows(self, beta: Array, on: Array) -> bool:
         """Whether, among identical rows on one edge, one β could grow while another shrinks."""
         tube, rows = self.tube, np.flatnonzero(on)
         if len(np.unique(tube.y[rows])) == len(rows):  # they have the same y, which is quick to see
@@ -212,7 +213,7 @@ class MarginFamily(KernelFamily):
         return bool(np.any((np.bincount(members) > 1) & (held > 0) & (room > 0)))
 
 
-def follow_smo(gap: MarginGap, effort: Effort) -> tuple[Certified, History | None]:
+def _by_smo(gap: MarginGap, effort: Effort) -> tuple[MarginEvidence, History | None]:
     """The history uses SMO's own running Kβ. The gap that is reported is worked out afresh."""
     space, tube = gap.space, gap.tube
     implicit = isinstance(space, KernelSpace)

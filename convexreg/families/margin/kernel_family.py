@@ -21,7 +21,7 @@ from convexreg.families.margin.spaces import (
     MAX_CHECKED_ROWS,
     MAX_FACTORED_ROWS,
     ExplicitSpace,
-    Plane,
+    Hyperplane,
     space_for,
 )
 from convexreg.formulations import Formulation
@@ -48,7 +48,7 @@ class KernelFamily(Family):
 
     def __init__(self, model: KernelModel, data: Dataset) -> None:
         super().__init__(model, data)
-        refusals.vet(model, self.data)
+        refusals.validate(model, self.data)
         self.counted = np.flatnonzero(self.data.u)  # a weight of zero removes the row
         if model.classifies:
             self.data = replace(self.data, y=refusals.as_signs(model, self.data))
@@ -144,7 +144,7 @@ class KernelFamily(Family):
 
     def coefficients(self, solution: Solution) -> Array:
         """Those of the space, from a solution of this model."""
-        if isinstance(solution.function, Plane):
+        if isinstance(solution.function, Hyperplane):
             return solution.function.w
         if solution.coef is not None:
             return solution.coef

@@ -14,7 +14,7 @@ from scipy import sparse
 
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.errors import ConvergenceError
-from convexreg.families.margin.certificate import Primal
+from convexreg.families.margin.certificate import PrimalPoint
 from convexreg.families.margin.matrices import orthonormal
 from convexreg.families.margin.spaces import Space
 from convexreg.families.margin.tube import Tube
@@ -39,7 +39,7 @@ class Narrowest(NamedTuple):
 def narrowest(space: Space, lower: Array, upper: Array, intercept: bool) -> Narrowest:
     """The least widening of the intervals [lower, upper] that lets a fit through them all."""
     span = space.span()
-    found = None if span is None else _by_alternation(orthonormal(span, intercept), lower, upper)
+    found = None if span is None else _minimax_fit(orthonormal(span, intercept), lower, upper)
     if found is not None:
         return found
     highest, lowest = np.full(len(lower), -np.inf), np.full(len(lower), np.inf)
@@ -51,7 +51,7 @@ def narrowest(space: Space, lower: Array, upper: Array, intercept: bool) -> Narr
     return Narrowest(miss, np.flatnonzero((space.groups == worst) & extreme), space.universal)
 
 
-def _by_alternation(Q: Matrix, lower: Array, upper: Array) -> Narrowest | None:
+def _minimax_fit(Q: Matrix, lower: Array, upper: Array) -> Narrowest | None:
     """Weights λ with Qᵀλ = 0 and ‖λ‖₁ = 1 show that no fit comes within Σλ·edge of all rows."""
     two_sided = np.isfinite(lower).all() and np.isfinite(upper).all()
     if two_sided and not sparse.issparse(Q):
@@ -92,8 +92,8 @@ def _heaviest(Q: Matrix, rows: Array, signs: Array, gains: Array) -> Array | Non
         chosen = np.r_[chosen, worst[excess[worst] > 0]]
 
 
-def price_range(
-    space: Space, tube: Tube, u: Array, beta: Array, primal: Primal
+def range_of_C(
+    space: Space, tube: Tube, u: Array, beta: Array, primal: PrimalPoint
 ) -> tuple[float, float]:
     """Every C at which this solution is optimal.
 
@@ -103,7 +103,7 @@ def price_range(
     if not beta.any():
         return 0.0, np.inf
     on_lower, on_upper = (
-        np.abs(primal.f - edge) <= primal.blur for edge in (tube.lower, tube.upper)
+        np.abs(primal.f - edge) <= primal.tolerance for edge in (tube.lower, tube.upper)
     )
     free = tube.free(beta)
     on_lower, on_upper = on_lower | (free & (beta > 0)), on_upper | (free & (beta < 0))
@@ -117,9 +117,9 @@ def price_range(
     else:
         Q = sparse.csr_array(orthonormal(span[rows], tube.intercept))
     # The unknowns are the changes in β/u on the edges and in C, as multiples of `price`.
-    shares, pulls = beta[on] / (price * u[on]), u[rows] / u[rows].mean()
-    together = sparse.csr_array((pulls * np.sign(beta[rows]))[None, len(on) :]) @ Q[len(on) :]
-    unmoved = sparse.vstack([Q[: len(on)] * pulls[: len(on), None], together]).T
+    shares, weights = beta[on] / (price * u[on]), u[rows] / u[rows].mean()
+    together = sparse.csr_array((weights * np.sign(beta[rows]))[None, len(on) :]) @ Q[len(on) :]
+    unmoved = sparse.vstack([Q[: len(on)] * weights[: len(on), None], together]).T
     each = sparse.eye_array(len(on))
     caps = sparse.hstack([sparse.vstack([each, -each]), -np.ones((2 * len(on), 1))])
     least = np.r_[np.where(on_upper[on], -np.inf, -shares), -1]

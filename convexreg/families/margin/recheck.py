@@ -14,7 +14,7 @@ from convexreg.core.arrays import Array, dense
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import FEASIBILITY, SAME_DEFINITION, SAME_OBJECTIVE
 from convexreg.families.margin.matrices import blocks
-from convexreg.families.margin.spaces import Plane, Space
+from convexreg.families.margin.spaces import Hyperplane, Space
 from convexreg.solving.examiner import Given
 
 _LONG_SUM = 4e-12  # of the sizes of its terms; the certificate lets Σβ miss 0 by 1e-12 of Σ|β|
@@ -31,18 +31,20 @@ class Recomputed:
         self.X, self.y, self.u = given.counted()
         self.beta = solution.dual_coef[self._columns]
         self.lengths = np.sqrt(space.plain_diagonal)
-        pull = self.lengths @ np.abs(self.beta)
+        norm_bound = self.lengths @ np.abs(self.beta)
         if solution.coef is not None:
             fit, sizes = self.X @ solution.coef, abs(self.X) @ np.abs(solution.coef)
             self.norm = float(solution.coef @ solution.coef)
             self.dual_norm = float(np.sum((self.X.T @ self.beta) ** 2))
-            self.norm_noise = _LONG_SUM * pull * (2 * self.dual_norm**0.5 + _LONG_SUM * pull)
+            self.norm_noise = (
+                _LONG_SUM * norm_bound * (2 * self.dual_norm**0.5 + _LONG_SUM * norm_bound)
+            )
         else:
-            fit, sizes, support = np.zeros(len(self.y)), self.lengths * pull, self.beta != 0
+            fit, sizes, support = np.zeros(len(self.y)), self.lengths * norm_bound, self.beta != 0
             for rows in blocks(len(fit), support.sum()) if support.any() else ():
                 fit[rows] = self._kernel(rows, support) @ self.beta[support]
             self.norm = self.dual_norm = float(self.beta @ fit)
-            self.norm_noise = _LONG_SUM * pull**2
+            self.norm_noise = _LONG_SUM * norm_bound**2
         self.fit = fit + solution.intercept
         self.noise = _LONG_SUM * (sizes + np.abs(self.y) + abs(solution.intercept or 0.0))
 
@@ -51,15 +53,15 @@ class Recomputed:
             return dense(self.X[rows][:, self._columns[columns]])
         return self.model.kernel_function.recomputed(self.X[rows], self.X[columns])
 
-    def mismatches(self, fitted: Array, spread: float, doubt: float) -> list[str]:
-        """`fitted` is the solution's own fit. Its gap puts its w within `doubt` of Φᵀβ."""
+    def mismatches(self, fitted: Array, spread: float, radius: float) -> list[str]:
+        """`fitted` is the solution's own fit. Its gap puts its w within `radius` of Φᵀβ."""
         found = []
         if self.model.kernel is not None:
             rows = np.unique(np.linspace(0, len(self.y) - 1, _SAMPLE).astype(int))
             ours, again = self.space.gram(rows), self._kernel(rows, rows)
             allowed = SAME_DEFINITION * np.outer(self.lengths[rows], self.lengths[rows])
             found += mismatch("a value of the kernel", ours, again, allowed)
-        allowed = self.noise + SAME_OBJECTIVE * spread + doubt * self.lengths
+        allowed = self.noise + SAME_OBJECTIVE * spread + radius * self.lengths
         return found + mismatch("a prediction", fitted, self.fit, allowed)
 
 
@@ -79,31 +81,34 @@ def recheck_margin(again: Recomputed, f: Array, spread: float, floor: float) -> 
     model, solution, beta, y, u = again.model, again.solution, again.beta, again.y, again.u
     assert solution.objective is not None
     scale = max(solution.objective, floor)
-    doubt = np.sqrt(2 * solution.gap * scale)
-    if found := again.mismatches(f, spread, doubt):
+    radius = np.sqrt(2 * solution.gap * scale)
+    if found := again.mismatches(f, spread, radius):
         return found
-    epsilon, rent = solution.epsilon or 0.0, 0.0
+    epsilon, width_cost = solution.epsilon or 0.0, 0.0
     if model.nu is not None:
         allowance, spent = model.C * u.sum() * model.nu, np.abs(beta).sum()
         found += mismatch("Σ|β|", spent, min(spent, allowance), _LONG_SUM * allowance)
-        rent = allowance * epsilon
+        width_cost = allowance * epsilon
     if model.classifies:
         misses, gains = 1 - y * f, np.where(y * beta >= 0, y * beta, -np.inf)
     else:
         misses = np.abs(y - f) - epsilon
         gains = y * beta - (model.epsilon or 0.0) * np.abs(beta)
-    blur = again.noise + 2 * FEASIBILITY * spread
+    tolerance = again.noise + 2 * FEASIBILITY * spread
     if model.C is None:
-        found += mismatch("the slack of a row", 0.0, misses.clip(0), blur)
+        found += mismatch("the slack of a row", 0.0, misses.clip(0), tolerance)
         paid = unsure = 0.0
     else:
         found += mismatch("a cap on |β|", beta, beta.clip(-model.C * u, model.C * u), 0.0)
-        paid, unsure = model.C * u @ misses.clip(0), model.C * u @ (blur * (misses > -blur))
+        paid, unsure = (
+            model.C * u @ misses.clip(0),
+            model.C * u @ (tolerance * (misses > -tolerance)),
+        )
     if model.intercept:
         found += mismatch("Σβ", 0.0, beta.sum(), _LONG_SUM * np.abs(beta).sum())
     allowed = (SAME_OBJECTIVE + 2 * solution.gap) * scale + again.norm_noise
-    allowed += 2 * doubt * abs(again.norm) ** 0.5 + again.noise @ np.abs(beta)
-    primal, dual = again.norm / 2 + paid + rent, gains.sum() - again.dual_norm / 2
+    allowed += 2 * radius * abs(again.norm) ** 0.5 + again.noise @ np.abs(beta)
+    primal, dual = again.norm / 2 + paid + width_cost, gains.sum() - again.dual_norm / 2
     found += mismatch("the objective", solution.objective, primal, allowed + unsure)
     return found + mismatch("the dual objective", solution.objective, dual, allowed)
 
@@ -113,13 +118,13 @@ def recheck_ridge(again: Recomputed, f: Array, spread: float, floor: float) -> l
     solution, beta, y, u, form = again.solution, again.beta, again.y, again.u, again.model.form
     assert solution.objective is not None
     plane = solution.function
-    doubt = again.space.drift(plane.w, beta) if isinstance(plane, Plane) else 0.0
-    if found := again.mismatches(f, spread, doubt):
+    radius = again.space.drift(plane.w, beta) if isinstance(plane, Hyperplane) else 0.0
+    if found := again.mismatches(f, spread, radius):
         return found
     lam, r = solution.lam or 0.0, y - f
     allowed = (SAME_OBJECTIVE + 2 * solution.gap) * max(solution.objective, floor)
     allowed += u @ (again.noise * (2 * np.abs(r) + again.noise))
-    allowed += lam * (again.norm_noise + doubt * (2 * abs(again.norm) ** 0.5 + doubt))
+    allowed += lam * (again.norm_noise + radius * (2 * abs(again.norm) ** 0.5 + radius))
     primal = u @ r**2 + form.charge(again.norm)
     found += mismatch("the objective", solution.objective, primal, allowed)
     if lam:

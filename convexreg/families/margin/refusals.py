@@ -21,10 +21,10 @@ _ROWS_SHOWN = 12
 _VERTEX = 64 * EPS  # of y: the rounding of the narrowest tube, as a linear program finds it
 _EXTREME = 1e75  # the objective holds (y/X)², which must neither overflow nor vanish
 _HUGE_INTERCEPT = 1e6  # times the spread of y, where its rounding nears a gap of 1e-8
-_HUGE_PULL = 1e5  # C·k(x, x) against the spread of y, where Kβ cancels as many digits
+_HUGE_C = 1e5  # C·k(x, x) against the spread of y, where Kβ cancels as many digits
 
 
-def vet(model: KernelModel, data: Dataset) -> None:
+def validate(model: KernelModel, data: Dataset) -> None:
     if model.pairwise and data.p != data.rows:
         raise ValueError(
             f"With kernel='precomputed', X must be the square matrix of k(xᵢ, xⱼ), got shape "
@@ -106,7 +106,7 @@ def advice(model: Margin, space: Space, tube: Tube, last: Solution | None) -> st
             f"coefficients so large that their rounding errors swamp the fit. {remedy} a narrower "
             "kernel."
         )
-    if not tube.hard and tube.caps.max() * space.diagonal.max() > _HUGE_PULL * tube.spread:
+    if not tube.hard and tube.caps.max() * space.diagonal.max() > _HUGE_C * tube.spread:
         return (
             " C times the kernel's values is so large, next to y, that rounding errors spoil the "
             "fit; lower C or standardize X."

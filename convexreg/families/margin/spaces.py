@@ -28,7 +28,7 @@ _FEATURES_AT_ONCE = 5_000_000  # entries
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class Hyperplane:
     """x ↦ φ(x)ᵀw + b. Where φ is at hand, this keeps digits that Σβk(x, z) would cancel."""
 
     kernel: Kernel | None
@@ -46,7 +46,7 @@ class Plane:
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion:
+class KernelExpansion:
     """x ↦ Σ k(x, zⱼ)·βⱼ + intercept. With a precomputed kernel, z holds column numbers."""
 
     kernel: Kernel | None
@@ -183,8 +183,8 @@ class ExplicitSpace(Space):
     def sizes(self, coef: Array) -> Array:
         return abs(self.X) @ np.abs(coef) + abs(self.features) @ np.abs(coef)
 
-    def function(self, coef: Array, intercept: float) -> Plane:
-        return Plane(self.kernel, coef, intercept)
+    def function(self, coef: Array, intercept: float) -> Hyperplane:
+        return Hyperplane(self.kernel, coef, intercept)
 
     def span(self) -> Matrix:
         return self.X if self.kernel is None else self.kernel._span(self._rows)
@@ -228,10 +228,10 @@ class KernelSpace(Space):
     def gram(self, rows: Array) -> Array:
         return self.block(rows, rows)
 
-    def function(self, coef: Array, intercept: float) -> Expansion:
+    def function(self, coef: Array, intercept: float) -> KernelExpansion:
         """It keeps the support vectors and nothing else."""
         support = np.flatnonzero(coef)
-        return Expansion(self.kernel, self._z[support], coef[support], intercept)
+        return KernelExpansion(self.kernel, self._z[support], coef[support], intercept)
 
     def fit(self, coef: Array) -> Array:
         if self.kernel is None or not self.kernel._trusted:

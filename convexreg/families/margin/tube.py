@@ -106,7 +106,10 @@ class Tube:
 
 
 class ElasticTube(Tube):
-    """The tube of ν-SVR, whose ε is a variable. At its best it leaves out a share ν of the rows."""
+    """The tube of ν-SVR, whose ε is a variable. At its best it leaves out a share ν of the rows.
+
+    Schölkopf, Smola, Williamson and Bartlett (2000), "New support vector algorithms".
+    """
 
     allowance: float
 

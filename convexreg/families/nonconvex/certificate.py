@@ -23,7 +23,7 @@ def may_prove(data: Dataset) -> bool:
     return data.p <= min(int(np.count_nonzero(data.u)), MAX_COLUMNS, MAX_ENTRIES // data.rows)
 
 
-class Parabolas:
+class QuadraticMinorant:
     def __init__(self, data: Dataset, intercept: bool) -> None:
         self._shares, self._intercept = data.u / data.n, intercept
         X = dense(data.X)
@@ -39,16 +39,21 @@ class Parabolas:
         """The most by which the objective at w can exceed the optimum; ∞ if nothing is shown."""
         level = self._intercept * float(self._shares @ residuals)
         wasted = level**2 / 2 + shape.values(w[~self._varies]).sum()
-        w, pull = w[self._varies], (np.sqrt(self._shares) * (residuals - level)) @ self._rows
+        w, correlations = (
+            w[self._varies],
+            (np.sqrt(self._shares) * (residuals - level)) @ self._rows,
+        )
         slopes = np.where(
-            w == 0, pull.clip(-shape.price, shape.price), np.sign(w) * shape.slopes(w)
+            w == 0, correlations.clip(-shape.price, shape.price), np.sign(w) * shape.slopes(w)
         )
         lost = _MARGIN * self._hessian.diagonal() + _curvatures(shape, w, slopes)
         try:
             factor = linalg.cholesky(self._hessian - np.diag(lost), lower=True, check_finite=False)
         except linalg.LinAlgError:
             return math.inf
-        missed = linalg.solve_triangular(factor, pull - slopes, lower=True, check_finite=False)
+        missed = linalg.solve_triangular(
+            factor, correlations - slopes, lower=True, check_finite=False
+        )
         return float(wasted + missed @ missed / 2)
 
 

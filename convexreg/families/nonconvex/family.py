@@ -16,7 +16,7 @@ from convexreg.core.form import Form
 from convexreg.core.results.solution import Solution
 from convexreg.families.nonconvex.reference import enumeration
 from convexreg.families.nonconvex.route.frontier import Frontier
-from convexreg.families.nonconvex.route.search import Allowance
+from convexreg.families.nonconvex.route.search import WorkLimit
 from convexreg.families.nonconvex.searching import (
     ENUMERATION,
     GLOBAL,
@@ -78,7 +78,7 @@ class NonconvexFamily(SearchingFamily):
         }
 
     def frontier(self, work: float = WORK) -> Frontier:
-        return Frontier(self.problem, Allowance(work))
+        return Frontier(self.problem, WorkLimit(work))
 
     def lam_max(self) -> float:
         with searching_for("lam_max"):

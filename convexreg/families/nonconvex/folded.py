@@ -24,7 +24,7 @@ from convexreg.families.nonconvex.models import Folded
 from convexreg.families.nonconvex.route.frontier import MAX_COLUMNS
 from convexreg.families.nonconvex.route.problem import Point, UnitProblem
 from convexreg.families.nonconvex.route.reweighted import first_guess
-from convexreg.families.nonconvex.route.search import Allowance
+from convexreg.families.nonconvex.route.search import WorkLimit
 from convexreg.families.nonconvex.searching import (
     ENUMERATION,
     GLOBAL,
@@ -43,7 +43,7 @@ from convexreg.reference.quadratic import Quadratic
 from convexreg.solving.method import Effort, Method
 
 if TYPE_CHECKING:  # importing it would load Numba
-    from convexreg.families.nonconvex.reference.descent import Descent
+    from convexreg.families.nonconvex.reference.descent import CoordinateDescent
 
 DESCENT = "coordinate_descent"
 PATH_WORK = 2e6  # of all the searches along one path, in nominal microseconds
@@ -55,7 +55,7 @@ _CUT_SHORT = (
     "The search reached its limit of work, so this is a local optimum and a better fit may exist. "
     "To search further, pass max_iter, the number of subproblems (nodes) that it may try."
 )
-_RESTLESS = "Coordinate descent ran out of iterations, so this is not yet a local optimum."
+_NOT_STATIONARY = "Coordinate descent ran out of iterations, so this is not yet a local optimum."
 FOLLOWED_POINTS = 100
 SEARCHED_POINTS = 40
 _ABOVE = 1 + 1e-6  # at λ_max itself the empty fit can tie with another
@@ -70,7 +70,7 @@ class FoldedFamily(SearchingFamily):
         super().__init__(model, data)
         plain = least_squares(loss=model.loss, intercept=model.intercept)
         self.shape, self.objective = model.shape, Objective(plain, self.data, self.spent)
-        self._shared = Shared(plain, self.data, model.replace(lam=1.0).shape)
+        self._shared = _ForEveryLam(plain, self.data, model.replace(lam=1.0).shape)
 
     def at(self, lam: float) -> FoldedFamily:
         """The same at another λ. It shares what was worked out from the data."""
@@ -128,7 +128,7 @@ class FoldedFamily(SearchingFamily):
         descent, searchable = self._shared.descent(), not self.methods()[GLOBAL].refusal
         top = descent.entries.max()
         if searchable:
-            top = self._lam_max(Allowance(PATH_WORK))[0]
+            top = self._lam_max(WorkLimit(PATH_WORK))[0]
         return _lam_grid(descent, top, searchable)
 
     def follow(self, lams: Iterable[float], method: str, effort: Effort) -> Iterator[Solution]:
@@ -137,30 +137,30 @@ class FoldedFamily(SearchingFamily):
             yield from (self.at(lam).solve(method, effort) for lam in lams)
             return
         searchable = method != DESCENT and not self.methods()[GLOBAL].refusal
-        descent, allowance = self._shared.descent(), Allowance(PATH_WORK * searchable)
+        descent, work_limit = self._shared.descent(), WorkLimit(PATH_WORK * searchable)
         last = math.inf
         for lam in lams:
             here = self.at(lam)
             fit, last = here._descend(effort, descent, last), lam
-            if not fit.converged and allowance.microseconds > 0:
+            if not fit.converged and work_limit.microseconds > 0:
                 assert fit.coef is not None
-                found = here._search(effort, allowance, here.problem.locate(fit.coef))
+                found = here._search(effort, work_limit, here.problem.locate(fit.coef))
                 if found.gap <= effort.tol:
                     fit = here._solution(GLOBAL, found, effort.tol, lam=here.model.lam)
             yield fit
 
     def lam_max(self) -> float:
         with searching_for("lam_max"):
-            lam, finished = self._lam_max(Allowance(WORK))
+            lam, finished = self._lam_max(WorkLimit(WORK))
             if not finished:
                 raise ConvergenceError("the search over all coefficients reached its limit of work")
         return lam
 
-    def _lam_max(self, allowance: Allowance) -> tuple[float, bool]:
+    def _lam_max(self, work_limit: WorkLimit) -> tuple[float, bool]:
         """Raises λ to where the optimum ties with w = 0, until w = 0 is itself the optimum."""
         lam = float(self._shared.descent().entries.max())
         while lam:
-            found = self.at(lam)._search(Effort(), allowance)
+            found = self.at(lam)._search(Effort(), work_limit)
             w = found.candidate.coef
             point = self.problem.locate(w)
             gain = self.problem.scale * (self.problem.zero.loss - point.loss)
@@ -184,7 +184,7 @@ class FoldedFamily(SearchingFamily):
         evidence = run.get(method, self._enumerate)(effort)
         return self._solution(method, evidence, effort.tol, lam=self.model.lam)
 
-    def _search(self, effort: Effort, allowance: Allowance, *known: Point) -> Evidence:
+    def _search(self, effort: Effort, work_limit: WorkLimit, *known: Point) -> Evidence:
         """There is nothing to search where the parabolas prove a first guess."""
         if (p := self.data.p) > MAX_COLUMNS:
             found = self._by_parabolas(self._shared.approach(self.model.lam))
@@ -195,18 +195,18 @@ class FoldedFamily(SearchingFamily):
             )
         guess = first_guess(self.problem, 1 / self.problem.scale, *known)
         found = self._by_parabolas(self._candidate(guess, 0, 0.0))
-        return found if found.gap <= effort.tol else super()._search(effort, allowance, guess)
+        return found if found.gap <= effort.tol else super()._search(effort, work_limit, guess)
 
     def _reweight(self, effort: Effort) -> Evidence:
         return self._by_parabolas(super()._reweight(effort).candidate)
 
-    def _descend(self, effort: Effort, descent: Descent, last: float) -> Solution:
+    def _descend(self, effort: Effort, descent: CoordinateDescent, last: float) -> Solution:
         found = self._shared.approach(self.model.lam, descent, last, effort.max_iter)
         evidence = self._by_parabolas(replace(found, settled=False))
         solution = self._solution(DESCENT, evidence, effort.tol, lam=self.model.lam)
         if found.settled or solution.converged:
             return solution
-        return replace(solution, notes=(_RESTLESS,))
+        return replace(solution, notes=(_NOT_STATIONARY,))
 
     def _enumerate(self, effort: Effort) -> Evidence:
         from convexreg.families.nonconvex.reference.pieces import best_pattern
@@ -227,7 +227,7 @@ class FoldedFamily(SearchingFamily):
         return Evidence(found, value, excess, floor=self.objective.floor)
 
 
-class Shared:
+class _ForEveryLam:
     """What every λ needs from the data, worked out when it is first asked for."""
 
     def __init__(self, plain: Regularized, data: Dataset, unit: Concave) -> None:
@@ -239,25 +239,25 @@ class Shared:
         return UnitProblem(self.plain, self.data, self.unit)
 
     @functools.cached_property
-    def parabolas(self) -> certificate.Parabolas | None:
+    def parabolas(self) -> certificate.QuadraticMinorant | None:
         if not certificate.may_prove(self.data):
             return None
-        return certificate.Parabolas(self.data, self.plain.intercept)
+        return certificate.QuadraticMinorant(self.data, self.plain.intercept)
 
     @functools.cached_property
     def loss(self) -> Quadratic:
         return ProblemData(self.plain, self.data).f
 
-    def descent(self) -> Descent:
+    def descent(self) -> CoordinateDescent:
         """A new one, at w = 0."""
-        from convexreg.families.nonconvex.reference.descent import Descent
+        from convexreg.families.nonconvex.reference.descent import CoordinateDescent
 
-        return Descent(self.loss, self.unit.start, self.unit.end)
+        return CoordinateDescent(self.loss, self.unit.start, self.unit.end)
 
     def approach(
         self,
         lam: float,
-        descent: Descent | None = None,
+        descent: CoordinateDescent | None = None,
         last: float = math.inf,
         limit: int | None = None,
     ) -> Candidate:
@@ -268,7 +268,7 @@ class Shared:
         return descent.to(lam, limit)
 
 
-def _lam_grid(descent: Descent, top: float, searched: bool = False) -> Array:
+def _lam_grid(descent: CoordinateDescent, top: float, searched: bool = False) -> Array:
     """From `top` down by 10³, or by 10² on wide data, and further if the columns' units differ."""
     f, count = descent.f, SEARCHED_POINTS if searched else FOLLOWED_POINTS
     tall = f.shape[0] > f.shape[1]
@@ -282,7 +282,7 @@ def _lam_grid(descent: Descent, top: float, searched: bool = False) -> Array:
     return _ABOVE * np.geomspace(top, top * depth * spread, count)
 
 
-def _steps(descent: Descent, last: float, lam: float) -> Array:
+def _steps(descent: CoordinateDescent, last: float, lam: float) -> Array:
     """The default values between two others, where those lie more than one step apart."""
     every = _lam_grid(descent, descent.entries.max())
     between = every[(lam * _NEAR < every) & (every * _NEAR < last)]

@@ -1,4 +1,8 @@
-"""SCAD and MCP, which start as the lasso's penalty and then level off."""
+"""SCAD and MCP, which start as the lasso's penalty and then level off.
+
+Fan and Li (2001), "Variable selection via nonconcave penalized likelihood and its oracle
+properties". Zhang (2010), "Nearly unbiased variable selection under minimax concave penalty".
+"""
 
 from __future__ import annotations
 

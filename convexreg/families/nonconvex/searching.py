@@ -23,7 +23,7 @@ from convexreg.core.tolerances import SAME_POINT
 from convexreg.families.nonconvex.route.frontier import minimize
 from convexreg.families.nonconvex.route.problem import Point, UnitProblem, check_dense_size
 from convexreg.families.nonconvex.route.reweighted import Reweighting
-from convexreg.families.nonconvex.route.search import Allowance, Search
+from convexreg.families.nonconvex.route.search import Search, WorkLimit
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.freedom import require_unchanged
@@ -67,8 +67,8 @@ class ConcaveFreedom:
             normal = np.sign(v) * shape.slopes(v) * sizes
             price = -(f.gradient(w)[active] * sizes) @ normal / (normal @ normal)
             moves = linalg.null_space(normal[None, :])
-        bends = (2 * f.l2 + price * shape.growths(v) / np.abs(v)) * sizes**2
-        hessian = moves.T @ (gram + np.diag(bends)) @ moves
+        curvatures = (2 * f.l2 + price * shape.growths(v) / np.abs(v)) * sizes**2
+        hessian = moves.T @ (gram + np.diag(curvatures)) @ moves
         return float(np.trace(linalg.pinvh(hessian) @ moves.T @ gram @ moves))
 
 
@@ -99,7 +99,7 @@ class SearchingFamily(Family):
     @functools.cached_property
     def proven(self) -> Evidence:
         """The default search, which lends its bound to points that come without one."""
-        return self._search(Effort(), Allowance(WORK))
+        return self._search(Effort(), WorkLimit(WORK))
 
     def spent(self, w: Array) -> float:
         return float(self.shape.values(w).sum())
@@ -148,12 +148,12 @@ class SearchingFamily(Family):
 
     def _branch_and_bound(self, effort: Effort) -> Evidence:
         if effort.max_iter:
-            return self._search(effort, Allowance(math.inf, effort.max_iter))
-        return self.proven if effort.tol == Effort().tol else self._search(effort, Allowance(WORK))
+            return self._search(effort, WorkLimit(math.inf, effort.max_iter))
+        return self.proven if effort.tol == Effort().tol else self._search(effort, WorkLimit(WORK))
 
-    def _search(self, effort: Effort, allowance: Allowance, *known: Point) -> Evidence:
+    def _search(self, effort: Effort, work_limit: WorkLimit, *known: Point) -> Evidence:
         lam = self.form.price / self.problem.scale
-        search: Search = minimize(self.problem, lam, self.form.limit, effort.tol, allowance, known)
+        search: Search = minimize(self.problem, lam, self.form.limit, effort.tol, work_limit, known)
         found = self._candidate(search.best, search.nodes, search.bound)
         found = replace(found, settled=search.finished, unique=search.unique())
         return self._judge(found, "branch and bound")

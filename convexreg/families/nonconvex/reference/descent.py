@@ -42,7 +42,7 @@ class _Penalty(NamedTuple):
         return np.sign(w) * np.minimum(self.price, self.fall * (self.end - np.abs(w)).clip(0))
 
 
-class Descent:
+class CoordinateDescent:
     """min f(w) + Σp(|wⱼ|), where the slope of p is λ up to start·λ and falls to 0 at end·λ."""
 
     def __init__(self, f: Quadratic, start: float, end: float) -> None:

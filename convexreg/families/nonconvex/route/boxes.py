@@ -28,7 +28,7 @@ from convexreg.families.nonconvex.route.active_set import (
     total_rise,
 )
 from convexreg.families.nonconvex.route.problem import polished
-from convexreg.families.nonconvex.route.search import Allowance, Search
+from convexreg.families.nonconvex.route.search import Search, WorkLimit
 
 _SIZE_MARGIN = 1e-9  # off the least size of a coefficient, so that rounding cuts off no optimum
 NEGLIGIBLE = 1e-14  # a coefficient below this changes the loss by no more than rounding
@@ -38,7 +38,7 @@ _WIDER = 1.001  # than a reach that was worked out, for the rounding of an inver
 _PRICE, _START, _END, _BEND = range(4)
 
 
-def search_boxes(search: Search, allowance: Allowance) -> None:
+def search_boxes(search: Search, work_limit: WorkLimit) -> None:
     problem, lam, s = search.problem, search.lam, search.s
     columns, t, table, q = problem.A.T, problem.t, problem.table, problem.q
     least = np.maximum((1 - _SIZE_MARGIN) * problem.least_sizes(lam), NEGLIGIBLE)
@@ -46,7 +46,7 @@ def search_boxes(search: Search, allowance: Allowance) -> None:
     waiting = [(0.0, next(order), problem.everywhere(), np.zeros(problem.size))]
     cost = 15 + 0.25 * problem.size**2
     while waiting and waiting[0][0] <= search.cutoff and not search.fits_fully:
-        if not allowance.spend(cost):
+        if not work_limit.spend(cost):
             search.finished = False
             break
         inherited, _, knots, v = heapq.heappop(waiting)

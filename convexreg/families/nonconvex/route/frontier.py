@@ -16,7 +16,7 @@ import numpy as np
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.nonconvex.route.problem import Point, UnitProblem, multiplier, polished
-from convexreg.families.nonconvex.route.search import Allowance, Search
+from convexreg.families.nonconvex.route.search import Search, WorkLimit
 from convexreg.families.nonconvex.route.subsets import search_subsets
 
 MAX_COLUMNS_AT_ZERO = 64  # at q = 0, unless few subsets are small enough to matter
@@ -38,7 +38,7 @@ def minimize(
     lam: float,
     s: float,
     tol: float,
-    allowance: Allowance,
+    work_limit: WorkLimit,
     known: Iterable[Point] = (),
 ) -> Search:
     """min loss + lam·P subject to P ≤ s, where either lam is 0 or s is infinite."""
@@ -52,9 +52,9 @@ def minimize(
         if problem.q:
             from convexreg.families.nonconvex.route.boxes import search_boxes
 
-            search_boxes(search, allowance)
+            search_boxes(search, work_limit)
         else:
-            search_subsets(search, allowance)
+            search_subsets(search, work_limit)
     return search
 
 
@@ -74,13 +74,13 @@ def _check_size(search: Search) -> None:
 
 
 class Frontier:
-    """Each question takes several searches, which share one allowance."""
+    """Each question takes several searches, which share one limit of work."""
 
-    def __init__(self, problem: UnitProblem, allowance: Allowance) -> None:
-        self.problem, self.allowance = problem, allowance
+    def __init__(self, problem: UnitProblem, work_limit: WorkLimit) -> None:
+        self.problem, self.work_limit = problem, work_limit
 
     def penalized(self, lam: float, *known: Point) -> Search:
-        search = minimize(self.problem, lam, math.inf, DEFAULT_TOL, self.allowance, known)
+        search = minimize(self.problem, lam, math.inf, DEFAULT_TOL, self.work_limit, known)
         if not search.finished:
             raise ConvergenceError("the search over all coefficients reached its limit of work")
         return search
@@ -163,7 +163,7 @@ class Frontier:
         return search.fits_fully
 
     def jumps(self, near: float, unreached: bool) -> tuple[list[Jump], bool]:
-        """The jumps that skip budgets, by rising P, and whether the allowance lasted.
+        """The jumps that skip budgets, by rising P, and whether the work sufficed.
 
         Those around the budget `near` come first. Two optima with the same signs are taken to lie
         on one smooth stretch of the path, unless that budget lies between them and is `unreached`.

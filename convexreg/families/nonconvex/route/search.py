@@ -19,7 +19,7 @@ _PARALLEL = 1e-9  # between the lengths of two unit columns, one written in term
 
 
 @dataclass
-class Allowance:
+class WorkLimit:
     """Work is estimated from each node's size, not timed, so a result never depends on the load."""
 
     microseconds: float

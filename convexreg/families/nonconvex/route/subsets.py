@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from convexreg.core.arrays import EPS, Array
-from convexreg.families.nonconvex.route.search import Allowance, Search
+from convexreg.families.nonconvex.route.search import Search, WorkLimit
 
 _WELL_POSED = 1e-8  # the least independent share of a column at which an inverse is trusted
 _FEW_DEPENDENT = 10
@@ -45,7 +45,7 @@ class _Node(NamedTuple):
         return _Node(self.chosen, self.candidates[indices], block, self.noise[indices])
 
 
-def search_subsets(search: Search, allowance: Allowance) -> None:
+def search_subsets(search: Search, work_limit: WorkLimit) -> None:
     problem = search.problem
     root = _Node([], np.arange(problem.size), np.c_[problem.t, problem.A], problem.noise)
     waiting = _expand(search, root)
@@ -53,16 +53,16 @@ def search_subsets(search: Search, allowance: Allowance) -> None:
         bound, parent, index = waiting.pop()
         if bound > search.cutoff or search.fits_fully or not search.finished:
             search.prune(bound)
-        elif allowance.spend(_work_of_a_node(len(parent.block), index)):
+        elif work_limit.spend(_work_of_a_node(len(parent.block), index)):
             waiting += _expand(search, parent.child(index))
-            if search.nodes == _PATIENCE and _finish_compiled(search, allowance):
+            if search.nodes == _PATIENCE and _finish_compiled(search, work_limit):
                 return
         else:
             search.prune(bound)
             search.finished = False
 
 
-def _finish_compiled(search: Search, allowance: Allowance) -> bool:
+def _finish_compiled(search: Search, work_limit: WorkLimit) -> bool:
     """Starts again with cheap nodes, if the columns are far from dependent. True if it ends."""
     problem, p = search.problem, search.problem.size
     if problem.rank < p or p > _MASK_BITS or (condition := np.linalg.cond(problem.A)) > _SQUARABLE:
@@ -74,7 +74,7 @@ def _finish_compiled(search: Search, allowance: Allowance) -> bool:
     bordered = stacked @ stacked.T
     bordered[p, p] = 0
     margin, cost = 100 * p * EPS * condition**2, 0.02 * p
-    limit = float(min(allowance.microseconds / cost, allowance.nodes))
+    limit = float(min(work_limit.microseconds / cost, work_limit.nodes))
     masks, values, nodes = shortlist(
         np.array([whole.T @ whole, bordered]),
         search.lam * problem.weight,
@@ -83,7 +83,7 @@ def _finish_compiled(search: Search, allowance: Allowance) -> bool:
         margin,
         limit,
     )
-    allowance.spend(cost * nodes, nodes)
+    work_limit.spend(cost * nodes, nodes)
     search.nodes += nodes
     for mask in masks[np.isfinite(values)]:
         search.offer(problem.fit(np.flatnonzero(mask >> np.arange(p) & 1)))
