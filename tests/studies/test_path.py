@@ -184,6 +184,13 @@ def test_parameters_of_a_basis_and_of_a_kernel():
         np.testing.assert_allclose(fits[0], expected, rtol=1e-6)
 
 
+def test_a_path_on_wide_sparse_data_ends_at_the_shortest_exact_fit():
+    A, b = regression(n=10, p=25)
+    path = cr.path(cr.elastic_net(alpha=0.5), sparse.csr_array(A), b, grid=[1, 0])
+    shortest = np.linalg.lstsq(A - A.mean(axis=0), b - b.mean(), rcond=1e-10)[0]
+    np.testing.assert_allclose(path.coef[1], shortest, atol=1e-8)
+
+
 def test_a_wrong_point_is_caught_and_solved_again(monkeypatch):
     expected = cr.path(cr.lasso(), X, y, grid=[20, 2])
     true_point = Homotopy.at_level

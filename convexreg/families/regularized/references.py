@@ -55,19 +55,19 @@ class ByClosedForm(WarmStarted):
         return RidgeSystem(self.f, self.of.ridge_weight or 0.0)
 
     @functools.cached_property
-    def _formula(self) -> RidgeSystem | TikhonovSystem:
+    def _system(self) -> RidgeSystem | TikhonovSystem:
         root = self.of.penalty.root
         return self.ridge if root is None else TikhonovSystem(self.f, root)
 
     def penalized(self, lam: float) -> Iterable[Candidate]:
-        solve = self._formula.solution if self.path_end is None else self.ridge.quick_solution
+        solve = self._system.solution if self.path_end is None else self.ridge.quick_solution
         return [self.f.iterate(solve(lam), 0, lam, settled=True)]
 
     def penalty_at(self, lam: float) -> float:
-        return self._formula.penalty_at(lam)
+        return self._system.penalty_at(lam)
 
     def at_zero_budget(self) -> Iterable[Candidate]:
-        return [self.f.iterate(self._formula.at_zero_budget(), 0, settled=True)]
+        return [self.f.iterate(self._system.at_zero_budget(), 0, settled=True)]
 
 
 class ByHomotopy(WarmStarted):
@@ -154,7 +154,8 @@ class ByCoordinateDescent(WarmStarted):
     def unpenalized(self) -> Candidate | None:
         """Sweeps never settle at λ = 0 on dependent columns, so the closed form stands in."""
         rows, p = self.f.shape
-        if self.f.is_sparse and p > min(rows, MAX_SPARSE_SIDE):
+        worth_it = p <= rows or self.path_end is not None
+        if self.f.is_sparse and not (worth_it and min(rows, p) <= MAX_SPARSE_SIDE):
             return None
         return self.f.iterate(Spectrum(self.f).ridge(0.0), 0, 0.0, settled=True)
 
