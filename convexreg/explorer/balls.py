@@ -8,15 +8,15 @@ import numpy as np
 
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.data import Dataset
+from convexreg.core.errors import located
 from convexreg.core.results.solution import Solution
 from convexreg.explorer.inputs import condensed, formula_of
 from convexreg.explorer.stops import IdlePenaltyError, Stops, spent
 from convexreg.families.regularized.models import Penalized, Regularized
 from convexreg.families.regularized.named import bridge, elastic_net, lasso
-from convexreg.families.regularized.sweep import located
 from convexreg.families.ridge.models import ridge
 from convexreg.penalties.base import Penalty
-from convexreg.plots.outline import Bowl, ball_outline
+from convexreg.plots.outline import QuadraticLoss, ball_outline
 
 GRAIN = 10_000  # outlines are stored as whole numbers, of which this many make the reach
 _SAG = 2e-3  # of a ball's size, which is under a pixel
@@ -55,8 +55,8 @@ def _alike(spreads: Array) -> bool:
 
 
 def _view(data: Dataset, own: dict[str, Penalty], *, leave_out_idle: bool) -> dict[str, Any]:
-    bowl = Bowl(ridge(), data)  # whose loss is RSS itself
-    models = dict(zip(_IN_WORDS, _lecture_models(bowl.centre), strict=True))
+    loss = QuadraticLoss(ridge(), data)  # whose loss is RSS itself
+    models = dict(zip(_IN_WORDS, _lecture_models(loss.centre), strict=True))
     first = "q = 1, lasso"
     for place, (name, penalty) in enumerate(own.items()):
         while name in models:
@@ -71,19 +71,19 @@ def _view(data: Dataset, own: dict[str, Penalty], *, leave_out_idle: bool) -> di
         except IdlePenaltyError:  # a user's penalty can suit only the units that it was written for
             if not leave_out_idle:
                 raise
-    low, high = _window(np.vstack([stops.route for stops in families.values()]), data)
+    low, high = _window(np.vstack([stops.coefs for stops in families.values()]), data)
     reach = 1.05 * np.maximum(-low, high)
     described = []
     for name, stops in families.items():
         with located(f"For the penalty {name!r}"):
             words = {"name": name, "inWords": _IN_WORDS.get(name, "is your own.")}
-            described.append(words | _family(stops, bowl, high - low, reach))
+            described.append(words | _family(stops, loss, high - low, reach))
     return {
         "window": np.c_[low, high].tolist(),
         "stretched": not _alike(_spreads(data)),
         "unit": (reach / GRAIN).tolist(),
-        "centre": bowl.centre.tolist(),
-        "ellipse": (bowl.ellipse(1.0, reach) - bowl.centre).tolist(),
+        "centre": loss.centre.tolist(),
+        "ellipse": (loss.ellipse(1.0, reach) - loss.centre).tolist(),
         "families": described,
         "first": first,
     }
@@ -105,7 +105,7 @@ def _window(solutions: Array, data: Dataset) -> tuple[Array, Array]:
     return middle - half, middle + half
 
 
-def _family(stops: Stops, bowl: Bowl, window: Array, reach: Array) -> dict[str, Any]:
+def _family(stops: Stops, loss: QuadraticLoss, window: Array, reach: Array) -> dict[str, Any]:
     traced: list[float] = []
     outlines: list[list[int]] = []
 
@@ -125,10 +125,10 @@ def _family(stops: Stops, bowl: Bowl, window: Array, reach: Array) -> dict[str, 
             "lam": fit.lam,
             "s": fit.s,
             "coef": fit.coef.tolist(),
-            "rss": bowl.least + bowl.excess(fit.coef),
+            "rss": loss.least + loss.excess(fit.coef),
             "gap": fit.gap,
             "tied": fit.unique is False,
-            "radius": math.sqrt(bowl.excess(fit.coef)),
+            "radius": math.sqrt(loss.excess(fit.coef)),
             "ball": ball(spent(fit)),
         }
 

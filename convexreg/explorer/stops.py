@@ -62,7 +62,7 @@ class Stops:
         assert scouted.coef is not None
         assert scouted.s is not None
         order = np.argsort(-scouted.grid)
-        self.route = np.vstack([scouted.coef[order], self.free.coef])  # as λ falls to 0
+        self.coefs = np.vstack([scouted.coef[order], self.free.coef])  # as λ falls to 0
         self._spent = np.r_[scouted.s[order], self.most]
 
     def _solve(self, **level: float) -> Solution:
@@ -77,7 +77,7 @@ class Stops:
         """Stops that lie evenly along the path, as it looks in a window of that size."""
         if self.counts:
             return [self._solve(s=self._cost_of(1) * k) for k in range(4)]
-        steps = np.linalg.norm(np.diff(self.route, axis=0) / window, axis=1)
+        steps = np.linalg.norm(np.diff(self.coefs, axis=0) / window, axis=1)
         travelled = np.r_[0, np.cumsum(steps)]
         even = np.linspace(0, travelled[-1], ALONG_THE_PATH + 1)[1:-1]
         inside = self._typable(np.interp(even, travelled, self._spent))

@@ -19,7 +19,7 @@ from convexreg.families.regularized.named import bridge
 from convexreg.penalties.base import Penalty
 from convexreg.plots import lettering, style
 from convexreg.plots.forms import both_levels, penalized_task
-from convexreg.plots.outline import Bowl, ball_outline
+from convexreg.plots.outline import QuadraticLoss, ball_outline
 
 _RINGS = (1 / 3, 2 / 3, 4 / 3)  # the other ellipses, as multiples of the one that touches
 _MAX_STRETCH = 20  # past this ratio of width to height, equal scales would show a needle
@@ -48,15 +48,15 @@ def geometry(
             f"Only the squared loss has ellipses, got loss={task.model.loss!r}. "
             "Drop loss=, or draw loss_vs_penalty."
         )
-    fit, bowl = task.solve(), Bowl(task.model, data)
-    w, excess = fit.coef, bowl.excess(fit.coef)
-    touches = excess > _AT_THE_CENTRE * bowl.excess(np.zeros(2))
-    ring = excess if touches else bowl.excess(np.zeros(2)) / 4
+    fit, loss = task.solve(), QuadraticLoss(task.model, data)
+    w, excess = fit.coef, loss.excess(fit.coef)
+    touches = excess > _AT_THE_CENTRE * loss.excess(np.zeros(2))
+    ring = excess if touches else loss.excess(np.zeros(2)) / 4
 
-    scale = _scale(bowl, w, ring)
+    scale = _scale(loss, w, ring)
     reach = 8 * scale
     outline = ball_outline(_region(task.model), fit.s, reach)
-    touching = bowl.ellipse(ring, reach)
+    touching = loss.ellipse(ring, reach)
 
     ax = style.axes(ax, (6, 6.5))
     ax.axhline(0, color=style.GREY, linewidth=1, zorder=1.5)
@@ -64,15 +64,15 @@ def geometry(
     limits = "" if task.model.constraints is None else " and the constraints"
     handles = [_draw_ball(ax, outline, reach, f"{task.model.penalty.label} ≤ s{limits}")]
     for multiple in _RINGS if touches else (*_RINGS, 1):
-        faint = _draw_ellipse(ax, bowl.ellipse(ring * multiple, reach), 1.2, "equal loss")
+        faint = _draw_ellipse(ax, loss.ellipse(ring * multiple, reach), 1.2, "equal loss")
     handles.append(_draw_ellipse(ax, touching, 3, "loss at the solution") if touches else faint)
     free = "no penalty" if task.model.l2 else "least squares"
-    free += ", least norm" if len(bowl.flat) else ""
-    handles += ax.plot(*bowl.centre, "+", color=style.BLACK, ms=18, mew=2, zorder=6, label=free)
+    free += ", least norm" if len(loss.flat) else ""
+    handles += ax.plot(*loss.centre, "+", color=style.BLACK, ms=18, mew=2, zorder=6, label=free)
     handles.append(style.mark(ax, w[0], w[1], f"w = ({style.number(w[0])}, {style.number(w[1])})"))
 
-    near: list[Any] = [outline.clip(-1.3 * scale, 1.3 * scale), [bowl.centre, w, (0, 0)]]
-    if not len(bowl.flat):
+    near: list[Any] = [outline.clip(-1.3 * scale, 1.3 * scale), [loss.centre, w, (0, 0)]]
+    if not len(loss.flat):
         near.append(touching.clip(-1.9 * scale, 1.9 * scale))
     _frame(ax, np.vstack(near), scale)
     first, second = (f"coefficient of {name}" for name in labels(data.names, 2))
@@ -134,11 +134,11 @@ def _region(model: Regularized) -> Penalty:
     return Penalty(restricted)
 
 
-def _scale(bowl: Bowl, w: Array, ring: float) -> Array:
+def _scale(loss: QuadraticLoss, w: Array, ring: float) -> Array:
     """How far from the origin the picture goes along each axis: equally far, if that is legible."""
-    far = np.abs([bowl.centre, w]).max(axis=0)
-    if not len(bowl.flat):
-        widths = np.ptp(bowl.ellipse(ring, far), axis=0)
+    far = np.abs([loss.centre, w]).max(axis=0)
+    if not len(loss.flat):
+        widths = np.ptp(loss.ellipse(ring, far), axis=0)
         if widths.max() > _MAX_STRETCH * widths.min():
             return np.maximum(far, widths / 2)
     return np.full(2, far.max() or 1.0)

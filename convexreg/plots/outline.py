@@ -49,7 +49,7 @@ def ball_outline(penalty: Penalty, s: float, reach: Any, sag: float = SAG) -> Ar
     return np.vstack([vertices, vertices[:1]]) + 0.0
 
 
-class Bowl:
+class QuadraticLoss:
     """A model's squared loss as a function of w, with the best intercept and any fixed l2 term.
 
     It is `least` + (w − centre)ᵀH(w − centre), where `centre` is the minimizer of least norm.

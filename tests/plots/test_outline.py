@@ -10,7 +10,7 @@ from support import regression
 
 import convexreg as cr
 from convexreg.core.data import check_data
-from convexreg.plots.outline import Bowl, ball_outline
+from convexreg.plots.outline import QuadraticLoss, ball_outline
 
 
 def area(outline):
@@ -92,7 +92,7 @@ def test_the_loss_is_constant_on_an_ellipse(intercept, container):
     X, y = regression(p=2)
     X, u = X * [1e5, 1], np.arange(40) % 3
     model = cr.elastic_net(l1=0, l2=3, intercept=intercept)
-    bowl = Bowl(model, check_data(container(X), y, u))
+    bowl = QuadraticLoss(model, check_data(container(X), y, u))
     free = cr.solve(model, X, y, sample_weight=u)
     assert_allclose(bowl.centre, free.coef, rtol=1e-7)
     outline = bowl.ellipse(50, reach=1)
@@ -105,7 +105,7 @@ def test_the_loss_is_constant_on_an_ellipse(intercept, container):
 
 def test_collinear_columns_give_a_strip_across_the_window():
     X, y = regression(p=1)
-    bowl = Bowl(cr.lasso(), check_data(X * [1, 2], y))
+    bowl = QuadraticLoss(cr.lasso(), check_data(X * [1, 2], y))
     assert_allclose(bowl.centre, cr.solve(cr.least_squares(), X * [1, 2], y).coef)
     strip = bowl.ellipse(5, reach=10)
     assert_allclose([bowl.excess(w) for w in strip], 5)
