@@ -25,6 +25,7 @@ from .families.local.models import local as local
 from .families.margin.kernels import LinearKernel as LinearKernel
 from .families.margin.kernels import PolynomialKernel as PolynomialKernel
 from .families.margin.kernels import RBFKernel as RBFKernel
+from .families.margin.models import ridge as ridge
 from .families.margin.models import svc as svc
 from .families.margin.models import svr as svr
 from .families.nonconvex.models import mcp as mcp
@@ -37,7 +38,6 @@ from .families.regularized.named import lasso as lasso
 from .families.regularized.named import least_squares as least_squares
 from .families.residual.models import ResidualConstrained as ResidualConstrained
 from .families.residual.models import dantzig as dantzig
-from .families.ridge.models import ridge as ridge
 from .penalties.base import Penalty as Penalty
 from .penalties.from_data import FromData as FromData
 from .studies.adaptive import adaptive_lasso as adaptive_lasso

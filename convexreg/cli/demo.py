@@ -18,10 +18,9 @@ from convexreg.core.results.base import WIDTH
 from convexreg.core.results.comparison import Comparison
 from convexreg.derivations.verbs import derive
 from convexreg.families.margin.kernels import RBFKernel
-from convexreg.families.margin.models import svr
+from convexreg.families.margin.models import ridge, svr
 from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.named import bridge, elastic_net, lasso, least_squares
-from convexreg.families.ridge.models import ridge
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.elementwise import SquaredL2
 from convexreg.verbs import solve

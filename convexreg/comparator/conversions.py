@@ -27,11 +27,10 @@ from convexreg.core import arguments
 from convexreg.core.arrays import EPS, constant_columns, dense, standard_deviations
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.model import Model, check_model
-from convexreg.families.margin.models import KernelModel
+from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized import named
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Penalized, Regularized
-from convexreg.families.ridge.models import ridge
 from convexreg.losses import Loss
 from convexreg.penalties.elementwise import L1
 from convexreg.penalties.linear_maps import Tikhonov

@@ -7,8 +7,8 @@ import numpy as np
 from convexreg.core.data import Dataset
 from convexreg.core.immutable import defaults_of
 from convexreg.core.model import Model
+from convexreg.families.margin.models import ridge
 from convexreg.families.regularized import named
-from convexreg.families.ridge.models import ridge
 from convexreg.losses import Hinge, Logistic, Loss, Poisson, Squared
 
 GLMNET_FAMILIES: dict[str, Loss] = {

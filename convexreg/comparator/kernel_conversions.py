@@ -17,8 +17,7 @@ from convexreg.families.margin.kernels import (
     PolynomialKernel,
     RBFKernel,
 )
-from convexreg.families.margin.models import KernelModel, Margin, svc, svr
-from convexreg.families.ridge.models import ridge
+from convexreg.families.margin.models import KernelModel, Margin, ridge, svc, svr
 from convexreg.verbs import task_for
 
 

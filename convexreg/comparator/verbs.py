@@ -12,8 +12,7 @@ from convexreg.core.model import Model
 from convexreg.core.results.comparison import Comparison, Row
 from convexreg.core.results.equivalence import Equivalence
 from convexreg.core.results.solution import Solution
-from convexreg.families.local.comparison import LocalExaminer
-from convexreg.families.local.family import LocalFamily
+from convexreg.families.local.family import LocalExaminer, LocalFamily
 from convexreg.families.margin.comparison import KernelRidgeExaminer, MarginExaminer
 from convexreg.families.margin.family import MarginFamily
 from convexreg.families.margin.ridge import KernelRidgeFamily

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 from convexreg.core.arrays import Array
 from convexreg.core.bases import Expanded, expand
@@ -18,6 +18,13 @@ class Model(HasFormula, Immutable):
     pairwise = False  # X is a kernel matrix, with a column for each training row
     # The parameter, if any, that its family's `follow` takes many values of, each from the last
     follows: str | None = None
+    alternatives: tuple[str, ...] = ()  # arguments of which only one may be given
+
+    def replace(self, **changes: Any) -> Self:
+        """A new model with some arguments changed. Giving one alternative drops the other."""
+        if any(changes.get(name) is not None for name in self.alternatives):
+            changes = dict.fromkeys(self.alternatives) | changes
+        return super().replace(**changes)
 
     @property
     def classifies(self) -> bool:

@@ -12,9 +12,9 @@ from convexreg.core.errors import located
 from convexreg.core.results.solution import Solution
 from convexreg.explorer.inputs import condensed, formula_of
 from convexreg.explorer.stops import IdlePenaltyError, Stops, spent
+from convexreg.families.margin.models import ridge
 from convexreg.families.regularized.models import Penalized, Regularized
 from convexreg.families.regularized.named import bridge, elastic_net, lasso
-from convexreg.families.ridge.models import ridge
 from convexreg.penalties.base import Penalty
 from convexreg.plots.outline import QuadraticLoss, ball_outline
 

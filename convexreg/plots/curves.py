@@ -12,8 +12,7 @@ from convexreg.core.data import Dataset, check_data, check_vector
 from convexreg.core.errors import located
 from convexreg.core.model import Model
 from convexreg.core.results.solution import Solution
-from convexreg.families.local.models import Local
-from convexreg.families.local.weights import kernel_weights
+from convexreg.families.local.models import Local, kernel_weights
 from convexreg.families.margin.models import svr
 from convexreg.plots import lettering, style
 from convexreg.studies.candidates import named_models

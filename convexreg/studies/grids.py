@@ -17,13 +17,12 @@ from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicab
 from convexreg.core.form import Budget, Price
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.margin.kernels import PolynomialKernel
-from convexreg.families.margin.models import KernelModel
+from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.families.regularized.sweep import Sweep
-from convexreg.families.ridge.models import ridge
 from convexreg.penalties.base import Penalty
 from convexreg.reference.quadratic import Quadratic
 from convexreg.solving.method import Effort

@@ -177,8 +177,8 @@ FAULTS = {
         "ExplicitSpace.__init__",
         afterwards(hide_a_column),
     ),
-    "the judge's bandwidth": ("local", "local.weights:gaussian", result(np.square)),
-    "the judge's tricube": ("span", "local.weights:tricube", result(np.square)),
+    "the judge's bandwidth": ("local", "local.models:gaussian", result(np.square)),
+    "the judge's tricube": ("span", "local.models:tricube", result(np.square)),
     "the smoother's kernel": (
         "local",
         "Smoother.__init__",

@@ -7,8 +7,7 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.bases import PolynomialBasis
 from convexreg.core.data import Dataset
 from convexreg.core.tolerances import EXACT_FIT
-from convexreg.families.local.models import Local
-from convexreg.families.local.weights import kernel_weights
+from convexreg.families.local.models import Local, kernel_weights
 
 _LEAST_LEVERAGE = 1e-12  # of α, below which the objective says next to nothing about it
 _LEAST_SPREAD = 1e6 * EPS  # of y against its size, so that a constant y keeps six digits to judge

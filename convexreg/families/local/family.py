@@ -1,4 +1,4 @@
-"""Runs the methods for locally weighted regression, whose fits happen at `predict`.
+"""Runs and compares the methods for locally weighted regression, whose fits happen at `predict`.
 
 Cleveland (1979), "Robust locally weighted regression and smoothing scatterplots".
 """
@@ -20,13 +20,14 @@ from convexreg.core.bases import PolynomialBasis
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.solution import Solution
+from convexreg.core.tolerances import SAME_POINT
 from convexreg.families.local.certificate import LocalGap
-from convexreg.families.local.models import Local
+from convexreg.families.local.models import Local, kernel_weights
 from convexreg.families.local.reference import closed_form
 from convexreg.families.local.smoother import Smoother
-from convexreg.families.local.weights import kernel_weights
 from convexreg.formulations import Formulation
 from convexreg.formulations.local import local_mean, local_regression
+from convexreg.solving.examiner import Examiner, Given
 from convexreg.solving.family import Family
 from convexreg.solving.loop import retry
 from convexreg.solving.method import Effort, Method
@@ -203,3 +204,31 @@ def _by_cvxpy(model: Local, data: Dataset, query: Array, solver: str) -> Iterato
     formulation = _literal(model.degree, X, y, K)
     for _ in Compiled(formulation.problem).attempts(solver):
         yield level + float(value_of(formulation.variables["alpha"]))
+
+
+class LocalExaminer(Examiner):
+    task: LocalFamily
+
+    def fitted(self, solution: Solution) -> Array:
+        assert isinstance(solution.function, LocalFunction)
+        return solution.function.at_probes
+
+    def recheck(self, given: Given, best: Solution) -> list[str]:
+        """The reference works out its own kernel weights, so only the rows are shared."""
+        return given.counted().mismatches(self.task.kept)
+
+    def distance(self, solution: Solution, best: Solution) -> float:
+        y = self.task.kept.y
+        spread = np.ptp(y) or np.abs(y).max() or 1.0
+        return float(np.abs(self.fitted(solution) - self.fitted(best)).max() / spread)
+
+    def objections(self, solution: Solution, best: Solution) -> list[str]:
+        claims = solution.converged or solution.settled
+        if not (claims and best.converged) or self.distance(solution, best) <= SAME_POINT:
+            return []
+        ours, theirs = self.fitted(solution), self.fitted(best)
+        worst = np.abs(ours - theirs).argmax()
+        return [
+            f"At {self.task.probes[worst]}, {solution.method} predicts {ours[worst]:.10g} "
+            f"and {best.method} {theirs[worst]:.10g}."
+        ]

@@ -1,19 +1,28 @@
 """Locally weighted regression: a separate weighted least-squares fit at each query point."""
 
 import math
-from typing import Any, Self
+from typing import Any
+
+import numpy as np
 
 from convexreg.core import arguments
+from convexreg.core.arrays import Array
 from convexreg.core.bases import check_basis
 from convexreg.core.calls import recorded
+from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula
 from convexreg.core.model import Model
+from convexreg.formulations.local import gaussian, tricube
+
+_WHOLE = 1e-12  # 0.29 × 100 rounds to just under 29, and must still count as 29 rows
+_SHORT = 1e-11  # a running sum of weights may fall short of its exact value by this share
 
 
 class Local(Model):
     """Exactly one of `bandwidth` and `span` is a number."""
 
     family = "local"
+    alternatives = "bandwidth", "span"
 
     def __init__(self, bandwidth: Any, span: Any, degree: int, basis: Any) -> None:
         if (bandwidth is None) == (span is None):
@@ -33,13 +42,6 @@ class Local(Model):
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
         return local, super().declaration()[1]
-
-    def replace(self, **changes: Any) -> Self:
-        """A new model with some arguments changed. Giving the other width switches kernel."""
-        for given, other in (("bandwidth", "span"), ("span", "bandwidth")):
-            if changes.get(given) is not None:
-                changes.setdefault(other, None)
-        return super().replace(**changes)
 
     def terms(self, p: int) -> int:
         """The number of coefficients in each fit, α included."""
@@ -86,3 +88,25 @@ def local(
     basis: features φ(x) to use in place of x, also for the distances.
     """
     return Local(bandwidth, span, degree, basis)
+
+
+def kernel_weights(model: Local, data: Dataset, query: Array) -> Array:
+    """uᵢ·K(x₀, xᵢ)."""
+    distances = np.hypot.reduce(np.abs(data.X - query), axis=1)
+    if model.span is None:
+        return data.u * gaussian(distances, model.bandwidth)
+    order = np.argsort(distances)
+    reach = distances[order][np.searchsorted(np.cumsum(data.u[order]), neighbours(model, data))]
+    if not reach:  # they all lie at the query
+        return data.u * (distances == 0)
+    return data.u * tricube(distances, reach)
+
+
+def neighbours(model: Local, data: Dataset) -> float:
+    """Just under the weight that a span covers: span·n, rounded down to whole rows.
+
+    Where some weight is below 1, the least weight counts as one row.
+    """
+    row = min(1.0, float(data.u.min()))
+    covered = max(np.floor(model.span * data.n / row * (1 + _WHOLE)), 1) * row
+    return float(covered * (1 - _SHORT))

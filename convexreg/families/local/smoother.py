@@ -15,8 +15,7 @@ import numpy as np
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.data import Dataset
-from convexreg.families.local.models import Local
-from convexreg.families.local.weights import neighbours
+from convexreg.families.local.models import Local, neighbours
 
 _BLOCK_ENTRIES = 60_000  # of the designs that are worked on together, which stay in the cache
 _ENTRY_ROUNDING = 32 * EPS  # of one entry of the design, after the few operations that make it

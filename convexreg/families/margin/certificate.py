@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import linalg
@@ -18,11 +17,9 @@ from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY
 from convexreg.families.margin.matrices import orthonormal
+from convexreg.families.margin.models import KernelRidge
 from convexreg.families.margin.spaces import FIT_ROUNDING, ExplicitSpace, Space
 from convexreg.families.margin.tube import Tube
-
-if TYPE_CHECKING:
-    from convexreg.families.ridge.models import KernelRidge
 
 _BALANCED = 1e-12  # |Σβ| against Σ|β|: the rounding of a long sum, and it is charged to the gap
 _PROJECTION_ERROR = 1 + 1e-8  # far from the optimum, a bound is a small difference of huge numbers

@@ -1,16 +1,24 @@
-"""Support vector regression and classification."""
+"""The models that take a kernel: support vector regression and classification, and ridge."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any
 
 from convexreg.core import arguments
 from convexreg.core.bases import check_basis
+from convexreg.core.calls import recorded
+from convexreg.core.form import Form
 from convexreg.core.formula import Formula
+from convexreg.core.immutable import defaults_of
 from convexreg.core.model import Model
 from convexreg.families.margin.kernel_algebra import as_kernel
 from convexreg.families.margin.kernels import PRECOMPUTED
+from convexreg.families.regularized.named import either_form
+from convexreg.formulations import regularized as slides
+from convexreg.losses import Squared
+from convexreg.penalties.elementwise import SquaredL2
 
 _AND = Formula(",  ", r",\quad ")
 _HALF_NORM = Formula("½‖w‖²", r"\tfrac12 \|w\|^2")
@@ -19,6 +27,9 @@ _SLACK_COST = Formula(" + CΣξᵢ", r" + C \sum_i \xi_i")
 _LESS_SLACK, _SLACK_SIGN = Formula(" − ξᵢ", r" - \xi_i"), Formula("ξᵢ ≥ 0", r"\xi_i \ge 0")
 _EPSILON, _NU = Formula("ε", r"\varepsilon"), Formula("ν", r"\nu")
 _ENTRY, _INNER = Formula("Kᵢⱼ", "K_{ij}"), Formula("φ(xᵢ)ᵀφ(xⱼ)", r"\phi(x_i)^\top \phi(x_j)")
+_RSS, _NORM = Formula("RSS", r"\mathrm{RSS}"), Formula("βᵀKβ", r"\beta^\top K \beta")
+_PRICED = Formula(" + λ @", r" + \lambda @"), Formula("λ", r"\lambda")
+_BUDGETED = Formula("   s.t.  @ ≤ s", r"\quad \text{s.t.} \quad @ \le s"), Formula("s", "s")
 
 
 class KernelModel(Model):
@@ -120,6 +131,8 @@ class svr(Margin):
     ([0.5], [0, 2])
     """
 
+    alternatives = "epsilon", "nu"
+
     def __init__(
         self,
         epsilon: float | None = None,
@@ -146,13 +159,6 @@ class svr(Margin):
                     "example, C=1."
                 )
         super().__init__(C, kernel, form, basis, intercept)
-
-    def replace(self, **changes: Any) -> Self:
-        """A new model with some arguments changed. Giving epsilon drops nu, and the reverse."""
-        for given, other in (("epsilon", "nu"), ("nu", "epsilon")):
-            if changes.get(given) is not None:
-                changes.setdefault(other, None)
-        return super().replace(**changes)
 
     def _primal(self, f: Formula) -> tuple[Formula, list[Formula]]:
         lower = f + Formula(" ≥ yᵢ − ε", r" \ge y_i - \varepsilon")
@@ -213,3 +219,58 @@ class svc(Margin):
             Formula("βᵢ = yᵢαᵢ", r"\beta_i = y_i \alpha_i"),
             hard if self.C is None else soft,
         ]
+
+
+@recorded
+def ridge(
+    *,
+    lam: float | None = None,
+    s: float | None = None,
+    kernel: Any = None,
+    loss: Any = None,
+    constraints: Callable | None = None,
+    basis: Any = None,
+    intercept: bool = True,
+) -> Any:
+    """min RSS + λ‖w‖₂², or min RSS subject to ‖w‖₂² ≤ s.
+
+    Ridge shrinks every coefficient towards 0. The other options are those of `Penalized`.
+
+    lam: the regularization parameter λ. It is 1 if you give neither `lam` nor `s`.
+    s: the budget for ‖w‖₂², in place of `lam`.
+    kernel: as in `svr`. The fit is then Σβᵢk(xᵢ, x) + b, and ‖w‖₂² is βᵀKβ.
+    """
+    given, both = dict(locals()), (slides.ridge, slides.ridge_budget)
+    plain = either_form(ridge, given, SquaredL2(), Squared(1), both)
+    if kernel is None:
+        return plain
+    for name, value in (("loss", loss), ("constraints", constraints)):
+        if value is not None:
+            raise ValueError(
+                f"ridge with a kernel takes no {name}=, got {value!r}. Drop one of the two; "
+                "cr.svr and cr.svc take a kernel with other losses."
+            )
+    return KernelRidge(plain.form, kernel, basis, intercept)
+
+
+class KernelRidge(KernelModel):
+    """Exactly one of `lam` and `s` is a number."""
+
+    family = "kernel_ridge"
+    alternatives = "lam", "s"
+
+    def __init__(self, form: Form, kernel: Any, basis: Any, intercept: bool) -> None:
+        self.form = form
+        self.lam, self.s = form.lam(None), form.s(None)
+        super().__init__(kernel, basis, intercept)
+
+    def declaration(self) -> tuple[Any, dict[str, Any]]:
+        return ridge, {name: getattr(self, name, None) for name in defaults_of(ridge)}
+
+    def formula(self) -> Formula:
+        whole = Formula("min  ", r"\min\ ") + _RSS
+        term, symbol = self.form.choose(lambda lam: _PRICED, lambda s: _BUDGETED)
+        whole, level = whole + term.of(_NORM), (symbol, self.form.level)
+        squares = Formula("Σ(yᵢ − (Kβ)ᵢ@)²", r"\sum_i (y_i - (K\beta)_i@)^2")
+        b = Formula(" − b", " - b") if self.intercept else Formula("", "")
+        return whole.where(level, (_RSS, squares.of(b)), *self.kernel_settings())

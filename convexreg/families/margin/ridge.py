@@ -10,7 +10,6 @@ import copy
 import functools
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import sparse
@@ -22,15 +21,13 @@ from convexreg.core.form import Form, Price
 from convexreg.core.results.solution import Freedom, Solution
 from convexreg.families.margin.certificate import RidgeGap
 from convexreg.families.margin.kernel_family import KernelFamily
+from convexreg.families.margin.models import KernelRidge, ridge
 from convexreg.families.margin.reference.closed_form import from_matrix
 from convexreg.families.margin.spaces import MAX_WIDTH, ExplicitSpace, KernelSpace
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.freedom import require_unchanged
 from convexreg.formulations import Formulation
 from convexreg.solving.method import Cost, Effort, Method
-
-if TYPE_CHECKING:
-    from convexreg.families.ridge.models import KernelRidge
 
 MAX_ROWS = 8_000  # of a kernel matrix that the closed form factors: 512 MB
 _FAINT_PRICE = 1e-6  # λ against k(x, x), below which Kβ cancels nearly as many digits as a gap has
@@ -59,7 +56,8 @@ class KernelRidgeFamily(KernelFamily):
     def as_ridge(self, features: Dataset | None = None) -> RegularizedFamily:
         """By default on centred features and y, where an offset costs no digits."""
         data = features or Dataset(self.space.features, self.gap.y, self.kept.weights)
-        return RegularizedFamily(self.model.replace(kernel=None, basis=None), data)
+        plain = ridge(intercept=self.model.intercept).in_form(self.model.form)
+        return RegularizedFamily(plain, data)
 
     def literal(self, data: Dataset) -> Formulation:
         return self.as_ridge(data).formulate()
@@ -131,10 +129,10 @@ class KernelRidgeFamily(KernelFamily):
             given = self.gap.y, self.kept.u, self.model.intercept, form
             beta, lam = from_matrix(space.block(slice(None)), *given)
             return self._completed(Candidate(beta, dual=beta, multiplier=lam, settled=True))
-        ridge = self.as_ridge()
-        fit = ridge._run(method, effort)
+        linear = self.as_ridge()
+        fit = linear._run(method, effort)
         if form.budgeted and not fit.lam:  # of the many w that may fit best, Φᵀβ is the shortest
-            shortest = ridge.at(Price(0.0))._run(method, effort)
+            shortest = linear.at(Price(0.0))._run(method, effort)
             fit = shortest if form.allows(shortest.s) else fit
         w, lam, steps = np.asarray(fit.coef), fit.lam or 0.0, fit.iterations or 0
         found = Candidate(w, 0.0, steps, lam, dual=self._beta(w, lam), settled=fit.settled)
