@@ -24,7 +24,16 @@ from convexreg.derivations.primal import Primal
 from convexreg.derivations.subjects import Subject
 from convexreg.derivations.verification import SAME_OPTIMUM, optimum
 from convexreg.symbolic.evaluation import Builder
-from convexreg.symbolic.expressions import ZERO, Expr, Relation, Symbol, nodes, terms, variables
+from convexreg.symbolic.expressions import (
+    MATMUL,
+    ZERO,
+    Expr,
+    Relation,
+    Symbol,
+    nodes,
+    terms,
+    variables,
+)
 from convexreg.symbolic.layout import (
     BLANK,
     SUBJECT_TO,
@@ -39,7 +48,7 @@ from convexreg.symbolic.layout import (
     prose,
     words,
 )
-from convexreg.symbolic.operations import MATMUL, is_call
+from convexreg.symbolic.operations import is_call
 from convexreg.symbolic.writing import listed, relations, written
 
 SIZES = 0.4, 4.0  # of the points at which a formula is checked: inside a unit ball, and far outside

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.symbolic.evaluation import Values, evaluate
+from convexreg.symbolic.evaluation import GROUPS, Values, evaluate
 from convexreg.symbolic.expressions import Groups, Relation
 from convexreg.symbolic.layout import BLANK, Row, words
 from convexreg.symbolic.perspectives import spectrum
@@ -58,7 +58,8 @@ class Claim(NamedTuple):
 
     def _measured(self, link: Relation, points: Sequence[Values]) -> tuple[Array, Array]:
         """By how much it is broken, and how far that can be off. NaN at the edge of a domain."""
-        sides = [[evaluate(x, at, self.groups) for at in points] for x in (link.left, link.right)]
+        points = [{**at, GROUPS: self.groups} for at in points]
+        sides = [[evaluate(x, at) for at in points] for x in (link.left, link.right)]
         left, right = (np.reshape(each, (len(points), -1)) for each in sides)
         error = SAFETY * (np.abs(left - left[0]).max(0) + np.abs(right - right[0]).max(0))
         excess = left[0] - right[0]

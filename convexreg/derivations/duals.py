@@ -19,18 +19,20 @@ from convexreg.derivations.tidying import Maximization
 from convexreg.symbolic import layout
 from convexreg.symbolic.evaluation import Builder, Values, evaluate
 from convexreg.symbolic.expressions import (
+    MATMUL,
     Call,
     Expr,
     Relation,
     Symbol,
     factored,
+    name_of,
     nodes,
     rebuilt,
     replaced,
     variables,
 )
-from convexreg.symbolic.operations import GRAM, MATMUL, NORM2, ROOT_GRAM, SQUARES, transposed
-from convexreg.symbolic.writing import relations, written
+from convexreg.symbolic.operations import GRAM, NORM2, ROOT_GRAM, SQUARES, transposed
+from convexreg.symbolic.writing import relations
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ class Working:
         for multiplier, best, _ in reversed(self.steps):
             point[multiplier.name.text] = np.ravel(evaluate(best, point))
         for (v, _, argument), _, _ in constraints[len(self.primal.constraints) :]:
-            point[written(v).text] = np.ravel(evaluate(argument, point))
+            point[name_of(v)] = np.ravel(evaluate(argument, point))
         if self.primal.kernel and (coef := self.coefficients()):
             point["β"] = evaluate(coef[0], point)
         return point

@@ -18,6 +18,7 @@ from convexreg.symbolic.expressions import (
     Symbol,
     added,
     factored,
+    matmul,
     replaced,
     summed,
     terms,
@@ -25,7 +26,7 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.layout import BLANK, Display, Row, display, indented, long_row, prose, words
-from convexreg.symbolic.operations import dot, matmul, transposed
+from convexreg.symbolic.operations import dot, transposed
 from convexreg.symbolic.writing import SIGNS, joined, listed, relation, relations, written
 
 _L, _W = Formula("L", "L"), Formula("w", "w")

@@ -18,6 +18,7 @@ import numpy as np
 from convexreg.derivations.primal import Constraint, Primal
 from convexreg.symbolic import perspectives
 from convexreg.symbolic.expressions import (
+    MATMUL,
     ONE,
     TIMES,
     ZERO,
@@ -27,6 +28,7 @@ from convexreg.symbolic.expressions import (
     Symbol,
     added,
     factored,
+    matmul,
     nodes,
     over,
     rebuilt,
@@ -36,17 +38,7 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.facts.record import Conjugate, atom_of
-from convexreg.symbolic.operations import (
-    MATMUL,
-    TOTAL,
-    balanced,
-    collected,
-    dot,
-    matmul,
-    spread,
-    total,
-    transposed,
-)
+from convexreg.symbolic.operations import TOTAL, balanced, collected, dot, spread, total, transposed
 from convexreg.symbolic.writing import index_of
 
 

@@ -47,13 +47,14 @@ from convexreg.symbolic.expressions import (
     Relation,
     Symbol,
     added,
+    matmul,
     terms,
     times,
 )
 from convexreg.symbolic.facts.blockwise import ByColumns
 from convexreg.symbolic.facts.record import applied, atom_of
 from convexreg.symbolic.names import selected
-from convexreg.symbolic.operations import balanced, matmul, spread, total
+from convexreg.symbolic.operations import balanced, spread, total
 from convexreg.symbolic.writing import index_of
 
 # These read well with the entries of a narrow block written out, as in ‖(aᵢ, bᵢ)‖₂.

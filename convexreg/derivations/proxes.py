@@ -17,8 +17,9 @@ from convexreg.derivations.calculus import VectorFunction
 from convexreg.derivations.lagrange import coefficients
 from convexreg.derivations.subjects import PROX
 from convexreg.derivations.verification import optimum
-from convexreg.symbolic.evaluation import Builder, evaluate
+from convexreg.symbolic.evaluation import GROUPS, Builder, evaluate
 from convexreg.symbolic.expressions import (
+    MATMUL,
     ONE,
     PRODUCT,
     Call,
@@ -34,7 +35,7 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.layout import Display, Row, display, led_by, words
-from convexreg.symbolic.operations import MATMUL, NORM2, POSITIVE, SOFT
+from convexreg.symbolic.operations import NORM2, POSITIVE, SOFT
 from convexreg.symbolic.writing import listed, relations, write, written
 
 _LEAD = PROX + Formula(" =", " ={}")
@@ -99,7 +100,7 @@ def _shrunk_in_groups(of: Setting) -> Iterator[Offer]:
     body = Formula.sum([body, written(-shift, index)]) if terms(shift) else body
     lead = PROX + subscript(index) + Formula(" =", " ={}")
     with np.errstate(all="ignore"):
-        value = evaluate(share * (point / divisor), groups=norm.groups) - evaluate(shift)
+        value = evaluate(share * (point / divisor), {GROUPS: norm.groups}) - evaluate(shift)
     yield Offer(rule, display([Row(lead, body)]), value)
 
 

@@ -26,6 +26,7 @@ from convexreg.symbolic.expressions import (
     Expr,
     Relation,
     Symbol,
+    matmul,
     parameter,
     terms,
     times,
@@ -33,7 +34,7 @@ from convexreg.symbolic.expressions import (
 from convexreg.symbolic.facts.record import Unknown, applied
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import Names
-from convexreg.symbolic.operations import matmul, total, transposed
+from convexreg.symbolic.operations import total, transposed
 from convexreg.symbolic.writing import written
 from convexreg.verbs import task_for
 

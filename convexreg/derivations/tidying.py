@@ -13,6 +13,7 @@ import numpy as np
 from convexreg.symbolic import perspectives
 from convexreg.symbolic.evaluation import Builder, evaluate
 from convexreg.symbolic.expressions import (
+    MATMUL,
     TIMES,
     ZERO,
     Acts,
@@ -34,7 +35,6 @@ from convexreg.symbolic.operations import (
     ABS,
     DOT,
     LARGEST,
-    MATMUL,
     NORM_INF,
     POSITIVE,
     SOFT,

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import operator
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,52 +13,68 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
-from convexreg.symbolic.expressions import Acts, Call, Expr, Groups, Relation, Sum, Symbol
-from convexreg.symbolic.operations import TRANSPOSE, flat
+from convexreg.symbolic.expressions import (
+    ONE,
+    Acts,
+    Call,
+    Expr,
+    Relation,
+    Sum,
+    Symbol,
+    flat,
+    name_of,
+)
 from convexreg.symbolic.writing import written
 
-Values = Mapping[str, Any]  # of symbols, by the names that are printed
+# What symbols stand for, by the names that are printed. One that is not there has its own value.
+Values = Mapping[str, Any]
+# Under this name: the groups that a subscript runs over, so that c_g can stand beside w_g.
+GROUPS = "groups"
+_OWN: Values = {}
 
 
-def evaluate(expr: Expr, values: Values | None = None, groups: Groups | None = None) -> Any:
-    """A symbol that is not among the values has its own.
-
-    groups: those that a subscript runs over, where a number for each stands beside its entries.
-    """
+def evaluate(expr: Expr, values: Values = _OWN) -> Any:
     if isinstance(expr, Symbol):
-        return values.get(expr.name.text, expr.value) if values else expr.value
+        return _value(expr, values)
     if isinstance(expr, Sum):
-        return sum((k.value * evaluate(node, values, groups) for k, node in expr.terms), 0.0)
+        parts = [k.at(values) * evaluate(node, values) for k, node in expr.terms]
+        return sum(_aligned(parts, values), 0.0)
     assert isinstance(expr, Call)
     if expr.definition:
-        return evaluate(expr.definition, values, groups)
-    args = [evaluate(arg, values, groups) for arg in expr.args]
-    if expr.op.acts is Acts.ON_BLOCKS:
-        vector, *others = map(np.atleast_1d, args)
-        if expr.groups is None:
-            return expr.op.numpy(vector, *others)
-        blocks = [vector[list(group)] for group in expr.groups]
-        others = [np.broadcast_to(each, len(blocks)) for each in others]
-        return np.array([*map(expr.op.numpy, blocks, *others)])
-    if groups and expr.op.acts is Acts.ON_ENTRIES and len({*map(np.size, args)} - {1}) > 1:
-        args = [for_entries(each, groups) for each in args]
-    return expr.op.numpy(*args)
+        return evaluate(expr.definition, values)
+    if name := expr.op.binds:
+        for each in expr.args:
+            values = {**values, name_of(name): evaluate(each, values)}
+        return values[name_of(name)]
+    args = [evaluate(arg, values) for arg in expr.args]
+    if expr.op.acts is not Acts.ON_BLOCKS:
+        return expr.op.numpy(*(_aligned(args, values) if expr.op.acts is Acts.ON_ENTRIES else args))
+    vector, *others = map(np.atleast_1d, args)
+    if expr.groups is None:
+        return expr.op.numpy(vector, *others)
+    blocks = [vector[list(group)] for group in values.get(GROUPS) or expr.groups]
+    others = [np.broadcast_to(each, len(blocks)) for each in others]
+    return np.array([*map(expr.op.numpy, blocks, *others)])
 
 
-def for_entries(numbers: Any, groups: Groups) -> Any:
-    """If there is a number for each group, that of each entry's group."""
+def _value(symbol: Symbol, values: Values) -> Any:
+    return 1.0 if symbol is ONE else values.get(symbol.name.text, symbol.value)
+
+
+def _aligned(parts: list[Any], values: Values) -> list[Any]:
+    """Beside a number for each entry, a number for each group is repeated for its entries."""
+    if not (groups := values.get(GROUPS)) or len({*map(np.size, parts)} - {1}) < 2:
+        return parts
     owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-    return (
-        numbers[owners[np.argsort(np.hstack(groups))]]
-        if np.size(numbers) == len(groups)
-        else numbers
-    )
+    order = owners[np.argsort(np.hstack(groups))]
+    return [each[order] if np.size(each) == len(groups) else each for each in parts]
 
 
 class Builder:
     """Builds each node once. `needed` collects the constraints that operations bring with them."""
 
-    def __init__(self) -> None:
+    def __init__(self, values: Values = _OWN) -> None:
+        self.values = values
         self.built: dict[Expr, Any] = {}
         self.needed: list[cp.Constraint] = []
 
@@ -86,20 +104,22 @@ class Builder:
 
     def _new(self, expr: Expr) -> Any:
         if isinstance(expr, Symbol):
-            if expr.value is None:
+            if (value := _value(expr, self.values)) is None:
                 return cp.Variable(expr.size if expr.size > 1 else (), name=expr.name.text)
-            return cp.Constant(expr.value) if np.ndim(expr.value) == 2 else _sized(expr.value)
+            return cp.Constant(value) if np.ndim(value) == 2 else _sized(value)
         if isinstance(expr, Sum):
-            parts = [factor.value * self(node) for factor, node in expr.terms]
-            return sum(parts[1:], parts[0]) if parts else cp.Constant(0.0)
+            parts = [factor.at(self.values) * self(node) for factor, node in expr.terms]
+            return functools.reduce(operator.add, _aligned(parts or [cp.Constant(0)], self.values))
         assert isinstance(expr, Call)
         if expr.definition:
             return self(expr.definition)
         args = [self(arg) for arg in expr.args]
         if expr.op.acts is Acts.ON_BLOCKS:
             return _sized(self._blocks(expr, args))
+        if expr.op.acts is Acts.ON_ENTRIES:
+            args = _aligned(args, self.values)
         built = self._applied(expr, args)
-        return built if expr.op == TRANSPOSE else _sized(built)
+        return _sized(built) if isinstance(built, cp.Expression) and built.ndim < 2 else built
 
     def _applied(self, call: Call, args: list[Any]) -> Any:
         if call.op.cvxpy is None:
@@ -115,15 +135,15 @@ class Builder:
 
     def _blocks(self, call: Call, args: list[Any]) -> Any:
         """Blocks of one width are the rows of one matrix. Later arguments have an entry a block."""
-        vector = flat(args[0])
-        others = [flat(cp.multiply(np.ones(call.size), arg)) for arg in args[1:]]
-        if call.groups is None:
+        vector, groups = flat(args[0]), call.groups and (self.values.get(GROUPS) or call.groups)
+        others = [flat(cp.multiply(np.ones(len(groups or [0])), arg)) for arg in args[1:]]
+        if not groups:
             return self._applied(call, [cp.reshape(vector, (1, vector.size), order="C"), *others])
-        widths = np.array([len(group) for group in call.groups])
+        widths = np.array([len(group) for group in groups])
         results = []
         for width in np.unique(widths):
             chosen = np.flatnonzero(widths == width)
-            places = np.array([call.groups[g] for g in chosen])
+            places = np.array([groups[g] for g in chosen])
             rows = cp.reshape(vector[places.ravel()], places.shape, order="C")
             results.append(flat(self._applied(call, [rows, *(each[chosen] for each in others)])))
         return cp.hstack(results)[np.argsort(np.argsort(widths, kind="stable"))]

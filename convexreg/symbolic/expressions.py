@@ -12,7 +12,6 @@ import operator
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -24,7 +23,7 @@ from convexreg.symbolic.factors import SAME_NUMBER, Factor, as_fraction, exponen
 
 Groups = tuple[tuple[int, ...], ...]  # the positions of each block in a vector
 GROUP_LETTERS = tuple("ghlopqefabcd")
-SUM, PRODUCT, CLOSED = range(3)  # how tightly a written formula holds together
+STATEMENT, SUM, PRODUCT, CLOSED = range(-1, 3)  # how tightly a written formula holds together
 MOST_CONES = 5  # CVXPY warns of a power that takes more
 SUBSCRIPTS = str.maketrans("0123456789ijkm", "₀₁₂₃₄₅₆₇₈₉ᵢⱼₖₘ")
 
@@ -42,7 +41,8 @@ class Expr:
     def __add__(self, other: Expr | float) -> Expr:
         return summed([*terms(self), *terms(as_expr(other))])
 
-    __radd__ = __add__
+    def __radd__(self, other: float) -> Expr:
+        return as_expr(other) + self
 
     def __sub__(self, other: Expr | float) -> Expr:
         return self + -1.0 * as_expr(other)
@@ -57,6 +57,9 @@ class Expr:
 
     def __truediv__(self, other: Expr | float) -> Expr:
         return over(self, as_expr(other))
+
+    def __matmul__(self, other: Expr) -> Expr:
+        return matmul(self, other)
 
     def __pow__(self, q: float) -> Expr:
         factor = as_factor(self)
@@ -99,6 +102,7 @@ class Acts(enum.Enum):
     ON_ENTRIES = enum.auto()
     ON_BLOCKS = enum.auto()  # one number for each block, which CVXPY gets as a row of a matrix
     ON_WHOLE = enum.auto()
+    TO_NUMBER = enum.auto()
 
 
 @dataclass(frozen=True)
@@ -106,7 +110,7 @@ class Operation:
     """How it is written, beside how NumPy and CVXPY compute it.
 
     text, latex: templates, in which @0 is the first argument as it stands, #0 has brackets if it is
-        a sum, and $0 has them unless it is a single symbol or call.
+        a sum, and $0 has them unless it is a single symbol or call. @* is all but the first.
     below: a template for a denominator, which shares its line with the term's factor.
     even: it depends only on the sizes of the entries of its first argument, and rises with them.
     bounded: `cvxpy` gives a new variable, and constraints that keep it on the safe side of the
@@ -123,16 +127,25 @@ class Operation:
     even: bool = False
     bounded: bool = False
     power: float | None = None  # a, where it is ‖@0‖ₐ^a divided by @1^(a − 1)
+    # For a power or a norm: what makes one with any exponent, and its own.
+    family: tuple[Callable[[float], Operation], float] | None = field(default=None, compare=False)
+    binds: Symbol | None = None  # it takes the value of each argument in turn, as steps do
     atom: Atom | None = None  # where it is a term of the primal, which its `facts` then define
     facts: Any = field(default=None, compare=False)
 
-    def __call__(self, *args: Expr, groups: Groups | None = None, size: int = 1) -> Call:
-        groups = groups if groups and groups != (tuple(range(args[0].size)),) else None
-        if self.acts is Acts.ON_ENTRIES:
-            return Call(self, args, max(arg.size for arg in args))
+    def __call__(self, *given: Expr | float, groups: Groups | None = None, size: int = 0) -> Call:
+        """size: of the result, where an operation on whole vectors changes it."""
+        args = tuple(map(as_expr, given))
         if self.acts is Acts.ON_BLOCKS:
+            groups = groups if groups and groups != (tuple(range(args[0].size)),) else None
             return Call(self, args, len(groups) if groups else 1, groups)
-        return Call(self, args, size)
+        if self.acts is Acts.TO_NUMBER:
+            return Call(self, args, 1)
+        own = size if self.acts is Acts.ON_WHOLE else 0
+        return Call(self, args, own or max(arg.size for arg in args))
+
+    def __hash__(self) -> int:
+        return hash(self.text)
 
 
 @dataclass(frozen=True)
@@ -143,6 +156,12 @@ class Call(Expr):
     args: tuple[Expr, ...]
     size: int
     groups: Groups | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(_hash=hash((self.op, self.args)))
+
+    def __hash__(self) -> int:
+        return vars(self)["_hash"]
 
     @functools.cached_property
     def definition(self) -> Expr | None:
@@ -155,7 +174,11 @@ class Sum(Expr):
     terms: tuple[tuple[Factor, Expr], ...]
 
     def __post_init__(self) -> None:
-        vars(self).update(size=max((node.size for _, node in self.terms), default=1))
+        size = max((node.size for _, node in self.terms), default=1)
+        vars(self).update(size=size, _hash=hash(self.terms))
+
+    def __hash__(self) -> int:
+        return vars(self)["_hash"]
 
 
 class Relation(NamedTuple):
@@ -172,10 +195,25 @@ class Relation(NamedTuple):
         return Relation(change(self.left), self.sign, change(self.right))
 
 
+_UNIT = Factor()
 ONE = Symbol(Formula("1", "1"), value=1.0)
 ZERO = Sum(())
 TIMES = Operation("#0∘#1", r"#0 \circ #1", operator.mul, cp.multiply, level=PRODUCT)
 OVER = Operation("@0/@1", r"\frac{@0}{@1}", operator.truediv, operator.truediv)
+
+
+def flat(x: Any) -> Any:
+    return cp.reshape(x, (x.size,), order="C")
+
+
+MATMUL = Operation(
+    "#0#1",
+    "#0 #1",
+    lambda A, x: A @ np.atleast_1d(x),
+    lambda A, x: A @ flat(x),
+    Acts.ON_WHOLE,
+    level=PRODUCT,
+)
 
 
 @functools.cache
@@ -183,9 +221,9 @@ def raised(q: float) -> Operation:
     """To the power q. Only a square takes negative numbers in CVXPY."""
     computed = lambda x: np.power(x, q), functools.partial(cp.power, p=q, approx=takes_few_cones(q))
     if q == 0.5:
-        return Operation("√$0", r"\sqrt{@0}", *computed)
+        return Operation("√$0", r"\sqrt{@0}", *computed, family=(raised, q))
     text, latex = "$0" + exponent(q).text, "{$0}" + exponent(q).latex
-    return Operation(text, latex, *computed, level=PRODUCT, even=q == 2)
+    return Operation(text, latex, *computed, level=PRODUCT, even=q == 2, family=(raised, q))
 
 
 def takes_few_cones(q: float) -> bool:
@@ -209,7 +247,15 @@ def as_expr(value: Expr | Factor | float) -> Expr:
 
 def parameter(symbol: Symbol) -> Expr:
     """A named number, which joins the factor of whatever it multiplies."""
-    return ONE * Factor(1.0, ((symbol, Fraction(1)),))
+    return ONE * Factor(1.0, ((symbol, 1),))
+
+
+def name_of(expr: Expr) -> str:
+    """Of a symbol, or of a named number."""
+    factor, node = factored(expr)
+    symbol = factor.powers[0][0] if factor.powers else node
+    assert isinstance(symbol, Symbol)
+    return symbol.name.text
 
 
 def as_factor(expr: Expr) -> Factor | None:
@@ -218,13 +264,19 @@ def as_factor(expr: Expr) -> Factor | None:
     return parts[0][0] if len(parts) == 1 and parts[0][1] is ONE else None
 
 
+def as_number(expr: Expr) -> float | None:
+    if factor := as_factor(expr):
+        return None if factor.powers else factor.number
+    return None if terms(expr) else 0.0
+
+
 def terms(expr: Expr) -> tuple[tuple[Factor, Expr], ...]:
-    return expr.terms if isinstance(expr, Sum) else ((Factor(), expr),)
+    return expr.terms if isinstance(expr, Sum) else ((_UNIT, expr),)
 
 
 def factored(expr: Expr) -> tuple[Factor, Expr]:
     """k and e with expr = k·e, where k is 1 for a sum of several terms."""
-    return terms(expr)[0] if len(terms(expr)) == 1 else (Factor(), expr)
+    return terms(expr)[0] if len(terms(expr)) == 1 else (_UNIT, expr)
 
 
 def summed(parts: Iterable[tuple[Factor, Expr]]) -> Expr:
@@ -232,18 +284,18 @@ def summed(parts: Iterable[tuple[Factor, Expr]]) -> Expr:
     like: dict[tuple[Any, Expr], list[float]] = {}
     for outer, part in parts:
         for inner, node in terms(part):
-            factor = outer * inner
+            factor = outer if inner is _UNIT else inner if outer is _UNIT else outer * inner
             like.setdefault((factor.powers, node), []).append(factor.number)
     kept = tuple(
         (Factor(sum(numbers), powers), node)
         for (powers, node), numbers in like.items()
-        if abs(sum(numbers)) > SAME_NUMBER * max(map(abs, numbers))
+        if abs(sum(numbers)) > (SAME_NUMBER * max(map(abs, numbers)) if len(numbers) > 1 else 0)
     )
-    return kept[0][1] if len(kept) == 1 and kept[0][0] == Factor() else Sum(kept)
+    return kept[0][1] if len(kept) == 1 and kept[0][0] == _UNIT else Sum(kept)
 
 
 def added(parts: Iterable[Expr]) -> Expr:
-    return summed((Factor(), part) for part in parts)
+    return summed((_UNIT, part) for part in parts)
 
 
 def times(left: Expr, right: Expr) -> Expr:
@@ -259,6 +311,11 @@ def times(left: Expr, right: Expr) -> Expr:
 def over(top: Expr, bottom: Expr) -> Expr:
     (k, a), (m, b) = factored(top), factored(bottom)
     return (a if b is ONE else OVER(a, b)) * (k * m**-1)
+
+
+def matmul(matrix: Expr, vector: Expr) -> Expr:
+    (k, A), (m, x) = factored(matrix), factored(vector)
+    return MATMUL(A, x, size=A.size) * (k * m)
 
 
 def nodes(*roots: Expr | Relation) -> Iterator[Expr]:
@@ -277,6 +334,13 @@ def nodes(*roots: Expr | Relation) -> Iterator[Expr]:
 def variables(*roots: Expr | Relation) -> list[Symbol]:
     found = (node for node in nodes(*roots) if isinstance(node, Symbol) and node.value is None)
     return list(dict.fromkeys(found))
+
+
+def groups_in(expr: Expr) -> Groups | None:
+    """The first groups that any part of it runs over."""
+    return next(
+        (node.groups for node in nodes(expr) if isinstance(node, Call) and node.groups), None
+    )
 
 
 def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:

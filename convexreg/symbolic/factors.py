@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,23 +22,30 @@ LARGEST_DENOMINATOR = 1000  # past it, a fraction is no easier to read than its 
 @dataclass(frozen=True)
 class Factor:
     number: float = 1.0
-    powers: tuple[tuple[Symbol, Fraction], ...] = ()
+    powers: tuple[tuple[Symbol, Fraction | int], ...] = ()
+
+    def at(self, values: Mapping[str, Any]) -> float:
+        """A symbol that is not among the values has its own."""
+        each = (np.float64(values.get(s.name.text, s.value)) ** float(k) for s, k in self.powers)
+        return math.prod(each, start=self.number)
 
     @property
     def value(self) -> float:
-        return self.number * math.prod(np.float64(s.value) ** float(k) for s, k in self.powers)
+        return self.at({})
 
     def __mul__(self, other: Factor | float) -> Factor:
         if not isinstance(other, Factor):
             return Factor(self.number * other, self.powers)
+        if not (self.powers and other.powers):
+            return Factor(self.number * other.number, self.powers or other.powers)
         powers = dict(self.powers)
         for symbol, power in other.powers:
-            powers[symbol] = powers.get(symbol, Fraction(0)) + power
+            powers[symbol] = powers.get(symbol, 0) + power
         kept = sorted((pair for pair in powers.items() if pair[1]), key=lambda p: p[0].name.text)
         return Factor(self.number * other.number, tuple(kept))
 
     def __pow__(self, power: float) -> Factor:
-        exact = Fraction(power).limit_denominator(10**12)
+        exact = Fraction(power).limit_denominator(10**12) if power % 1 else int(power)
         return Factor(self.number**power, tuple((s, k * exact) for s, k in self.powers if exact))
 
     def __abs__(self) -> Factor:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -22,12 +23,13 @@ from convexreg.symbolic.expressions import (
     Lettered,
     Symbol,
     group_index,
+    matmul,
     parameter,
     times,
 )
 from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
 from convexreg.symbolic.layout import prose
-from convexreg.symbolic.operations import dot, matmul, spread, total
+from convexreg.symbolic.operations import dot, spread, total
 from convexreg.symbolic.writing import GROUPED
 
 GREEK = {
@@ -233,6 +235,19 @@ class Names:
         unknown = prose(_FROM_THE_DATA, symbol.name)
         self._entries[symbol.name.text] = Entry(sentence, unknown, symbol.value)
         self.leave_to_the_data([symbol.name.text] * self.of_data)
+
+
+@functools.cache
+def blank(name: str, index: str = "j", size: int = 2) -> Symbol:
+    """A symbol that gets its value when it is evaluated, and then fits vectors of any length.
+
+    index: as for any `Symbol`. With none, the name takes no subscript.
+    """
+    return Symbol(Formula(name, name), size, index=index)
+
+
+def blank_number(name: str) -> Expr:
+    return parameter(blank(name, "", 1))
 
 
 def selected(matrix: Matrix) -> Array | None:

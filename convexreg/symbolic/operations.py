@@ -7,10 +7,12 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import special
 
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.symbolic.expressions import (
+    MATMUL,
     PRODUCT,
     TIMES,
     Acts,
@@ -22,6 +24,9 @@ from convexreg.symbolic.expressions import (
     Symbol,
     added,
     factored,
+    flat,
+    groups_in,
+    raised,
     summed,
     terms,
     times,
@@ -39,15 +44,21 @@ def on_whole(text: str, latex: str, numpy: Any, cvxpy: Any, **traits: Any) -> Op
     return Operation(text, latex, numpy, cvxpy, Acts.ON_WHOLE, **traits)
 
 
-def row_by_row(function: Callable[..., Any]) -> Callable[..., Any]:
+def to_number(text: str, latex: str, numpy: Any, cvxpy: Any, **traits: Any) -> Operation:
+    return Operation(text, latex, numpy, cvxpy, Acts.TO_NUMBER, **traits)
+
+
+def function(name: str, count: int, numpy: Any, cvxpy: Any = None, **traits: Any) -> Operation:
+    """Written name(first, second), with so many arguments."""
+    shape = Formula.call(name, *(Formula(f"@{k}", f"@{k}") for k in range(count)))
+    return Operation(shape.text, shape.latex, numpy, cvxpy, **traits)
+
+
+def row_by_row(of_row: Callable[..., Any]) -> Callable[..., Any]:
     """For a function that CVXPY cannot apply along an axis."""
     return lambda rows, *others: cp.hstack(
-        [function(rows[k], *(each[k] for each in others)) for k in range(rows.shape[0])]
+        [of_row(rows[k], *(each[k] for each in others)) for k in range(rows.shape[0])]
     )
-
-
-def flat(x: Any) -> Any:
-    return cp.reshape(x, (x.size,), order="C")
 
 
 def _row_squares(rows: Any) -> Any:
@@ -61,30 +72,46 @@ def _norm(text: str, latex: str, order: float) -> Operation:
     return on_blocks(text, latex, in_numpy, lambda x: cp.norm(x, order, axis=1), even=True)
 
 
+def _projection(text: str, latex: str, numpy: Any) -> Operation:
+    text, latex = f"project(@0, {text} ≤ @1)", rf"\operatorname{{project}}(@0,\ {latex} \le @1)"
+    return on_whole(text, latex, numpy, None)
+
+
+def _onto_l1_ball(v: Array, radius: float) -> Array:
+    sizes = np.sort(np.abs(v))[::-1]
+    level = max(np.max((np.cumsum(sizes) - radius) / np.arange(1, len(v) + 1)), 0)
+    return v - np.clip(v, -level, level)
+
+
 ABS = Operation("|@0|", "|@0|", np.abs, cp.abs, even=True)
 POSITIVE = Operation("(@0)₊", r"\left(@0\right)_+", lambda x: np.maximum(x, 0), cp.pos)
-GREATER = Operation("max(@0, @1)", r"\max(@0,\ @1)", np.maximum, cp.maximum)
+GREATER = function("max", 2, np.maximum, cp.maximum)
 SOFT = Operation("S(@0, @1)", r"S(@0,\ @1)", lambda x, level: x - np.clip(x, -level, level))
-SIGN = Operation("sign(@0)", r"\operatorname{sign}(@0)", np.sign)
+SIGN = function("sign", 1, np.sign)
+IS_POSITIVE = Operation("[@0 > 0]", "[@0 > 0]", lambda x: 1.0 * (x > 0))
+CLIP = function("clip", 3, np.clip)
+SIGMOID = Operation("σ(@0)", r"\sigma(@0)", special.expit)
 EXP = Operation("exp(@0)", r"\exp\left(@0\right)", np.exp, cp.exp)
 LOG = Operation("log(@0)", r"\log\left(@0\right)", np.log, cp.log)
 
-MATMUL = on_whole(
-    "@0#1", "@0 #1", lambda A, x: A @ np.atleast_1d(x), lambda A, x: A @ flat(x), level=PRODUCT
-)
-TRANSPOSE = on_whole("@0ᵀ", r"@0^\top", lambda A: A.T, lambda A: A.T)
-DOT = on_whole("$0ᵀ#1", r"$0^\top #1", np.vdot, lambda x, y: flat(x) @ flat(y), level=PRODUCT)
+TRANSPOSE = on_whole("$0ᵀ", r"$0^\top", lambda A: A.T, lambda A: A.T)
+DOT = to_number("$0ᵀ#1", r"$0^\top #1", np.vdot, lambda x, y: flat(x) @ flat(y), level=PRODUCT)
+INVERSE = on_whole("$0⁻¹", "{$0}^{-1}", np.linalg.inv, None)
+APPLY = on_whole("@0(@*)", "@0(@*)", lambda f, *args: f(*args), None)  # a symbol for a function
+ONTO_L1_BALL = _projection("‖·‖₁", r"\|\cdot\|_1", _onto_l1_ball)
+ONTO_L2_BALL = _projection("‖·‖₂", r"\|\cdot\|_2", lambda v, r: v * r / max(np.linalg.norm(v), r))
+ONTO_CUBE = _projection("‖·‖∞", r"\|\cdot\|_\infty", lambda v, r: np.clip(v, -r, r))
 # Vectors of one length, end to end. Block g holds entry g of each.
 STACK = on_whole("", "", lambda *parts: np.hstack(parts), lambda *xs: cp.hstack([*map(flat, xs)]))
 # Of β and Xᵀβ. CVXPY takes ‖Xᵀβ‖² even where rounding has given K = XXᵀ a negative eigenvalue.
-GRAM = on_whole(
+GRAM = to_number(
     "$0ᵀK#0",
     r"$0^\top K #0",
     lambda _, image: np.vdot(image, image),
     lambda _, image: cp.sum_squares(image),
     level=PRODUCT,
 )
-ROOT_GRAM = on_whole(
+ROOT_GRAM = to_number(
     "√($0ᵀK#0)",
     r"\sqrt{$0^\top K #0}",
     lambda _, image: np.linalg.norm(image),
@@ -116,16 +143,16 @@ def spread(expr: Expr, size: int) -> Expr:
     return expr if expr.size == size else times(expr if terms(expr) else _NOUGHT, ones(size))
 
 
-def matmul(matrix: Expr, vector: Expr) -> Expr:
-    factor, rest = factored(vector)
-    return MATMUL(matrix, rest, size=matrix.size) * factor
-
-
 def transposed(matrix: Expr) -> Expr:
-    if isinstance(matrix, Call):
+    if isinstance(matrix, Call) and matrix.op == TRANSPOSE:
         return matrix.args[0]
-    assert isinstance(matrix, Symbol)
-    return TRANSPOSE(matrix, size=matrix.value.shape[1])
+    known = getattr(matrix, "value", None)
+    return TRANSPOSE(matrix, size=matrix.size if known is None else known.shape[1])
+
+
+def soft(v: Expr, level: Expr) -> Expr:
+    """The soft threshold, written out."""
+    return SIGN(v) * POSITIVE(ABS(v) - level)
 
 
 def total(expr: Expr, groups: Groups | None = None) -> Expr:
@@ -135,6 +162,8 @@ def total(expr: Expr, groups: Groups | None = None) -> Expr:
     factor, rest = factored(expr)
     if rest.size == 1:
         return expr
+    if isinstance(rest, Call) and rest.op in (ABS, raised(2)) and not groups_in(rest):
+        return (NORM1 if rest.op == ABS else SQUARES)(*rest.args, groups=groups) * factor
     if isinstance(rest, Call) and rest.op == TIMES and not groups:
         left, right = rest.args
         if left.size == 1:

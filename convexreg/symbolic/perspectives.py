@@ -22,6 +22,7 @@ from convexreg.symbolic.expressions import (
     Operation,
     as_factor,
     factored,
+    flat,
     over,
     raised,
     takes_few_cones,
@@ -32,7 +33,6 @@ from convexreg.symbolic.operations import (
     NORM2,
     NORM_INF,
     SQUARES,
-    flat,
     of_sizes,
     on_blocks,
     on_whole,
@@ -122,7 +122,7 @@ def power(a: float) -> Operation:
         return raised(2)
     text, latex = "|@0|" + exponent(a).text, "|@0|" + exponent(a).latex
     computed = lambda z: np.abs(z) ** a, lambda z: raised(a).cvxpy(cp.abs(z))
-    return Operation(text, latex, *computed, level=PRODUCT, even=True)
+    return Operation(text, latex, *computed, level=PRODUCT, even=True, family=(power, a))
 
 
 def norm(p: float) -> Operation:
@@ -130,8 +130,9 @@ def norm(p: float) -> Operation:
     if usual := {1.0: NORM1, 2.0: NORM2, np.inf: NORM_INF}.get(p):
         return usual
     text, latex = f"‖@0‖_{in_line(p).text}", rf"\|@0\|_{{{in_line(p).latex}}}"
+    in_numpy = functools.partial(np.linalg.norm, ord=p, axis=-1)
     in_cvxpy = row_by_row(lambda z: cp.pnorm(z, p, approx=p < 1 or takes_few_cones(p)))
-    return on_blocks(text, latex, lambda z: np.linalg.norm(z, p, axis=-1), in_cvxpy, even=p > 1)
+    return on_blocks(text, latex, in_numpy, in_cvxpy, even=p > 1, family=(norm, p))
 
 
 def powers_over(z: Expr, c: Expr, a: float) -> Expr:

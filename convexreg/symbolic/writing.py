@@ -12,9 +12,11 @@ from convexreg.core.formula import Formula
 from convexreg.symbolic.expressions import (
     CLOSED,
     GROUP_LETTERS,
+    MATMUL,
     ONE,
     OVER,
     PRODUCT,
+    STATEMENT,
     SUM,
     TIMES,
     Acts,
@@ -26,6 +28,7 @@ from convexreg.symbolic.expressions import (
     Symbol,
     factored,
     group_index,
+    groups_in,
     subscript,
     summed,
     terms,
@@ -35,11 +38,11 @@ from convexreg.symbolic.factors import Factor, is_short
 from convexreg.symbolic.operations import (
     DOT,
     LARGEST,
-    MATMUL,
     NORM1,
     SQUARES,
     STACK,
     TOTAL,
+    TRANSPOSE,
     is_call,
 )
 
@@ -52,7 +55,7 @@ SIGNS = {
 }
 GROUPED = "G"  # the letter of a matrix that lays overlapping groups of entries end to end
 _ROWS = {"X": Formula("x", "x"), "Φ": Formula("φ", r"\phi")}
-_SLOT = re.compile(r"([@#$])(\d)")
+_SLOT = re.compile(r"([@#$])(\d+)")
 _OPEN_ENDED = re.compile(r"(/|log )(\w+|\([^()]*\))$")  # would seem to take in the next factor
 _NOTHING = Formula("", "")
 _PLUS, _MINUS = Formula(" + ", " + "), Formula(" − ", " - ")
@@ -160,8 +163,8 @@ def index_of(expr: Expr) -> str:
             return min(filter(None, map(index_of, first.args)), default="k")
         return group_index(expr.groups)
     if expr.op == MATMUL:
-        matrix = expr.args[0]
-        return index_of(matrix) if isinstance(matrix, Symbol) else _matrix_in(matrix).index[1]
+        matrix = _matrix_in(expr.args[0])
+        return matrix.index[matrix is not expr.args[0] :][:1] if matrix else "k"
     if expr.op.acts is Acts.ON_WHOLE:
         return "k"
     return min(filter(None, map(index_of, expr.args)), default="k")
@@ -183,9 +186,9 @@ def _terms(expr: Expr, index: str) -> list[tuple[bool, Written]]:
 
 
 def _scaled(factor: Factor, node: Written | None) -> Written:
+    if not (node or factor.powers) and is_short(size := abs(factor.number)):
+        return Written(Formula.number(size) if size < np.inf else Formula("∞", r"\infty"))
     above, below = factor.written()
-    if not (node or factor.powers) and is_short(abs(factor.number)):
-        return Written(Formula.number(abs(factor.number)))
     if node and node.below:
         rest = [node.at_least(PRODUCT)] * (node.formula.text != "1")
         top = _product(above + rest) if above else node.formula
@@ -231,6 +234,8 @@ def _node(node: Expr, index: str) -> Written:
     op, args = node.op, node.args
     if plain := node.definition:
         return write(plain, index) if isinstance(plain, Sum) else _node(plain, index)
+    if op.level == STATEMENT and op.acts is Acts.ON_WHOLE:
+        return _statement(node)
     if op == STACK:
         listed = Formula.listed([written(arg, index) for arg in args])
         return Written(Formula("(@)", "(@)").of(listed))
@@ -261,11 +266,26 @@ def _node(node: Expr, index: str) -> Written:
     return Written(_filled(op.text, op.latex, parts), op.level, below)
 
 
+def alone(expr: Expr) -> Formula:
+    """On a line of its own, where a formula with groups is written for one of them."""
+    return written(expr, group_index(groups_in(expr)) * (expr.size > 1))
+
+
+def _statement(node: Call) -> Written:
+    parts = [Written(alone(arg)) for arg in node.args]
+    text, latex = node.op.text, node.op.latex
+    if len(parts) == 1:  # with no conditions
+        text, latex = (each[: each.index("@0") + 2] for each in (text, latex))
+    return Written(_filled(text, latex, parts), STATEMENT)
+
+
 def _operand(arg: Expr, op: Operation, index: str = "") -> Written:
     """∘ and a product with a matrix have no agreed order, so either is bracketed in the other."""
     part, (_, inner) = write(arg, index), factored(arg)
     entrywise = isinstance(inner, Call) and inner.op == TIMES and inner.args[0].size > 1
-    mixed = is_call(inner, MATMUL) if op == TIMES else entrywise and op in (MATMUL, DOT, TOTAL)
+    mixed = (
+        is_call(inner, MATMUL, OVER) if op == TIMES else entrywise and op in (MATMUL, DOT, TOTAL)
+    )
     return part._replace(level=SUM) if mixed and not index else part
 
 
@@ -279,17 +299,18 @@ def _summation(each: Expr) -> Written:
     return Written(sign + shown, PRODUCT)
 
 
-def _matrix_in(expr: Expr) -> Symbol:
-    matrix = expr.args[0] if isinstance(expr, Call) else expr
-    assert isinstance(matrix, Symbol)
-    return matrix
+def _matrix_in(expr: Expr) -> Symbol | None:
+    """The letter, if it is no more than a letter or its transpose."""
+    matrix = expr.args[0] if isinstance(expr, Call) and expr.op == TRANSPOSE else expr
+    return matrix if isinstance(matrix, Symbol) else None
 
 
 def _matrix_product(node: Call, index: str) -> Written | None:
     """The products that books have a notation for: a row or a column of X, and groups."""
     operator, vector = node.args
-    matrix = _matrix_in(operator)
-    by_group, own = index in GROUP_LETTERS, matrix.index[0]
+    if (matrix := _matrix_in(operator)) is None:
+        return None
+    by_group, own = index in GROUP_LETTERS, matrix.index[:1]
     if matrix.letter.text == GROUPED and operator is matrix and index == own:
         return write(vector, own)
     if matrix.letter.text == GROUPED and operator is not matrix and not index:
@@ -306,7 +327,8 @@ def _filled(text: str, latex: str, parts: Sequence[Written]) -> Formula:
     def part(slot: re.Match[str]) -> Formula:
         return parts[int(slot[2])].at_least("@#$".index(slot[1]))
 
+    rest = [f"@{k}" for k in range(1, len(parts))]
     return Formula(
-        _SLOT.sub(lambda slot: part(slot).text, text),
-        _SLOT.sub(lambda slot: part(slot).latex, latex),
+        _SLOT.sub(lambda slot: part(slot).text, text.replace("@*", ", ".join(rest))),
+        _SLOT.sub(lambda slot: part(slot).latex, latex.replace("@*", r",\ ".join(rest))),
     )

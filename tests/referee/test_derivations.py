@@ -248,7 +248,7 @@ SLIPS = [
     slip(check_prox, lambda v, t: v * (np.abs(v) > t), L1, "does not shrink"),
     slip(check_prox, lambda v, t: np.maximum(v - t, 0), L1, "negative entries"),
     slip(check_prox, lambda v, t: v * max(1 - t / np.linalg.norm(v), -1), NORM, "wrong"),
-    slip(check_prox, lambda v, t: soft(v, 1.05 * t), L1, "the prox for 1.05·t"),
+    slip(check_prox, lambda v, t: soft(v, 1.05 * t), L1, "the prox for 1.05t"),
     slip(check_prox, lambda v, t: soft(v, t * t), L1, "the prox for t²"),
     slip(check_prox, lambda v, t: soft(v, t) + t * (v == t), L1, "exactly at a threshold"),
     slip(check_prox, partial(berhu_prox, knee=2), BERHU, "1 in place of t"),

@@ -24,9 +24,9 @@ BY_NAME = {each.name: each for each in (*CORPUS, *LATER, *HELD_OUT)}
     [
         ("ridge in closed form", "no identity", "identity matrix", "w = (XᵀX + λ)⁻¹Xᵀy"),
         ("lasso by coordinate descent", "Xᵀy thresholded", "orthonormal", "v ← Xᵀy"),
-        ("soft SVR", "squared slack", "slack ξ is squared", "C·‖max(|r| − ε, 0)‖₂²"),
+        ("soft SVR", "squared slack", "slack ξ is squared", "C‖(|r| − ε)₊‖₂²"),
         ("held out: weighted lasso", "weights squared", "c is squared", "c²"),
-        ("later: kernel ridge", "K²", "KK in place of K", "(KK + λ·I)⁻¹y"),
+        ("later: kernel ridge", "K²", "KK in place of K", "(KK + λI)⁻¹y"),
         ("lasso's dual", "the 1-norm", "norm is the wrong one", "‖Xᵀu‖₁ ≤ λ"),
         ("ridge's dual", "no ‖u‖²", "‖u‖₂²/4 is missing", "max yᵀu − ‖Xᵀu‖₂²"),
         ("soft thresholding", "no positive part", "positive part is missing", "(|v| − t)"),

@@ -83,7 +83,7 @@ def test_an_assertion_shows_the_diagnosis_even_if_the_penalty_carries_the_slip()
     def doubled(v, t):
         return soft(v, 2 * t)
 
-    with pytest.raises(AssertionError, match=r"the prox for 2·t. At v=\[\d\], t=1: yours"):
+    with pytest.raises(AssertionError, match=r"the prox for 2t. At v=\[\d\], t=1: yours"):
         assert cr.check_prox(doubled, cr.Penalty(cp.norm1, prox=doubled))
 
 

@@ -6,22 +6,124 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from convexreg.checks.diagnosis import operations as ops
-from convexreg.checks.diagnosis import trees
-from convexreg.checks.diagnosis.trees import ONE, ZERO, Node, added, call, product
+import cvxpy as cp
+import numpy as np
+
+from convexreg.symbolic import operations as ops
+from convexreg.symbolic.expressions import (
+    MATMUL,
+    ONE,
+    OVER,
+    PRODUCT,
+    SUM,
+    TIMES,
+    ZERO,
+    Acts,
+    Call,
+    Expr,
+    Operation,
+    Sum,
+    Symbol,
+    added,
+    as_expr,
+    as_number,
+    factored,
+    raised,
+    terms,
+    times,
+)
+from convexreg.symbolic.facts.blockwise import BY_RANK, POOLED
+from convexreg.symbolic.facts.entrywise import SOFTPLUS
+from convexreg.symbolic.names import blank
+from convexreg.symbolic.perspectives import SELF_LOG
+from convexreg.symbolic.rewriting import (
+    all_parts,
+    factors,
+    parts,
+    substituted,
+    with_part,
+    with_parts,
+)
+from convexreg.symbolic.statements import (
+    AT_LEAST,
+    AT_MOST,
+    CASES,
+    COMPARISONS,
+    EQUAL,
+    GIVEN,
+    MAXIMIZE,
+    MINIMIZE,
+    given,
+    steps,
+)
+from convexreg.symbolic.writing import alone
 
 # How readily a change is tried and believed. Of two that fit, the likelier is named.
 COMMON, LIKELY, POSSIBLE, RARE = range(4)
+
+# Operations that only a slip, or a way of writing that invites one, brings into a formula.
+_NEGATIVE = Operation(
+    "min(@0, 0)", r"\min(@0, 0)", lambda x: np.minimum(x, 0), lambda x: -cp.neg(x)
+)
+_MEAN = ops.function("mean", 1, np.mean, cp.mean, acts=Acts.TO_NUMBER)
+_DIAGONAL = ops.function("diag", 1, lambda A: np.diag(np.diag(A)), acts=Acts.ON_WHOLE)
+_RECIPROCALS = ops.on_whole("(1/$0, entry by entry)", "(1/$0)", lambda A: 1 / A, None)
+BOTH = ops.on_whole("@0, @1", "@0, @1", np.append, lambda x, y: cp.hstack([x, y]), level=SUM)
+QUADRATIC = ops.to_number(
+    "$0ᵀ#1#0",
+    r"$0^\top #1 #0",
+    lambda x, K: x @ K @ x,
+    lambda x, K: cp.quad_form(x, cp.psd_wrap(K)),
+    level=PRODUCT,
+)
+_WITH_CONDITIONS = GIVEN, MAXIMIZE, MINIMIZE
+
 _IN_PLACE = "it has {new} in place of {old}"
-_FACTOR_WORDS = {
+_FACTOR_WORDS: dict[float | None, str] = {
     -1: "the sign is flipped on {old}",
     2: "{old} is doubled",
     0.5: "{old} is halved",
 }
+# What to call an operation when it is left out, which leaves its first argument.
+_NAMES = {
+    ops.ABS: "the absolute value",
+    ops.SIGN: "the sign function",
+    ops.POSITIVE: "the positive part",
+    ops.CLIP: "the clipping",
+    ops.EXP: "the exp",
+    ops.SIGMOID: "the sigmoid",
+    ops.TOTAL: "the sum",
+    ops.TRANSPOSE: "the transpose",
+    ops.INVERSE: "the inverse",
+    BY_RANK: "the sorting",
+    POOLED: "the pooling of entries that are out of order",
+}
 _SLOPES = {ops.EXP: lambda f: f, ops.SIGMOID: lambda f: f * (1 - f)}
-_NORMS = ops.NORM1, ops.NORM2, ops.NORM_INF, ops.NORM_P
+_NORMS = ops.NORM1, ops.NORM2, ops.NORM_INF
+_BALLS = ops.ONTO_L1_BALL, ops.ONTO_L2_BALL, ops.ONTO_CUBE
+# The operations that each gets mistaken for.
+_RELATIVES: dict[Operation, tuple[Operation, ...]] = {
+    **dict.fromkeys(
+        (*_NORMS, ops.SQUARES), (*_NORMS, ops.SQUARES, ops.ABS, ops.TOTAL, ops.LARGEST)
+    ),
+    **dict.fromkeys(_BALLS, _BALLS),
+    **dict.fromkeys(COMPARISONS.values(), (AT_MOST, AT_LEAST, EQUAL)),
+    ops.TOTAL: (_MEAN, ops.LARGEST, ops.SQUARES, ops.NORM1, ops.NORM2),
+    ops.LARGEST: (ops.TOTAL,),
+    ops.ABS: (ops.POSITIVE, ops.NORM1, ops.NORM2),
+    ops.SIGN: (ops.IS_POSITIVE, ops.ABS),
+    ops.POSITIVE: (_NEGATIVE, ops.ABS, ops.IS_POSITIVE),
+    ops.IS_POSITIVE: (ops.POSITIVE, ops.SIGN),
+    ops.EXP: (ops.LOG, ops.SIGMOID),
+    ops.SIGMOID: (ops.EXP,),
+    ops.INVERSE: (_RECIPROCALS,),
+    SOFTPLUS: (ops.EXP, ops.POSITIVE),
+    SELF_LOG: (ops.LOG,),
+    MATMUL: (TIMES,),
+}
 # What it means to take one operation for another.
 _MEANINGS = {
     **dict.fromkeys(itertools.permutations(_NORMS, 2), "the norm is the wrong one"),
@@ -33,223 +135,284 @@ _MEANINGS = {
     (ops.TOTAL, ops.SQUARES): "the terms are squared",
     (ops.TOTAL, ops.LARGEST): "only the largest term counts",
     (ops.SIGN, ops.IS_POSITIVE): "negative entries give 0",
-    (ops.EQUAL, ops.AT_MOST): "an equation has become an inequality",
-    (ops.EQUAL, ops.AT_LEAST): "an equation has become an inequality",
-    (ops.AT_MOST, ops.AT_LEAST): "the inequality is reversed",
-    (ops.AT_LEAST, ops.AT_MOST): "the inequality is reversed",
+    (EQUAL, AT_MOST): "an equation has become an inequality",
+    (EQUAL, AT_LEAST): "an equation has become an inequality",
+    (AT_MOST, AT_LEAST): "the inequality is reversed",
+    (AT_LEAST, AT_MOST): "the inequality is reversed",
 }
 
 
+@dataclass(frozen=True)
+class _Label(Operation):
+    words: str = ""
+
+
+def called(node: Expr, words: str) -> Expr:
+    """The node as one part, which the words stand for in a sentence."""
+    return _Label("@0", "@0", lambda x: x, lambda x: x, words=words)(node)
+
+
+def _label(node: Expr) -> str:
+    op = _op(factored(node)[1])
+    return op.words if isinstance(op, _Label) else ""
+
+
+def _op(node: Expr) -> Any:
+    return node.op if isinstance(node, Call) else None
+
+
+def shown(tree: Expr) -> str:
+    """With no labels, so that signs and brackets come out as usual."""
+
+    def bare(node: Expr) -> Expr:
+        inner = [bare(part) for part in parts(node)]
+        return (
+            inner[0]
+            if isinstance(_op(node), _Label)
+            else with_parts(node, inner)
+            if inner
+            else node
+        )
+
+    return alone(bare(tree)).text
+
+
 class Change(NamedTuple):
-    old: Node
-    new: Node
+    old: Expr
+    new: Expr
     rank: int
     words: str = _IN_PLACE
-    part: Node = ONE  # the piece that the words speak of, beside the old and the new
+    part: Expr = ONE  # the piece that the words speak of, beside the old and the new
 
     def __str__(self) -> str:
-        old, part = (each.label or str(each) for each in (self.old, self.part))
-        words = self.words.format(old=old, new=self.new, part=part)
+        old, part = (_label(each) or shown(each) for each in (self.old, self.part))
+        words = self.words.format(old=old, new=shown(self.new), part=part)
         return words.replace("flipped on −", "flipped on ").replace("the term −", "the term ")
 
 
+Put = Callable[[Expr], Expr]  # the whole tree, with another node in some place
+
+
 class Site(NamedTuple):
-    node: Node
-    put: Callable[[Node], Node]  # the whole tree, with another node in this place
+    node: Expr
+    put: Put
     scalable: bool  # a factor here is not the same as one further up
 
 
-def sites(tree: Node) -> Iterator[Site]:
+def sites(tree: Expr) -> Iterator[Site]:
     """All the copies of a repeated part at once, and then each place by itself."""
-    counts = Counter(trees.nodes(tree))
-    for node, count in counts.items():
-        if count > 1 and node.op is not trees.NUMBER:
-            yield Site(node, functools.partial(_everywhere, tree, node), node.op.numeric)
+    for node, count in Counter(all_parts(tree)).items():
+        if count > 1 and as_number(node) is None:
+            everywhere = functools.partial(_everywhere, tree, node)
+            yield Site(node, everywhere, _takes_a_factor(node))
     yield from _places(tree, lambda new: new, True)
 
 
-def _everywhere(tree: Node, old: Node, new: Node) -> Node:
-    return trees.substituted(tree, {old: new})
+def _everywhere(tree: Expr, old: Expr, new: Expr) -> Expr:
+    return substituted(tree, {old: new})
 
 
-def _places(node: Node, put: Callable[[Node], Node], scalable: bool) -> Iterator[Site]:
-    yield Site(node, put, scalable and node.op.numeric and node.op is not trees.STEP)
-    passes_factors = node.op in (trees.PRODUCT, trees.OVER, trees.MATMUL, ops.DOT, ops.TOTAL)
-    # An exponent changes only with its power.
-    for k, arg in enumerate(node.args[: 1 if node.op in (trees.POWER, ops.NORM_P) else None]):
-        inner = lambda new, k=k: put(node.with_arg(k, new))  # noqa: E731
-        yield from _places(arg, inner, not passes_factors)
+def _swapped(tree: Expr, one: Expr, other: Expr) -> Expr:
+    return substituted(tree, {one: other, other: one})
 
 
-def mutants(tree: Node, parameters: Sequence[Node]) -> Iterator[tuple[Node, Change]]:
-    """`parameters` are the symbols that are single numbers, such as λ and n."""
-    present = [each for each in parameters if each in set(trees.nodes(tree))]
+def _places(node: Expr, put: Put, scalable: bool) -> Iterator[Site]:
+    op = _op(node)
+    yield Site(node, put, scalable and _takes_a_factor(node))
+    passes_factors = _is_product(node) or op in (OVER, MATMUL, ops.DOT, ops.TOTAL) or _label(node)
+    for k, part in enumerate(parts(node)):
+        if k or op is not ops.APPLY:  # what comes first there is a name
+            inner = lambda new, k=k: put(with_part(node, k, new))  # noqa: E731
+            yield from _places(part, inner, not passes_factors)
+
+
+def _takes_a_factor(node: Expr) -> bool:
+    op = _op(node)
+    return not (op and (op.binds or op in (*COMPARISONS.values(), *_WITH_CONDITIONS, BOTH)))
+
+
+def _is_product(node: Expr) -> bool:
+    return _op(node) == TIMES or (isinstance(node, Sum) and len(node.terms) == 1)
+
+
+def _summands(node: Expr) -> tuple[Expr, ...]:
+    """Its terms, if it has several."""
+    return parts(node) if len(terms(node)) > 1 else ()
+
+
+def changes_to(tree: Expr, parameters: Sequence[Expr]) -> Iterator[tuple[Change, Put]]:
+    """Each change, and what puts its new part in the tree. Few are ever tried, so none is made.
+
+    parameters: the symbols that are single numbers, such as λ and n.
+    """
+    every = dict.fromkeys(all_parts(tree))
+    present = [each for each in parameters if each in every]
     for each in present:  # of two changes that do the same, one to a parameter is the plainer
         for change in _factors(each, parameters):
             if change.rank > COMMON:
-                yield trees.substituted(tree, {each: change.new}), change
+                yield change, functools.partial(_everywhere, tree, each)
     for one, other in itertools.combinations(present, 2):
-        swapped = trees.substituted(tree, {one: other, other: one})
-        yield swapped, Change(one, other, LIKELY, "{old} and {new} are swapped")
-    divisors = [node.args[1] for node in trees.nodes(tree) if node.op is trees.OVER]
-    divisors += [term for each in divisors if each.op is trees.SUM for term in each.args]
-    divisors = [d for d in dict.fromkeys(divisors) if d.op is not trees.NUMBER and d not in present]
+        swap = functools.partial(_swapped, tree, one)
+        yield Change(one, other, LIKELY, "{old} and {new} are swapped"), swap
+    divisors = [parts(node)[1] for node in every if _op(node) == OVER]
+    divisors += [term for each in divisors for term in _summands(each)]
+    divisors = [d for d in dict.fromkeys(divisors) if as_number(d) is None and d not in present]
     for node, put, scalable in sites(tree):
         for each in divisors if node in present else ():  # a rescaling reaches the wrong part
-            for change in (times(node, each, POSSIBLE), _divided(node, each)):
-                yield put(change.new), change
-        changes = [_left_out(node), _reordered(node), _mistaken(node, parameters)]
+            for change in (multiplied(node, each, POSSIBLE), _divided(node, each)):
+                yield change, put
+        changes = [_left_out(node), _reordered(node), _mistaken(node), _replaced(node, parameters)]
         for change in itertools.chain(*changes, _factors(node, parameters) if scalable else ()):
-            yield put(change.new), change
+            yield change, put
 
 
-def times(node: Node, factor: Node, rank: int) -> Change:
-    words = _FACTOR_WORDS.get(factor.name, "{old} is multiplied by {part}")
-    return Change(node, product(factor, node), rank, words, factor)
+def multiplied(node: Expr, factor: Expr, rank: int) -> Change:
+    words = _FACTOR_WORDS.get(as_number(factor), "{old} is multiplied by {part}")
+    return Change(node, factor * node, rank, words, factor)
 
 
-def _factors(node: Node, parameters: Sequence[Node]) -> Iterator[Change]:
+def _factors(node: Expr, parameters: Sequence[Expr]) -> Iterator[Change]:
     for number, rank in ((-1, COMMON), (2, LIKELY), (0.5, LIKELY), (4, RARE), (0.25, RARE)):
-        yield times(node, trees.as_node(number), rank)
+        yield multiplied(node, as_expr(number), rank)
     for each in parameters:
-        yield times(node, each, RARE)
+        yield multiplied(node, each, RARE)
         yield _divided(node, each)
 
 
-def _divided(node: Node, divisor: Node) -> Change:
+def _divided(node: Expr, divisor: Expr) -> Change:
     return Change(node, node / divisor, POSSIBLE, "{old} is divided by {part}", divisor)
 
 
-def _left_out(node: Node) -> Iterator[Change]:
-    op, args = node.op, node.args
+def _left_out(node: Expr) -> Iterator[Change]:
+    op, args = _op(node), parts(node)
     for k, part in enumerate(args):
         rest = args[:k] + args[k + 1 :]
-        if op is trees.SUM:
-            words = "{part} is missing" if part.label else "the term {part} is missing from {old}"
-            yield Change(node, added(*rest), COMMON, words, part)
-        elif op is trees.PRODUCT and part.name != -1:
-            kept = product(*rest, -1 if part.op is trees.NUMBER and part.name < 0 else 1)
-            size = trees.as_node(abs(part.name)) if part.op is trees.NUMBER else part
-            what = "the identity matrix" if part.name == "I" else "the factor"
-            yield Change(node, kept, COMMON, what + " {part} is missing from {old}", size)
-        elif op in ops.WITH_CONDITIONS and k:
-            kept = ops.given(*rest) if op is ops.GIVEN else call(op, *rest)
+        if _summands(node):
+            words = "{part} is missing" if _label(part) else "the term {part} is missing from {old}"
+            yield Change(node, added(rest), COMMON, words, part)
+        elif (op == OVER and k) or (isinstance(node, Sum) and factors(node)[k][1] < 0):
+            yield Change(
+                node, with_part(node, k, ONE), COMMON, "the division by {part} is missing", part
+            )
+        elif _is_product(node) and rest:
+            what = "the identity matrix" if part is blank("I", "jj") else "the factor"
+            words = what + " {part} is missing from {old}"
+            yield Change(node, with_part(node, k, ONE), COMMON, words, part)
+        elif op in _WITH_CONDITIONS and k:
+            kept = given(*rest) if op is GIVEN else op(*rest)
             yield Change(node, kept, COMMON, "the constraint {part} is missing", part)
         elif op is ops.GREATER:
             yield Change(node, rest[0], COMMON, "the side {part} is missing from {old}", part)
-        elif op is ops.BOTH:
+        elif op is BOTH:
             yield Change(node, rest[0], COMMON, "the bound on {part} is missing", part)
-        elif op is ops.CASES and k:
+        elif op is CASES and k:
             yield Change(node, part, COMMON, "a case is missing: {old} is taken to be {new}")
-    if op is ops.GIVEN:
-        yield Change(node, node.with_arg(0, ZERO), COMMON, "the term {part} is missing", args[0])
-    if op.words:
-        yield Change(
-            node,
-            args[0],
-            LIKELY if op is ops.SIGN else COMMON,
-            f"{op.words} is missing from {{old}}",
-        )
-    if op is trees.OVER:
-        yield Change(node, args[0], COMMON, "the division by {part} is missing", args[1])
-    if op is trees.MATMUL:
+        elif op and op.binds:
+            yield Change(node, steps(op.binds, *rest), COMMON, "the step {part} is missing", part)
+    if isinstance(op, _Label):
+        yield from (change._replace(old=node) for change in _left_out(args[0]))
+    if op is GIVEN:
+        yield Change(node, with_part(node, 0, ZERO), COMMON, "the term {part} is missing", args[0])
+    if op in _NAMES:
+        rank = LIKELY if op is ops.SIGN else COMMON
+        yield Change(node, args[0], rank, _NAMES[op] + " is missing from {old}")
+    if isinstance(node, Call) and node.groups:
+        yield Change(node, op(*args), COMMON, "the split into groups is missing from {old}")
+    if op == MATMUL:
         yield Change(node, args[1], LIKELY, "the matrix {part} is missing from {old}", args[0])
-    if op is trees.STEP:
-        yield Change(node, args[0], COMMON, "the step {part} is missing", args[1])
-        yield Change(node, args[1], COMMON, "the step {part} is missing", args[0])
 
 
-def _reordered(node: Node) -> Iterator[Change]:
-    op, args = node.op, node.args
-    if op is trees.STEP:
-        name, (before, last) = trees.symbol(node.name), args
-        chained = before.op is trees.STEP and before.name == node.name
-        start, first = before.args if chained else (name, before)
-        swapped = trees.step(name, trees.step(name, start, last), first)
-        yield Change(
-            node, swapped, COMMON, "two steps are in the other order: {part} comes first", last
-        )
-        both = trees.step(name, start, first + last)
-        yield Change(node, both, POSSIBLE, "two steps are added up, not taken one after the other")
-    if op is ops.CASES:
-        yield Change(node, call(op, args[0], args[2], args[1]), LIKELY, "the two cases are swapped")
+def _reordered(node: Expr) -> Iterator[Change]:
+    op, args = _op(node), parts(node)
+    for k in range(1, len(args)) if op and op.binds else ():
+        before, (first, last), after = args[: k - 1], args[k - 1 : k + 1], args[k + 1 :]
+        words = "two steps are in the other order: {part} comes first"
+        yield Change(node, steps(op.binds, *before, last, first, *after), COMMON, words, last)
+        words = "two steps are added up, not taken one after the other"
+        yield Change(node, steps(op.binds, *before, first + last, *after), POSSIBLE, words)
+    if op is CASES:
+        yield Change(node, op(args[0], args[2], args[1]), LIKELY, "the two cases are swapped")
     if op is ops.CLIP:
-        mirrored = call(op, args[0], -args[2], -args[1])
+        mirrored = op(args[0], -args[2], -args[1])
         yield Change(node, mirrored, COMMON, "the two sides are swapped in {old}")
-    if op is trees.MATMUL:
+    if op == MATMUL:
         yield Change(node, args[1] @ args[0], LIKELY)
-    if op is ops.MAXIMIZE:
+    if op is MAXIMIZE:
         yield from _other_boxes(node)
-    for k, inner in enumerate(args if op.numeric and op is not trees.STEP else ()):
-        for j, term in enumerate(inner.args if inner.op is trees.SUM else ()):
-            rest = added(*inner.args[:j], *inner.args[j + 1 :])
+    for k, inner in enumerate(args if _takes_a_factor(node) else ()):
+        for term in _summands(inner):
             words = "a bracket is misplaced: " + _IN_PLACE
-            yield Change(node, node.with_arg(k, rest) + term, POSSIBLE, words)
+            yield Change(node, with_part(node, k, inner - term) + term, POSSIBLE, words)
 
 
-def _other_boxes(problem: Node) -> Iterator[Change]:
+def _other_boxes(problem: Expr) -> Iterator[Change]:
     """For a lower and an upper bound on the same thing."""
-    for (j, floor), (k, cap) in itertools.permutations(enumerate(problem.args), 2):
-        if floor.op is ops.AT_LEAST and cap.op is ops.AT_MOST and floor.args[0] == cap.args[0]:
-            (x, low), high = floor.args, cap.args[1]
+    for (j, floor), (k, cap) in itertools.permutations(enumerate(parts(problem)), 2):
+        if _op(floor) is AT_LEAST and _op(cap) is AT_MOST and parts(floor)[0] == parts(cap)[0]:
+            (x, low), high = parts(floor), parts(cap)[1]
             for ends in ((-high, -low), (-high, high), (low, -low)):
-                new = problem.with_arg(j, floor.with_arg(1, ends[0]))
-                words = "the box is from {} to {} in place of {} to {}".format(*ends, low, high)
-                new = new.with_arg(k, cap.with_arg(1, ends[1]))
+                new = with_part(with_part(problem, j, AT_LEAST(x, ends[0])), k, AT_MOST(x, ends[1]))
+                words = "the box is from {} to {} in place of {} to {}"
+                words = words.format(*map(shown, (*ends, low, high))) + ", for {part}"
                 rank = LIKELY if ends[1] == ZERO else COMMON  # few would put the box below 0
-                yield Change(problem, new, rank, words + ", for {part}", x)
+                yield Change(problem, new, rank, words, x)
 
 
-def _mistaken(node: Node, parameters: Sequence[Node]) -> Iterator[Change]:
-    op, args = node.op, node.args
-    for other in ops.RELATIVES.get(op, ()):
-        if other is not op:
-            meaning = _MEANINGS.get((op, other))
-            if (op, other) == (ops.TOTAL, ops.SQUARES) and args[0].label:
-                meaning = f"{args[0].label} is squared"
-            words = ": ".join(filter(None, [meaning, _IN_PLACE]))
-            yield Change(node, call(other, *args[: 1 if op is ops.NORM_P else 2]), COMMON, words)
-    if op is trees.POWER or op is ops.NORM_P:
-        q = args[1].name if args[1].op is trees.NUMBER else 1
-        for k in dict.fromkeys([1, 2, q - 1, q + 1, q / (q - 1) if q > 1 else 1]):
-            power = args[0] ** k if op is trees.POWER else node.with_arg(1, ONE * k)
-            yield Change(node, power, COMMON if k in (1, q + 1) else POSSIBLE)
-    if op is trees.OVER:
-        yield Change(node, product(*args), LIKELY, "it multiplies by {part}, not divides", args[1])
-    if op is ops.POSITIVE and args[0].op is trees.SUM:
-        hard = args[0].args[0] * call(ops.IS_POSITIVE, args[0])
-        yield Change(node, hard, COMMON, "it thresholds but does not shrink")
-    if op is ops.GIVEN:
-        yield Change(node, args[1].args[0], LIKELY, "it returns {new} itself, and is never ∞")
-    if op is ops.AT_MOST and args[1].op is not trees.NUMBER:
-        for left in (args[0], args[0] / args[1]):
-            summed = call(op, call(ops.TOTAL, left), args[1] if left is args[0] else ONE)
-            yield Change(node, summed, LIKELY, "a sum is bounded in place of each entry: {new}")
-    for inner in args if op is trees.SUM else ():
-        if slope := _SLOPES.get(inner.op):
+def _mistaken(node: Expr) -> Iterator[Change]:
+    """One operation, taken for another."""
+    for inner in _summands(node):
+        if slope := _SLOPES.get(_op(inner)):
             words = "the chain rule is used once too often: {old} is multiplied by {part}"
             yield Change(node, node * slope(inner), LIKELY, words, slope(inner))
-    if op is ops.QUADRATIC:
-        yield Change(node, call(ops.SQUARES, args[1] @ args[0]), COMMON)
-        yield Change(node, call(ops.SQUARES, args[0]), COMMON)
+    if not isinstance(node, Call):
+        return
+    op, args = node.op, node.args
+    is_norm = op.family and op.acts is Acts.ON_BLOCKS
+    for other in (*_NORMS, ops.SQUARES) if is_norm else _RELATIVES.get(op, ()):
+        meaning = _MEANINGS.get((ops.NORM1 if is_norm else op, other))
+        if (op, other) == (ops.TOTAL, ops.SQUARES) and _label(args[0]):
+            meaning = f"{_label(args[0])} is squared"
+        words = ": ".join(filter(None, [meaning, _IN_PLACE]))
+        if other != op:
+            yield Change(node, other(*args, groups=node.groups), COMMON, words)
+    if op.family:
+        make, q = op.family
+        for k in dict.fromkeys([1, 2, q - 1, q + 1, q / (q - 1) if q > 1 else 1]):
+            power = args[0] ** k if make is raised else make(k)(*args, groups=node.groups)
+            yield Change(node, power, COMMON if k in (1, q + 1) else POSSIBLE)
+    if op == OVER:
+        yield Change(node, times(*args), LIKELY, "it multiplies by {part}, not divides", args[1])
+    if op is ops.POSITIVE and _summands(args[0]):
+        hard = _summands(args[0])[0] * ops.IS_POSITIVE(args[0])
+        yield Change(node, hard, COMMON, "it thresholds but does not shrink")
+    if op is GIVEN:
+        yield Change(node, parts(args[1])[0], LIKELY, "it returns {new} itself, and is never ∞")
+    if op is AT_MOST and as_number(args[1]) is None:
+        for new in (op(ops.TOTAL(args[0]), args[1]), op(ops.TOTAL(args[0] / args[1]), 1)):
+            yield Change(node, new, LIKELY, "a sum is bounded in place of each entry: {new}")
+    if op is QUADRATIC:
+        yield Change(node, ops.SQUARES(args[1] @ args[0]), COMMON)
+        yield Change(node, ops.SQUARES(args[0]), COMMON)
     if op is ops.INVERSE:
-        diagonal = call(op, call(ops.DIAGONAL, *args))
-        yield Change(node, diagonal, LIKELY, "only the diagonal is inverted")
+        yield Change(node, op(_DIAGONAL(*args)), LIKELY, "only the diagonal is inverted")
+
+
+def _replaced(node: Expr, parameters: Sequence[Expr]) -> Iterator[Change]:
+    """A number, a letter or any other value, with something else in its place."""
     if node in parameters:
         yield from (Change(node, new, COMMON) for new in (ONE, 1 - node))
         yield from (Change(node, new, LIKELY) for new in (ZERO, node**2, node**0.5, ONE / node))
         yield from (Change(node, other, POSSIBLE) for other in parameters if other != node)
-    elif op is trees.NUMBER:
+    elif as_number(node) is not None:
         yield from (Change(node, new, POSSIBLE) for new in (ONE, ZERO, *parameters))
-    elif op.numeric and op is not trees.STEP:
+    elif _takes_a_factor(node):
         yield Change(node, ONE, LIKELY, "the factor {old} is missing")
-        yield Change(node, call(ops.ABS, node), POSSIBLE, "the sign of {old} is lost, as in {new}")
-        yield Change(node, node**2, COMMON if node.label else POSSIBLE, "{old} is squared")
-        positive = call(ops.POSITIVE, node)
-        yield Change(node, positive, POSSIBLE, "negative entries of {old} are set to 0")
-        if op is trees.SYMBOL:
-            wrapped = (call(each, node) for each in (ops.TOTAL, ops.SIGN, ops.TRANSPOSE))
+        yield Change(node, ops.ABS(node), POSSIBLE, "the sign of {old} is lost, as in {new}")
+        yield Change(node, node**2, COMMON if _label(node) else POSSIBLE, "{old} is squared")
+        yield Change(node, ops.POSITIVE(node), POSSIBLE, "negative entries of {old} are set to 0")
+        if isinstance(node, Symbol):
+            wrapped = (each(node) for each in (ops.TOTAL, ops.SIGN, ops.TRANSPOSE))
             yield from (Change(node, new, RARE) for new in (*wrapped, ONE / node, node**0.5))
             yield Change(node, node @ node, POSSIBLE)
-            yield Change(node, node / call(ops.NORM2, node), LIKELY)
+            yield Change(node, node / ops.NORM2(node), LIKELY)
             yield from (Change(node, other, RARE) for other in parameters)

@@ -8,15 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.checks.diagnosis import operations as ops
-from convexreg.checks.diagnosis.pieces import Pieces, V
+from convexreg.checks.diagnosis.pieces import Pieces, T, V
 from convexreg.checks.diagnosis.search import Form, Slip, find_slip, form_of, matching, remembered
-from convexreg.checks.diagnosis.trees import Node, Values, added, call, symbol
 from convexreg.penalties.base import Penalty
+from convexreg.symbolic import operations as ops
+from convexreg.symbolic.evaluation import Values
+from convexreg.symbolic.expressions import Expr, added
+from convexreg.symbolic.names import blank
 
-T, Z = symbol("t"), symbol("z")
+Z = blank("z")
 _DESCENDS = "it takes a gradient step"
-Written = list[tuple[Node, str]]
+Written = list[tuple[Expr, str]]
 
 
 class Sample(NamedTuple):
@@ -40,16 +42,16 @@ class Evidence:
         """`prox(v, t)` is the true one. Without a formula, only what is done around it is found."""
         pieces, prox = self._of(self.yours[0]), remembered(prox)
         forms = self._forms([(tree, "") for tree in pieces.proxes(V, T)])
-        whole = forms[0].tree if forms else call(ops.APPLY, symbol("prox"), V, T)
+        whole = forms[0].tree if forms else ops.APPLY(blank("prox", "", 1), V, T)
         shortcuts = {
             "it returns v − prox, the part that is removed": V - whole,
             "the sign is flipped on the step, which moves away": 2 * V - whole,
-            _DESCENDS: V - T * added(*pieces.slopes(V)),
+            _DESCENDS: V - T * added(pieces.slopes(V)),
         }
         if not forms:
-            alone = call(ops.APPLY, symbol("prox of each entry"), V, T)
+            alone = ops.APPLY(blank("prox of each entry", "", 1), V, T)
             shortcuts["it treats each entry alone, but the penalty couples them"] = alone
-            hard = V * call(ops.IS_POSITIVE, call(ops.ABS, whole))
+            hard = V * ops.IS_POSITIVE(ops.ABS(whole))
             shortcuts["it thresholds but does not shrink"] = hard
         known = {
             "prox": prox,
@@ -66,7 +68,7 @@ class Evidence:
         """`conjugate(z)` is the true one, to stand in where there is no formula."""
         forms = self._forms(list(self._of(self.yours[0]).conjugates(Z)))
         if conjugate and not forms:
-            whole = call(ops.APPLY, symbol("P*"), Z)
+            whole = ops.APPLY(blank("P*", "", 1), Z, size=1)
             forms = self._forms([(whole, "")], {"P*": remembered(conjugate)})
         return find_slip(forms)
 

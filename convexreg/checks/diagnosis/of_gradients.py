@@ -8,18 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.checks.diagnosis import operations as ops
-from convexreg.checks.diagnosis import textbook
 from convexreg.checks.diagnosis.laws import EXACT, Law, simplest, sizes
-from convexreg.checks.diagnosis.pieces import Pieces
+from convexreg.checks.diagnosis.mutations import called
+from convexreg.checks.diagnosis.pieces import ETA, N, Pieces, R, W, X, Y
 from convexreg.checks.diagnosis.search import find_slip, form_of, matching
-from convexreg.checks.diagnosis.trees import ONE, ZERO, Node, added, call, step, substituted, symbol
 from convexreg.checks.terms import Terms
 from convexreg.core.arrays import Array
 from convexreg.losses.on_data import LossOnData
+from convexreg.symbolic import operations as ops
+from convexreg.symbolic.expressions import ONE, STATEMENT, ZERO, Expr, Symbol, added
+from convexreg.symbolic.names import blank, blank_number
+from convexreg.symbolic.rewriting import substituted
+from convexreg.symbolic.statements import steps
 
-X, Y, W, B, R, ETA, N = map(symbol, ["X", "y", "w", "b", "r", "η", "n"])
-_UNWRITTEN = symbol("∇penalty")  # stands for a slope that has no formula here
+B = blank("b", "", 1)
+_UNWRITTEN = blank("∇penalty", "")  # stands for a slope that has no formula here
+_PAIR = ops.on_whole("dw = @0,  db = @1", "dw = @0, db = @1", np.append, None, level=STATEMENT)
 LOSS, PENALTY = "the loss term", "the penalty term"
 
 
@@ -40,59 +44,59 @@ class _Written:
         pieces.values = terms.parameters | pieces.values
         pieces.values |= {"X": data.X, "y": data.y, "n": data.n}
         for price, penalty in terms.priced:
-            pieces.add_penalty(penalty, symbol(price) if price else ONE, knees)
+            pieces.add_penalty(penalty, blank_number(price) if price else ONE, knees)
         slopes = pieces.slopes(W)
         if not pieces.complete:
             slopes = [_UNWRITTEN]
-        self.on_w = added(*slopes).called(PENALTY) if slopes else ZERO
+        self.on_w = called(added(slopes), PENALTY) if slopes else ZERO
         self.on_b = ONE if model.intercept else ZERO
 
-    def trees(self, loss: Any) -> Iterator[tuple[Node, str]]:
+    def trees(self, loss: Any) -> Iterator[tuple[Expr, str]]:
         for name, value, factor, slope in self._loss_slopes(loss):
-            in_w = (factor * (ops.transposed(X) @ slope)).called(LOSS)
-            in_b = (self.on_b * factor * call(ops.TOTAL, slope)).called("db")
-            whole = call(ops.PAIR, in_w + self.on_w, in_b).called("the whole gradient")
-            yield step(name, value, whole), ""
+            in_w = called(factor * (ops.transposed(X) @ slope), LOSS)
+            in_b = called(self.on_b * factor * ops.TOTAL(slope), "db")
+            whole = called(_PAIR(in_w + self.on_w, in_b), "the whole gradient")
+            yield steps(name, value, whole), ""
             if name == ETA:  # written out, so that a bracket around Xw + b can go astray
                 yield substituted(whole, {name: value}), ""
             if self.on_w != ZERO and self.pieces.complete:
-                stray = in_b + added(*self.pieces.slopes(B))
-                shortcut = call(ops.PAIR, in_w + self.on_w, stray)
-                yield step(name, value, shortcut), "the intercept is penalized"
+                stray = in_b + added(self.pieces.slopes(B))
+                shortcut = _PAIR(in_w + self.on_w, stray)
+                yield steps(name, value, shortcut), "the intercept is penalized"
 
-    def _loss_slopes(self, loss: Any) -> Iterator[tuple[Node, Node, Node, Node]]:
+    def _loss_slopes(self, loss: Any) -> Iterator[tuple[Symbol, Expr, Expr, Expr]]:
         """What the loss is a function of and how that is made, a factor, and the slope."""
         name, data, eta = self.pieces.name, self.trial.data, X @ W + self.on_b * B
         factor = loss.factor(1) * (ONE if loss.factor(2) == loss.factor(1) else ONE / N)
-        factor = factor * (symbol("C") if "C" in self.pieces.values else ONE)
-        if loss.atom and (slope := textbook.formulas_of(loss.atom, name).slope):
+        factor = factor * (blank_number("C") if "C" in self.pieces.values else ONE)
+        if loss.atom and (slope := self.pieces.facts(loss.atom).slope):
             inner = slope(R)
             if loss.is_squared:
-                factor, inner = 2 * factor, R.called(LOSS)
+                factor, inner = 2 * factor, called(R, LOSS)
             yield R, Y - X @ W - self.on_b * B, -factor, inner
         elif loss.classifies:
-            sides = name("s", np.where(data.y > 0, 1.0, -1.0))
-            yield ETA, eta, factor, call(ops.SIGMOID, ETA) - Y
-            yield ETA, eta, -factor, sides * call(ops.SIGMOID, -(sides * ETA))
-            yield ETA, eta, -factor, sides * call(ops.IS_POSITIVE, 1 - sides * ETA)
+            sides = name("s", np.where(data.y > 0, 1.0, -1.0), "i")
+            yield ETA, eta, factor, ops.SIGMOID(ETA) - Y
+            yield ETA, eta, -factor, sides * ops.SIGMOID(-(sides * ETA))
+            yield ETA, eta, -factor, sides * ops.IS_POSITIVE(1 - sides * ETA)
         elif not loss.of_residuals:
-            yield ETA, eta, factor, call(ops.EXP, ETA) - Y
+            yield ETA, eta, factor, ops.EXP(ETA) - Y
         on_data = LossOnData(loss, data.y, data.u)
         if (not loss.built_in or (loss.atom and not slope)) and on_data.rowwise:
-            yield ETA, eta, ONE, call(ops.APPLY, name("loss′", on_data.slopes), ETA)
+            yield ETA, eta, ONE, ops.APPLY(name("loss′", on_data.slopes), ETA)
 
 
 def slip_in_gradient(probes: Sequence[Probe], knees: Sequence[float]) -> str | None:
     """The slip in words, and the formulas that show it."""
 
     @functools.cache
-    def written(terms: Terms) -> tuple[list[tuple[Node, str]], dict[str, Any]]:
+    def written(terms: Terms) -> tuple[list[tuple[Expr, str]], dict[str, Any]]:
         each = _Written(terms, knees)
         return list(each.trees(terms.loss)), each.pieces.values
 
     values = [
         written(p.terms)[1]
-        | {"w": p.x[:-1], "b": p.x[-1], _UNWRITTEN.name: p.slopes[1:, :-1].sum(0)}
+        | {"w": p.x[:-1], "b": p.x[-1], _UNWRITTEN.name.text: p.slopes[1:, :-1].sum(0)}
         for p in probes
     ]
     yours = [matching(at, p.yours, p.slack) for at, p in zip(values, probes, strict=True)]

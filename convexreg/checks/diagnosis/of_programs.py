@@ -12,23 +12,27 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks.diagnosis import operations as ops
-from convexreg.checks.diagnosis import textbook
-from convexreg.checks.diagnosis.pieces import Pieces
+from convexreg.checks.diagnosis.mutations import called, shown
+from convexreg.checks.diagnosis.pieces import ETA, N, Pieces, R, W, X, Y
 from convexreg.checks.diagnosis.readings import Attempt
 from convexreg.checks.diagnosis.search import Case, Form, Slip, Solver, find_slip, form_of
-from convexreg.checks.diagnosis.textbook import at_least, at_most, positive, size, total
-from convexreg.checks.diagnosis.trees import ONE, Node, Values, added, call, evaluate, symbol
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of, loss_of, penalized_twin
 from convexreg.core.arrays import Array, dense
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.residual.models import ResidualModel, dantzig
+from convexreg.symbolic import operations as ops
+from convexreg.symbolic.evaluation import Values, evaluate
+from convexreg.symbolic.expressions import ONE, Acts, Expr, added
+from convexreg.symbolic.facts.entrywise import SOFTPLUS
+from convexreg.symbolic.names import blank
+from convexreg.symbolic.rewriting import parts
+from convexreg.symbolic.statements import AT_LEAST, AT_MOST, EQUAL, MINIMIZE
 
-X, Y, W, R, ETA, N = map(symbol, ["X", "y", "w", "r", "η", "n"])
+_DIFFERENCES = ops.function("diff", 1, np.diff, cp.diff, acts=Acts.ON_WHOLE)
 _USUAL_PENALTIES = [
-    call(norm, argument)
-    for argument in (W, call(ops.DIFFERENCES, W))
+    norm(argument)
+    for argument in (W, _DIFFERENCES(W))
     for norm in (ops.NORM1, ops.SQUARES, ops.NORM2, ops.NORM_INF)
 ]
 _STEP = 0.03  # of the coefficients: from an answer to the points beside it
@@ -46,7 +50,7 @@ class _Written:
         eta = dense(data.X) @ self.w + self.model.intercept * self.b
         self.moving: dict[str, Any] = {"w": self.w, "η": eta, "r": data.y - eta}
         self.pieces = Pieces(data.p)
-        self.shortcuts: list[tuple[Node, str]] = []  # other problems that get taken for this one
+        self.shortcuts: list[tuple[Expr, str]] = []  # other problems that get taken for this one
         right = self._margin() if isinstance(self.model, Margin) else self._regression()
         self.trees = [*((tree, "") for tree in right), *self.shortcuts]
         self.fixed = self.pieces.values | {"X": dense(data.X), "y": data.y, "n": data.n}
@@ -55,84 +59,85 @@ class _Written:
         self.w.value, self.b.value = x[:-1], x[-1]
         return self.fixed | {name: each.value for name, each in self.moving.items()}
 
-    def _whole(self, name: str, expression: Any, label: str = "") -> Node:
+    def _whole(self, name: str, expression: Any, label: str = "") -> Expr:
         """A part that has no formula here, so it can only be scaled or left out."""
         self.moving[name] = expression
-        return symbol(name).called(label)
+        whole = blank(name, "", min(expression.size, 2))
+        return called(whole, label) if label else whole
 
-    def _margin(self) -> Iterator[Node]:
-        model, name, flat = self.model, self.pieces.name, call(ops.SQUARES, W) / 2
+    def _margin(self) -> Iterator[Expr]:
+        model, name, flat = self.model, self.pieces.name, ops.SQUARES(W) / 2
         if model.classifies:
-            excesses, hard = [1 - Y * ETA], [at_least(Y * ETA, 1)]
+            excesses, hard = [1 - Y * ETA], [AT_LEAST(Y * ETA, 1)]
         else:
             width = name("ε", model.epsilon)
-            excesses = [size(R) - width, call(ops.GREATER, R - width, -R - width)]
-            hard = [at_most(R, width), at_most(-R, width)]
+            excesses = [ops.ABS(R) - width, ops.GREATER(R - width, -R - width)]
+            hard = [AT_MOST(R, width), AT_MOST(-R, width)]
             for side, other in ((R, -R), (-R, R)) if model.C else ():
-                value = flat + name("C", model.C) * total(positive(side - width))
-                tree = call(ops.MINIMIZE, value, at_most(other, width))
+                value = flat + name("C", model.C) * ops.total(ops.POSITIVE(side - width))
+                tree = MINIMIZE(value, AT_MOST(other, width))
                 self.shortcuts.append((tree, "only one side of the tube has a slack"))
         if model.C is None:
-            yield call(ops.MINIMIZE, flat, *hard)
+            yield MINIMIZE(flat, *hard)
         for excess in excesses if model.C else ():
-            slacks = total(positive(excess).called("the slack ξ"))
-            yield call(ops.MINIMIZE, flat + name("C", model.C) * slacks)
+            slacks = ops.total(called(ops.POSITIVE(excess), "the slack ξ"))
+            yield MINIMIZE(flat + name("C", model.C) * slacks)
 
-    def _regression(self) -> Iterator[Node]:
+    def _regression(self) -> Iterator[Expr]:
         model, name, sides = self.model, self.pieces.name, list(self._sides())
         if isinstance(model, dantzig):
-            fit = at_most(call(ops.NORM_INF, ops.transposed(X) @ R), name("λ", model.lam))
-            centred = [call(ops.EQUAL, total(R), 0)] * model.intercept
-            yield call(ops.MINIMIZE, call(ops.NORM1, W), fit, *centred)
+            fit = AT_MOST(ops.NORM_INF(ops.transposed(X) @ R), name("λ", model.lam))
+            centred = [EQUAL(ops.total(R), 0)] * model.intercept
+            yield MINIMIZE(ops.NORM1(W), fit, *centred)
         elif isinstance(model, ResidualModel):
             limit = name("δ", model.delta)  # type: ignore[attr-defined]
-            yield call(ops.MINIMIZE, added(*self._penalty()), at_most(self._loss(), limit), *sides)
+            yield MINIMIZE(added(self._penalty()), AT_MOST(self._loss(), limit), *sides)
         else:
             level = name("s" if model.form.budgeted else model.price_symbol, model.form.level)
-            value = self._loss() + (name("λ₂", model.l2) * call(ops.SQUARES, W) if model.l2 else 0)
+            value = self._loss() + (name("λ₂", model.l2) * ops.SQUARES(W) if model.l2 else 0)
             if model.unpenalized:
-                yield call(ops.MINIMIZE, value, *sides)
+                yield MINIMIZE(value, *sides)
                 return
 
-            def stated(penalty: list[Node], budgeted: bool) -> Node:
+            def stated(penalty: list[Expr], budgeted: bool) -> Expr:
                 if budgeted:
-                    return call(ops.MINIMIZE, value, at_most(added(*penalty), level), *sides)
-                return call(ops.MINIMIZE, added(value, *(level * term for term in penalty)), *sides)
+                    return MINIMIZE(value, AT_MOST(added(penalty), level), *sides)
+                return MINIMIZE(value + level * added(penalty), *sides)
 
             own, budgeted = self._penalty(), model.form.budgeted
             yield stated(own, budgeted)
             words = "the budget s is used as λ" if budgeted else "λ is used as the budget s"
             self.shortcuts.append((stated(own, not budgeted), words))
             for other in _USUAL_PENALTIES:
-                words = f"the penalty is taken to be {other}"
+                words = f"the penalty is taken to be {shown(other)}"
                 self.shortcuts.append((stated([other], budgeted), words))
 
-    def _penalty(self) -> list[Node]:
+    def _penalty(self) -> list[Expr]:
         """The terms of P(w)."""
         self.pieces.add_penalty(self.model.penalty, knees=self.knees)
-        parts = enumerate(self.model.penalty.summands(), 1)
+        summands = enumerate(self.model.penalty.summands(), 1)
         return self.pieces.terms(W) or [
-            self._whole(f"P{k}(w)", part.build(self.w)[0], str(part)) for k, part in parts
+            self._whole(f"P{k}(w)", part.build(self.w)[0], str(part)) for k, part in summands
         ]
 
-    def _loss(self) -> Node:
+    def _loss(self) -> Expr:
         loss, y = loss_of(self.model), self.trial.data.y
         factor = loss.factor(1) * (ONE if loss.factor(2) == loss.factor(1) else ONE / N)
-        if loss.atom and (value := textbook.formulas_of(loss.atom, self.pieces.name).value):
-            return factor * textbook.summed(value(R))
+        if loss.atom and (value := self.pieces.facts(loss.atom).value):
+            return factor * ops.total(value(R))
         if not loss.built_in or loss.of_residuals:
             return self._whole("loss", loss.total(self.moving["η"], y, None), "the loss")
         if not loss.has_mean:
-            return factor * total(positive(1 - Y * ETA).called("the hinge"))
-        return factor * total(call(ops.SOFTPLUS if loss.classifies else ops.EXP, ETA) - Y * ETA)
+            return factor * ops.total(called(ops.POSITIVE(1 - Y * ETA), "the hinge"))
+        return factor * ops.total((SOFTPLUS if loss.classifies else ops.EXP)(ETA) - Y * ETA)
 
-    def _sides(self) -> Iterator[Node]:
+    def _sides(self) -> Iterator[Expr]:
         if self.model.constraints is None:
             return
         plain = penalized_twin(self.model)
         for name, each in side_constraints(plain, self.w).items():
-            sign = ops.EQUAL if isinstance(each, cp.constraints.Equality) else ops.AT_MOST
-            yield call(sign, self._whole(f"{name}(w)", each.expr), 0)
+            sign = EQUAL if isinstance(each, cp.constraints.Equality) else AT_MOST
+            yield sign(self._whole(f"{name}(w)", each.expr), 0)
 
 
 class _Case:
@@ -154,15 +159,15 @@ class _Case:
         moves = np.c_[moves, -moves @ level]
         return [self.written.at(x + move) for move in (0 * x, *moves, *-moves)]
 
-    def beside(self, tree: Node) -> float:
-        objective, *conditions = tree.args
+    def beside(self, tree: Expr) -> float:
+        objective, *conditions = parts(tree)
 
         def excesses(at: Values) -> Array:
             return np.array([np.max(evaluate(each, at)) for each in conditions])
 
         here, *others = self._points
         value, own = float(evaluate(objective, here)), excesses(here)
-        sides = [max(np.abs(evaluate(arg, here)).max() for arg in c.args) for c in conditions]
+        sides = [max(np.abs(evaluate(arg, here)).max() for arg in parts(c)) for c in conditions]
         if not (np.isfinite(value) and np.all(own <= _STEP * np.maximum(sides, self.size))):
             return np.inf
         # The objective may be 0 but for a solver's error, so a point beside it gives the scale too.
@@ -170,9 +175,9 @@ class _Case:
         better = (at for at in others if evaluate(objective, at) < value - gain)
         return np.inf if any(np.all(excesses(at) <= np.maximum(own, 0)) for at in better) else 0.0
 
-    def solved(self, tree: Node) -> float:
+    def solved(self, tree: Expr) -> float:
         written = self.written
-        reached = float(evaluate(tree.args[0], written.at(self.x)))
+        reached = float(evaluate(parts(tree)[0], written.at(self.x)))
         written.w.value = None  # a mutant without w must not leave the answer standing there
         least = self.solver.optimum(written.fixed | written.moving, tree)
         if written.w.value is None:
@@ -214,7 +219,7 @@ def problem_with_values(trials: Sequence[Trial], values: Array, slacks: Array) -
     """A mutant of the model that has these optimal values, as its dual then has too."""
     every, solver = _written(trials, ()), Solver()
 
-    def misfit(k: int, tree: Node) -> float:
+    def misfit(k: int, tree: Expr) -> float:
         reached = solver.optimum(every[k].fixed | every[k].moving, tree)
         return 0.0 if reached == values[k] else (reached - values[k]) / slacks[k]
 

@@ -11,23 +11,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from convexreg.checks.diagnosis import operations as ops
 from convexreg.checks.diagnosis import pieces as stages
+from convexreg.checks.diagnosis.mutations import called, shown
 from convexreg.checks.diagnosis.of_programs import program_forms
-from convexreg.checks.diagnosis.pieces import Pieces, V
+from convexreg.checks.diagnosis.pieces import IDENTITY, N, Pieces, T, V, W, X, Y
 from convexreg.checks.diagnosis.readings import Attempt
 from convexreg.checks.diagnosis.search import Case, Form, Slip, find_slip, form_of, matching
-from convexreg.checks.diagnosis.trees import (
-    ONE,
-    Node,
-    Values,
-    added,
-    call,
-    evaluate,
-    nodes,
-    step,
-    symbol,
-)
 from convexreg.checks.trial import CLOSE, DIVERGED, Answer, Trial
 from convexreg.core.arrays import Array, dense
 from convexreg.cvx.reader import UnreadableError
@@ -35,9 +24,14 @@ from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.ridge.models import KernelRidge
 from convexreg.penalties.elementwise import SquaredL2
+from convexreg.symbolic import operations as ops
+from convexreg.symbolic.evaluation import Values, evaluate
+from convexreg.symbolic.expressions import ONE, Expr, added, name_of, nodes
+from convexreg.symbolic.names import blank, blank_number
+from convexreg.symbolic.statements import AT_MOST, CASES, steps
 
-X, Y, W, T, N, LENGTHS = map(symbol, ["X", "y", "w", "t", "n", "‖xⱼ‖²"])
-FITTED, FREE = symbol("(least-squares w)"), symbol("(w without the constraints)")
+LENGTHS, FITTED = blank("‖xⱼ‖²", ""), blank("(least-squares w)", "")
+FREE = blank("(w without the constraints)", "")
 XT = ops.transposed(X)
 _AT_REST = 0.03  # of the move that the update makes from another point, such as the true w
 _ENOUGH = 6  # problems, for a slip to be believed without the others
@@ -77,12 +71,12 @@ def _formulas(attempts: Sequence[Attempt], knees: Sequence[float]) -> list[Form]
     return [form._replace(shown=_as_a_rule) for form in forms]
 
 
-def _as_a_rule(tree: Node | str) -> str:
+def _as_a_rule(tree: Expr | str) -> str:
     if isinstance(tree, str):
         return tree
-    *steps, last = str(tree).split(";  ")
+    *earlier, last = shown(tree).split(";  ")
     repeated = W in nodes(tree)
-    return "repeat  " * repeated + ";  ".join([*steps, f"w {'←' if repeated else '='} {last}"])
+    return "repeat  " * repeated + ";  ".join([*earlier, f"w {'←' if repeated else '='} {last}"])
 
 
 def _kernel_ridge(attempts: Sequence[Attempt]) -> list[Form]:
@@ -95,8 +89,8 @@ def _kernel_ridge(attempts: Sequence[Attempt]) -> list[Form]:
         size = max(np.abs(answer.coef).max(), np.abs(trial.truth.coef).max())
         return matching(values(trial, trial.intercept(answer)), answer.coef, CLOSE * size)
 
-    first, (K, identity, lam, b) = attempts[0][0], map(symbol, "KIλb")
-    tree = call(ops.INVERSE, K + lam * identity) @ (Y - b if first.model.intercept else Y)
+    first, K, b = attempts[0][0], blank("K", "ii"), blank("b", "", 1)
+    tree = ops.INVERSE(K + blank_number("λ") * IDENTITY) @ (Y - b if first.model.intercept else Y)
     yours, true = [case(*each) for each in attempts], [case(t, t.truth) for t, _ in attempts]
     return form_of([(tree, "")], values(first, 0.0), yours, true)
 
@@ -107,8 +101,8 @@ class _Written:
         model, pieces, loss = trial.model, self.pieces, trial.model.loss
         # All that follows is for ½RSS, so the prices take up the loss's own factor.
         self.scale = (N if loss.mean else ONE) / (2 * loss.scale)
-        self.level = symbol("s" if model.form.budgeted else model.price_symbol)
-        pieces.values = {self.level.name: model.form.level, "n": trial.data.n} | pieces.values
+        self.level = blank_number("s" if model.form.budgeted else model.price_symbol)
+        pieces.values = {name_of(self.level): model.form.level, "n": trial.data.n} | pieces.values
         if not model.form.budgeted:
             pieces.add_penalty(model.penalty, self.level, knees)
         if model.l2:
@@ -117,7 +111,7 @@ class _Written:
             with contextlib.suppress(UnreadableError):
                 sides = ModelTerms(model, trial.data).sides
                 pieces.add([term for term in sides if term.map.columns <= pieces.p])
-            pieces.values[FREE.name] = trial.variant(model.replace(constraints=None)).truth.coef
+            pieces.values[name_of(FREE)] = trial.variant(model.replace(constraints=None)).truth.coef
 
     def values(self, centred: bool) -> Values:
         data, shift = self.trial.data, self.model.intercept
@@ -133,10 +127,10 @@ class _Written:
             "t": 1 / d[0] ** 2,
             "Iₙ": np.eye(len(y)),
         }
-        found |= {LENGTHS.name: np.sum((A if centred else raw) ** 2, axis=0)}
-        return self.pieces.values | found | {FITTED.name: np.linalg.lstsq(A, y)[0]}
+        found |= {name_of(LENGTHS): np.sum((A if centred else raw) ** 2, axis=0)}
+        return self.pieces.values | found | {name_of(FITTED): np.linalg.lstsq(A, y)[0]}
 
-    def trees(self) -> Iterator[tuple[Node, str]]:
+    def trees(self) -> Iterator[tuple[Expr, str]]:
         pieces, scale = self.pieces, self.scale
         if self.model.form.budgeted:
             for ball, radius in (
@@ -144,18 +138,18 @@ class _Written:
                 (ops.ONTO_L2_BALL, self.level**0.5),
             ):
                 yield (
-                    call(ball, FITTED, radius),
+                    ball(FITTED, radius),
                     f"it projects the least-squares fit, {_ORTHONORMAL}",
                 )
-            shrunk = FITTED * (self.level / call(ops.NORM1, FITTED))
-            fits = call(ops.AT_MOST, call(ops.NORM1, FITTED), self.level)
-            yield call(ops.CASES, fits, FITTED, shrunk), "it scales the least-squares fit down"
+            shrunk = FITTED * (self.level / ops.NORM1(FITTED))
+            fits = AT_MOST(ops.NORM1(FITTED), self.level)
+            yield CASES(fits, FITTED, shrunk), "it scales the least-squares fit down"
             return
         yield from self._closed_forms()
         yield from self.by_coordinate()
         descent = V + T * (XT @ (Y - X @ V))
         if not all(piece.is_square for piece in pieces.pieces):
-            for chain in pieces.proxes(step(V, W, descent), T * scale)[:1]:
+            for chain in pieces.proxes(steps(V, W, descent), T * scale)[:1]:
                 yield chain, ""
         shortcuts = {
             f"it shrinks Xᵀy, {_ORTHONORMAL}": (XT @ Y, scale),
@@ -170,31 +164,29 @@ class _Written:
             for chain in pieces.proxes(FREE, ONE, [stages.BOUNDED]):
                 yield chain, "the constraints are put in after solving without them"
 
-    def by_coordinate(self) -> Iterator[tuple[Node, str]]:
-        own = (LENGTHS * W).called("the column's own share ‖xⱼ‖²·wⱼ of the partial residual")
+    def by_coordinate(self) -> Iterator[tuple[Expr, str]]:
+        own = called(LENGTHS * W, "the column's own share ‖xⱼ‖²·wⱼ of the partial residual")
         return ((tree, "") for tree in self._updates(XT @ (Y - X @ W) + own))
 
-    def _updates(self, pull: Node) -> list[Node]:
+    def _updates(self, pull: Expr) -> list[Expr]:
         squares = [2 * self.scale * piece.weight for piece in self.pieces.pieces if piece.is_square]
-        divided = V / added(LENGTHS, *squares)
+        divided = V / added([LENGTHS, *squares])
         chains = self.pieces.proxes(pull, self.scale, [stages.ENTRYWISE])[:3]
         return [
-            self.pieces.proxes(step(V, chain, divided), ONE, [stages.BOUNDED])[0]
+            self.pieces.proxes(steps(V, chain, divided), ONE, [stages.BOUNDED])[0]
             for chain in chains
         ]
 
-    def _closed_forms(self) -> Iterator[tuple[Node, str]]:
+    def _closed_forms(self) -> Iterator[tuple[Expr, str]]:
         squares = self.pieces.pieces
         if not all(piece.is_square for piece in squares):
             return
-        ridge = added(*(2 * self.scale * piece.weight * piece.gram for piece in squares))
-        yield call(ops.INVERSE, XT @ X + ridge) @ (XT @ Y), ""
-        price, U, d = (
-            added(*(2 * self.scale * piece.weight for piece in squares)),
-            *map(symbol, "Ud"),
-        )
-        yield symbol("V") @ (d / (d**2 + price) * (ops.transposed(U) @ Y)), ""
-        yield XT @ (call(ops.INVERSE, X @ XT + price * symbol("Iₙ")) @ Y), ""
+        ridge = added(2 * self.scale * piece.weight * piece.gram for piece in squares)
+        yield ops.INVERSE(XT @ X + ridge) @ (XT @ Y), ""
+        price = added(2 * self.scale * piece.weight for piece in squares)
+        left, d, right = blank("U", "ik"), blank("d", "k"), blank("V", "jk")
+        yield right @ (d / (d**2 + price) * (ops.transposed(left) @ Y)), ""
+        yield XT @ (ops.INVERSE(X @ XT + price * blank("Iₙ", "ii")) @ Y), ""
 
 
 def _case(trial: Trial, values: Values, w: Array) -> Case:
@@ -202,10 +194,10 @@ def _case(trial: Trial, values: Values, w: Array) -> Case:
     gives_w = matching({**values, "w": w}, w, CLOSE / 2 * size / trial.spreads.clip(min=1e-300))
     is_wrong = trial.size(w - true) > CLOSE * size
 
-    def move(tree: Node, start: Array) -> float:
+    def move(tree: Expr, start: Array) -> float:
         return trial.size(np.nan_to_num(evaluate(tree, {**values, "w": start})) - start)
 
-    def misfit(tree: Node) -> Array:
+    def misfit(tree: Expr) -> Array:
         off = gives_w(tree)
         if is_wrong and np.abs(off).max() <= 1 and W in nodes(tree):
             # Any point is nearly at rest under an update that hardly moves.

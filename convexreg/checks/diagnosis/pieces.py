@@ -2,36 +2,36 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from convexreg.atoms.base import Atom
+from convexreg.atoms.dead_zone import DeadZone
+from convexreg.atoms.huber import Huber
 from convexreg.atoms.interval import Interval
 from convexreg.atoms.linear import Linear
-from convexreg.checks.diagnosis import operations as ops
-from convexreg.checks.diagnosis import textbook
-from convexreg.checks.diagnosis.trees import (
-    NUMBER,
-    ONE,
-    ZERO,
-    Node,
-    as_node,
-    call,
-    evaluate,
-    step,
-    symbol,
-)
+from convexreg.atoms.pinball import Pinball
+from convexreg.atoms.reverse_huber import ReverseHuber
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.composite.entrywise import Blocks
 from convexreg.core.arrays import Array, dense, rounded
 from convexreg.cvx.reader import UnreadableError
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.numpy_side import NumpySide
+from convexreg.symbolic import operations as ops
+from convexreg.symbolic.evaluation import GROUPS
+from convexreg.symbolic.expressions import ONE, ZERO, Expr, Operation, Symbol, as_expr
+from convexreg.symbolic.facts import Facts, facts_of
+from convexreg.symbolic.names import Names, blank, blank_number
+from convexreg.symbolic.statements import compared, given, steps
 
-V = symbol("v")
+X, Y, W, R, ETA = blank("X", "ij"), blank("y", "i"), blank("w"), blank("r", "i"), blank("η", "i")
+T, N = blank_number("t"), blank_number("n")
+V, IDENTITY, GROUP_SIZE = blank("v"), blank("I", "jj"), blank("(size of g)", "")
+_BRACKETED = Operation("$0", "$0", lambda x: x, lambda x: x)  # keeps 1 − α in one piece
 # Proxes may be taken one after the other in this order, where they may be at all.
 MIXING, ENTRYWISE, GROUPED, SHRINKING, BOUNDED = range(5)
 _DIGITS = 12  # of a weight that is found by division
@@ -41,44 +41,53 @@ _SAMPLE = np.array([0.11, -0.37, 0.9, -1.7, 3.1, -8.3, 21.0])  # tells one funct
 class Piece(NamedTuple):
     """c·f(Aw − a)."""
 
-    formulas: textbook.Formulas
-    weight: Node
+    facts: Facts
+    weight: Expr
     stage: int
-    offset: Node = ZERO
-    matrix: Node | None = None
-    groups: Node | None = None
+    offset: Expr = ZERO
+    matrix: Expr | None = None
     is_square: bool = False
 
-    def argument(self, w: Node) -> Node:
-        if self.groups:
-            return call(ops.BLOCKS, w, self.groups)
+    def argument(self, w: Expr) -> Expr:
         return (self.matrix @ w if self.matrix else w) - self.offset
 
-    def back(self, x: Node) -> Node:
-        if self.groups:
-            return call(ops.JOINED, x, self.groups)
+    def back(self, x: Expr) -> Expr:
         return ops.transposed(self.matrix) @ x if self.matrix else x
 
     @property
-    def gram(self) -> Node:
-        return ops.transposed(self.matrix) @ self.matrix if self.matrix else symbol("I")
+    def gram(self) -> Expr:
+        return ops.transposed(self.matrix) @ self.matrix if self.matrix else IDENTITY
 
 
-class Pieces:
+class Pieces(Names):
     """`values` holds what the symbols stand for. `complete` is false if a term had no formulas."""
 
     def __init__(self, p: int) -> None:
+        super().__init__()
         self.p, self.complete = p, True
         self.values: dict[str, Any] = {"p": p, "I": np.eye(p)}
         self.pieces: list[Piece] = []
 
-    def name(self, letter: str, value: Any) -> Node:
-        while letter in self.values and self.values[letter] is not value:
+    def name(self, letter: str, value: Any, index: str = "j") -> Any:
+        """A symbol whose value may be another on the next problem."""
+        while letter in self.values and not np.array_equal(self.values[letter], value):
             letter += "′"
         self.values[letter] = value
-        return symbol(letter)
+        if callable(value):
+            return blank(letter, "", 1)
+        return blank(letter, index) if np.ndim(value) else blank_number(letter)
 
-    def add_penalty(self, penalty: Penalty, price: Node = ONE, knees: Sequence[float] = ()) -> None:
+    def scalar(self, letter: str, value: float) -> Expr:
+        return self.name(letter, value)
+
+    def array(self, letter: str, values: Array, index: str = "k") -> Symbol:
+        return self.name(letter, values, index)
+
+    def facts(self, atom: Atom) -> Facts:
+        """Only of an atom that books have a slope for. None is used until it gives true answers."""
+        return found if (found := facts_of(atom, self)).slope else Facts()
+
+    def add_penalty(self, penalty: Penalty, price: Expr = ONE, knees: Sequence[float] = ()) -> None:
         try:
             whole = penalty.terms(self.p)
         except (UnreadableError, ValueError):
@@ -90,7 +99,7 @@ class Pieces:
         if self.complete:
             self.add(_recognized(terms, self.p, knees) or terms, price)
 
-    def add(self, terms: Sequence[Term], price: Node = ONE) -> None:
+    def add(self, terms: Sequence[Term], price: Expr = ONE) -> None:
         on_w = [(term, Blocks.of(term)) for term in terms]
         bounds = [b for _, b in on_w if b and isinstance(b.atom, Interval)]
         groups = _groups([b for _, b in on_w if b and b.atom.norm], self.p)
@@ -103,25 +112,21 @@ class Pieces:
                 self._add_term(term, blocks, price)
         self.pieces.sort(key=lambda piece: piece.stage)
 
-    def terms(self, w: Node) -> list[Node]:
+    def terms(self, w: Expr) -> list[Expr]:
         """The sum's own terms, or none unless each of them has a formula."""
         found = []
         for piece in self.pieces if self.complete else ():
-            if not piece.formulas.value:
+            if not piece.facts.value:
                 return []
-            value = piece.formulas.value(piece.argument(w))
-            if piece.groups or np.ndim(evaluate(piece.weight, self.values)):
-                found.append(textbook.total(piece.weight * value))
-            else:
-                found.append(piece.weight * textbook.summed(value))
+            found.append(ops.total(piece.weight * piece.facts.value(piece.argument(w))))
         return found
 
-    def slopes(self, w: Node) -> list[Node]:
+    def slopes(self, w: Expr) -> list[Expr]:
         found = []
         for piece in self.pieces:
-            if piece.formulas.slope:
-                slope = piece.formulas.slope(piece.argument(w))
-                outside = piece.matrix and piece.weight.name != "c"
+            if piece.facts.slope:
+                slope = piece.facts.slope(piece.argument(w))
+                outside = piece.weight.size == 1
                 found.append(
                     piece.weight * piece.back(slope)
                     if outside
@@ -129,83 +134,81 @@ class Pieces:
                 )
         return found
 
-    def proxes(self, start: Node, t: Node, stages: Sequence[int] = range(5)) -> list[Node]:
+    def proxes(self, start: Expr, t: Expr, stages: Sequence[int] = range(5)) -> list[Expr]:
         """The chain of steps from `start`, in each way of writing them."""
-        steps = [self._prox(piece, t) for piece in self.pieces if piece.stage in stages]
-        spellings = range(max(map(len, steps), default=1)) if self.complete and all(steps) else ()
-        chains = ([ways[min(k, len(ways) - 1)] for ways in steps] for k in spellings)
-        return [functools.reduce(functools.partial(step, V), chain, start) for chain in chains]
+        every = [self._prox(piece, t) for piece in self.pieces if piece.stage in stages]
+        spellings = range(max(map(len, every), default=1)) if self.complete and all(every) else ()
+        chains = ([ways[min(k, len(ways) - 1)] for ways in every] for k in spellings)
+        return [steps(V, start, *chain) for chain in chains]
 
-    def conjugates(self, z: Node) -> Iterator[tuple[Node, str]]:
+    def conjugates(self, z: Expr) -> Iterator[tuple[Expr, str]]:
         """Each with what is wrong with it, if it is a shortcut that people take."""
-        if not (self.complete and self.pieces and all(p.formulas.conjugate for p in self.pieces)):
+        if not (self.complete and self.pieces and all(p.facts.conjugate for p in self.pieces)):
             return
         first, *others = self.pieces
         if not others:
-            yield ops.given(*self._conjugate(first, z)), ""
+            yield given(*self._conjugate(first, z)), ""
         elif len(others) == 1:  # right where the first is a multiple of ‖w‖₁
-            spill = textbook.positive(textbook.size(z) - first.weight)
-            yield ops.given(*self._conjugate(others[0], spill)), ""
+            spill = ops.POSITIVE(ops.ABS(z) - first.weight)
+            yield given(*self._conjugate(others[0], spill)), ""
             (one, *held), (other, *more) = (self._conjugate(p, z) for p in self.pieces)
-            yield ops.given(one + other, *held, *more), "the conjugates of two terms are added up"
+            yield given(one + other, *held, *more), "the conjugates of two terms are added up"
 
-    def _conjugate(self, piece: Piece, z: Node) -> Sequence[Node]:
-        assert piece.formulas.conjugate
+    def _conjugate(self, piece: Piece, z: Expr) -> Sequence[Expr]:
         if piece.matrix and piece.is_square:
-            return [call(ops.DOT, z, call(ops.INVERSE, piece.gram) @ z) / (4 * piece.weight)]
-        value, *conditions = piece.formulas.conjugate(
-            piece.argument(z) if piece.groups else z, piece.weight
-        )
-        if piece.offset.op is NUMBER:
-            return [value + piece.offset * textbook.total(z), *conditions]
-        return [value + call(ops.DOT, piece.offset, z), *conditions]
+            return [ops.dot(z, ops.INVERSE(piece.gram) @ z) / (4 * piece.weight)]
+        value, domain, _ = piece.facts.conjugate(z, piece.weight)
+        return [value + ops.dot(piece.offset, z), *map(compared, domain)]
 
-    def _prox(self, piece: Piece, t: Node) -> list[Node]:
+    def _prox(self, piece: Piece, t: Expr) -> list[Expr]:
         if piece.matrix and piece.is_square:
-            return [call(ops.INVERSE, symbol("I") + 2 * t * piece.weight * piece.gram) @ V]
-        if not piece.formulas.proxes:
+            return [ops.INVERSE(IDENTITY + 2 * t * piece.weight * piece.gram) @ V]
+        if not piece.facts.proxes:
             return []
-        if piece.matrix:
-            return list(piece.formulas.proxes(V, t * piece.weight))
-        ways = piece.formulas.proxes(piece.argument(V), t * piece.weight)
+        if piece.matrix and piece.stage == MIXING:
+            return piece.facts.proxes(V, t * piece.weight)
+        ways = piece.facts.proxes(piece.argument(V), t * piece.weight)
         return [piece.offset + piece.back(way) for way in ways]
 
-    def _add_term(self, term: Term, blocks: Blocks | None, price: Node) -> None:
+    def _add_term(self, term: Term, blocks: Blocks | None, price: Expr) -> None:
         atom, weight, name = term.atom, term.weight, self.name
         if atom == Linear():
             slope = self._numbers("a", term.map.transposed_times(weight, self.p))
-            tilt = textbook.Formulas(lambda x: slope, lambda v, t: [v - t * slope])
+            tilt = Facts(slope=lambda x: slope, proxes=lambda v, t: [v - t * slope])
             self.pieces.append(Piece(tilt, price, MIXING))
             return
-        formulas, is_square = (
-            _filled(textbook.formulas_of(atom, name), term, name),
-            atom.exponent == 2,
-        )
+        facts, is_square = _filled(self.facts(atom), term, name), atom.exponent == 2
         if plain := blocks and _on_each(blocks, self.p):
             stage = SHRINKING if is_square else ENTRYWISE if atom.separable else GROUPED
             c, a = self._numbers("c", plain[0]), self._numbers("a", plain[1])
-            self.pieces.append(Piece(formulas, price * c, stage, a, is_square=is_square))
+            self.pieces.append(Piece(facts, price * c, stage, a, is_square=is_square))
         elif atom.separable or term.shape[0] == 1:
-            matrix = name("Γ" if is_square else "D", dense(term.map.widened(self.p).matrix))
+            matrix = name("Γ" if is_square else "D", dense(term.map.widened(self.p).matrix), "kj")
             alone = NumpySide.of([term.scaled(1 / weight[0])], self.p).prox
-            formulas = formulas._replace(proxes=alone and _by_name(name("fuse", alone)))
+            facts = facts._replace(proxes=alone and _by_name(name("fuse", alone)))
             c, a = self._numbers("c", weight), self._numbers("a", -term.map.offset)
-            self.pieces.append(Piece(formulas, price * c, MIXING, a, matrix, None, is_square))
+            self.pieces.append(Piece(facts, price * c, MIXING, a, matrix, is_square))
         else:
             self.complete = False
 
-    def _add_groups(self, members: Sequence[Blocks], price: Node) -> None:
-        rows = [row for blocks in members for row in blocks.columns]
-        lengths = np.array([[len(row)] for row in rows])
-        padded = ops.padded([list(row) for row in rows])
-        weights = np.vstack([blocks.weight for blocks in members])
+    def _add_groups(self, members: Sequence[Blocks], price: Expr) -> None:
+        rows = [tuple(row.tolist()) for blocks in members for row in blocks.columns]
+        lengths, places = np.array([len(row) for row in rows]), np.hstack(rows)
+        weights = np.vstack([blocks.weight for blocks in members])[:, 0]
+        self.values[GROUP_SIZE.name.text] = lengths
         if _is_uniform(shares := weights / np.sqrt(lengths)) and np.any(weights != 1):
-            weight = self._numbers("c", shares) * self.name(textbook.GROUP_SIZE, lengths) ** 0.5
+            weight = self._numbers("c", shares) * GROUP_SIZE**0.5
         else:
-            weight = self._numbers("c_g", weights)
+            weight = self._numbers("c", weights, "g")
+        matrix = None
+        if sorted(places) != list(range(self.p)):  # they overlap, or leave some entries out
+            matrix = self.name("G", np.eye(self.p)[places], "gj")
+            rows = [tuple(row) for row in np.split(np.arange(len(places)), np.cumsum(lengths)[:-1])]
+        self.values[GROUPS] = tuple(rows)
         atom = max(members, key=lambda blocks: blocks.columns.shape[1]).atom
-        formulas = textbook.formulas_of(atom, self.name)
-        self.pieces.append(Piece(formulas, price * weight, GROUPED, groups=self.name("g", padded)))
+        self.pieces.append(
+            Piece(self.facts(atom).on(tuple(rows)), price * weight, GROUPED, ZERO, matrix)
+        )
 
     def _add_bounds(self, members: Sequence[Blocks]) -> None:
         low, high = np.full(self.p, -np.inf), np.full(self.p, np.inf)
@@ -215,42 +218,42 @@ class Pieces:
             np.maximum.at(low, columns[:, 0], ends[:, 0])
             np.minimum.at(high, columns[:, 0], ends[:, 1])
         limits = self._numbers("low", low), self._numbers("high", high)
-        clip = textbook.Formulas(proxes=lambda v, t: [call(ops.CLIP, v, *limits)])
+        clip = Facts(proxes=lambda v, t: [ops.CLIP(v, *limits)])
         self.pieces.append(Piece(clip, ONE, BOUNDED))
 
-    def _numbers(self, letter: str, numbers: Array) -> Node:
+    def _numbers(self, letter: str, numbers: Array, index: str = "j") -> Expr:
         """A number where they are all the same, in terms of α if it is made of that."""
         if not _is_uniform(numbers):
-            return self.name(letter, numbers)
+            return self.name(letter, numbers, index)
         number, alpha = float(numbers.flat[0]) + 0.0, self.values.get("α", np.nan)
-        shares = {alpha: symbol("α"), 1 - alpha: 1 - symbol("α")}
+        shares = {alpha: blank_number("α"), 1 - alpha: _BRACKETED(1 - blank_number("α"))}
         for k, (value, share) in itertools.product((1, 0.5), shares.items()):
             if np.isclose(number, k * value):
                 return k * share
-        return as_node(number)
+        return as_expr(number)
 
 
 def _is_uniform(numbers: Array) -> bool:
     return bool(np.allclose(numbers, numbers.flat[0], atol=0))
 
 
-def _by_name(function: Node) -> Callable[[Node, Node], list[Node]]:
-    return lambda v, t: [call(ops.APPLY, function, v, t)]
+def _by_name(function: Expr) -> Callable[[Expr, Expr], list[Expr]]:
+    return lambda v, t: [ops.APPLY(function, v, t)]
 
 
-def _filled(formulas: textbook.Formulas, term: Term, name: textbook.Name) -> textbook.Formulas:
+def _filled(facts: Facts, term: Term, name: Callable) -> Facts:
     """Where the books have no formula, the atom's own method stands under a name."""
     atom, shape = term.atom, term.shape
-    if not formulas.slope:
+    if not facts.slope:
         slope = name("f′", lambda x: atom.subgradient(x.reshape(shape)).ravel())
-        formulas = formulas._replace(slope=lambda x: call(ops.APPLY, slope, x))
-    if not (formulas.proxes or atom.opaque):
+        facts = facts._replace(slope=lambda x: ops.APPLY(slope, x))
+    if not (facts.proxes or atom.opaque):
         steps = np.ones((shape[0], 1))
         prox = name(
             "prox", lambda v, t: atom.prox(v.reshape(shape), steps * np.reshape(t, (-1, 1))).ravel()
         )
-        formulas = formulas._replace(proxes=_by_name(prox))
-    return formulas
+        facts = facts._replace(proxes=_by_name(prox))
+    return facts
 
 
 def _on_each(blocks: Blocks, p: int) -> tuple[Array, Array] | None:
@@ -281,9 +284,16 @@ def _recognized(terms: Sequence[Term], p: int, knees: Sequence[float]) -> list[T
     points = [np.resize(size * np.roll(_SAMPLE, k), p) for size, k in sizes]
     with np.errstate(all="ignore"):
         written = np.array([whole.value(w) for w in points])
-        for atom in textbook.lookalikes(lambda x: whole.value(np.full(p, x)) / p, knees):
+        for atom in _lookalikes(lambda x: whole.value(np.full(p, x)) / p, knees):
             unit = np.array([atom.value(w[:, None]).sum() for w in points])
             weight = written.sum() / unit.sum()
             if 0 < weight < np.inf and np.allclose(written, weight * unit, atol=0):
                 return [Term(atom, AffineMap.identity(p), rounded(weight, _DIGITS))]
     return None
+
+
+def _lookalikes(f: Callable[[float], float], knees: Sequence[float]) -> list[Atom]:
+    """Atoms that f may be a multiple of. People write these in ways that are read as several."""
+    bent: list[Atom] = [make(knee) for make in (ReverseHuber, Huber, DeadZone) for knee in knees]
+    left, right = -f(-1), f(1)
+    return [*bent, Pinball(left, right)] if -np.inf < left < 0 < right != -left else bent

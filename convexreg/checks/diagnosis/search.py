@@ -7,15 +7,19 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+import cvxpy as cp
 import numpy as np
 
-from convexreg.checks.diagnosis import mutations, trees
+from convexreg.checks.diagnosis import mutations
 from convexreg.checks.diagnosis.laws import simplest
 from convexreg.checks.diagnosis.mutations import Change
-from convexreg.checks.diagnosis.trees import ONE, Node, Values, as_node, evaluate
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
 from convexreg.core.errors import ConvergenceError
+from convexreg.symbolic.evaluation import Builder, Values, evaluate
+from convexreg.symbolic.expressions import ONE, Expr, as_expr, name_of
+from convexreg.symbolic.names import blank_number
+from convexreg.symbolic.rewriting import named_numbers, substituted
 
 # A mutant need not make sense: its shapes may not fit, or its matrix may be singular.
 SENSELESS = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, ConvergenceError)
@@ -26,7 +30,7 @@ _FITTING_STEPS = 6  # of Gauss–Newton on one number, which mostly enters linea
 _DIGITS = (1e-2, 1e-3, 1e-4, 1e-6)  # a fitted number is rounded by this much, the most first
 
 # How far a formula is from the answers in one case, in units of what counts as the same.
-Case = Callable[[Node], Any]
+Case = Callable[[Expr], Any]
 
 
 class Form(NamedTuple):
@@ -37,20 +41,20 @@ class Form(NamedTuple):
     slip: what is wrong with the form itself, if it is a known shortcut; `right` is then the truth.
     """
 
-    tree: Node
+    tree: Expr
     cases: Sequence[Case]
-    parameters: Sequence[Node]
+    parameters: Sequence[Expr]
     values: Values  # of the symbols in the first case
     slip: str = ""
     right: Any = None
     mutable: bool = True
     costly: bool = False  # each case takes a solve
-    shown: Callable[[Any], str] = str
+    shown: Callable[[Any], str] = mutations.shown
 
 
 class Slip(NamedTuple):
     form: Form
-    tree: Node
+    tree: Expr
     changes: tuple[Change, ...] = ()
     lead: str = ""  # of the sentence
 
@@ -67,13 +71,13 @@ class Slip(NamedTuple):
     def rank(self) -> int:
         return sum(change.rank + 1 for change in self.changes)
 
-    def only_changes(self, symbol: Node) -> Node | None:
+    def only_changes(self, symbol: Expr) -> str | None:
         """What stands in place of the symbol, if that is all that is wrong."""
         news = (new for change in self.changes for new in (change.new, symbol * change.part))
-        fitting = (n for n in news if trees.substituted(self.form.tree, {symbol: n}) == self.tree)
-        return None if self.form.slip else next(fitting, None)
+        fitting = (n for n in news if substituted(self.form.tree, {symbol: n}) == self.tree)
+        return None if self.form.slip else next(map(mutations.shown, fitting), None)
 
-    def then(self, tree: Node, change: Change) -> Slip:
+    def then(self, tree: Expr, change: Change) -> Slip:
         return Slip(self.form, tree, (*self.changes, change))
 
 
@@ -83,12 +87,14 @@ class Solver:
     def __init__(self) -> None:
         self.left = _SOLVES
 
-    def optimum(self, values: Values, tree: Node) -> float:
+    def optimum(self, values: Values, tree: Expr) -> float:
         """Infinite for an unbounded or infeasible problem, and NaN for one with no sense."""
         if self.left <= 0:
             return np.nan
         try:
-            if not (problem := evaluate(tree, values, "cvxpy")).is_dcp():
+            stated = (build := Builder(values))(tree)
+            problem = cp.Problem(stated.objective, stated.constraints + build.needed)
+            if not problem.is_dcp():
                 return np.nan
             self.left -= 1
             with quietly():
@@ -100,7 +106,7 @@ class Solver:
 def matching(values: Values, answer: Any, slack: Any) -> Case:
     """The case in which a formula, at these values, should come to `answer`."""
 
-    def misfit(tree: Node) -> Array:
+    def misfit(tree: Expr) -> Array:
         result = evaluate(tree, values)
         if np.ndim(result) > np.ndim(answer):
             return np.array(np.inf)
@@ -118,7 +124,7 @@ def remembered(function: Callable) -> Callable:
 
 
 def form_of(
-    written: Sequence[tuple[Node, str]],
+    written: Sequence[tuple[Expr, str]],
     values: Values,
     yours: Sequence[Case],
     true: Sequence[Case],
@@ -129,7 +135,8 @@ def form_of(
     A shortcut that gives the true answers, as it may on someone's own problems, is no slip.
     """
     numbers = [name for name, value in values.items() if isinstance(value, int | float)]
-    parameters = [trees.symbol(name) for name in numbers if name != "b"]
+    own = {name_of(each): each for tree, _ in written for each in named_numbers(tree)}
+    parameters = [own.get(name) or blank_number(name) for name in numbers if name != "b"]
     forms = []
     with quietly():
         for tree, slip in written:
@@ -147,13 +154,12 @@ def find_slip(forms: Sequence[Form], thorough: bool = True) -> Slip | None:
         if any(_fits(form.tree, form.cases) for form in forms if not form.slip):
             return None
     starts = [Slip(form, form.tree) for form in forms if form.mutable]
-    singles = functools.cache(lambda: _changed(starts))
     stages = (
         lambda: [Slip(form, form.tree) for form in forms if form.slip],
-        singles,
+        lambda: _changed(starts),
         lambda: (slip for start in starts for slip in _fitted(start)),
         lambda: _changed(_by_other_conventions(starts), up_to=mutations.LIKELY),
-        lambda: _changed(_nearest(singles()), up_to=mutations.POSSIBLE),
+        lambda: _changed(_nearest(starts), up_to=mutations.POSSIBLE),
     )
     tried = set()
     with quietly():
@@ -167,25 +173,27 @@ def find_slip(forms: Sequence[Form], thorough: bool = True) -> Slip | None:
     return None
 
 
-def _misfit(case: Case, tree: Node) -> Array:
+def _misfit(case: Case, tree: Expr) -> Array:
     try:
         return np.ravel(case(tree)).astype(float, casting="same_kind")
     except SENSELESS:
         return np.array([np.inf])
 
 
-def _fits(tree: Node, cases: Sequence[Case]) -> bool:
+def _fits(tree: Expr, cases: Sequence[Case]) -> bool:
     return all(np.abs(_misfit(case, tree)).max() <= 1 for case in cases)
 
 
-def _changed(slips: Sequence[Slip], up_to: int = mutations.RARE) -> list[Slip]:
-    changed = [
-        slip.then(tree, change)
+def _changed(slips: Sequence[Slip], up_to: int = mutations.RARE) -> Iterator[Slip]:
+    """The likeliest first."""
+    every = [
+        (slip.rank + change.rank + bool(slip.form.slip), slip, change, put)
         for slip in slips
-        for tree, change in mutations.mutants(slip.tree, slip.form.parameters)
+        for change, put in mutations.changes_to(slip.tree, slip.form.parameters)
         if change.rank <= up_to
     ]
-    return sorted(changed, key=lambda slip: slip.rank + bool(slip.form.slip))
+    every.sort(key=lambda each: each[0])
+    return (slip.then(put(change.new), change) for _, slip, change, put in every)
 
 
 def _by_other_conventions(starts: Sequence[Slip]) -> list[Slip]:
@@ -193,23 +201,20 @@ def _by_other_conventions(starts: Sequence[Slip]) -> list[Slip]:
     found = []
     for start in starts:
         for main in start.form.parameters[:1]:
-            n = [each for each in start.form.parameters if each.name == "n"]
-            for factor in (as_node(0.5), as_node(2), *n, *(ONE / each for each in n)):
-                change = mutations.times(main, factor, mutations.LIKELY)
-                found.append(start.then(trees.substituted(start.tree, {main: change.new}), change))
+            n = [each for each in start.form.parameters if name_of(each) == "n"]
+            for factor in (as_expr(0.5), as_expr(2), *n, *(ONE / each for each in n)):
+                change = mutations.multiplied(main, factor, mutations.LIKELY)
+                found.append(start.then(substituted(start.tree, {main: change.new}), change))
     return found
 
 
-def _nearest(slips: Sequence[Slip]) -> list[Slip]:
-    """Those that come nearest to the answers, and differ from each other."""
+def _nearest(starts: Sequence[Slip]) -> list[Slip]:
+    """The likely changes that come nearest to the answers, and differ from each other."""
     by_distance: dict[float, Slip] = {}
-    for slip in slips:
-        if not slip.form.costly and slip.changes[-1].rank <= mutations.LIKELY:
-            misfits = (np.abs(_misfit(case, slip.tree)) for case in slip.form.cases[:_SCORED])
-            distance = np.mean(
-                [np.log1p(np.fmin(each, 1 / _DIGITS[-1])).mean() for each in misfits]
-            )
-            by_distance.setdefault(round(float(distance), 9), slip)
+    for slip in _changed([each for each in starts if not each.form.costly], mutations.LIKELY):
+        misfits = (np.abs(_misfit(case, slip.tree)) for case in slip.form.cases[:_SCORED])
+        distance = np.mean([np.log1p(np.fmin(each, 1 / _DIGITS[-1])).mean() for each in misfits])
+        by_distance.setdefault(round(float(distance), 9), slip)
     return [by_distance[distance] for distance in sorted(by_distance)[:_BEAM]]
 
 
@@ -219,21 +224,21 @@ def _fitted(start: Slip) -> Iterator[Slip]:
     places = [] if form.costly else [each for each in mutations.sites(start.tree) if each.scalable]
     for changed, neutral in ((_times, 1.0), (_plus, 0.0)):
         for node, put, _ in places:
-            number = _best(lambda k: put(changed(node, as_node(k)).new), neutral, form.cases[0])  # noqa: B023
+            number = _best(lambda k: put(changed(node, as_expr(k)).new), neutral, form.cases[0])  # noqa: B023
             for rule in _rules(number, form) if number else ():
                 change = changed(node, rule)
                 yield start.then(put(change.new), change)
 
 
-def _times(node: Node, factor: Node) -> Change:
-    return mutations.times(node, factor, mutations.RARE)
+def _times(node: Expr, factor: Expr) -> Change:
+    return mutations.multiplied(node, factor, mutations.RARE)
 
 
-def _plus(node: Node, constant: Node) -> Change:
+def _plus(node: Expr, constant: Expr) -> Change:
     return Change(node, node + constant, mutations.RARE, "{part} is added to {old}", constant)
 
 
-def _best(tree_at: Callable[[float], Node], k: float, case: Case) -> float | None:
+def _best(tree_at: Callable[[float], Expr], k: float, case: Case) -> float | None:
     for _ in range(_FITTING_STEPS):
         here, nudge = _misfit(case, tree_at(k)), _DIGITS[-1] * (abs(k) or 1)
         slope = (_misfit(case, tree_at(k + nudge)) - here) / nudge
@@ -245,7 +250,7 @@ def _best(tree_at: Callable[[float], Node], k: float, case: Case) -> float | Non
     return k if _fits(tree_at(k), [case]) else None
 
 
-def _rules(number: float, form: Form) -> Iterator[Node]:
+def _rules(number: float, form: Form) -> Iterator[Expr]:
     """What a number may stand for: itself, or a multiple of a power of a parameter."""
     powers = [each**q for q in (1, 2, 0.5) for each in form.parameters]
     shapes = [

@@ -11,23 +11,21 @@ import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
-from convexreg.core.formula import Formula
 from convexreg.derivations.claims import Claim
 from convexreg.derivations.lagrange import Piece
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.symbolic.evaluation import evaluate
-from convexreg.symbolic.expressions import ONE, Expr, Operation, Relation, added, factored
-from convexreg.symbolic.operations import ABS, EXP, LOG
+from convexreg.symbolic.expressions import ONE, Expr, Operation, Relation, added, as_number
+from convexreg.symbolic.operations import ABS, EXP, LOG, function
 from convexreg.symbolic.writing import index_of
 
 
 @functools.cache
 def _function(of_sympy: Any) -> Operation:
-    name = Formula.call(of_sympy.__name__, Formula("@0", "@0"))
     usual = {sp.exp: EXP, sp.log: LOG, sp.Abs: ABS}.get(of_sympy)
-    return usual or Operation(name.text, name.latex, sp.lambdify(x, of_sympy(x), "scipy"))
+    return usual or function(of_sympy.__name__, 1, sp.lambdify(x, of_sympy(x), "scipy"))
 
 
 @functools.lru_cache(64)
@@ -41,7 +39,7 @@ def _graph(atom: Atom, letters: tuple[tuple[sp.Symbol, float], ...]) -> list[Seg
 def cases_of(piece: Piece) -> Cases | None:
     """A parameter of the atom that is written as a letter stays one."""
     op = piece.call.op
-    sizes = [k * np.sign(evaluate(k)) for k in op.facts.parameters if factored(k)[0].powers]
+    sizes = [k * np.sign(evaluate(k)) for k in op.facts.parameters if as_number(k) is None]
     letters = {sp.Symbol(f"p{j}", positive=True): size for j, size in enumerate(sizes)}
     graph = _graph(op.atom, tuple((symbol, evaluate(size)) for symbol, size in letters.items()))
     return None if graph is None else Cases(graph, piece, letters)

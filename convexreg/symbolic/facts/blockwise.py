@@ -10,6 +10,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+import scipy
 from scipy import sparse, special
 
 from convexreg.atoms.eigenvalues import Eigenvalues
@@ -40,24 +41,30 @@ from convexreg.symbolic.expressions import (
     Symbol,
     added,
     as_factor,
+    flat,
     group_index,
+    matmul,
     raised,
 )
 from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import Names
 from convexreg.symbolic.operations import (
+    ABS,
     LARGEST,
     NORM1,
     NORM2,
     NORM_INF,
+    ONTO_L1_BALL,
+    POSITIVE,
+    SIGN,
     SQUARES,
     STACK,
     balanced,
-    flat,
-    matmul,
+    function,
     of_sizes,
     on_blocks,
+    on_whole,
     row_by_row,
     total,
 )
@@ -72,8 +79,27 @@ from convexreg.symbolic.perspectives import (
     power_over,
     transposed_matrices,
 )
+from convexreg.symbolic.statements import AT_LEAST, CASES
 from convexreg.symbolic.writing import written
 
+
+def _ranks(v: Array) -> Array:
+    return np.argsort(np.argsort(-np.abs(v), kind="stable"))
+
+
+def _pooled(x: Array, v: Array) -> Array:
+    """x, made to fall with the rank of |v| by averaging neighbours."""
+    ranks = _ranks(v)
+    return scipy.optimize.isotonic_regression(x[np.argsort(ranks)], increasing=False).x[ranks]
+
+
+BY_RANK = on_whole(
+    "(@0 by the rank of |@1|)",
+    r"(@0 \text{ by the rank of } |@1|)",
+    lambda c, v: c[_ranks(v)],
+    None,
+)
+POOLED = function("pool", 1, _pooled, acts=Acts.ON_WHOLE)
 LOG_SUM_EXP = on_blocks(
     "log(1ᵀexp(@0))",
     r"\log(\mathbf{1}^\top \exp(@0))",
@@ -89,11 +115,11 @@ class ByColumns(Spectral):
     """The same function, told of the transposed matrix, which is then filled column by column."""
 
 
-def _norm(value: Operation, dual_norm: Operation) -> Facts:
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+def _norm(value: Operation, dual_norm: Operation, **more: Any) -> Facts:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         return Conjugate(domain=[Relation(of_sizes(dual_norm, z, groups), "≤", c)])
 
-    return Facts(value, conjugate)
+    return Facts(value, conjugate, **more)
 
 
 def _parts(z: Expr) -> tuple[Expr, ...]:
@@ -104,7 +130,7 @@ def _signs(z: Expr, sign: float) -> list[Relation]:
     return [balanced(part * -sign, "≤") for part in _parts(z)]
 
 
-def _simplex(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+def _simplex(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
     return Conjugate(domain=[*_signs(z, 1), balanced(total(z, groups) - c, "=")])
 
 
@@ -136,17 +162,35 @@ def _by_rank(weights: Sequence[float], names: Names, of_sizes: bool) -> tuple[Op
 
 @facts_of.register
 def _euclidean(atom: Euclidean, names: Names) -> Facts:
-    return _norm(NORM2, NORM2)
+    def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
+        length = NORM2(v, groups=groups)
+        return [v * POSITIVE(1 - t / length), POSITIVE(length - t) * (v / length)]
+
+    def slope(v: Expr, groups: Groups | None = None) -> Expr:
+        return v / NORM2(v, groups=groups)
+
+    return _norm(NORM2, NORM2, slope=slope, proxes=proxes)
 
 
 @facts_of.register
 def _max_norm(atom: MaxNorm, names: Names) -> Facts:
-    return _norm(NORM_INF, NORM1)
+    def slope(v: Expr, groups: Groups | None = None) -> Expr:
+        return SIGN(v) * CASES(AT_LEAST(ABS(v), NORM_INF(v, groups=groups)), 1, 0)
+
+    def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
+        return [] if groups else [v - ONTO_L1_BALL(v, t)]
+
+    return _norm(NORM_INF, NORM1, slope=slope, proxes=proxes)
 
 
 @facts_of.register
 def _p_norm(atom: PNorm, names: Names) -> Facts:
-    return _norm(norm(atom.p), norm(np.inf if atom.p == 1 else atom.p / (atom.p - 1)))
+    p = atom.p
+
+    def slope(v: Expr, groups: Groups | None = None) -> Expr:
+        return SIGN(v) * ABS(v) ** (p - 1) / norm(p)(v, groups=groups) ** (p - 1)
+
+    return _norm(norm(p), norm(np.inf if p == 1 else p / (p - 1)), slope=slope)
 
 
 @facts_of.register
@@ -168,7 +212,13 @@ def _sorted_l1(atom: SortedL1, names: Names) -> Facts:
         level=PRODUCT,
         even=True,
     )
-    return _norm(value, dual_norm)
+
+    def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
+        return [SIGN(v) * POSITIVE(POOLED(ABS(v) - t * BY_RANK(gamma, v), v))]
+
+    return _norm(
+        value, dual_norm, slope=lambda v, groups=None: BY_RANK(gamma, v) * SIGN(v), proxes=proxes
+    )
 
 
 def _largest_sizes(atom: SortedL1, names: Names) -> Facts:
@@ -179,7 +229,7 @@ def _largest_sizes(atom: SortedL1, names: Names) -> Facts:
         prose("@ is the sum of the @ largest absolute entries", written(value(_V)), written(k))
     )
 
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         limits = (NORM_INF, c), (NORM1, c * k)
         return Conjugate(domain=[Relation(of_sizes(op, z, groups), "≤", to) for op, to in limits])
 
@@ -208,7 +258,7 @@ def _latent_groups(atom: LatentGroups, names: Names) -> Facts:
         bounded=True,
     )
 
-    def conjugate(z: Expr, c: Expr, groups: None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         return Conjugate(domain=[Relation(of_sizes(NORM2, z, own), "≤", c * weights)])
 
     return Facts(value, conjugate)
@@ -249,7 +299,7 @@ def _sorted_sum(atom: SortedSum, names: Names) -> Facts:
     is_largest = np.array_equal(weights, np.clip(sums[-1] - np.arange(len(weights)), 0, 1))
     is_largest = is_largest and weights[0] == 1 and weights[-1] == 0
 
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         """z/c must be an average of the weights in various orders."""
         domain = [balanced(total(z, groups) - c * float(sums[-1]), "=")]
         if is_largest:
@@ -265,7 +315,7 @@ def _sorted_sum(atom: SortedSum, names: Names) -> Facts:
 
 @facts_of.register
 def _log_sum_exp(atom: LogSumExp, names: Names) -> Facts:
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         if c.size == 1:
             value = added(total(log_ratio(part, c)) for part in _parts(z))
         else:
@@ -278,11 +328,11 @@ def _log_sum_exp(atom: LogSumExp, names: Names) -> Facts:
 def _mean(mean: Operation, dual_mean: Operation, least: float = 1.0) -> Facts:
     """Of minus a concave mean."""
 
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         held = Relation(dual_mean(-z, groups=groups), "≥", c * least)
         return Conjugate(domain=[*_signs(z, -1), held])
 
-    return Facts(lambda v, groups: -mean(v, groups=groups), conjugate)
+    return Facts(lambda v, groups=None: -mean(v, groups=groups), conjugate)
 
 
 @facts_of.register
@@ -302,11 +352,11 @@ def _power_mean(atom: PowerMean, names: Names) -> Facts:
 
 @facts_of.register
 def _relative_entropy(atom: RelativeEntropy, names: Names) -> Facts:
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         first, second = _parts(z)
         return Conjugate(domain=[Relation(EXP_OVER(first, c), "≤", -second)])
 
-    return Facts(lambda v, groups: LOG_RATIO(*_parts(v)), conjugate)
+    return Facts(lambda v, groups=None: LOG_RATIO(*_parts(v)), conjugate)
 
 
 @facts_of.register
@@ -320,11 +370,11 @@ def _square_over_linear(atom: SquareOverLinear, names: Names) -> Facts:
             for top in tops
         )
 
-    def value(v: Expr, groups: Groups | None) -> Expr:
+    def value(v: Expr, groups: Groups | None = None) -> Expr:
         *tops, bottom = _parts(v)
         return squares_over(tops, bottom, bottom, groups)
 
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         *tops, bottom = _parts(z)
         return Conjugate(domain=[Relation(squares_over(tops, bottom, c, groups) / 4, "≤", -bottom)])
 
@@ -349,18 +399,17 @@ def _eigenvalues(atom: Eigenvalues, names: Names) -> Facts:
         own = tuple(map(tuple, np.arange(blocks * side).reshape(blocks, side).tolist()))
         return v, eigenvalues(side)(v, size=blocks * side), names.groups(own) if groups else None
 
-    def value(v: Expr, groups: Groups | None) -> Expr:
+    def value(v: Expr, groups: Groups | None = None) -> Expr:
         _, values, own = decomposed(v, groups)
-        return total(inner.value(values), own) if separable else inner.value(values, groups=own)
+        return total(inner.value(values), own) if separable else inner.on(own).value(values)
 
-    def conjugate(z: Expr, c: Expr, groups: Groups | None) -> Conjugate:
+    def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         z, values, own = decomposed(z, groups)
         side = z.size // values.size
         if separable and c.size > 1:
             copies = sparse.kron(sparse.eye_array(c.size), np.ones((side, 1)), "csr")
             c = matmul(names.matrix(copies, "R", "kk", f"repeats each entry {side} times"), c)
-        assert inner.conjugate is not None
-        found = inner.conjugate(values, c) if separable else inner.conjugate(values, c, groups=own)
+        found = inner.on(None if separable else own).conjugate(values, c)
         symmetric = Relation(z, "=", transposed_matrices(side)(z, size=z.size))
         return Conjugate(found.value, [symmetric, *found.domain])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from math import inf
 from typing import Any
@@ -30,7 +31,6 @@ from convexreg.core.formula import Formula
 from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
-    ZERO,
     Expr,
     Operation,
     Relation,
@@ -45,8 +45,10 @@ from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import Names, as_letter
 from convexreg.symbolic.operations import (
     ABS,
+    CLIP,
     EXP,
     GREATER,
+    IS_POSITIVE,
     LOG,
     NORM1,
     NORM_INF,
@@ -54,6 +56,7 @@ from convexreg.symbolic.operations import (
     SIGN,
     balanced,
     of_sizes,
+    soft,
     total,
 )
 from convexreg.symbolic.perspectives import (
@@ -65,6 +68,7 @@ from convexreg.symbolic.perspectives import (
     powers_over,
     weighted_mean,
 )
+from convexreg.symbolic.statements import AT_LEAST, AT_MOST, CASES
 from convexreg.symbolic.writing import relation, written
 
 SOFTPLUS = Operation(
@@ -117,7 +121,18 @@ def _linear(atom: Linear, names: Names) -> Facts:
 
 @facts_of.register
 def _absolute(atom: Absolute, names: Names) -> Facts:
-    return Facts(ABS, lambda z, c: Conjugate(domain=[within(z, c)]), lambda sp, x: [0, x, inf])
+    return Facts(
+        value=ABS,
+        conjugate=lambda z, c: Conjugate(domain=[within(z, c)]),
+        pieces=lambda sp, x: [0, x, inf],
+        slope=SIGN,
+        proxes=lambda v, t: [
+            soft(v, t),
+            CASES(AT_LEAST(v, t), v - t, CASES(AT_MOST(v, -t), v + t, 0)),
+            CASES(AT_MOST(ABS(v), t), 0, v - t * SIGN(v)),
+            POSITIVE(v - t) - POSITIVE(-v - t),
+        ],
+    )
 
 
 @facts_of.register
@@ -126,6 +141,8 @@ def _square(atom: Square, names: Names) -> Facts:
         value=raised(2),
         conjugate=lambda z, c: Conjugate(powers_over(z, c, 2) / 4, best=z / c / 2),
         pieces=lambda sp, x: [-inf, x**2, inf],
+        slope=lambda v: 2 * v,
+        proxes=lambda v, t: [v / (1 + 2 * t)],
     )
 
 
@@ -137,13 +154,18 @@ def _power(atom: Power, names: Names) -> Facts:
         value = powers_over(z, c, q / (q - 1)) * ((q - 1) * q ** (q / (1 - q)))
         return Conjugate(value, best=SIGN(z / c / q) * power(1 / (q - 1))(z / c / q))
 
-    return Facts(power(q), conjugate, lambda sp, x, q: [0, x**q, inf], (ONE * q,))
+    return Facts(
+        value=power(q),
+        conjugate=conjugate,
+        pieces=lambda sp, x, q: [0, x**q, inf],
+        parameters=(ONE * q,),
+        slope=lambda v: q * SIGN(v) * ABS(v) ** (q - 1),
+    )
 
 
 @facts_of.register
 def _positive_power(atom: PositivePower, names: Names) -> Facts:
     q, even = atom.q, facts_of(atom.of_magnitudes(), names).conjugate
-    assert even is not None
     return Facts(
         value=lambda v: POSITIVE(v) ** q,
         conjugate=lambda z, c: Conjugate(even(z, c).value, [balanced(-z, "≤")]),
@@ -183,6 +205,11 @@ def _huber(atom: Huber, names: Names) -> Facts:
         conjugate=lambda z, c: Conjugate(powers_over(z, c, 2) / 2, [within(z, c * delta)]),
         pieces=pieces,
         parameters=(delta,),
+        slope=lambda v: CASES(AT_MOST(ABS(v), delta), v, delta * SIGN(v)),
+        proxes=lambda v, t: [
+            CASES(AT_MOST(ABS(v), delta * (1 + t)), v / (1 + t), v - t * delta * SIGN(v)),
+            v - t * CLIP(v / (1 + t), -delta, delta),
+        ],
     )
 
 
@@ -204,32 +231,50 @@ def _reverse_huber(atom: ReverseHuber, names: Names) -> Facts:
         return [0, x, k, (x**2 + k**2) / (2 * k), inf]
 
     _explain(names, berhu, "k", pieces)
-    return Facts(lambda v: berhu(v, knee), conjugate, pieces, (knee,))
+    return Facts(
+        value=lambda v: berhu(v, knee),
+        conjugate=conjugate,
+        pieces=pieces,
+        parameters=(knee,),
+        slope=lambda v: CASES(AT_MOST(ABS(v), knee), SIGN(v), v / knee),
+        proxes=lambda v, t: [CASES(AT_MOST(ABS(v), knee + t), soft(v, t), v / (1 + t / knee))],
+    )
 
 
 @facts_of.register
 def _dead_zone(atom: DeadZone, names: Names) -> Facts:
     epsilon = names.scalar("ε", atom.epsilon)
+
+    def proxes(v: Expr, t: Expr) -> list[Expr]:
+        beyond = CASES(AT_MOST(ABS(v), epsilon + t), epsilon * SIGN(v), v - t * SIGN(v))
+        return [CASES(AT_MOST(ABS(v), epsilon), v, beyond)]
+
     return Facts(
-        value=lambda v: GREATER(ABS(v) - epsilon, ZERO),
+        value=lambda v: POSITIVE(ABS(v) - epsilon),
         conjugate=lambda z, c: Conjugate(of_sizes(NORM1, z) * epsilon, [within(z, c)]),
         pieces=lambda sp, x, epsilon: [0, 0, epsilon, x - epsilon, inf],
         parameters=(epsilon,),
+        slope=lambda v: SIGN(v) * IS_POSITIVE(ABS(v) - epsilon),
+        proxes=proxes,
     )
 
 
 @facts_of.register
 def _pinball(atom: Pinball, names: Names) -> Facts:
-    right, left = names.scalar("τ", atom.right), names.scalar("κ", atom.left)
+    left, right = ONE * atom.left, ONE * atom.right
+    if atom.left and math.isclose(atom.right - atom.left, 1):  # a quantile
+        left = (right := names.scalar("τ", atom.right)) - 1
 
     def conjugate(z: Expr, c: Expr) -> Conjugate:
         return Conjugate(domain=[balanced(c * left - z, "≤"), balanced(z - c * right, "≤")])
 
     return Facts(
-        value=lambda v: GREATER(right * v, left * v),
+        value=lambda v: GREATER(right * v, left * v) if atom.left else POSITIVE(right * v),
         conjugate=conjugate,
         pieces=lambda sp, x, left, right: [-inf, left * x, 0, right * x, inf],
         parameters=(left, right),
+        slope=lambda v: CASES(AT_LEAST(v, 0), right, left),
+        proxes=lambda v, t: [v - CLIP(v, t * left, t * right)],
     )
 
 
@@ -247,7 +292,7 @@ def _exponential(atom: Exponential, names: Names) -> Facts:
     def conjugate(z: Expr, c: Expr) -> Conjugate:
         return Conjugate(total(log_ratio(z, c) - z), [balanced(-z, "≤")], LOG(z / c))
 
-    return Facts(EXP, conjugate, lambda sp, x: [-inf, sp.exp(x), inf])
+    return Facts(EXP, conjugate, lambda sp, x: [-inf, sp.exp(x), inf], slope=EXP)
 
 
 @facts_of.register
@@ -261,7 +306,13 @@ def _negative_log(atom: NegativeLog, names: Names) -> Facts:
         each = -LOG(-z) if c is ONE else log_ratio(c, -z)
         return Conjugate(total(each - c), [balanced(z, "≤")], c / -z)
 
-    return Facts(lambda v: -LOG(v), conjugate, lambda sp, x: [0, -sp.log(x), inf])
+    return Facts(
+        value=lambda v: -LOG(v),
+        conjugate=conjugate,
+        pieces=lambda sp, x: [0, -sp.log(x), inf],
+        slope=lambda v: -ONE / v,
+        proxes=lambda v, t: [(v + (v**2 + 4 * t) ** 0.5) / 2],
+    )
 
 
 @facts_of.register

@@ -11,7 +11,7 @@ from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
 from convexreg.symbolic.expressions import ONE, ZERO, Acts, Call, Expr, Groups, Operation, Relation
 from convexreg.symbolic.names import Names
-from convexreg.symbolic.operations import joined_arguments, on_whole
+from convexreg.symbolic.operations import joined_arguments, to_number
 
 
 class Conjugate(NamedTuple):
@@ -23,33 +23,39 @@ class Conjugate(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """Of an atom f. Unless f is separable, `value` and `conjugate` also take `groups=`.
+    """Of an atom f. Unless f is separable, each function also takes `groups=`.
 
     value: v ↦ f of each entry, or of each block.
     conjugate: (z, c) ↦ the `Conjugate` of c·f, where c may be a multiplier.
     pieces: (SymPy, x, *parameters) ↦ edge, formula, edge and so on, for a separable f. Beyond the
         outer edges f is ∞, but an even f may be given from 0 on.
     parameters: the atom's numbers, as they stand in the other facts.
+    slope, proxes: v ↦ a subgradient, and (v, t) ↦ the prox of t·f in each way that books write it.
+        The search for slips changes these, and each way has slips of its own.
     """
 
-    value: Callable[..., Expr]
-    conjugate: Callable[..., Conjugate] | None = None
+    value: Any = None
+    conjugate: Any = None
     pieces: Callable[..., Sequence[Any]] | None = None
     parameters: tuple[Expr, ...] = ()
+    slope: Any = None
+    proxes: Any = None
+
+    def on(self, groups: Groups | None) -> Facts:
+        """With f applied to each of these blocks."""
+        fields = ("value", "conjugate", "slope", "proxes") if groups else ()
+        known = [(name, f) for name in fields if (f := getattr(self, name))]
+        bound: dict[str, Any] = {name: functools.partial(f, groups=groups) for name, f in known}
+        return self._replace(**bound)
 
     def value_of(self, call: Call) -> Expr:
         v, groups = joined_arguments(call, call.args)
-        return self.value(v, **_blocks(call, groups))
+        return self.on(groups).value(v)
 
     def conjugate_of(self, call: Call, slopes: Sequence[Expr], c: Expr) -> Conjugate:
         """With a slope for each argument."""
-        assert self.conjugate is not None
         z, groups = joined_arguments(call, slopes)
-        return self.conjugate(z, c, **_blocks(call, groups))
-
-
-def _blocks(call: Call, groups: Groups | None) -> dict[str, Any]:
-    return {} if call.op.atom and call.op.atom.separable else {"groups": groups}
+        return self.on(groups).conjugate(z, c)
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ def facts_of(atom: Atom, names: Names) -> Facts:
 
     def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
         name = f if c is ONE else Formula("(#1·@)", "(#1 @)").of(f)
-        return Conjugate(on_whole(name.text + "*(@0)", name.latex + "^*(@0)", None, None)(z, c))
+        return Conjugate(to_number(name.text + "*(@0)", name.latex + "^*(@0)", None, None)(z, c))
 
     acts = Acts.ON_ENTRIES if atom.separable else Acts.ON_BLOCKS
     return Facts(Operation(f.text + "(@0)", f.latex + "(@0)", acts=acts), conjugate)
