@@ -7,7 +7,6 @@ import numpy as np
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,3 @@ class Absolute(Scalar):
 
     def dual_norm(self, z: Array) -> Array:
         return np.abs(z[:, 0])
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("|@|", "|@|").of(argument)

@@ -3,7 +3,8 @@
 An argument `v` always has shape (blocks, width). Each row is one block, so 200 groups of 5 are one
 call, and an elementwise function has width 1. A step `t` is positive and has shape (blocks, 1).
 
-A new atom needs `value`, `subgradient`, `prox` and `formula`. The rest adds speed or a formula.
+A new atom needs `value`, `subgradient` and `prox`. The rest adds speed or a formula. How it is
+written, and what else is known of it in symbols, is in `symbolic.facts`.
 """
 
 from __future__ import annotations
@@ -14,7 +15,6 @@ import numpy as np
 
 from convexreg.atoms.curvature import Curvature
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.formula import Formula
 
 # A prox is piecewise smooth, and a short difference seldom straddles two pieces.
 DIFFERENCE_STEP = 1e-7
@@ -53,10 +53,6 @@ class Atom:
 
     def prox(self, v: Array, t: Array) -> Array:
         """argmin ½‖u − v‖² + t·f(u), to rounding for any t > 0, with exact zeros at kinks."""
-        raise NotImplementedError
-
-    def formula(self, argument: Formula) -> Formula:
-        """f of one block, written around its argument."""
         raise NotImplementedError
 
     def conjugate(self, z: Array) -> Array:

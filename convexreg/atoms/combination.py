@@ -10,7 +10,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 class Summand(NamedTuple):
@@ -46,14 +45,6 @@ class Summand(NamedTuple):
     def for_blocks(self, chosen: Array) -> Summand:
         numbers = (each[chosen] if len(each) > 1 else each for each in self[1:])
         return Summand.of(self.atom.for_blocks(chosen), *numbers)
-
-    def formula(self, argument: Formula) -> Formula:
-        inner = Formula.sum([argument.times(_shown(self.stretch)), _shown(self.shift)])
-        return self.atom.formula(inner).times(_shown(self.weight))
-
-
-def _shown(numbers: Array) -> Formula | float:
-    return numbers.item() if numbers.size == 1 else Formula.array(numbers[:, 0])
 
 
 def scaled(factor: Array, values: Array) -> Array:
@@ -121,6 +112,3 @@ class Combination(Scalar):
 
     def for_blocks(self, chosen: Array) -> Combination:
         return Combination(tuple(each.for_blocks(chosen) for each in self.summands))
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.sum([each.formula(argument) for each in self.summands])

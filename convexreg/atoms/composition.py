@@ -11,7 +11,6 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.roots import decreasing_root
 from convexreg.atoms.scalar import HUGE, Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -48,9 +47,6 @@ class Composition(Atom):
 
     def for_blocks(self, chosen: Array) -> Composition:
         return Composition(self.outer.for_blocks(chosen), self.inner.for_blocks(chosen))
-
-    def formula(self, argument: Formula) -> Formula:
-        return self.outer.formula(self.inner.formula(argument))
 
     def _slope(self, v: Array) -> Array:
         return np.maximum(self.outer.subgradient(self.inner.value(v)[:, None]), 0)

@@ -7,7 +7,6 @@ import numpy as np
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,3 @@ class DeadZone(Scalar):
     def conjugate(self, z: Array) -> Array:
         size = np.abs(z[:, 0])
         return np.where(size <= 1, self.epsilon * size, np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("max(|@| − @, 0)", r"\max(|@| - @, 0)").of(argument, self.epsilon)

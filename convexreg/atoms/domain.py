@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.base import Atom
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,3 @@ class Domain(Atom):
 
     def typical_sizes(self, known: Array) -> Array:
         return self.atom.typical_sizes(known)
-
-    def formula(self, argument: Formula) -> Formula:
-        return self.atom.formula(argument) + Formula(" < ∞", r" < \infty")

@@ -15,7 +15,6 @@ from convexreg.atoms.ranks import SUM_ROUNDING
 from convexreg.atoms.spectral import along_values, outer_products, quotients
 from convexreg.atoms.total import Total
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 NONNEGATIVE = Interval(low=0.0)
 
@@ -52,10 +51,6 @@ class Eigenvalues(Atom):
     def conjugate(self, z: Array) -> Array:
         return np.where(_is_symmetric(z), self._of_values(z).conjugate(_spectrum(z)[0]), np.inf)
 
-    def formula(self, argument: Formula) -> Formula:
-        each = self.inner.formula(Formula.call("eig", argument.as_vector()))
-        return Formula("Σ ", r"\sum ") + each.grouped() if self.inner.separable else each
-
     def _of_values(self, v: Array) -> Atom:
         return Total.of(self.inner, math.isqrt(v.shape[1])) if self.inner.separable else self.inner
 
@@ -73,9 +68,6 @@ class Semidefinite(Eigenvalues):
 
     def conjugate(self, z: Array) -> Array:
         return np.where(_is_symmetric(z), self.value(-z), np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("@ ⪰ 0", r"@ \succeq 0").of(argument)
 
 
 def _is_symmetric(z: Array) -> Array:

@@ -7,7 +7,6 @@ import scipy
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,3 @@ class Entropy(Scalar):
     @np.errstate(over="ignore")
     def conjugate(self, z: Array) -> Array:
         return np.exp(z[:, 0] - 1)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("@·log(@)", r"@ \log(@)").of(argument.bracketed(), argument)

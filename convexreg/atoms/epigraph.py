@@ -10,7 +10,6 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.roots import positive_root
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.formula import Formula
 
 # Far more than a root's rounding leaves. Below it, only the domain of f stood in the way.
 SLACK = 1e-6
@@ -90,12 +89,6 @@ class Epigraph(Atom):
         heights = np.abs([self.atom.value(inner), self.atom.value(-inner)])
         height = np.where(np.isfinite(heights), heights, 0).max(axis=0) * inner.all(axis=1)
         return np.column_stack([inner, np.where(known[:, -1] > 0, known[:, -1], height)])
-
-    def formula(self, argument: Formula) -> Formula:
-        return argument + Formula(" ∈ epi ", r" \in \operatorname{epi} ") + self._blank_formula()
-
-    def _blank_formula(self) -> Formula:
-        return self.atom.formula(Formula("·", r"\cdot"))
 
     def _steps(self, v: Array, t: Array) -> tuple[Array, Array]:
         steps = np.broadcast_to(t, v.shape)

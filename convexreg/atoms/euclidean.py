@@ -7,7 +7,6 @@ import numpy as np
 from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -31,9 +30,6 @@ class Euclidean(Atom):
 
     def dual_norm(self, z: Array) -> Array:
         return self.value(z)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("‖@‖₂", r"\|@\|_2").of(argument.as_vector())
 
     def _kept(self, v: Array, t: Array) -> Array:
         """The share of each block that the prox keeps."""

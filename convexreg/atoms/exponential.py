@@ -7,7 +7,6 @@ import scipy
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,3 @@ class Exponential(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return -scipy.special.entr(z[:, 0]) - z[:, 0]
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("exp", argument)

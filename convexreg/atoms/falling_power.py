@@ -7,7 +7,6 @@ import numpy as np
 from convexreg.atoms.power import NEWTON_STEPS, SETTLED
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,3 @@ class FallingPower(Scalar):
         q, size = self.q, np.abs(z[:, 0])
         at_best = np.sign(q) * (1 - q) * (size / abs(q)) ** (q / (q - 1))
         return np.where(z[:, 0] <= 0, at_best, np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        power = Formula("@^@", "{@}^{@}").of(argument.bracketed(), self.q)
-        return power.times(-np.sign(self.q))

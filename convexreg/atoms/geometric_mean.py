@@ -11,7 +11,6 @@ from convexreg.atoms.ranks import SUM_ROUNDING
 from convexreg.atoms.roots import decreasing_root
 from convexreg.atoms.scalar import HUGE
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,6 @@ class GeometricMean(Atom):
 
     def allowed_steps(self, wanted: Array) -> Array:
         return wanted
-
-    def formula(self, argument: Formula) -> Formula:
-        weights = [] if len(set(self.weights)) == 1 else [Formula.array(self.weights)]
-        return Formula.call("geo_mean", argument.as_vector(), *weights).times(-1)
 
     def _mean(self, v: Array) -> Array:
         return np.prod(np.abs(v) ** self.weights, axis=1, keepdims=True)

@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,3 @@ class Huber(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return np.where(np.abs(z) <= self.delta, z**2 / 2, np.inf)[:, 0]
-
-    def formula(self, argument: Formula) -> Formula:
-        shape = Formula("huber(@; δ=@)", r"\operatorname{huber}(@;\ \delta=@)")
-        return shape.of(argument, self.delta)

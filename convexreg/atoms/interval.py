@@ -7,7 +7,6 @@ import numpy as np
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -31,12 +30,3 @@ class Interval(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return (z * np.where(z > 0, self.high, np.where(z < 0, self.low, 0.0)))[:, 0]
-
-    def formula(self, argument: Formula) -> Formula:
-        if self.low == self.high:
-            return Formula("@ = @", "@ = @").of(argument, self.low)
-        if self.high == np.inf:
-            return Formula("@ ≥ @", r"@ \ge @").of(argument, self.low)
-        if self.low == -np.inf:
-            return Formula("@ ≤ @", r"@ \le @").of(argument, self.high)
-        return Formula("@ ≤ @ ≤ @", r"@ \le @ \le @").of(self.low, argument, self.high)

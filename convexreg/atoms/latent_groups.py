@@ -10,7 +10,6 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import TINY
 from convexreg.core.arrays import EPS, Array, Matrix
-from convexreg.core.formula import Formula
 
 NEWTON_STEPS = 200  # a guard: it takes about ten
 SETTLED = 1e-14  # of a group's price, in the slope of the cost
@@ -47,10 +46,6 @@ class LatentGroups(Atom):
 
     def dual_norm(self, z: Array) -> Array:
         return np.max(np.sqrt(self._members @ z.T**2).T / self._c, axis=1)
-
-    def formula(self, argument: Formula) -> Formula:
-        text, latex = "min{Σ c_g‖v_g‖₂ : Σ v_g = @}", r"\min_{\sum_g v_g = @} \sum_g c_g \|v_g\|_2"
-        return Formula(text, latex).of(argument)
 
     @functools.cached_property
     def _c(self) -> Array:

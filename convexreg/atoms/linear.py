@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,3 @@ class Linear(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return np.where(z[:, 0] == 1, 0.0, np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        return argument

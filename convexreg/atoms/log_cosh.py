@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,3 @@ class LogCoshAtom(Scalar):
 
     def subgradient(self, v: Array) -> Array:
         return np.tanh(v)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("log cosh(@)", r"\log \cosh(@)").of(argument)

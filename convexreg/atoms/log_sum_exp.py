@@ -11,7 +11,6 @@ from convexreg.atoms.maximum import Maximum
 from convexreg.atoms.ranks import cut_level
 from convexreg.atoms.roots import decreasing_root
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,3 @@ class LogSumExp(Atom):
 
     def conjugate(self, z: Array) -> Array:
         return Maximum().conjugate(z) - scipy.special.entr(z).sum(axis=1)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("log_sum_exp", argument.as_vector())

@@ -8,7 +8,6 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.ranks import cut_level
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,3 @@ class MaxNorm(Atom):
 
     def dual_norm(self, z: Array) -> Array:
         return np.abs(z).sum(axis=1)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("‖@‖∞", r"\|@\|_\infty").of(argument.as_vector())

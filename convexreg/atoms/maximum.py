@@ -9,7 +9,6 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.ranks import cut_level, is_mix_of_orders
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,3 @@ class Maximum(Atom):
 
     def of_magnitudes(self) -> Atom:
         return MaxNorm()
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("max", argument)

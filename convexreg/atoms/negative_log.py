@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,3 @@ class NegativeLog(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return self.value(-z) - 1
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("log", argument).times(-1)

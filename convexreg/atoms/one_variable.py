@@ -13,7 +13,6 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.combination import scaled
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,6 @@ class OneVariable(Scalar):
     def for_blocks(self, chosen: Array) -> OneVariable:
         inners = tuple(inner.for_blocks(chosen) for inner in self.inners)
         return OneVariable(self.outer.for_blocks(chosen), inners)
-
-    def formula(self, argument: Formula) -> Formula:
-        return self.outer.formula(Formula.listed([h.formula(argument) for h in self.inners]))
 
     def _levels(self, v: Array) -> Array:
         return np.column_stack([inner.value(v) for inner in self.inners])

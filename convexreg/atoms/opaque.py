@@ -7,7 +7,6 @@ import numpy as np
 
 from convexreg.atoms.base import Atom
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -22,6 +21,3 @@ class Opaque(Atom):
 
     def subgradient(self, v: Array) -> Array:
         return np.array([self.evaluate(block)[1] for block in v])
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.words(self.name) + "(" + argument + ")"

@@ -9,7 +9,6 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.power import Power
 from convexreg.atoms.roots import decreasing_root
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.formula import Formula
 
 
 @np.errstate(all="ignore")
@@ -64,6 +63,3 @@ class PNorm(Atom):
 
     def dual_norm(self, z: Array) -> Array:
         return p_length(z, self.p / (self.p - 1))[:, 0]
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("‖@‖_@", r"\|@\|_{@}").of(argument.as_vector(), self.p)

@@ -7,7 +7,6 @@ import numpy as np
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,3 @@ class Pinball(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return np.where((z >= self.left) & (z <= self.right), 0.0, np.inf)[:, 0]
-
-    def formula(self, argument: Formula) -> Formula:
-        sides = [argument.times(slope) if slope else 0.0 for slope in (self.right, self.left)]
-        return Formula.call("max", *sides)

@@ -8,7 +8,6 @@ from convexreg.atoms.power import Power
 from convexreg.atoms.scalar import Scalar
 from convexreg.atoms.square import Square
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,3 @@ class PositivePower(Scalar):
 
     def of_magnitudes(self) -> Scalar:
         return Square() if self.q == 2 else Power(self.q)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("max(@, 0)^@", r"\max(@, 0)^{@}").of(argument, self.q)

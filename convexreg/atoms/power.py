@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 NEWTON_STEPS = 100  # a guard: it takes about six
 SETTLED = 1e-9  # of a Newton step in log u, after which the error is its square
@@ -52,6 +51,3 @@ class Power(Scalar):
     @np.errstate(over="ignore")
     def conjugate(self, z: Array) -> Array:
         return (self.q - 1) * (np.abs(z[:, 0]) / self.q) ** (self.q / (self.q - 1))
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("|@|^@", "|@|^{@}").of(argument, self.q)

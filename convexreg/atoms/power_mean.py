@@ -12,7 +12,6 @@ from convexreg.atoms.ranks import SUM_ROUNDING
 from convexreg.atoms.roots import decreasing_root
 from convexreg.atoms.scalar import TINY
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,6 @@ class PowerMean(Atom):
 
     def conjugate(self, z: Array) -> Array:
         return np.where(self._is_slope(z), 0.0, np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("pnorm", argument.as_vector(), self.p).times(-1)
 
     def _is_slope(self, z: Array) -> Array:
         enough = p_length(z, self.p / (self.p - 1))[:, 0] >= 1 - SUM_ROUNDING * z.shape[1]

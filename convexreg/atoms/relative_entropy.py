@@ -10,7 +10,6 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.ranks import SUM_ROUNDING
 from convexreg.atoms.roots import decreasing_root
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 WIDEST_LOG = 600.0  # of x/y: just short of overflow
 
@@ -66,6 +65,3 @@ class RelativeEntropy(Atom):
 
     def allowed_steps(self, wanted: Array) -> Array:
         return wanted
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("rel_entr", argument)

@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,3 @@ class ReverseHuber(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return self.knee / 2 * np.maximum(z[:, 0] ** 2 - 1, 0)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("berhu(@; k=@)", r"\operatorname{berhu}(@;\ k=@)").of(argument, self.knee)

@@ -7,7 +7,6 @@ import scipy
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -26,6 +25,3 @@ class Softplus(Scalar):
 
     def conjugate(self, z: Array) -> Array:
         return -scipy.special.entr(z[:, 0]) - scipy.special.entr(1 - z[:, 0])
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("log(1 + exp(@))", r"\log(1 + \exp(@))").of(argument)

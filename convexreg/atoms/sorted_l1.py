@@ -9,7 +9,6 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.ranks import by_rank, falling, lowered_in_order, pooling
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -37,10 +36,6 @@ class SortedL1(Atom):
 
     def dual_norm(self, z: Array) -> Array:
         return np.max(np.cumsum(falling(np.abs(z)), axis=1) / np.cumsum(self._c), axis=1)
-
-    def formula(self, argument: Formula) -> Formula:
-        sizes = Formula("|@|", "|@|").of(argument.as_vector())
-        return Formula.call("dotsort", sizes, Formula.array(self.weights))
 
     @functools.cached_property
     def _c(self) -> Array:

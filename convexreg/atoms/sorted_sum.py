@@ -9,7 +9,6 @@ from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.ranks import by_rank, falling, is_mix_of_orders, lowered_in_order, pooling
 from convexreg.atoms.sorted_l1 import SortedL1
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -37,8 +36,3 @@ class SortedSum(Atom):
 
     def of_magnitudes(self) -> Atom | None:
         return SortedL1(self.weights) if self.weights[0] > 0 <= self.weights[-1] else None
-
-    def formula(self, argument: Formula) -> Formula:
-        if set(self.weights) == {0, 1}:
-            return Formula.call("sum_largest", argument.as_vector(), sum(self.weights))
-        return Formula.call("dotsort", argument.as_vector(), Formula.array(self.weights))

@@ -10,7 +10,6 @@ import numpy as np
 from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 SAME_VALUE = 1e-8  # two values this close, relative to the largest, have no usable quotient
 
@@ -79,10 +78,6 @@ class Spectral(Atom):
 
     def dual_norm(self, z: Array) -> Array:
         return self.inner.dual_norm(self._values(z))
-
-    def formula(self, argument: Formula) -> Formula:
-        matrix = Formula("σ(@ as @×@)", r"\sigma(@ \text{ as } @ \times @)")
-        return self.inner.formula(matrix.of(argument.as_vector(), *self.shape))
 
     def _values(self, v: Array) -> Array:
         return np.linalg.svd(v.reshape(-1, *self.shape), compute_uv=False)

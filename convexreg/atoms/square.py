@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,3 @@ class Square(Scalar):
 
     def dual_norm(self, z: Array) -> Array:
         return np.where(z[:, 0] == 0, 0.0, np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("@²", "{@}^2").of(argument.bracketed())

@@ -8,7 +8,6 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.atoms.ranks import SUM_ROUNDING
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 NEWTON_STEPS = 60  # five or six are usual
 LAST_STEP = 1e-9  # as a share of the root; the next would be its square, which is rounding
@@ -56,9 +55,6 @@ class SquareOverLinear(Atom):
 
     def allowed_steps(self, wanted: Array) -> Array:
         return wanted
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula.call("quad_over_lin", argument)
 
 
 def _rise(x: Array, start: Array, below: Array) -> Array:

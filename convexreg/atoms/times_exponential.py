@@ -6,7 +6,6 @@ import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,3 @@ class TimesExponential(Scalar):
     @np.errstate(over="ignore")
     def subgradient(self, v: Array) -> Array:
         return np.where(v >= 0, (1 + v) * np.exp(v), -np.inf)
-
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("@·exp(@)", r"@ \exp(@)").of(argument.bracketed(), argument)

@@ -11,7 +11,6 @@ import numpy as np
 from convexreg.atoms.base import Atom
 from convexreg.atoms.curvature import Curvature
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
 
 
 class Part(NamedTuple):
@@ -89,13 +88,6 @@ class Total(Atom):
 
     def typical_sizes(self, known: Array) -> Array:
         return _joined(known, [f.typical_sizes(sizes) for f, _, sizes in self._pieces(known)])
-
-    def formula(self, argument: Formula) -> Formula:
-        first, *rest = (part.atom.formula(argument) for part in self.parts)
-        whole = Formula("Σ ", r"\sum ") + first
-        for formula in rest:
-            whole += Formula(" + Σ ", r" + \sum ") + formula
-        return whole
 
     def _pieces(self, v: Array) -> Iterator[tuple[Atom, Array, Array]]:
         """Each part's atom, a column of weights, and its pieces from every block, one a row."""

@@ -118,10 +118,6 @@ class Formula:
         gap = Formula("·", r" \cdot ") if self.text[0].isdigit() else Formula(" ", r"\,")
         return Formula.number(factor) + gap + self.grouped()
 
-    def as_vector(self) -> Formula:
-        """In brackets if it is a list."""
-        return Formula("(@)", "(@)").of(self) if "," in self._outside_brackets() else self
-
     def as_factor(self) -> Formula:
         """In brackets if it is a sum or starts with a minus."""
         return self.bracketed() if self.text.startswith("−") else self.grouped()
@@ -152,12 +148,14 @@ class Formula:
         outside = self._outside_brackets()
         return self.bracketed() if "+" in outside or " − " in outside else self
 
-    def where(self, *settings: tuple[Formula, float | Formula]) -> Formula:
-        """Followed by the values of its symbols."""
+    def where(self, *settings: tuple[Formula, float | Formula | None]) -> Formula:
+        """Followed by the values of its symbols, and by any remarks, which have no value."""
         whole, lead = self, Formula("   with ", r" \qquad \text{with } ")
         for symbol, value in settings:
-            shown = value if isinstance(value, Formula) else Formula.number(value)
-            whole, lead = whole + lead + symbol + " = " + shown, Formula(", ", r",\ ")
+            whole += lead + (
+                symbol if value is None else symbol + Formula(" = @", " = @").of(value)
+            )
+            lead = Formula(", ", r",\ ")
         return whole
 
 
@@ -168,7 +166,7 @@ _ITSELF = Formula("@", "@")
 class Legend:
     """The symbols that stand for something longer, shared by all the parts of one formula."""
 
-    entries: list[tuple[Formula, Formula]] = field(default_factory=list)
+    entries: list[tuple[Formula, Formula | None]] = field(default_factory=list)
     length: int | None = None  # of w, once there is data to tell
     _used: Counter[Formula] = field(default_factory=Counter)
     _defined: dict[tuple[Formula | str, Formula], Formula] = field(default_factory=dict)
@@ -181,12 +179,14 @@ class Legend:
             return letter
         return letter + Formula(str(count).translate(_SUBSCRIPTS), f"_{{{count}}}")
 
-    def define(self, letter: Formula | str, meaning: Formula, use: Formula = _ITSELF) -> Formula:
+    def define(
+        self, letter: Formula | str, meaning: Formula | None, use: Formula = _ITSELF
+    ) -> Formula:
         """One symbol for each meaning. Its line reads `use` = `meaning`, with the symbol for @."""
-        if (letter, meaning) not in self._defined:
-            self._defined[letter, meaning] = self.symbol(letter)
-            self.entries.append((use.of(self._defined[letter, meaning]), meaning))
-        return self._defined[letter, meaning]
+        if (key := (letter, meaning or use)) not in self._defined:
+            self._defined[key] = self.symbol(letter)
+            self.entries.append((use.of(self._defined[key]), meaning))
+        return self._defined[key]
 
 
 class HasFormula:

@@ -52,9 +52,9 @@ from convexreg.symbolic.expressions import (
     times,
 )
 from convexreg.symbolic.facts.blockwise import ByColumns
-from convexreg.symbolic.facts.record import applied, atom_of
+from convexreg.symbolic.facts.record import applied, atom_of, facts_of
 from convexreg.symbolic.names import selected
-from convexreg.symbolic.operations import balanced, spread, total
+from convexreg.symbolic.operations import spread, total
 from convexreg.symbolic.writing import index_of
 
 # These read well with the entries of a narrow block written out, as in ‖(aᵢ, bᵢ)‖₂.
@@ -88,12 +88,7 @@ class Lowering:
         matrix = sparse.csc_array(map.widened(self.size).matrix)
         parts = [(matrix[:, columns], x) for x, columns in self.variables]
         linear = added(self.names.image(part, x) for part, x in parts if part.count_nonzero())
-        return spread(self.shifted(linear, map.offset), map.rows)
-
-    def shifted(self, linear: Expr, offset: Array) -> Expr:
-        """As w − d or d − w, which a reader expects of a centre or a bound."""
-        sign = 1.0 if terms(linear) and terms(linear)[0][0].number < 0 else -1.0
-        return linear + self.names.vector(sign * offset, "d", index_of(linear) or "k") * sign
+        return spread(self.names.shifted(linear, map.offset), map.rows)
 
     def grouped(self, blocks: Blocks) -> tuple[Expr, Groups]:
         """The argument, as the variable itself where the blocks only divide it up."""
@@ -109,7 +104,7 @@ class Lowering:
                 if len(own) == 1 and own[0] != tuple(range(x.size)):
                     break  # with no groups to list, the order would not show
                 offset = blocks.map.offset[np.argsort(within)]
-                return self.shifted(x, offset), self.names.groups(own)
+                return self.names.shifted(x, offset), self.names.groups(own)
             if len(groups) > 1 and not blocks.map.offset.any():
                 selection = AffineMap.selection(within).widened(x.size).matrix
                 return self.names.overlapping(selection, x, own), self.names.groups(groups, own)
@@ -227,7 +222,7 @@ def _epigraph(atom: Epigraph, blocks: Blocks, lowering: Lowering) -> Expr:
 def _semidefinite(atom: Semidefinite, blocks: Blocks, lowering: Lowering) -> Expr:
     for rows in blocks.groups:
         matrix = lowering.affine(blocks.map.take(np.array(rows)))
-        lowering.primal.require(Relation(matrix, "⪰" if len(rows) > 1 else "≥", ZERO), "Z")
+        lowering.primal.require(*facts_of(atom, lowering.names).holds(matrix), letter="Z")
     return ZERO
 
 
@@ -244,13 +239,8 @@ def _linear(atom: Linear, argument: Expr, lowering: Lowering) -> Expr:
 
 @of_entries.register
 def _interval(atom: Interval, argument: Expr, lowering: Lowering) -> Expr:
-    if atom.low == atom.high:
-        lowering.primal.require(balanced(argument - lowering.names.scalar("d", atom.low), "="))
-        return ZERO
-    for end, sign in ((atom.low, -1.0), (atom.high, 1.0)):
-        if np.isfinite(end):
-            excess = (argument - lowering.names.scalar("d", end)) * sign
-            lowering.primal.require(balanced(excess, "≤"))
+    for each in facts_of(atom, lowering.names).holds(argument):
+        lowering.primal.require(each)
     return ZERO
 
 
@@ -259,7 +249,7 @@ def _combination(atom: Combination, argument: Expr, lowering: Lowering) -> Expr:
     parts = []
     for inner, weight, stretch, shift in atom.summands:
         scale = lowering.names.vector(stretch[:, 0], "c", index_of(argument) or "k")
-        moved = lowering.shifted(scale * argument, shift[:, 0])
+        moved = lowering.names.shifted(scale * argument, shift[:, 0])
         each = of_entries(inner, spread(moved, argument.size), lowering)
         parts.append(lowering.weighted(weight, each))
     return spread(added(parts), argument.size)
@@ -288,9 +278,3 @@ def _times_exponential(atom: TimesExponential, argument: Expr, lowering: Lowerin
     )
     lowering.primal.require(Relation(excess, "≤", ZERO))
     return t
-
-
-def comes_apart(atom: Atom) -> bool:
-    """Whether it is lowered to constraints and simpler atoms."""
-    rules = (values, of_entries)
-    return any(rule.dispatch(type(atom)) is not rule.dispatch(Atom) for rule in rules)

@@ -8,11 +8,11 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexreg.atoms.epigraph import Epigraph
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import UnreadableError, read
-from convexreg.derivations.lowering import comes_apart
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
@@ -64,5 +64,5 @@ def side_terms(model: Any, p: int) -> Composite:
 
 def _with_rules(by_hand: Composite, from_expression: Callable[[], Composite]) -> Composite:
     """An entry of the catalogue whose atom has no rule is read from its CVXPY expression."""
-    known = all(has_facts(term.atom) or comes_apart(term.atom) for term in by_hand.terms)
+    known = all(has_facts(term.atom) or isinstance(term.atom, Epigraph) for term in by_hand.terms)
     return by_hand if known else from_expression()

@@ -94,7 +94,8 @@ class Symbol(Expr):
         if not below:
             return self.letter
         text = self.number.translate(SUBSCRIPTS) + subscript(index).text
-        whole = self.letter + Formula(text, f"_{below}" if len(below) == 1 else f"_{{{below}}}")
+        letter = Formula("@", "{@}").of(self.letter) if "_" in self.letter.latex else self.letter
+        whole = letter + Formula(text, f"_{below}" if len(below) == 1 else f"_{{{below}}}")
         return Formula(whole.text, re.sub(r"\^\*\}(_.+)", r"^*\1}", whole.latex))  # under the star
 
 

@@ -25,12 +25,13 @@ from convexreg.symbolic.expressions import (
     group_index,
     matmul,
     parameter,
+    terms,
     times,
 )
 from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.operations import dot, spread, total
-from convexreg.symbolic.writing import GROUPED
+from convexreg.symbolic.writing import GROUPED, index_of
 
 GREEK = {
     **{"α": "alpha", "β": "beta", "δ": "delta", "ε": "varepsilon", "η": "eta", "θ": "theta"},
@@ -143,27 +144,32 @@ class Names:
         self._vectors.append(self.array(letter, values, index))
         return self._vectors[-1]
 
-    def image(self, matrix: Matrix, x: Symbol) -> Expr:
+    def image(self, matrix: Matrix, x: Expr) -> Expr:
         """matrix·x, in the plainest form that fits."""
         matrix = sparse.csr_array(matrix)
-        rows, columns = matrix.shape
+        (rows, columns), index = matrix.shape, index_of(x) or "k"
         if columns == 1:
             return spread(times(x, self.vector(dense(matrix)[:, 0], "c")), rows)
         if rows == 1:
-            entries = self.vector(dense(matrix)[0], "c", x.index)
+            entries = self.vector(dense(matrix)[0], "c", index)
             return dot(entries, x) if entries.size > 1 else times(entries, total(x))
         if rows == columns and matrix.count_nonzero() == np.count_nonzero(matrix.diagonal()):
-            return times(self.vector(matrix.diagonal(), "c", x.index), x)
+            return times(self.vector(matrix.diagonal(), "c", index), x)
         factor = float(matrix.data[np.flatnonzero(matrix.data)[-1]])
-        if order := _order_of_differences(matrix / factor):
+        if order := order_of_differences(matrix / factor):
             which = ["first", "second", "third", "fourth"][order - 1]
             letter, meaning = "D", f"takes the {which} differences of neighbouring entries"
         elif (places := selected(matrix / factor)) is not None:
             letter, meaning = "E", f"picks the entries {_listed(places.tolist())}, counted from 0"
         else:
-            return matmul(self.matrix(matrix, "A" if self._used["D"] else "D", "k" + x.index), x)
-        plain = self.matrix(matrix / factor, letter, "k" + x.index, meaning)
+            return matmul(self.matrix(matrix, "A" if self._used["D"] else "D", "k" + index), x)
+        plain = self.matrix(matrix / factor, letter, "k" + index, meaning)
         return self.scalar("c", factor) * matmul(plain, x)
+
+    def shifted(self, linear: Expr, offset: Array) -> Expr:
+        """As w − d or d − w, which a reader expects of a centre or a bound."""
+        sign = 1.0 if terms(linear) and terms(linear)[0][0].number < 0 else -1.0
+        return linear + self.vector(sign * offset, "d", index_of(linear) or "k") * sign
 
     def matrix(self, values: Matrix, letter: str, index: str, meaning: str = "") -> Symbol:
         for known in self._matrices:
@@ -283,7 +289,7 @@ def _line_through(known: Array, values: Array) -> tuple[float, float] | None:
     return None
 
 
-def _order_of_differences(matrix: Matrix) -> int:
+def order_of_differences(matrix: Matrix) -> int:
     rows, columns = matrix.shape
     if not 0 < (order := columns - rows) <= HIGHEST_DIFFERENCE:
         return 0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -103,6 +105,7 @@ ONTO_L2_BALL = _projection("‖·‖₂", r"\|\cdot\|_2", lambda v, r: v * r / m
 ONTO_CUBE = _projection("‖·‖∞", r"\|\cdot\|_\infty", lambda v, r: np.clip(v, -r, r))
 # Vectors of one length, end to end. Block g holds entry g of each.
 STACK = on_whole("", "", lambda *parts: np.hstack(parts), lambda *xs: cp.hstack([*map(flat, xs)]))
+JOINED = dataclasses.replace(STACK, text="(@0, @*)", latex=r"(@0,\ @*)")  # of any lengths
 # Of β and Xᵀβ. CVXPY takes ‖Xᵀβ‖² even where rounding has given K = XXᵀ a negative eigenvalue.
 GRAM = to_number(
     "$0ᵀK#0",
@@ -194,6 +197,11 @@ def stacked(columns: Sequence[Expr]) -> tuple[Expr, Groups]:
     groups = tuple(tuple(range(k, size * len(columns), size)) for k in range(size))
     parts = [spread(column, size) for column in columns]
     return STACK(*parts, size=size * len(columns)), groups
+
+
+def end_to_end(vectors: Sequence[Expr]) -> Expr:
+    each = (x.args if isinstance(x, Call) and x.op == JOINED else [x] for x in vectors)
+    return JOINED(*itertools.chain(*each), size=sum(each.size for each in vectors))
 
 
 def collected(expr: Expr) -> Expr:

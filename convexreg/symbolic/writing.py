@@ -37,6 +37,7 @@ from convexreg.symbolic.expressions import (
 from convexreg.symbolic.factors import Factor, is_short
 from convexreg.symbolic.operations import (
     DOT,
+    JOINED,
     LARGEST,
     NORM1,
     SQUARES,
@@ -255,10 +256,10 @@ def _node(node: Expr, index: str) -> Written:
     if op == MATMUL and (special := _matrix_product(node, index)):
         return special
     if op.acts is Acts.ON_WHOLE and index:
-        return Written(Formula("(@)", "(@)").of(written(node)) + subscript(index))
+        return Written(write(node).at_least(CLOSED) + subscript(index))
     inner = index or index_of(node) if node.groups else index if op.acts is Acts.ON_ENTRIES else ""
     parts = [_operand(arg, op, inner) for arg in args]
-    if op == LARGEST and is_call(args[0], STACK):
+    if op == LARGEST and is_call(args[0], STACK, JOINED):
         return Written(Formula("max", r"\max") + parts[0].formula)
     if op == OVER:
         return parts[0]._replace(below=parts[1])

@@ -13,7 +13,6 @@ import pytest
 
 from convexreg import atoms, losses
 from convexreg.atoms.base import Atom
-from convexreg.core.formula import Formula
 
 CLASSES = {
     name: kind
@@ -186,7 +185,6 @@ def check_traits(atom, width):
     if (folded := atom.of_magnitudes()) is not None:
         np.testing.assert_allclose(folded.value(v * flips), atom.value(np.abs(v)))
     np.testing.assert_allclose(atom.for_blocks(np.r_[5, 2]).value(v[[5, 2]]), values[[5, 2]])
-    assert "vec" in atom.formula(Formula("vec", "vec")).text
 
 
 CHECKS = [

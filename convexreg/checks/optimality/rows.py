@@ -7,16 +7,23 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy import sparse
 
+from convexreg.atoms.base import Atom
 from convexreg.atoms.epigraph import Epigraph
 from convexreg.atoms.interval import Interval
 from convexreg.checks.optimality.balance import Balance
 from convexreg.composite import Term
 from convexreg.core.arrays import Array
-from convexreg.core.formula import Formula
+from convexreg.core.formula import Formula, Legend
 from convexreg.core.results.conditions import Condition
+from convexreg.symbolic.expressions import SUM, Expr, Operation, Symbol
+from convexreg.symbolic.facts.record import facts_of
+from convexreg.symbolic.legend import InLegend
+from convexreg.symbolic.operations import STACK
+from convexreg.symbolic.writing import written
 
 _ZERO = 1e-10  # of its typical size: what the rounding of a prox leaves of a block at its kink
 _SPELLED_OUT = 3  # the most variables that are named in one row
+_AS_A_SUM = Operation("@0", "@0", level=SUM)
 
 
 def constraint_rows(
@@ -75,12 +82,7 @@ def term_rows(term: Term, z: Array, at: Balance, names: Sequence[str]) -> Iterat
             )
             text, (left, right) = "z = λc·slope" if term.width == 1 else "‖z‖ = λc·‖slope‖", sides
         is_group = term.width > 1 and block.nnz == term.width
-        inner = (
-            _listed(block.indices, names)
-            if term.width > 1
-            else _linear(block, names, term.map.offset[i])
-        )
-        name = own.formula(Formula(inner, inner)).text
+        name = _written(own, block, term.map.offset[i * term.width : (i + 1) * term.width], names)
         multiplier = float(z[i, 0] if term.width == 1 else np.linalg.norm(z[i]))
         yield Condition(
             "group" if is_group else "term",
@@ -92,6 +94,16 @@ def term_rows(term: Term, z: Array, at: Balance, names: Sequence[str]) -> Iterat
             multiplier,
             violation,
         )
+
+
+def _written(atom: Atom, block: sparse.csr_array, offset: Array, names: Sequence[str]) -> str:
+    """The atom of one block, in the names of the columns."""
+    texts = [_linear(block[[k]], names, offset[k]) for k in range(len(offset))]
+    texts = texts if len(texts) <= _SPELLED_OUT else [texts[0], "…", texts[-1]]
+    entries: list[Expr] = [Symbol(Formula.words(text)) for text in texts]
+    entries = [_AS_A_SUM(x) if " " in text else x for x, text in zip(entries, texts, strict=True)]
+    argument = STACK(*entries, size=len(offset)) if len(offset) > 1 else entries[0]
+    return written(facts_of(atom, InLegend(Legend())).value(argument)).text
 
 
 def _name(j: int, names: Sequence[str]) -> str:

@@ -15,7 +15,9 @@ from convexreg.cvx.fingerprint import fingerprint
 from convexreg.cvx.tree import nodes
 
 USUAL_LENGTH = 12  # it splits into halves, thirds and quarters
-SEARCHED_LENGTHS = range(1, 65)  # for a function that fits only some lengths and does not say
+# For a function that fits only some lengths and does not say. A single entry is broadcast, so
+# it fits almost any function.
+SEARCHED_LENGTHS = *range(2, 65), 1
 LONGEST_WRITTEN = 2000  # past this a matrix on w is too large to hold dense
 LONGEST_FITTED = 100  # a result writes its own length up to here, where that is still quick
 
@@ -87,8 +89,9 @@ class Sampled(NamedTuple):
         return written
 
     def _at(self, length: int, legend: Legend) -> Written:
-        from convexreg.cvx.reader.walk import Walk  # these load every atom
-        from convexreg.cvx.reader.writing import Writer
+        from convexreg.cvx.reader.to_tree import Trees  # these load every atom
+        from convexreg.cvx.reader.walk import Walk
+        from convexreg.symbolic.writing import relations, written
 
         if length > LONGEST_WRITTEN:
             raise ValueError(f"A formula is written for at most {LONGEST_WRITTEN} entries.")
@@ -98,9 +101,10 @@ class Sampled(NamedTuple):
         value = walk.convex(copies.pop()) if scalar else None
         for constraint in copies:
             walk.require(constraint)
-        writer = Writer(walk.graph, legend)
-        formula = None if value is None else writer.vector(value)
-        return Written(formula, [writer.condition(c) for c in walk.graph.conditions], writer.own)
+        trees = Trees(walk.graph, legend)
+        formula = None if value is None else written(trees.vector(value))
+        stated = [each for one in walk.graph.conditions for each in trees.conditions(one)]
+        return Written(formula, relations(stated), trees.own)
 
     def _changes_with_length(self, length: int) -> bool:
         if self.size or self._roots(2 * length) is None:

@@ -14,7 +14,6 @@ import sympy as sp
 from convexreg.atoms.base import Atom
 from convexreg.atoms.combination import Combination
 from convexreg.atoms.euclidean import Euclidean
-from convexreg.atoms.interval import Interval
 from convexreg.atoms.log_sum_exp import LogSumExp
 from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.maximum import Maximum
@@ -196,11 +195,6 @@ def pieces_of(atom: Atom, numbers: Numbers) -> Pieces:
     parts = [sp.sympify(each) for each in facts.pieces(sp, x, *parameters)]
     plain = _even(*parts[1:-1]) if atom.even and parts[0] == 0 else Pieces(parts[::2], parts[1::2])
     return combined(sp.Add, [plain], numbers)
-
-
-@pieces_of.register
-def _interval(atom: Interval, numbers: Numbers) -> Pieces:
-    return combined(sp.Add, [Pieces([numbers(atom.low), numbers(atom.high)], [sp.S.Zero])], numbers)
 
 
 @pieces_of.register

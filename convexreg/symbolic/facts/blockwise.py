@@ -356,7 +356,7 @@ def _relative_entropy(atom: RelativeEntropy, names: Names) -> Facts:
         first, second = _parts(z)
         return Conjugate(domain=[Relation(EXP_OVER(first, c), "≤", -second)])
 
-    return Facts(lambda v, groups=None: LOG_RATIO(*_parts(v)), conjugate)
+    return Facts(lambda v, groups=None: LOG_RATIO(*_parts(v)), conjugate, last_apart=True)
 
 
 @facts_of.register
@@ -378,7 +378,7 @@ def _square_over_linear(atom: SquareOverLinear, names: Names) -> Facts:
         *tops, bottom = _parts(z)
         return Conjugate(domain=[Relation(squares_over(tops, bottom, c, groups) / 4, "≤", -bottom)])
 
-    return Facts(value, conjugate)
+    return Facts(value, conjugate, last_apart=True)
 
 
 @facts_of.register
