@@ -149,8 +149,8 @@ def spread(expr: Expr, size: int) -> Expr:
 def transposed(matrix: Expr) -> Expr:
     if isinstance(matrix, Call) and matrix.op == TRANSPOSE:
         return matrix.args[0]
-    known = getattr(matrix, "value", None)
-    return TRANSPOSE(matrix, size=matrix.size if known is None else known.shape[1])
+    known: Any = getattr(matrix, "value", None)
+    return TRANSPOSE(matrix, size=np.shape(known)[1] if np.ndim(known) == 2 else matrix.size)
 
 
 def soft(v: Expr, level: Expr) -> Expr:

@@ -256,7 +256,7 @@ SLIPS = [
     slip(check_prox, partial(slope_prox, pool=False), SLOPE, "wrong"),
     slip(check_prox, soft, POSITIVE, "only where v is negative"),
     slip(check_prox, lambda v, t: v * (np.abs(v) > np.sqrt(t)), cr.bridge(0).penalty, "for t/2"),
-    slip(check_conjugate, lambda z: z @ z / 2, SQUARES, "Σ(z²/4) is doubled"),
+    slip(check_conjugate, lambda z: z @ z / 2, SQUARES, "‖z‖₂²/4 is doubled"),
     slip(check_conjugate, lambda z: indicator(np.abs(z).max() <= 1.05), L1, "of 1.05·P"),
     slip(check_conjugate, lambda z: indicator(np.abs(z).max() < 1), L1, "edge of the domain"),
     slip(check_conjugate, lambda z: indicator(z.max() <= 1), L1, "absolute value is missing"),

@@ -10,6 +10,8 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import convexreg as cr
+from convexreg.checks.diagnosis import mutations
+from convexreg.checks.diagnosis.pieces import Pieces, T, V
 from convexreg.core.data import check_data
 from convexreg.derivations.duals import working_of
 
@@ -29,7 +31,7 @@ BY_NAME = {each.name: each for each in (*CORPUS, *LATER, *HELD_OUT)}
         ("later: kernel ridge", "K²", "KK in place of K", "(KK + λI)⁻¹y"),
         ("lasso's dual", "the 1-norm", "norm is the wrong one", "‖Xᵀu‖₁ ≤ λ"),
         ("ridge's dual", "no ‖u‖²", "‖u‖₂²/4 is missing", "max yᵀu − ‖Xᵀu‖₂²"),
-        ("soft thresholding", "no positive part", "positive part is missing", "(|v| − t)"),
+        ("soft thresholding", "no positive part", "positive part is missing", "(|v| − t)\n"),
         ("soft SVR's dual", "w from α + α*", "in recover()", "Xᵀ(α + α*)"),
     ],
 )
@@ -43,8 +45,8 @@ def test_the_slip_is_named_and_shown(name, slip, words, yours):
     assert not more or (slip, more) == ("no identity", [singular])
     assert (result.ok, result.explained) == (False, True)
     assert words in said
-    assert yours in shown
-    assert yours not in right
+    assert yours in shown + "\n"
+    assert yours not in right + "\n"
 
 
 def _raises():
@@ -129,3 +131,25 @@ def test_a_function_that_expects_lam_is_told_how_it_is_called():
     assert not result
     assert "f(X, y, model)" in result.diagnosis
     assert "model.lam" in result.diagnosis
+
+
+@pytest.mark.parametrize(
+    "penalty",
+    [
+        cr.penalties.SparseGroupLasso([0, 0, 1, 1]),
+        cr.penalties.FusedLasso() + cr.penalties.Power(1.5),
+        cr.penalties.Tikhonov(np.tri(4)),
+        cr.penalties.Slope([4, 3, 2, 1]),
+        cr.Penalty(lambda w: cp.pnorm(w, 3)),
+        cr.Penalty(lambda w: cp.norm2(w[:3]) + cp.norm2(w[1:])),
+    ],
+)
+def test_every_change_to_a_formula_can_be_made_and_printed(penalty):
+    pieces = Pieces(4)
+    pieces.add_penalty(penalty)
+    trees = [*pieces.slopes(V), *pieces.proxes(V, T)[:1], *dict(pieces.conjugates(V))]
+    assert trees
+    for tree in trees:
+        for change, put in mutations.changes_to(tree, [T]):
+            assert str(change)
+            assert mutations.shown(put(change.new))

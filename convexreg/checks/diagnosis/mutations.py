@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import itertools
 from collections import Counter
@@ -31,6 +32,7 @@ from convexreg.symbolic.expressions import (
     as_expr,
     as_number,
     factored,
+    groups_in,
     raised,
     terms,
     times,
@@ -59,7 +61,7 @@ from convexreg.symbolic.statements import (
     given,
     steps,
 )
-from convexreg.symbolic.writing import alone
+from convexreg.symbolic.writing import alone, is_linear
 
 # How readily a change is tried and believed. Of two that fit, the likelier is named.
 COMMON, LIKELY, POSSIBLE, RARE = range(4)
@@ -79,6 +81,7 @@ QUADRATIC = ops.to_number(
     lambda x, K: cp.quad_form(x, cp.psd_wrap(K)),
     level=PRODUCT,
 )
+_SIGMA = dataclasses.replace(ops.TOTAL, text="Σ$0")  # 1ᵀu would need a note, and a verdict has none
 _WITH_CONDITIONS = GIVEN, MAXIMIZE, MINIMIZE
 
 _IN_PLACE = "it has {new} in place of {old}"
@@ -165,14 +168,12 @@ def shown(tree: Expr) -> str:
     """With no labels, so that signs and brackets come out as usual."""
 
     def bare(node: Expr) -> Expr:
-        inner = [bare(part) for part in parts(node)]
-        return (
-            inner[0]
-            if isinstance(_op(node), _Label)
-            else with_parts(node, inner)
-            if inner
-            else node
-        )
+        inner, op = [bare(part) for part in parts(node)], _op(node)
+        if isinstance(op, _Label):
+            return inner[0]
+        if op is ops.TOTAL and is_linear(inner[0]) and not groups_in(node):
+            return _SIGMA(inner[0])
+        return with_parts(node, inner) if inner else node
 
     return alone(bare(tree)).text
 
