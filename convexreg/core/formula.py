@@ -148,13 +148,12 @@ class Formula:
         outside = self._outside_brackets()
         return self.bracketed() if "+" in outside or " − " in outside else self
 
-    def where(self, *settings: tuple[Formula, float | Formula | None]) -> Formula:
-        """Followed by the values of its symbols, and by any remarks, which have no value."""
+    def where(self, *settings: tuple[Formula, float | Formula]) -> Formula:
+        """Followed by the values of its symbols, and by any remarks, whose value is blank."""
         whole, lead = self, Formula("   with ", r" \qquad \text{with } ")
         for symbol, value in settings:
-            whole += lead + (
-                symbol if value is None else symbol + Formula(" = @", " = @").of(value)
-            )
+            shown = value if isinstance(value, Formula) else Formula.number(value)
+            whole += lead + symbol + " = " * bool(shown.text) + shown
             lead = Formula(", ", r",\ ")
         return whole
 
@@ -166,7 +165,7 @@ _ITSELF = Formula("@", "@")
 class Legend:
     """The symbols that stand for something longer, shared by all the parts of one formula."""
 
-    entries: list[tuple[Formula, Formula | None]] = field(default_factory=list)
+    entries: list[tuple[Formula, Formula]] = field(default_factory=list)
     length: int | None = None  # of w, once there is data to tell
     _used: Counter[Formula] = field(default_factory=Counter)
     _defined: dict[tuple[Formula | str, Formula], Formula] = field(default_factory=dict)
@@ -179,11 +178,9 @@ class Legend:
             return letter
         return letter + Formula(str(count).translate(_SUBSCRIPTS), f"_{{{count}}}")
 
-    def define(
-        self, letter: Formula | str, meaning: Formula | None, use: Formula = _ITSELF
-    ) -> Formula:
+    def define(self, letter: Formula | str, meaning: Formula, use: Formula = _ITSELF) -> Formula:
         """One symbol for each meaning. Its line reads `use` = `meaning`, with the symbol for @."""
-        if (key := (letter, meaning or use)) not in self._defined:
+        if (key := (letter, meaning if meaning.text else use)) not in self._defined:
             self._defined[key] = self.symbol(letter)
             self.entries.append((use.of(self._defined[key]), meaning))
         return self._defined[key]

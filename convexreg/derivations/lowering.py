@@ -222,7 +222,8 @@ def _epigraph(atom: Epigraph, blocks: Blocks, lowering: Lowering) -> Expr:
 def _semidefinite(atom: Semidefinite, blocks: Blocks, lowering: Lowering) -> Expr:
     for rows in blocks.groups:
         matrix = lowering.affine(blocks.map.take(np.array(rows)))
-        lowering.primal.require(*facts_of(atom, lowering.names).holds(matrix), letter="Z")
+        for each in facts_of(atom, lowering.names).holds(matrix):
+            lowering.primal.require(each, "Z")
     return ZERO
 
 

@@ -43,7 +43,7 @@ class InLegend(Names):
 
     def function(self, letter: str, key: Any, meaning: str) -> Formula:
         remark = words(meaning.replace("@", "@, which"), Formula("@", "@"))
-        return self.shared.define(as_letter(letter), None, remark)
+        return self.shared.define(as_letter(letter), Formula("", ""), remark)
 
     def groups(self, groups: Groups, named_as: Groups | None = None) -> Groups:
         lettered, each = super().groups(groups), Formula.ragged(groups)

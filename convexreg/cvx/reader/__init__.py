@@ -4,7 +4,7 @@ walk        goes up the tree, and asks `linear`, `functions` or `conditions` abo
 graph       gives each non-linear value a column of its own, so that every node is an `Affine`
 nesting     turns a function of functions into one atom, where a rule allows it
 lowering    turns the graph into terms, with a variable and an epigraph for what is still nested
-to_tree     turns the graph into a formula's tree, which `samples` prints for a function with no data
+to_tree     turns the graph into a tree, which `samples` prints for a function with no data
 """
 
 from convexreg.cvx.reader.errors import UnreadableError
