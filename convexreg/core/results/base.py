@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
 
+from convexreg.core import results
 from convexreg.core.arrays import Array
 from convexreg.core.console import printable
 
@@ -68,9 +69,7 @@ class Result:
 
     def plot(self, ax: Any = None) -> Any:
         """Draws this result on a matplotlib Axes, or on a new one, and returns it."""
-        from convexreg.plots.results import plot
-
-        return plot(self, ax)
+        return results.draw(self, ax)
 
     def __repr__(self) -> str:
         return "\n".join(
