@@ -8,8 +8,11 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 F = TypeVar("F", bound=Callable)
 OPERATORS = {"__add__": "+", "__radd__": "+", "__mul__": "*", "__rmul__": "*", "__truediv__": "/"}
+_UNCHANGING = {type(None), bool, int, float, np.float64, str}
 
 
 class Call(NamedTuple):
@@ -25,6 +28,8 @@ def call_of(value: Any) -> Call | None:
 
 def snapshot(maker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     """With copies of any arrays, which the user may change later. None if one has no copy."""
+    if _UNCHANGING.issuperset(map(type, (*args, *kwargs.values()))):
+        return Call(maker, args, kwargs)
     try:
         return Call(maker, tuple(map(_kept, args)), {k: _kept(v) for k, v in kwargs.items()})
     except TypeError:  # a generator, for one
@@ -33,8 +38,8 @@ def snapshot(maker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call 
 
 def _kept(value: Any) -> Any:
     """Functions and transformers are used as they stand at the time of the fit."""
-    plain = value is None or isinstance(value, float | int | str)
-    return value if plain or callable(value) or hasattr(value, "fit") else copy.deepcopy(value)
+    as_it_is = type(value) in _UNCHANGING or callable(value) or hasattr(value, "fit")
+    return value if as_it_is else copy.deepcopy(value)
 
 
 def recorded(function: F, sign: str | None = None) -> F:
