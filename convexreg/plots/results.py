@@ -9,11 +9,9 @@ from convexreg.core.results.base import Result
 from convexreg.core.results.comparison import Comparison
 from convexreg.core.results.equivalence import Equivalence
 from convexreg.core.results.path import Path
-from convexreg.core.results.ranking import Ranking
-from convexreg.core.results.selection import Selection
 from convexreg.core.results.simulation import BiasVariance, PenaltyComparison
 from convexreg.core.results.solution import Solution
-from convexreg.core.results.validation import CrossValidation
+from convexreg.core.results.tuning import CrossValidation, Ranking, Selection
 from convexreg.plots import coefficients, convergence, scores
 
 _FIGURES: dict[type[Result], Callable[[Any, Axes | None], Axes]] = {

@@ -8,11 +8,8 @@ from matplotlib.axes import Axes
 
 from convexreg.core.arrays import Array
 from convexreg.core.model import Model
-from convexreg.core.results.grids import SHOWN_POINTS
-from convexreg.core.results.ranking import Ranking
-from convexreg.core.results.selection import Selection
 from convexreg.core.results.simulation import BiasVariance, PenaltyComparison
-from convexreg.core.results.validation import CrossValidation
+from convexreg.core.results.tuning import SHOWN_POINTS, CrossValidation, Ranking, Selection
 from convexreg.plots import style
 from convexreg.studies.parameters import only_difference
 

@@ -14,8 +14,7 @@ from scipy import linalg
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
-from convexreg.core.jit import helper, kernel
-from convexreg.core.loops import add_scaled, dot
+from convexreg.core.jit import add_scaled, dot, helper, kernel
 from convexreg.reference.quadratic import Quadratic
 
 _SWEEPS = 5

@@ -9,8 +9,7 @@ import math
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.jit import helper, kernel
-from convexreg.core.loops import SHORT, add_scaled, dot
+from convexreg.core.jit import SHORT, add_scaled, dot, helper, kernel
 
 _DEPENDENT = 1e-13  # the share of a column's square that must lie outside the span of the others
 

@@ -18,8 +18,7 @@ from convexreg.core.arguments import Unchosen
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model, check_model
-from convexreg.core.results.ranking import Ranking
-from convexreg.core.results.validation import CrossValidation
+from convexreg.core.results.tuning import CrossValidation, Ranking
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parameters import (
     MAX_POINTS,

@@ -19,7 +19,7 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.model import check_model
 from convexreg.core.results.path import Path
-from convexreg.core.results.selection import Selection
+from convexreg.core.results.tuning import Selection
 from convexreg.families.regularized.named import least_squares
 from convexreg.studies import candidates
 from convexreg.studies.candidates import Order

@@ -15,7 +15,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
 from convexreg.core.model import Model, check_model
-from convexreg.core.results.validation import CrossValidation
+from convexreg.core.results.tuning import CrossValidation
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.regularized.leave_one_out import ridge_predictions
 from convexreg.studies import candidates

@@ -15,7 +15,7 @@ from support import regression
 
 import convexreg as cr
 from convexreg.cli import commands, parser
-from convexreg.cli.models import declared
+from convexreg.cli.commands import declared
 
 X, y = regression(n=20, p=3)
 COUNTS = np.arange(20) % 3

@@ -9,8 +9,8 @@ import numpy as np
 from convexreg.core.arrays import Array
 from convexreg.core.model import Model
 from convexreg.core.results.base import MAX_ROWS, Result, Table, facts, labels
-from convexreg.core.results.grids import SHOWN_POINTS, as_frame, spread_over
 from convexreg.core.results.solution import Inputs, Solution
+from convexreg.core.results.tuning import SHOWN_POINTS, as_frame, spread_over
 
 
 class Knot(NamedTuple):

@@ -9,8 +9,7 @@ information for training support vector machines".
 import numpy as np
 
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.jit import helper, kernel
-from convexreg.core.loops import SHORT, add_scaled, dot
+from convexreg.core.jit import SHORT, add_scaled, dot, helper, kernel
 
 _FLATTEST = 1e-200  # a curvature to divide by, where both rows lie at the origin
 _FEW_ROWS = 1000

@@ -12,9 +12,8 @@ import math
 import numpy as np
 
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.jit import jit
-from convexreg.core.loops import add_scaled
-from convexreg.core.loops import dot_in_order as dot
+from convexreg.core.jit import add_scaled, jit
+from convexreg.core.jit import dot_in_order as dot
 
 _LEVEL = 1e-12  # of a sum's terms: a slope that is only their rounding
 

@@ -15,9 +15,8 @@ import math
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.jit import jit
-from convexreg.core.loops import add_scaled
-from convexreg.core.loops import dot_in_order as dot
+from convexreg.core.jit import add_scaled, jit
+from convexreg.core.jit import dot_in_order as dot
 from convexreg.families.nonconvex.route.active_set import (
     active_set_method,
     back_substitute,
