@@ -49,7 +49,7 @@ class Summand(NamedTuple):
 
 def scaled(factor: Array, values: Array) -> Array:
     """The product, in which 0·∞ is 0."""
-    return factor * (values if np.all(factor) else np.where(factor == 0, 0.0, values))
+    return factor * (values if factor.all() else np.where(factor == 0, 0.0, values))
 
 
 @dataclass(frozen=True, eq=False)

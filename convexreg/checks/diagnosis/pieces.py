@@ -20,7 +20,6 @@ from convexreg.composite.entrywise import Blocks
 from convexreg.core.arrays import Array, dense, rounded
 from convexreg.cvx.reader import UnreadableError
 from convexreg.penalties.base import Penalty
-from convexreg.penalties.numpy_side import NumpySide
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import GROUPS
 from convexreg.symbolic.expressions import ONE, ZERO, Expr, Operation, Symbol, as_expr
@@ -184,8 +183,9 @@ class Pieces(Names):
             self.pieces.append(Piece(facts, price * c, stage, a, is_square=is_square))
         elif atom.separable or term.shape[0] == 1:
             matrix = name("Γ" if is_square else "D", dense(term.map.widened(self.p).matrix), "kj")
-            alone = NumpySide.of([term.scaled(1 / weight[0])], self.p).prox
-            facts = facts._replace(proxes=alone and _by_name(name("fuse", alone)))
+            alone = Composite([term.scaled(1 / weight[0])], self.p)
+            proxes = _by_name(name("fuse", alone.prox)) if alone.has_prox else None
+            facts = facts._replace(proxes=proxes)
             c, a = self._numbers("c", weight), self._numbers("a", -term.map.offset)
             self.pieces.append(Piece(facts, price * c, MIXING, a, matrix, is_square))
         else:
