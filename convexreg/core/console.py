@@ -5,7 +5,7 @@ import sys
 import unicodedata
 
 _SYMBOLS = {
-    **dict(zip("−–·×′ᵀ", "--**''", strict=True)),
+    **dict(zip("−–·×∘′ᵀ", "--***''", strict=True)),
     "‖": "||",
     "≤": "<=",
     "≥": ">=",
@@ -26,7 +26,7 @@ _SYMBOLS = {
     "λ": "lambda",  # Unicode spells it "lamda"
     "ŷ": "yhat",
 }
-_SCRIPTS = {"_": "₀₁₂₃₄₅₆₇₈₉₊₋₍₎ᵢⱼₖ", "^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵏᵐ"}
+_SCRIPTS = {"_": "₀₁₂₃₄₅₆₇₈₉₊₋₍₎ᵢⱼₖₗₘ", "^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵏᵐ"}
 _PIECE = re.compile("|".join(f"[{letters}]+" for letters in _SCRIPTS.values()) + r"|[^\x00-\x7f]")
 
 

@@ -14,7 +14,6 @@ from convexreg.core.console import printable
 
 _LONGEST_IN_FULL = 12  # entries of an array that still fit on a line
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
-_CLOSERS = {"(": ")", "[": "]", "{": "}", "‖": "‖", "|": "|"}
 
 # Math-mode spellings, because MathJax and KaTeX disagree about escapes inside \text{}.
 _SPECIAL = {
@@ -31,6 +30,9 @@ _SPECIAL = {
 class Formula:
     text: str
     latex: str
+    is_sum: bool = field(
+        default=False, compare=False, kw_only=True
+    )  # it needs brackets as a factor
 
     @classmethod
     def words(cls, words: str) -> Formula:
@@ -91,62 +93,26 @@ class Formula:
         return cls("[@, …; @]", r"[@,\ \dots;\ @]").of(cls.array(lists[0]), size)
 
     @classmethod
-    def sum(cls, parts: Sequence[Formula | float]) -> Formula:
-        """The parts that are not 0, with a minus in place of "plus a negative"."""
-        whole = None
-        for part in filter(None, parts):
-            if not isinstance(part, Formula):
-                part = cls.number(abs(part)).times(np.sign(part))
-            if whole is None:
-                whole = part
-            elif part.text.startswith("−"):
-                whole += cls(" − " + part.text[1:], " - " + part.latex[1:])
-            else:
-                whole = whole + " + " + part
-        return whole or cls("0", "0")
+    def sum(cls, parts: Sequence[Formula]) -> Formula:
+        """Of two or more, with a minus in place of "plus a negative"."""
+        whole, *rest = parts
+        for part in rest:
+            negative = part.text.startswith("−")
+            whole += (
+                cls(" − " + part.text[1:], " - " + part.latex[1:])
+                if negative
+                else cls(" + ", " + ") + part
+            )
+        return cls(whole.text, whole.latex, is_sum=True)
 
-    def times(self, factor: Formula | float) -> Formula:
-        """With a factor before it. A factor of 1 is left out, and two minus signs cancel."""
-        if isinstance(factor, Formula):
-            return Formula("@·@", r"@ \cdot @").of(factor, self.as_factor())
-        if factor == 1:
-            return self
-        if self.text.startswith("−") and self.grouped() is self:
-            return Formula(self.text[1:], self.latex[1:]).times(-factor)
-        if factor < 0:
-            return Formula("−", "-") + self.times(-factor).grouped()
-        gap = Formula("·", r" \cdot ") if self.text[0].isdigit() else Formula(" ", r"\,")
-        return Formula.number(factor) + gap + self.grouped()
+    def times(self, factor: float) -> Formula:
+        """With a factor before it, unless that is 1."""
+        return self if factor == 1 else Formula("@ @", r"@\,@").of(factor, self.as_factor())
 
     def as_factor(self) -> Formula:
         """In brackets if it is a sum or starts with a minus."""
-        return self.bracketed() if self.text.startswith("−") else self.grouped()
-
-    def bracketed(self) -> Formula:
-        """In brackets unless it is one symbol or call, so that a power may follow it."""
-        if not any(c in " +−-·/^²" for c in self._outside_brackets()):
-            return self
-        return Formula("(@)", r"\left(@\right)").of(self)
-
-    def _outside_brackets(self) -> str:
-        """The text that no brackets or bars enclose."""
-        outside, awaited, operand_ended = "", [""], False
-        for c in self.text:
-            if c == awaited[-1] and (operand_ended or c not in _CLOSERS):
-                awaited.pop()
-                operand_ended = True
-            elif c in _CLOSERS:  # a bar opens wherever an operand is due, as in ‖‖u‖₂ + w‖₁
-                awaited.append(_CLOSERS[c])
-                operand_ended = False
-            else:
-                outside += "" if awaited[-1] else c
-                operand_ended = c not in " −·∘/"
-        return outside
-
-    def grouped(self) -> Formula:
-        """In brackets if it is a sum, so that a factor may stand before it."""
-        outside = self._outside_brackets()
-        return self.bracketed() if "+" in outside or " − " in outside else self
+        loose = self.is_sum or self.text.startswith("−")
+        return Formula("(@)", r"\left(@\right)").of(self) if loose else self
 
     def where(self, *settings: tuple[Formula, float | Formula]) -> Formula:
         """Followed by the values of its symbols, and by any remarks, whose value is blank."""

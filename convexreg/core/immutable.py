@@ -3,6 +3,7 @@
 import functools
 import inspect
 import io
+from collections.abc import Callable
 from typing import Any, Self
 
 import cloudpickle
@@ -64,15 +65,14 @@ class BuiltIn:
     A user's subclass may have changed the expression, so there the other two are read from it.
     """
 
+    symbols: Callable[[Legend], Formula]
+
     def __init__(self) -> None:
         pass
 
     @property
     def built_in(self) -> bool:
         return is_ours(self)
-
-    def symbols(self, legend: Legend) -> Formula:
-        raise NotImplementedError
 
     def written(self, legend: Legend | None) -> Formula:
         if is_ours(self):

@@ -206,6 +206,15 @@ class Loss(HasFormula, Immutable):
         legend = Legend()
         return self.written(legend).where(*legend.entries)
 
+    def symbols(self, legend: Legend) -> Formula:
+        """A built-in loss is written as its atom is, or else as its expression is."""
+        from convexreg.symbolic.facts import has_facts  # a solve does not need these
+        from convexreg.symbolic.legend import summed_over
+
+        if self.atom and has_facts(self.atom):
+            return summed_over(self.atom, "r", legend)
+        return self._in_full(legend)
+
     def _in_full(self, legend: Legend) -> Formula:
         def built(r: cp.Variable) -> tuple[cp.Expression, list[cp.Constraint]]:
             return self.total_at(r, np.zeros(r.size), None), []

@@ -5,7 +5,6 @@ import cvxpy as cp
 from convexreg.atoms.dead_zone import DeadZone
 from convexreg.atoms.scalar import Scalar
 from convexreg.core import arguments
-from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.losses.base import Loss
 
@@ -21,9 +20,6 @@ class EpsilonInsensitive(BuiltIn, Loss):
 
     def by_hand(self) -> Scalar:
         return DeadZone(self.epsilon)
-
-    def symbols(self, legend: Legend) -> Formula:
-        return Formula("Σ max(|rᵢ| − @, 0)", r"\sum_i \max(|r_i| - @, 0)").of(self.epsilon)
 
     def slips(self) -> dict[str, Loss]:
         return {"the loss has 0 in place of ε": EpsilonInsensitive(0)} if self.epsilon else {}

@@ -5,7 +5,6 @@ import cvxpy as cp
 from convexreg.atoms import huber
 from convexreg.atoms.scalar import Scalar
 from convexreg.core import arguments
-from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.losses.base import Loss
 
@@ -24,10 +23,6 @@ class Huber(BuiltIn, Loss):
 
     def by_hand(self) -> Scalar:
         return huber.Huber(self.delta)
-
-    def symbols(self, legend: Legend) -> Formula:
-        shape = Formula("Σ huber(rᵢ; δ=@)", r"\sum_i \operatorname{huber}(r_i;\ \delta=@)")
-        return shape.of(self.delta)
 
     def slips(self) -> dict[str, Loss]:
         return {"the loss has 1 in place of δ": Huber()} if self.delta != 1 else {}

@@ -5,7 +5,6 @@ import numpy as np
 
 from convexreg.atoms.log_cosh import LogCoshAtom
 from convexreg.atoms.scalar import Scalar
-from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.losses.base import Loss
 
@@ -18,6 +17,3 @@ class LogCosh(BuiltIn, Loss):
 
     def by_hand(self) -> Scalar:
         return LogCoshAtom()
-
-    def symbols(self, legend: Legend) -> Formula:
-        return Formula("Σ log cosh rᵢ", r"\sum_i \log \cosh r_i")

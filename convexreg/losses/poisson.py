@@ -86,9 +86,6 @@ class PoissonAtom(Scalar):
     def for_blocks(self, chosen: Array) -> PoissonAtom:
         return type(self)(self.counts[chosen])
 
-    def formula(self, argument: Formula) -> Formula:
-        return Formula("exp(@) − y·@", r"\exp(@) - y\,@").of(argument, argument.as_factor())
-
 
 class DevianceAtom(PoissonAtom):
     """The same less its least value. As y·(exp d − 1 − d), with d = v − log y, nothing cancels."""

@@ -5,7 +5,6 @@ import cvxpy as cp
 from convexreg.atoms.pinball import Pinball
 from convexreg.atoms.scalar import Scalar
 from convexreg.core import arguments
-from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.losses.base import Loss
 
@@ -26,10 +25,6 @@ class Quantile(BuiltIn, Loss):
 
     def by_hand(self) -> Scalar:
         return Pinball(self.tau - 1, self.tau)
-
-    def symbols(self, legend: Legend) -> Formula:
-        shape = Formula("Σ max(@ rᵢ, @ rᵢ)", r"\sum_i \max(@\,r_i,\ @\,r_i)")
-        return shape.of(self.tau, self.tau - 1)
 
     def slips(self) -> dict[str, Loss]:
         mirrored: dict[str, Loss] = {"the loss has 1 − τ in place of τ": Quantile(1 - self.tau)}

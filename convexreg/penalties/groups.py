@@ -174,7 +174,7 @@ class SparseGroupLasso(_Grouped):
 
     def symbols(self, legend: Legend) -> Formula:
         l1, groups = Formula("‖w‖₁", r"\|w\|_1"), self._written_norms("w", legend)
-        return l1.times(self.alpha) + " + " + groups.times(1 - self.alpha)
+        return Formula.sum([l1.times(self.alpha), groups.times(1 - self.alpha)])
 
 
 class OverlappingGroupLasso(_Grouped):

@@ -30,7 +30,7 @@ class MaxNorm(BuiltIn, Penalty):
 
 
 class Slope(BuiltIn, Penalty):
-    """Σ cⱼ|w|₍ⱼ₎: the largest weight goes with the largest |wⱼ|, the next with the next, etc."""
+    """Σ γₘ|w|₍ₘ₎: the largest weight goes with the largest |wⱼ|, the next with the next, etc."""
 
     def __init__(self, weights: Any) -> None:
         if not all(label.isdigit() for label in split_vector(weights)[1] or ()):
@@ -57,5 +57,6 @@ class Slope(BuiltIn, Penalty):
         return [Term(SortedL1(tuple(self.weights)), AffineMap.identity(p))]
 
     def symbols(self, legend: Legend) -> Formula:
-        c = legend.define("c", Formula.array(self.weights))
-        return Formula("Σ @ⱼ|w|₍ⱼ₎", r"\sum_j {@}_j |w|_{(j)}").of(c)
+        from convexreg.symbolic.legend import summed_over  # a solve does not need it
+
+        return summed_over(SortedL1(tuple(self.weights)), "w", legend)

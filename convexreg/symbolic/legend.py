@@ -18,7 +18,7 @@ from convexreg.symbolic.expressions import Expr, Groups, Symbol, added, group_in
 from convexreg.symbolic.factors import exponent
 from convexreg.symbolic.facts import facts_of
 from convexreg.symbolic.layout import words
-from convexreg.symbolic.names import Names, as_letter, order_of_differences
+from convexreg.symbolic.names import Names, as_letter, blank, order_of_differences
 from convexreg.symbolic.operations import on_whole, total
 from convexreg.symbolic.writing import written
 
@@ -98,6 +98,7 @@ def _as_slices(matrix: Array) -> list[tuple[float, Array]] | None:
     return list(zip(factors[0], places.T, strict=True)) if np.all(factors == factors[0]) else None
 
 
-def summed_over(atom: Atom, x: Symbol, legend: Legend) -> Formula:
-    """The atom of the vector x, summed over the entries if it is a function of each."""
+def summed_over(atom: Atom, letter: str, legend: Legend) -> Formula:
+    """The atom of w or of r, summed over the entries if it is a function of each."""
+    x = blank(letter, "j" if letter == "w" else "i")
     return written(total(facts_of(atom, InLegend(legend)).value(x)))

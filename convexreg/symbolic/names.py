@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import re
 from collections import Counter
@@ -235,8 +234,10 @@ class Names:
             sign = Formula(" = ", " = ")
             if not _same(rounded, dense(symbol.value)):
                 sign = Formula(" ≈ ", r" \approx ")
-            text, latex = dataclasses.astuple(Formula.array(rounded))
-            entries = Formula(text, latex.replace(r",\ ", r",\) \("))  # so that a line can break
+            shown = Formula.array(rounded)
+            entries = Formula(
+                shown.text, shown.latex.replace(r",\ ", r",\) \(")
+            )  # so that a line can break
             sentence = prose("@", symbol.name + sign + entries)
         unknown = prose(_FROM_THE_DATA, symbol.name)
         self._entries[symbol.name.text] = Entry(sentence, unknown, symbol.value)

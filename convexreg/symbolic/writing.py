@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -74,7 +75,8 @@ class Written(NamedTuple):
 
 
 def written(expr: Expr, index: str = "") -> Formula:
-    return write(expr, index).formula
+    formula, level, _ = write(expr, index)
+    return dataclasses.replace(formula, is_sum=level <= SUM)
 
 
 def write(expr: Expr, index: str = "") -> Written:

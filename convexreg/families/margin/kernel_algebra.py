@@ -91,7 +91,7 @@ class KernelSum(_Pair):
         return f"({self.first!r} + {self.second!r})"
 
     def formula(self) -> Formula:
-        return self.first.formula() + " + " + self.second.formula()
+        return Formula.sum([self.first.formula(), self.second.formula()])
 
     def _between(self, A: Matrix, B: Matrix) -> Array:
         return self.first._between(A, B) + self.second._between(A, B)
@@ -118,7 +118,7 @@ class KernelProduct(_Pair):
         return f"({self.first!r} * {self.second!r})"
 
     def formula(self) -> Formula:
-        return self.first.formula().grouped() + _DOT + self.second.formula().grouped()
+        return self.first.formula().as_factor() + _DOT + self.second.formula().as_factor()
 
     def _between(self, A: Matrix, B: Matrix) -> Array:
         return self.first._between(A, B) * self.second._between(A, B)
@@ -137,7 +137,7 @@ class ScaledKernel(Kernel):
         return f"{self.factor!r} * {self.kernel!r}"
 
     def formula(self) -> Formula:
-        return times(self.factor, self.kernel.formula().grouped())
+        return times(self.factor, self.kernel.formula().as_factor())
 
     def _between(self, A: Matrix, B: Matrix) -> Array:
         return self.factor * self.kernel._between(A, B)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -199,7 +198,7 @@ def _sorted_l1(atom: SortedL1, names: Names) -> Facts:
         return _largest_sizes(atom, names)
     (value, gamma), sums = _by_rank(atom.weights, names, True), np.cumsum(atom.weights)
 
-    text, latex = dataclasses.astuple(gamma.entry("m"))
+    text, latex = gamma.entry("m").text, gamma.entry("m").latex
 
     def in_cvxpy(z: Any) -> Any:
         return cp.max(cp.hstack([cp.sum_largest(cp.abs(z), k + 1) / s for k, s in enumerate(sums)]))
