@@ -3,6 +3,8 @@
 Off the domain the slope is −∞ on the left and +∞ on the right, so it rises on the whole line.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from convexreg.atoms.base import DIFFERENCE_STEP, Atom
@@ -16,11 +18,28 @@ NO_SLOPE = 1e-100  # a slope this small at TINY belongs to a function that is sm
 NUDGES = (1, 4, 64)  # roundings by which a root may lie beyond the edge of the domain
 
 
+class Spelling(NamedTuple):
+    """weight·atom(stretch·v) + constant, with numbers for each block."""
+
+    atom: "Scalar"
+    weight: Array
+    stretch: Array
+    constant: Array
+
+
 class Scalar(Atom):
     separable = True
 
     def __init_subclass__(cls) -> None:
         cls.searches = cls.prox is Scalar.prox
+
+    @classmethod
+    def standing_for(cls, atom: Atom, fixed: Array, slope: float) -> Spelling | None:
+        """For a function that CVXPY lacks, so that people spell it with an atom of several entries.
+
+        In each block of that atom one entry is slope·v, and the others are a row of `fixed`.
+        """
+        return None
 
     def kink(self, blocks: int) -> tuple[Array, Array]:
         """The slopes just left and just right of 0, each of shape (blocks, 1)."""

@@ -5,9 +5,14 @@ Each takes an atom and its blocks, and gives the values, or None where it does n
 
 from __future__ import annotations
 
+import functools
+import importlib
+import pkgutil
+
 import numpy as np
 from scipy import sparse
 
+from convexreg import atoms
 from convexreg.atoms.absolute import Absolute
 from convexreg.atoms.base import Atom
 from convexreg.atoms.combination import Combination, Summand
@@ -37,6 +42,8 @@ def apply(graph: Graph, atom: Atom, blocks: Affine) -> Affine:
         return Affine.of(atom.value(blocks.offset.reshape(blocks.shape)))
     if graph.instead:
         return graph.instead(atom, blocks)
+    if (values := _spelled_out(graph, atom, blocks)) is not None:
+        return values
     if not graph.simplify:  # but two pairs of bars, as in ||v||³, would read as a norm
         barred = (
             atom.exponent and len(graph.owners_in(blocks)) and _of_magnitudes(graph, atom, blocks)
@@ -84,6 +91,28 @@ def _totals(graph: Graph, sums: Affine) -> Affine:
     ]
     argument = Affine.joined(*(blocks for pieces in like.values() for _, blocks in pieces))
     return graph.add_step(Total(parts), argument) * sign
+
+
+def _spelled_out(graph: Graph, atom: Atom, blocks: Affine) -> Affine | None:
+    """Where only one entry of a block varies, an atom of one number may say that it is meant."""
+    varies = blocks.counts.reshape(blocks.shape).any(axis=0)
+    if len(varies) == 1 or varies.sum() != 1:
+        return None
+    entry, fixed = blocks[:, varies].reshaped(-1), blocks.offset.reshape(blocks.shape)[:, ~varies]
+    sizes = np.abs(entry.matrix.data)
+    slope = float(sizes[0]) if np.all(sizes == sizes[0]) else 1.0
+    for kind in _scalar_atoms():
+        if found := kind.standing_for(atom, fixed, slope):
+            argument = (entry * (found.stretch / slope)).reshaped(-1, 1)
+            return apply(graph, found.atom, argument) * found.weight + found.constant
+    return None
+
+
+@functools.cache
+def _scalar_atoms() -> list[type[Scalar]]:
+    for module in pkgutil.iter_modules(atoms.__path__, atoms.__name__ + "."):
+        importlib.import_module(module.name)
+    return Scalar.__subclasses__()
 
 
 def _of_magnitudes(graph: Graph, atom: Atom, blocks: Affine) -> Affine | None:

@@ -69,7 +69,7 @@ from convexreg.symbolic.perspectives import (
     weighted_mean,
 )
 from convexreg.symbolic.statements import AT_LEAST, AT_MOST, CASES
-from convexreg.symbolic.writing import relation, written
+from convexreg.symbolic.writing import written
 
 SOFTPLUS = Operation(
     "log(1 + exp(@0))",
@@ -106,12 +106,14 @@ def _named(name: str, letter: str, numpy: Callable, cvxpy: Callable) -> Callable
 
 
 def _explain(names: Names, call: Callable, letter: str, pieces: Callable) -> None:
-    """Says what an even function with a name is, from the pieces that are checked."""
+    """Says what an even function of one or two pieces is, from the pieces that are checked."""
     v, k = Symbol(Formula("v", "v")), parameter(Symbol(as_letter(letter), value=1.0))
-    _, near, edge, far, _ = pieces(None, ABS(v), k)
-    near, far = (replaced(each, ABS(v) ** 2, v**2) for each in (near, far))
-    parts = written(call(v, k)), written(near), relation(Relation(ABS(v), "=", edge)), written(far)
-    names.explain(prose("@ is @ up to @, and @ beyond", *parts))
+    inner = (replaced(each, ABS(v) ** 2, v**2) for each in pieces(None, ABS(v), k)[1:-1])
+    first, *rest = map(written, inner)
+    said = prose("@ is @", written(call(v, k)), first)
+    if rest:
+        said += prose(" up to @, and @ beyond", Formula("|v| = ", "|v| = ") + rest[0], rest[1])
+    names.explain(said)
 
 
 @facts_of.register
