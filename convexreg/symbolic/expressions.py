@@ -63,7 +63,7 @@ class Expr:
 
     def __pow__(self, q: float) -> Expr:
         factor = as_factor(self)
-        return self if q == 1 else ONE * factor**q if factor else raised(q)(self)
+        return self if q == 1 else ONE * factor**q if factor else raised(float(q))(self)
 
     __rmul__ = __mul__
 

@@ -285,7 +285,8 @@ def _statement(node: Call) -> Written:
 def _operand(arg: Expr, op: Operation, index: str = "") -> Written:
     """∘ and a product with a matrix have no agreed order, so either is bracketed in the other."""
     part, (_, inner) = write(arg, index), factored(arg)
-    entrywise = isinstance(inner, Call) and inner.op == TIMES and inner.args[0].size > 1
+    both = inner.args if isinstance(inner, Call) and inner.op in (TIMES, OVER) else [ONE]
+    entrywise = all(each.size > 1 for each in both)
     mixed = (
         is_call(inner, MATMUL, OVER) if op == TIMES else entrywise and op in (MATMUL, DOT, TOTAL)
     )

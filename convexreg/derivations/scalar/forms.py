@@ -37,10 +37,23 @@ def tidied(expr: sp.Expr) -> sp.Expr:
         if expr.is_rational_function():
             forms.append(sp.factor(expr))
         elif sp.count_ops(expr) <= LONGEST_SIMPLIFIED:
-            forms.append(sp.simplify(expr))
+            forms += [sp.simplify(expr), *_in_its_root(expr)]
             whole = sp.expand(sp.radsimp(expr), log=False, power_exp=False, power_base=False)
             forms += [whole] if sp.denom(sp.together(whole)).is_number else []  # no new 0/0
     return min(forms, key=lambda form: len(str(form).replace(" ", "")))
+
+
+def _in_its_root(expr: sp.Expr) -> list[sp.Expr]:
+    """z²/√(1 − z²) − 1/√(1 − z²) as −√(1 − z²), which SymPy does not see."""
+    bases = {each.base for each in expr.atoms(sp.Pow) if not each.exp.is_Integer}
+    if len(bases) != 1 or len(expr.free_symbols) != 1:
+        return []
+    (base,), (variable,), root = bases, expr.free_symbols, sp.Dummy(positive=True)
+    sides = sp.fraction(sp.together(expr.subs(base, root**2)))
+    if not all(each.is_polynomial() for each in (base, *sides)):
+        return []
+    top, bottom = (sp.rem(each, base - root**2, variable) for each in sides)
+    return [sp.expand(sp.cancel(top / bottom)).subs(root, sp.sqrt(base))]
 
 
 def with_signs(expr: sp.Expr, sign: Callable[[sp.Expr], float]) -> sp.Expr:
