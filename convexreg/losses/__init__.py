@@ -9,6 +9,7 @@ from convexreg.losses.log_cosh import LogCosh as LogCosh
 from convexreg.losses.logistic import Logistic as Logistic
 from convexreg.losses.poisson import Poisson as Poisson
 from convexreg.losses.prediction import PredictionLoss as PredictionLoss
+from convexreg.losses.pseudo_huber import PseudoHuber as PseudoHuber
 from convexreg.losses.quantile import Quantile as Quantile
 from convexreg.losses.squared import Squared as Squared
 

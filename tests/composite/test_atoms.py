@@ -88,6 +88,8 @@ EXAMPLES = {
     "total": (a.Total([a.Part(a.Square(), np.r_[2.0], 1), a.Part(a.MaxNorm(), np.r_[1.0], 2)]), 3),
     "latent groups": (a.LatentGroups(((0, 1), (1, 2, 3), (3, 0)), (1.0, 1.5, 0.8)), 4),
     "log cosh": (a.LogCoshAtom(), 1),
+    "pseudo-Huber": (a.PseudoHuber(0.7), 1),
+    "deviance": (a.DevianceAtom(np.arange(BLOCKS)[:, None] % 4 + 1.0), 1),
     "poisson": (a.PoissonAtom(np.arange(BLOCKS)[:, None] % 4 + 1.0), 1),
     "domain": (a.Domain(a.Entropy()), 1),
     "cone": (a.Epigraph(a.Euclidean()), 3),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 from math import inf
 from typing import Any
 
@@ -23,6 +24,7 @@ from convexreg.atoms.negative_log import NegativeLog
 from convexreg.atoms.pinball import Pinball
 from convexreg.atoms.positive_power import PositivePower
 from convexreg.atoms.power import Power
+from convexreg.atoms.pseudo_huber import PseudoHuber
 from convexreg.atoms.reverse_huber import ReverseHuber
 from convexreg.atoms.softplus import Softplus
 from convexreg.atoms.square import Square
@@ -36,9 +38,11 @@ from convexreg.symbolic.expressions import (
     Relation,
     Symbol,
     as_factor,
+    flat,
     parameter,
     raised,
     replaced,
+    variables,
 )
 from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
 from convexreg.symbolic.layout import prose
@@ -336,3 +340,40 @@ def _log_cosh(atom: LogCoshAtom, names: Names) -> Facts:
         return [-inf, sp.log(1 + sp.exp(2 * x)) - x - sp.log(2), inf]
 
     return Facts(LOG_COSH, conjugate, pieces)
+
+
+@facts_of.register
+def _pseudo_huber(atom: PseudoHuber, names: Names) -> Facts:
+    delta = names.scalar("δ", atom.delta)
+
+    def in_cvxpy(x: Any, d: float) -> Any:
+        return d * (cp.norm(cp.vstack([flat(x), np.full(x.size, d)]), 2, axis=0) - d)
+
+    def pieces(sp: Any, x: Any, delta: Any) -> list[Any]:
+        return [-inf, delta * (delta**2 + x**2) ** Fraction(1, 2) - delta**2, inf]
+
+    def conjugate(z: Expr, c: Expr) -> Conjugate:
+        top = c * delta
+        root = _LEG(top, z) if variables(c) else (top**2 - z**2) ** 0.5
+        return Conjugate(total(delta * (top - root)), [within(z, top)], delta * z / root)
+
+    named = _named("pseudo_huber", "δ", lambda x, d: special.pseudo_huber(d, x), in_cvxpy)
+    _explain(names, named, "δ", pieces)
+    return Facts(
+        value=lambda v: named(v, delta),
+        conjugate=conjugate,
+        pieces=pieces,
+        parameters=(delta,),
+        slope=lambda v: v / (1 + (v / delta) ** 2) ** 0.5,
+    )
+
+
+def _leg(hypotenuse: Any, z: Any) -> tuple[Any, list[cp.Constraint]]:
+    """√(a² − z²) is concave in a too, which CVXPY sees only as a cone."""
+    leg = cp.Variable(z.size)
+    return leg, [cp.norm(cp.vstack([leg, flat(z)]), 2, axis=0) <= hypotenuse]
+
+
+_LEG = Operation(
+    "√($0² − $1²)", r"\sqrt{{$0}^2 - {$1}^2}", lambda a, z: np.sqrt(a**2 - z**2), _leg, bounded=True
+)
