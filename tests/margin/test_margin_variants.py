@@ -234,6 +234,20 @@ def test_without_a_penalty_every_method_gives_the_shortest_fit(n, p, degree, lev
     assert ours.predict(new) == pytest.approx(closed.predict(new))
 
 
+@pytest.mark.parametrize("kernel", [cr.RBFKernel(1), SQUARE], ids=repr)
+def test_a_budget_that_just_holds_the_unpenalized_fit_gives_that_fit(kernel):
+    rows, model = np.r_[X[:12], X[:12]], cr.ridge(lam=0, kernel=kernel)
+    free = cr.solve(model, rows, y[:24], method="auto")
+    for share in (1 - 1e-14, 1, 1 + 1e-14):
+        held = cr.solve(model.replace(s=share * free.s), rows, y[:24], method="auto")
+        assert held.predict(NEW) == pytest.approx(free.predict(NEW))
+
+
+def test_the_unaided_fit_is_read_whole_where_the_budget_is_slack():
+    report = cr.compare(BUDGET.replace(kernel=cr.RBFKernel(1), s=1e6), X, y, sample_weight=U)
+    assert report.unaided.distance < 1e-4
+
+
 def test_a_price_below_the_rounding_of_the_kernel_is_not_certified():
     with pytest.raises(cr.ConvergenceError, match="raise lam"):
         cr.solve(cr.ridge(lam=1e-14, kernel=cr.RBFKernel(1e-4)), X, y, method="closed_form")

@@ -261,7 +261,7 @@ class MarginExaminer(KernelExaminer):
         except ConvergenceError:
             return None
         assert twin.coef is not None
-        coef = space.as_beta(twin.coef) if isinstance(space, KernelSpace) else twin.coef
+        coef = space.coef_of(twin.coef)
         if not fit.unique:  # of the many best intercepts, take the middle one, as `fit` has
             middle = task.gap.primal(coef, None, self._per_row(fit.dual_coef)).intercept
             twin = replace(twin, intercept=middle)

@@ -101,9 +101,8 @@ class KernelRidgeFamily(KernelFamily):
         return self.gap.primal(point, point.intercept)[0]
 
     def read(self, solved: Formulation) -> Candidate:
-        point, budget = super().read(solved), solved.constraints.get("budget")
-        lam = self.model.form.price if budget is None else max(np.sum(budget.dual_value), 0.0)
-        return replace(point, coef=self.space.coef(point.coef, self._beta(point.coef, lam)))
+        point = super().read(solved)
+        return replace(point, coef=self.space.coef_of(point.coef))
 
     @np.errstate(all="ignore")
     def _run(self, method: str, effort: Effort) -> Solution:

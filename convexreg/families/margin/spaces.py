@@ -96,6 +96,10 @@ class Space:
         """Of the two, the one that this space works in."""
         return w
 
+    def coef_of(self, w: Array) -> Array:
+        """The coefficients whose fit is `features` @ w."""
+        return w
+
     def fit(self, coef: Array) -> Array:
         """The fit at each row, less `offset` and the intercept."""
         raise NotImplementedError
@@ -261,8 +265,8 @@ class KernelSpace(Space):
         values, vectors = self._spectrum
         return vectors * np.sqrt(values) if len(values) else np.zeros((self.rows, 1))
 
-    def as_beta(self, w: Array) -> Array:
-        """The shortest β with Φᵀβ = w, for w in the coordinates of `features`."""
+    def coef_of(self, w: Array) -> Array:
+        """The shortest β with Φᵀβ = w."""
         values, vectors = self._spectrum
         return vectors @ (w[: len(values)] / np.sqrt(values))
 

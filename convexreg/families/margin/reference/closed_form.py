@@ -37,6 +37,6 @@ def from_matrix(K: Array, y: Array, u: Array, intercept: bool, form: Form) -> tu
     def norm(lam: float) -> float:
         return float(d @ (z / (d + lam)) ** 2)
 
-    if norm(0.0) > form.limit:
+    if not form.allows(norm(0.0)):  # a budget short only by rounding has no multiplier
         lam = find_multiplier(norm, form.limit, np.sqrt(d @ z**2 / form.limit), TINY)
     return root * (vectors @ (along / np.where(real, values + lam, lam or np.inf))), lam
