@@ -31,8 +31,9 @@ def audit(
     typed, basis, columns = None, task.model.basis, column_labels(X)
     with _or_shared(found):
         typed = as_typed(model)
-        if isinstance(typed, Typed):
-            basis = unconstructed(typed.arguments.get("basis"), columns)
+        if not isinstance(typed, Typed):
+            raise NotRedoneError(f"the model, whose class {type(model).__name__} is your own")
+        basis = unconstructed(typed.arguments.get("basis"), columns)
     rows = _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
     given = Given(rows, _read_vector(y), u)
@@ -42,13 +43,10 @@ def audit(
     if not found.objections and best.converged:
         found.objections += examiner.recheck(given, best)
     if not found.objections and isinstance(typed, Typed):
-        names = columns if basis is None else task.data.names
+        names = _feature_names(basis, columns, rows.shape[1], task.data.names)
+        check = ModelCheck(model, task.data, given, names, lambda: examiner.floor, found)
         with _or_shared(found):
-            ModelCheck(model, task.data, given, names, lambda: examiner.floor, found).run(
-                typed, best
-            )
-    elif typed is model:
-        found.shared.append(f"the arguments of your class {type(model).__name__}, as it holds them")
+            check.run(typed, best)
     # A transformer may treat its training rows otherwise than new ones, as TargetEncoder does.
     if not hasattr(task.model.basis, "fit") and differs(task.inputs.features(X), features):
         found.objections.append(
@@ -98,14 +96,24 @@ def _features(task: Any, basis: Any, given: Given, table: Any, found: Audit) -> 
     taught = given.counted()  # a row of weight zero teaches it nothing
     y = 1.0 * (taught.y > 0) if task.model.classifies else taught.y
     features = _refitted(basis, Given(taught.X, y, taught.u), table)
-    found.complete = features is not None and not differs(task.data.X[given.u > 0], features)
-    if found.complete:
+    if features is not None and not differs(task.data.X[given.u > 0], features):
         found.shared.append(f"your basis {name}, which each side fits for itself")
     else:
         found.shared.append(
             f"the features from {name}, because fitting it a second time gives other ones"
         )
+        found.complete = False
     return task.data.X
+
+
+def _feature_names(basis: Any, columns: Any, p: int, returned: Any) -> Any:
+    """`returned` are those that came with the features of the user's own basis."""
+    if type(basis) is not PolynomialBasis:
+        return columns if basis is None else returned
+    from sklearn.preprocessing import PolynomialFeatures
+
+    products = PolynomialFeatures(basis.degree, include_bias=False).fit(np.ones((1, p)))
+    return list(products.get_feature_names_out(columns and [*map(str, columns)]))
 
 
 def _radial_features(basis: RadialBasis, placed: Any, given: Given, found: Audit) -> Matrix:

@@ -8,7 +8,7 @@ shows one that was tightened.
 from __future__ import annotations
 
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,7 +16,7 @@ import cvxpy as cp
 import numpy as np
 from cvxpy.constraints import Equality, Inequality
 
-from convexreg.certificates.columns import spreads
+from convexreg.certificates.columns import norms, spreads
 from convexreg.comparator.restated import Restated
 from convexreg.comparator.typed import (
     NotRedoneError,
@@ -42,7 +42,6 @@ _ROUNDING = 1e-12  # a relative change of w that does as much as the rounding in
 _NEAR = 1e-7  # a constraint may be missed by what this relative change of w would mend
 _REACHED = 1e-4  # a second solve that ends this far above the objective has shown nothing
 _KERNEL_ROWS = 30
-_ONLY_OPTIMALITY = "the claim that no better fit meets your constraints, because "
 
 
 @dataclass
@@ -166,30 +165,34 @@ class ModelCheck:
                     self.found.object_to("P(w) at a point near their fit", ours, float(value))
 
     def _check_optimality(self, at_fit: Evaluation, fit: Solution) -> None:
-        """The second solve only proposes a point. What counts is how that point evaluates."""
-        problem, bound = at_fit.problem, fit.lower_bound
-        whole = cp.Problem(cp.Minimize(problem.objective), list(problem.constraints.values()))
-        if bound is None or not problem.penalty.is_convex():
-            return
-        if self.data.X.size + unlifted_size(whole) > MAX_ENTRIES:
-            self.found.shared.append(
-                _ONLY_OPTIMALITY + "the problem is too large to solve as typed"
-            )
-            return
-        if not all(map(is_finite, whole.constraints)):
-            self.found.shared.append("the step that leaves out infinite bounds")
-        scale = max(abs(fit.objective or 0.0), self.floor())
-        least = _minimum(problem.objective, whole.constraints)
-        if bound - SAME_OBJECTIVE * scale <= least <= (fit.objective or 0.0) + _REACHED * scale:
-            return
-        if -np.inf < least < bound:
-            rival = Evaluation(problem, value_of(problem.w), float(value_of(problem.b)))
-            if rival.settle_own_variables() and not rival.broken(strictly=True):
-                value, noise = rival.value(problem.objective, _NEAR)
-                if value + noise < bound - SAME_OBJECTIVE * scale:
-                    self.found.object_to("the least objective", fit.objective, float(value))
+        """A second solve only proposes a point. What counts is how that point evaluates."""
+        problem, objective = at_fit.problem, fit.objective or 0.0
+        scale = max(abs(objective), self.floor())
+        bound = (-np.inf if fit.lower_bound is None else fit.lower_bound) - SAME_OBJECTIVE * scale
+        constraints = list(problem.constraints.values())
+        size = self.data.X.size + unlifted_size(
+            cp.Problem(cp.Minimize(problem.penalty), constraints)
+        )
+        rivals, doubt = at_fit.neighbours(), None
+        if problem.penalty.is_convex() and size > MAX_ENTRIES:
+            doubt = "the problem is too large to solve as typed"
+        elif problem.penalty.is_convex():
+            if not all(map(is_finite, constraints)):
+                self.found.shared.append("the step that leaves out infinite bounds")
+            least = _minimum(problem.objective, constraints)
+            if bound <= least <= objective + _REACHED * scale:
                 return
-        self.found.shared.append(_ONLY_OPTIMALITY + "the problem could not be solved as typed")
+            doubt = "the problem could not be solved as typed"
+            if -np.inf < least < bound:
+                rivals = iter([(value_of(problem.w), float(value_of(problem.b)))])
+        for rival in (Evaluation(problem, *point) for point in rivals):
+            if rival.settle_own_variables():
+                value, noise = rival.value(problem.objective, _NEAR)
+                if value + noise < bound and not rival.broken(strictly=True):
+                    self.found.object_to("the least objective", objective, float(value))
+                    return
+        if doubt:
+            self.found.shared.append(f"the claim that no fit is better, because {doubt}")
 
     def _pilot(self, typed: Typed, model: Any, classes: bool) -> Array:
         """The first fit of an adaptive lasso, which is itself held to what was typed."""
@@ -216,6 +219,17 @@ class Evaluation:
     def moved(self, share: float, seed: int) -> tuple[Array, float]:
         step = share * self.units * np.random.default_rng(seed).standard_normal(len(self.units))
         return self.coef + step[:-1], self.intercept + step[-1]
+
+    def neighbours(self) -> Iterator[tuple[Array, float]]:
+        """Steps along the column that would lower the RSS most, for where nothing can be solved."""
+        X, y, u = self.problem.data
+        means = u @ X / u.sum() * self.problem.has_intercept
+        slopes = X.T @ (r := u * (y - X @ self.coef - self.intercept)) - means * r.sum()
+        curvatures = norms(X, u) ** 2 - u.sum() * means**2
+        steps = np.divide(slopes, curvatures, out=np.zeros(len(slopes)), where=curvatures > 0)
+        move = np.where(np.arange(len(steps)) == np.argmax(steps * slopes), steps, 0.0)
+        for share in (1, 0.1, 0.01):
+            yield self.coef + share * move, self.intercept - share * means @ move
 
     def value(
         self, expression: cp.Expression, share: float, falls: bool = False

@@ -40,7 +40,8 @@ class Restated:
         self.penalty = cp.sum(evaluated(given["penalty"], self._penalty) + cp.Constant(0.0))
         self.constraints = {f"the penalty's constraint {k}": c for k, c in enumerate(self.own)}
         self.constraints |= self._side_constraints(given["constraints"])
-        eta = data.X @ self.w + self.b if given["intercept"] else data.X @ self.w
+        self.has_intercept = bool(given["intercept"])
+        eta = data.X @ self.w + self.b if self.has_intercept else data.X @ self.w
         loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
         if given["l2"]:
             loss += float(given["l2"]) * cp.sum_squares(self.w)
@@ -48,7 +49,7 @@ class Restated:
         if model.name == "dantzig":
             r = cp.multiply(data.u, data.y - eta)
             self.constraints["‖Xᵀr‖∞ ≤ λ"] = cp.abs(data.X.T @ r) <= float(given["lam"])
-            self.constraints |= {"Σrᵢ = 0": cp.sum(r) == 0} if given["intercept"] else {}
+            self.constraints |= {"Σrᵢ = 0": cp.sum(r) == 0} if self.has_intercept else {}
         elif model.name in ("scad", "mcp"):
             self.objective = loss + self.penalty
         elif given["lam"] is not None:

@@ -3,11 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from planting import plant, result
 from scipy import sparse
 from statsmodels.nonparametric.smoothers_lowess import lowess
 
 import convexreg as cr
-from convexreg.families.local import reference
 
 
 def curve(n=60, p=1):
@@ -119,7 +119,7 @@ def test_ties_give_their_mean_or_an_error():
 
 
 def test_compare_catches_a_wrong_kernel(monkeypatch):
-    monkeypatch.setattr(reference, "gaussian", lambda d, h: np.exp(-((d / h) ** 2)))
+    plant(monkeypatch, "local.reference:gaussian", result(np.square))
     report = cr.compare(cr.local(bandwidth=0.5), *curve(), methods=["cvxpy", "closed_form"])
     assert report.verdict == "disagree"
 

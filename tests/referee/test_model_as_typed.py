@@ -6,12 +6,13 @@ Each case is a function, so that its model is declared after the fault is plante
 import functools
 import itertools
 import pickle
+from dataclasses import replace
 
 import cvxpy as cp
 import numpy as np
 import pandas as pd
 import pytest
-from planting import afterwards, doubled, given, plant, result
+from planting import afterwards, doubled, fields, given, plant, result
 from support import regression
 
 import convexreg as cr
@@ -19,6 +20,7 @@ from convexreg import losses, penalties
 
 X, y = regression(24, 4)
 TABLE, U = pd.DataFrame(X, columns=list("abcd")), np.tile([1.0, 3.0, 0.0, 2.0], 6)
+PRODUCTS = [*"abcd", "a^2", "a b", "a c", "a d", "b^2", "b c", "b d", "c^2", "c d", "d^2"]
 GROUPS = {"d": "near", "a": "far", "c": "far", "b": "near"}
 
 
@@ -80,6 +82,11 @@ MODELS = {
     "huber": lambda: cr.lasso(lam=3, loss=losses.Huber(0.5), intercept=False),
     "quantile": lambda: cr.ridge(loss=losses.Quantile(0.2)),
     "mean": lambda: cr.ridge(lam=0.1, loss=lambda r: cp.abs(r) / r.size),
+    "products": lambda: cr.Penalized(
+        penalties.L1(dict(zip(reversed(PRODUCTS), range(1, 15), strict=True))),
+        5,
+        basis=cr.PolynomialBasis(2),
+    ),
     "svr": lambda: cr.svr(0.2, C=0.05, kernel=2 * cr.RBFKernel(0.1) + cr.LinearKernel()),
     "nu": lambda: cr.svr(0.2, C=1).replace(nu=0.4),
     "kernel ridge": lambda: cr.ridge(s=3, kernel=cr.PolynomialKernel(2, gamma=0.1)),
@@ -143,6 +150,13 @@ FAULTS = {
     "a smaller budget": ("budget", "Constrained.__init__", given(2, half)),
     "a larger budget": ("overlap", "Budget.__init__", doubled(1)),
     "a smaller subset": ("subset", "Constrained.__init__", given(2, half)),
+    "a subset's limit": ("subset", "Budget.limit", lambda _: property(lambda s: s.level / 2)),
+    "a root's limit": ("root", "Budget.limit", lambda _: property(lambda s: s.level / 2)),
+    "features misnamed": (
+        "products",
+        "expand",
+        fields(data=lambda d: replace(d, names=d.names[::-1])),
+    ),
     "a smaller δ": ("third form", "ResidualConstrained.__init__", given(2, half)),
     "Dantzig's λ": ("dantzig", "dantzig.__init__", keyword("lam", half)),
     "the intercept lost": ("lasso", "Penalized.__init__", stored(intercept=lambda _: False)),
@@ -211,6 +225,39 @@ def test_an_added_constraint_shows_in_any_units(unit, monkeypatch):
     assert compare(model(), target=unit * y).shared == ()
     plant(monkeypatch, "Penalized.__init__", sides(lambda c, w: [*c, w[0] <= unit]))
     assert "the least objective" in compare(model(), target=unit * y).reasons[0]
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        losses.Logistic(),
+        losses.Hinge(),
+        losses.Poisson(),
+        losses.LogCosh(),
+        losses.EpsilonInsensitive(0.1),
+        losses.PredictionLoss(lambda eta, y: cp.exp(eta) - cp.multiply(y, eta)),
+    ],
+    ids=repr,
+)
+def test_every_kind_of_loss_is_checked_in_full(loss):
+    report = compare(cr.lasso(lam=2, loss=loss), target=1.0 * (y > np.roll(y, 1)))
+    assert (report.verdict, report.independent, report.shared) == ("agree", True, ())
+
+
+def test_an_exact_fit_is_checked_in_full():
+    wide = regression(8, 20)
+    report = cr.compare(cr.ResidualConstrained(penalties.L1(), 0), *wide)
+    assert (report.verdict, report.independent, report.shared) == ("agree", True, ())
+
+
+def test_past_the_limit_of_the_second_solve_a_tightened_model_still_shows(monkeypatch):
+    def on_tall_data():
+        model = cr.lasso(constraints=lambda w: [w >= -9])
+        return cr.compare(model, *regression(30_000, 4), methods=["cvxpy"])
+
+    assert "too large" in on_tall_data().shared[0]
+    plant(monkeypatch, "Penalized.__init__", sides(lambda c, w: [*c, w[0] <= 1]))
+    assert "the least objective" in on_tall_data().reasons[0]
 
 
 def test_a_huge_weight_raises_no_false_alarm():

@@ -14,7 +14,7 @@ from convexreg.families.regularized import references
 from convexreg.families.regularized.problem_data import ProblemData
 from convexreg.families.regularized.route import driver as route
 from convexreg.formulations import regularized as formulations
-from convexreg.penalties.elementwise import L1
+from convexreg.penalties import L1
 
 X, y = regression()
 NAMED = [

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from planting import plant, result
 from support import regression
 
 import convexreg as cr
-from convexreg.families.regularized.family import RegularizedFamily
 
 
 def short_of_free(model, X, y, by):
@@ -44,15 +44,14 @@ def test_a_budget_that_barely_binds_is_agreed_on(model, noise, by):
 )
 def test_a_wrong_multiplier_is_disagreed_with(monkeypatch, model, by, factor, culprit):
     X, y = regression()
-    budget, run = short_of_free(model, X, y, by), RegularizedFamily._run
+    budget = short_of_free(model, X, y, by)
     methods = ["clarabel", "scs", "admm"]
     assert cr.compare(budget, X, y, methods=methods).verdict == "agree"
 
-    def mispriced(task, method, effort):
-        fit = run(task, method, effort)
-        return replace(fit, lam=factor * fit.lam) if method == culprit else fit
+    def mispriced(fit):
+        return replace(fit, lam=factor * fit.lam) if fit.method == culprit else fit
 
-    monkeypatch.setattr(RegularizedFamily, "_run", mispriced)
+    plant(monkeypatch, "RegularizedFamily.solve", result(mispriced))
     report = cr.compare(budget, X, y, methods=methods)
     assert report.verdict == "disagree"
     assert any("multiplier" in reason for reason in report.reasons)

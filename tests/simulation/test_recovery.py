@@ -7,7 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import convexreg as cr
-from convexreg.studies.recovery import SparseDesign, compare_penalties
+from convexreg.studies.recovery import SparseDesign
 
 TRUTH = np.array([3, 0, -2e-3, 0])
 
@@ -18,13 +18,13 @@ def draw(rng):
 
 
 def test_least_squares_has_its_known_error():
-    study = compare_penalties(cr.least_squares(), n=20, p=4, nonzeros=1, repeats=150)
+    study = cr.compare_penalties(cr.least_squares(), n=20, p=4, nonzeros=1, repeats=150)
     assert abs(study.error[0] - (1 + 1 / 20) * 18 / 14) < 4 * study.error_se[0] < 0.1
     assert (study.missed[0], study.spurious[0], study.recovered[0]) == (0, 3, 0)
 
 
 def test_best_subset_recovers_a_strong_signal_better_than_the_lasso():
-    study = compare_penalties([cr.bridge(0, s=1), cr.lasso()], p=8, snr=50, repeats=8)
+    study = cr.compare_penalties([cr.bridge(0, s=1), cr.lasso()], p=8, snr=50, repeats=8)
     assert not study.missed.any()
     assert study.spurious[0] < study.spurious[1]
     assert study.recovered[0] > study.recovered[1]
@@ -42,7 +42,7 @@ def test_the_first_half_is_fitted_and_the_second_tunes():
     X, y, _ = data = draw(np.random.default_rng(0))
     alphas, metrics = [1e-3, 0.1, 10, 1e3], {"first": lambda coef, truth: coef[0]}
     rivals = {"ours": cr.ridge(), "theirs": [Ridge(alpha) for alpha in alphas]}
-    study = compare_penalties(rivals, draw=lambda rng: data, metrics=metrics, repeats=2)
+    study = cr.compare_penalties(rivals, draw=lambda rng: data, metrics=metrics, repeats=2)
     for k, grid in enumerate([cr.path(cr.ridge(), X[:21], y[:21]).grid, alphas]):
         fits = Ridge(np.array(grid)).fit(X[:21], np.outer(y[:21], np.ones(len(grid))))
         best = np.sum((fits.predict(X[21:]).T - y[21:]) ** 2, axis=1).argmin()
@@ -53,7 +53,7 @@ def test_the_first_half_is_fitted_and_the_second_tunes():
 
 
 def test_an_estimator_scores_as_the_same_model_of_ours_does():
-    study = compare_penalties([cr.least_squares(), LinearRegression(copy_X=False)], repeats=3)
+    study = cr.compare_penalties([cr.least_squares(), LinearRegression(copy_X=False)], repeats=3)
     np.testing.assert_allclose(*study.scores["error"].T)
 
 
@@ -61,7 +61,7 @@ def test_a_pipeline_has_coefficients_in_the_units_of_the_columns_and_exact_zeros
     X, y, _ = data = draw(np.random.default_rng(0))
     pipeline, seen = make_pipeline(StandardScaler(), Lasso(0.5)), []
     metrics = {"seen": lambda coef, truth: seen.append(coef) or 0}
-    study = compare_penalties(pipeline, draw=lambda rng: data, metrics=metrics, repeats=2)
+    study = cr.compare_penalties(pipeline, draw=lambda rng: data, metrics=metrics, repeats=2)
     assert not hasattr(pipeline[-1], "coef_")
     scaler, lasso = pipeline.fit(X[:21], y[:21])
     np.testing.assert_allclose(seen[0], lasso.coef_ / scaler.scale_)
@@ -76,7 +76,7 @@ class Brittle(LinearRegression):
 
 
 def test_a_failed_fit_is_counted_and_the_rest_are_kept():
-    study = compare_penalties({"sound": LinearRegression(), "brittle": Brittle()}, draw=draw)
+    study = cr.compare_penalties({"sound": LinearRegression(), "brittle": Brittle()}, draw=draw)
     frame = study.to_frame()
     sound, brittle = (frame[frame.model == name].set_index("repeat") for name in study.names)
     fitted = brittle.failure.isna()
@@ -92,16 +92,16 @@ def test_a_failed_fit_is_counted_and_the_rest_are_kept():
 def test_values_that_are_not_finite_are_reported_and_many_metrics_fit_the_page():
     metrics = {f"metric {k}": lambda coef, truth: coef[0] / 3e7 for k in range(9)}
     metrics["odd"] = lambda coef, truth: np.nan
-    printed = repr(compare_penalties(Ridge(), metrics=metrics, repeats=2))
+    printed = repr(cr.compare_penalties(Ridge(), metrics=metrics, repeats=2))
     assert "odd leaves out 2 values" in printed
     assert max(map(len, printed.splitlines())) <= 100
 
 
 def test_the_workers_do_not_change_the_result():
     rivals = [cr.ridge(), SGDRegressor(max_iter=5, tol=None)]  # which shuffles at random
-    alone = compare_penalties(rivals, repeats=3)
+    alone = cr.compare_penalties(rivals, repeats=3)
     with parallel_config(backend="threading"):
-        assert repr(compare_penalties(rivals, repeats=3, n_jobs=2)) == repr(alone)
+        assert repr(cr.compare_penalties(rivals, repeats=3, n_jobs=2)) == repr(alone)
 
 
 @pytest.mark.parametrize(
@@ -124,4 +124,4 @@ def test_the_workers_do_not_change_the_result():
 )
 def test_bad_input_is_named(changes, says):
     with pytest.raises(ValueError, match=says):
-        compare_penalties(**{"models": Ridge(), "repeats": 2} | changes)
+        cr.compare_penalties(**{"models": Ridge(), "repeats": 2} | changes)
