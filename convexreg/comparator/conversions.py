@@ -9,20 +9,20 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from convexreg.comparator.glm_conversions import (
+from convexreg.comparator.counterparts import (
     CONVERTIBLE,
     GLMNET_FAMILIES,
+    converted,
+    from_kernel_ridge,
     from_logistic,
     from_poisson,
-    to_glm_estimator,
-)
-from convexreg.comparator.kernel_conversions import (
-    from_kernel_ridge,
     from_svc,
     from_svr,
+    refuse_unknown,
+    refuse_unknown_options,
+    to_glm_estimator,
     to_kernel_estimator,
 )
-from convexreg.comparator.parameters import converted, refuse_unknown, refuse_unknown_options
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, constant_columns, dense, standard_deviations
 from convexreg.core.data import Dataset, check_data

@@ -9,8 +9,7 @@ from convexreg.comparator.audit import audit
 from convexreg.core.data import check_data
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.model import Model
-from convexreg.core.results.comparison import Comparison, Row
-from convexreg.core.results.equivalence import Equivalence
+from convexreg.core.results.comparison import Comparison, Equivalence, Row
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.family import LocalExaminer, LocalFamily
 from convexreg.families.margin.comparison import KernelRidgeExaminer, MarginExaminer

@@ -11,7 +11,7 @@ from convexreg.comparator.verbs import equivalence
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.data import Dataset
 from convexreg.core.form import FORMS
-from convexreg.core.results.equivalence import Interval
+from convexreg.core.results.comparison import Interval
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.models import Regularized
 from convexreg.studies.paths import path

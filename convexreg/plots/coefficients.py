@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 
 from convexreg.core.arrays import Array
 from convexreg.core.results.base import MAX_ROWS, labels
-from convexreg.core.results.equivalence import Equivalence, Interval
+from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.path import Path
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.models import Local

@@ -13,7 +13,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
-from convexreg.core.results.equivalence import Interval
+from convexreg.core.results.comparison import Interval
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.family import LAM_UNKNOWN
 from convexreg.families.regularized.models import Regularized

@@ -6,8 +6,7 @@ from typing import Any
 from matplotlib.axes import Axes
 
 from convexreg.core.results.base import Result
-from convexreg.core.results.comparison import Comparison
-from convexreg.core.results.equivalence import Equivalence
+from convexreg.core.results.comparison import Comparison, Equivalence
 from convexreg.core.results.path import Path
 from convexreg.core.results.simulation import BiasVariance, PenaltyComparison
 from convexreg.core.results.solution import Solution

@@ -18,8 +18,7 @@ from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
-from convexreg.core.results.comparison import Row
-from convexreg.core.results.equivalence import Equivalence, Interval
+from convexreg.core.results.comparison import Equivalence, Interval, Row
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_POINT
 from convexreg.cvx.silence import quietly

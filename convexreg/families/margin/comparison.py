@@ -14,7 +14,7 @@ import numpy as np
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, relative
 from convexreg.core.errors import ConvergenceError, InfeasibleError
-from convexreg.core.results.equivalence import Equivalence, Interval
+from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_OBJECTIVE, SAME_POINT
 from convexreg.families.margin.family import MarginFamily

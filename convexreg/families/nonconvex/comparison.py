@@ -9,7 +9,7 @@ import cvxpy as cp
 
 from convexreg.core.arrays import Array
 from convexreg.core.form import Budget, Price
-from convexreg.core.results.equivalence import Equivalence, Interval
+from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.families.nonconvex.family import NonconvexFamily
 from convexreg.families.nonconvex.folded import FoldedFamily

@@ -13,7 +13,7 @@ import numpy as np
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Budget, Price
-from convexreg.core.results.equivalence import Equivalence, Interval
+from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_DEFINITION
 from convexreg.cvx.restatements import unlifted_size
