@@ -16,7 +16,7 @@ import convexreg
 from convexreg import losses
 from convexreg.cli.layout import Layout
 from convexreg.cli.parser import KERNELS, LOSSES, MODEL_FLAGS
-from convexreg.cli.table import Spelling, Table, encode_classes
+from convexreg.cli.table import NumberFormat, TextTable, encode_classes
 from convexreg.comparator.verbs import compare, equivalence
 from convexreg.core.errors import ConvergenceError, InfeasibleError
 from convexreg.core.immutable import Immutable, defaults_of
@@ -94,12 +94,12 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
     layout = Layout(
         options.file, options.encoding, options.target, options.header, options.row_names, tell
     )
-    table = Table(layout)
+    table = TextTable(layout)
     target = table.find("--target", options.target)
     weights = options.weights and table.find("--weights", options.weights)
     roles = [target, weights] if weights else [target]
     columns = table.features(options.columns, roles)
-    spelling = Spelling(options.decimal, options.thousands)
+    spelling = NumberFormat(options.decimal, options.thousands)
     if not options.keep_totals:
         table.refuse_totals([*roles, *columns], spelling, options.drop_missing)
     if model.classifies:

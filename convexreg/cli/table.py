@@ -25,7 +25,7 @@ _WORDS = (
 _STATISTICS = {"median": "median", "minimum": "min", "maximum": "max", "standard deviation": "std"}
 
 
-class Spelling(NamedTuple):
+class NumberFormat(NamedTuple):
     """How the numbers are written."""
 
     decimal: str
@@ -50,7 +50,7 @@ def listed(items: Sequence[str], most: int = 30) -> str:
     return ", ".join(items[:most]) + ", …" * (len(items) > most)
 
 
-class Table:
+class TextTable:
     """Cells as text, by column name and by line of the file. `tell` hears of what is skipped."""
 
     def __init__(self, layout: Layout) -> None:
@@ -104,7 +104,7 @@ class Table:
             raise ValueError(f"{self.path} has no column to predict from; X needs at least one.")
         return chosen
 
-    def refuse_totals(self, names: list[str], spelling: Spelling, drop_missing: bool) -> None:
+    def refuse_totals(self, names: list[str], spelling: NumberFormat, drop_missing: bool) -> None:
         """Stops at a row that sums up others. `names` are the columns in use, the target first."""
         cells = self.cells
         unused = cells.loc[:, ~cells.columns.isin(names)].iloc[:, :_COLUMNS]
@@ -134,7 +134,7 @@ class Table:
                 "if they are data."
             )
 
-    def numbers(self, names: list[str], spelling: Spelling, drop_missing: bool) -> pd.DataFrame:
+    def numbers(self, names: list[str], spelling: NumberFormat, drop_missing: bool) -> pd.DataFrame:
         cells = self.cells[names]
         flat = pd.Series(cells.to_numpy().ravel(), dtype=str)
         values = spelling.read(flat).to_numpy().reshape(cells.shape)
@@ -267,7 +267,7 @@ def _last_digit(value: float) -> float:
 
 def _remedy(cell: str) -> str:
     def reads(decimal: str, thousands: str) -> bool:
-        return bool(np.isfinite(Spelling(decimal, thousands).read(pd.Series([cell]))[0]))
+        return bool(np.isfinite(NumberFormat(decimal, thousands).read(pd.Series([cell]))[0]))
 
     # For each decimal mark, the fewest flags. "1,234" has a reading under both.
     fitting = []
@@ -285,7 +285,9 @@ _PAIRS = [("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"), ("n", "y"),
 _MAY_BE_A_CLASS = {"-", "none"}  # elsewhere they mark a missing cell
 
 
-def encode_classes(table: Table, column: str, positive: str | None, spelling: Spelling) -> None:
+def encode_classes(
+    table: TextTable, column: str, positive: str | None, spelling: NumberFormat
+) -> None:
     """Rewrites the table's column, and leaves its missing cells as they are."""
     cells = table.cells[column]
     labels = _labels(cells, spelling)
@@ -309,14 +311,18 @@ def encode_classes(table: Table, column: str, positive: str | None, spelling: Sp
     table.cells[column] = np.where(known, np.where(labels == chosen, "1", "0"), "")
 
 
-def _labels(cells: pd.Series, spelling: Spelling) -> pd.Series:
+def _labels(cells: pd.Series, spelling: NumberFormat) -> pd.Series:
     """One spelling for each class: Yes is yes, and +1.0 is 1."""
     numbers = spelling.read(cells) + 0.0
     return cells.map(folded).mask(numbers.notna(), numbers.map("{:.17g}".format))
 
 
 def _by_default(
-    written: pd.Series, rows: pd.Series, place: str, spelling: Spelling, tell: Callable[[str], None]
+    written: pd.Series,
+    rows: pd.Series,
+    place: str,
+    spelling: NumberFormat,
+    tell: Callable[[str], None],
 ) -> str:
     """The later of two labels in sorted order, as in scikit-learn and R."""
     if len(written) > 2:

@@ -2,7 +2,7 @@
 
 Two methods that read the same wrong features agree with each other. So nothing here goes through
 `check_data` or `expand`: NumPy reads the arrays, and scikit-learn makes the features. The model is
-then held to what was typed, in `recheck`.
+then held to what was typed, in `model_check`.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from convexreg.comparator.recheck import Audit, ModelCheck
+from convexreg.comparator.model_check import Audit, ModelCheck
 from convexreg.comparator.typed import NotRedoneError, Typed, as_typed, column_labels, unconstructed
 from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense

@@ -248,15 +248,15 @@ def from_glmnet(
     sizes = standard_deviations(data.X, data.u)
     constant = sizes == 0 if standardize else constant_columns(data.X)
     # Beside an intercept, any penalty already holds such a coefficient at 0.
-    pinned = np.flatnonzero(constant) if not (intercept and lam) else ()
+    fixed_zeros = np.flatnonzero(constant) if not (intercept and lam) else ()
 
     def constant_columns_at_zero(w: cp.Expression) -> list[cp.Constraint]:
-        return [w[pinned] == 0]
+        return [w[fixed_zeros] == 0]
 
     options: dict[str, Any] = {
         "loss": None if loss.is_squared else loss,
         "intercept": intercept,
-        "constraints": constant_columns_at_zero if len(pinned) else None,
+        "constraints": constant_columns_at_zero if len(fixed_zeros) else None,
     }
     if not standardize:
         total = alpha + l2

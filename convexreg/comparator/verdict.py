@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexreg.comparator.audit import Audit
+from convexreg.comparator.model_check import Audit
 from convexreg.core.results.comparison import Verdict
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_DEFINITION, SAME_OBJECTIVE, SAME_POINT, SMALL_RESIDUAL

@@ -15,23 +15,23 @@ OPERATORS = {"__add__": "+", "__radd__": "+", "__mul__": "*", "__rmul__": "*", "
 _UNCHANGING = {type(None), bool, int, float, np.float64, str}
 
 
-class Call(NamedTuple):
+class TypedCall(NamedTuple):
     maker: Any  # a class, a function such as `lasso`, or the sign of an operator
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     changes: tuple[dict[str, Any], ...] = ()  # those of each `replace` since
 
 
-def call_of(value: Any) -> Call | None:
+def call_of(value: Any) -> TypedCall | None:
     return vars(value).get("_call")
 
 
-def snapshot(maker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+def snapshot(maker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> TypedCall | None:
     """With copies of any arrays, which the user may change later. None if one has no copy."""
     if _UNCHANGING.issuperset(map(type, (*args, *kwargs.values()))):
-        return Call(maker, args, kwargs)
+        return TypedCall(maker, args, kwargs)
     try:
-        return Call(maker, tuple(map(_kept, args)), {k: _kept(v) for k, v in kwargs.items()})
+        return TypedCall(maker, tuple(map(_kept, args)), {k: _kept(v) for k, v in kwargs.items()})
     except TypeError:  # a generator, for one
         return None
 
@@ -67,7 +67,7 @@ def recorded_replace(replace: Callable) -> Callable:
     return recording
 
 
-def _made_by(call: Call | None, value: Any) -> Any:
+def _made_by(call: TypedCall | None, value: Any) -> Any:
     """A copy, since the value may be one that another call made."""
     if value is NotImplemented:
         return value

@@ -13,7 +13,8 @@ def fill(X: Matrix, exact_from: float) -> float:
     """At most how many entries the Cholesky factor of XᵀX or XXᵀ has, in a good order.
 
     It counts those between the diagonal and the first non-zero of each row, in the order of
-    Cuthill and McKee. A full triangle with fewer than `exact_from` entries is not looked into.
+    Cuthill and McKee (1969), "Reducing the bandwidth of sparse symmetric matrices", reversed.
+    A full triangle with fewer than `exact_from` entries is not looked into.
     """
     side = min(X.shape)
     if side**2 / 2 < exact_from or not sparse.issparse(X):

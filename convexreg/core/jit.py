@@ -1,8 +1,8 @@
 """The ways in which the package asks Numba to compile a function.
 
 Loading Numba takes half a second and compiling takes several, which is longer than Python needs
-for a small problem. So a `kernel` runs uncompiled on small arguments, until that has cost about as
-much. Both ways give the same bits there, so no result depends on what ran before.
+for a small problem. So a `compiled_loop` runs uncompiled on small arguments, until that has cost
+about as much. Both ways give the same bits there, so no result depends on what ran before.
 """
 
 import functools
@@ -18,9 +18,9 @@ from convexreg.core.arrays import Array
 
 Function = Callable[..., Any]
 
-PATIENCE = 0.5  # CPU seconds that the kernels of one module may spend uncompiled
+PATIENCE = 0.5  # CPU seconds that the loops of one module may spend uncompiled
 
-# By module, since its kernels serve one method: a problem that is large for one of them is large.
+# By module, since its loops serve one method: a problem that is large for one of them is large.
 _spent: defaultdict[str, float] = defaultdict(float)
 _unregistered: list[tuple[Function, Function, dict[str, Any]]] = []
 _registering = threading.Lock()
@@ -51,12 +51,12 @@ def helper(by_numpy: Function | None = None, **options: Any) -> Callable[[Functi
     return decorate
 
 
-def kernel(is_small: Callable[..., bool]) -> Callable[[Function], "Kernel"]:
+def compiled_loop(is_small: Callable[..., bool]) -> Callable[[Function], "CompiledLoop"]:
     """For a loop that Python calls. `is_small` takes the same arguments."""
-    return lambda function: Kernel(function, is_small)
+    return lambda function: CompiledLoop(function, is_small)
 
 
-class Kernel:
+class CompiledLoop:
     def __init__(self, function: Function, is_small: Callable[..., bool]) -> None:
         self.function, self.is_small = function, is_small
 
@@ -77,7 +77,7 @@ class Kernel:
 
     @property
     def _numba_type_(self) -> Any:
-        """So that one kernel can call another."""
+        """So that one loop can call another."""
         return self.compiled._numba_type_
 
 

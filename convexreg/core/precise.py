@@ -2,7 +2,9 @@
 
 With start and end times near 1.7e12, x₂w − x₁w is a small difference of huge terms, and an
 ordinary product keeps only three of its digits. Here each factor is cut into slices of so few
-bits that the products of the leading slices have no rounding at all (Ozaki's scheme).
+bits that the products of the leading slices have no rounding at all. See Ozaki, Ogita, Oishi and
+Rump (2012), "Error-free transformations of matrix multiplication by using fast routines of matrix
+multiplication and its applications".
 """
 
 import numpy as np

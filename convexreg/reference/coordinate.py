@@ -14,7 +14,7 @@ from scipy import linalg
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
-from convexreg.core.jit import add_scaled, dot, helper, kernel
+from convexreg.core.jit import add_scaled, compiled_loop, dot, helper
 from convexreg.reference.quadratic import Quadratic
 
 _SWEEPS = 5
@@ -159,7 +159,7 @@ def _is_small(values: Array, rows: Array, starts: Array, *_: object) -> bool:
     return len(rows) <= _FEW_NONZEROS if len(rows) else starts[1] <= _FEW_ROWS
 
 
-@kernel(_is_small)
+@compiled_loop(_is_small)
 def sweep(
     values: Array,
     rows: Array,

@@ -9,12 +9,12 @@ import math
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.jit import SHORT, add_scaled, dot, helper, kernel
+from convexreg.core.jit import SHORT, add_scaled, compiled_loop, dot, helper
 
 _DEPENDENT = 1e-13  # the share of a column's square that must lie outside the span of the others
 
 
-@kernel(lambda gram, ridge, weights, *_: len(weights) <= SHORT)
+@compiled_loop(lambda gram, ridge, weights, *_: len(weights) <= SHORT)
 def follow(
     gram: Array,
     ridge: float,
@@ -169,7 +169,7 @@ def _move_to_event(
     return (floor if column < 0 else level - fall), column, sign
 
 
-@kernel(lambda factor, x, solved: len(x) <= SHORT)
+@compiled_loop(lambda factor, x, solved: len(x) <= SHORT)
 def forward(factor: Array, x: Array, solved: int | np.int64) -> None:
     """x becomes R⁻ᵀx. Its first `solved` entries are that already.
 
@@ -180,7 +180,7 @@ def forward(factor: Array, x: Array, solved: int | np.int64) -> None:
         x[j] = (x[j] - dot(column[:j], x[:j], len(x) <= SHORT)) / column[j]
 
 
-@kernel(lambda factor, x: len(x) <= SHORT)
+@compiled_loop(lambda factor, x: len(x) <= SHORT)
 def backward(factor: Array, x: Array) -> None:
     """x becomes R⁻¹x."""
     for j in range(len(x) - 1, -1, -1):
@@ -189,7 +189,7 @@ def backward(factor: Array, x: Array) -> None:
         add_scaled(x[:j], -x[j], column[:j])
 
 
-@kernel(lambda factor, members, *_: len(members) <= SHORT)
+@compiled_loop(lambda factor, members, *_: len(members) <= SHORT)
 def append(factor: Array, members: Array, products: Array, square: float) -> float:
     """Adds a column, given its products with the `members`. `factor` must have room.
 
@@ -209,7 +209,7 @@ def append(factor: Array, members: Array, products: Array, square: float) -> flo
     return pivot / square
 
 
-@kernel(lambda factor, size, *_: size <= SHORT)
+@compiled_loop(lambda factor, size, *_: size <= SHORT)
 def drop(factor: Array, size: int, place: int, cosines: Array, sines: Array) -> None:
     """Takes out the column at `place`, by Givens rotations. The last two are scratch space."""
     for j in range(place, size - 1):

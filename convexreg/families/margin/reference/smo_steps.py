@@ -9,13 +9,13 @@ information for training support vector machines".
 import numpy as np
 
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.jit import SHORT, add_scaled, dot, helper, kernel
+from convexreg.core.jit import SHORT, add_scaled, compiled_loop, dot, helper
 
 _FLATTEST = 1e-200  # a curvature to divide by, where both rows lie at the origin
 _FEW_ROWS = 1000
 
 
-@kernel(lambda K, *_: len(K) <= _FEW_ROWS)
+@compiled_loop(lambda K, *_: len(K) <= _FEW_ROWS)
 def pair_steps(
     K: Array, bounds: Array, beta: Array, change: Array, f: Array, tolerance: float, limit: int
 ) -> tuple[int, bool]:
@@ -99,7 +99,7 @@ def _edges(
     return rising, np.inf if beta <= least else lower if beta > 0 else upper
 
 
-@kernel(lambda R, *_: len(R) <= SHORT)
+@compiled_loop(lambda R, *_: len(R) <= SHORT)
 def newton_steps(
     R: Array, gradient: Array, change: Array, low: Array, high: Array, damping: float, limit: int
 ) -> bool:
@@ -182,7 +182,7 @@ def gather(matrix: Array, rows: Array, columns: Array) -> Array:
     return matrix[rows].take(columns, axis=1) if small else _gather(matrix, rows, columns)
 
 
-@kernel(lambda *_: False)
+@compiled_loop(lambda *_: False)
 def _gather(matrix: Array, rows: Array, columns: Array) -> Array:
     block = np.empty((len(rows), len(columns)))
     for i in range(len(rows)):
@@ -192,7 +192,7 @@ def _gather(matrix: Array, rows: Array, columns: Array) -> Array:
     return block
 
 
-@kernel(lambda total, *_: len(total) <= _FEW_ROWS)
+@compiled_loop(lambda total, *_: len(total) <= _FEW_ROWS)
 def add_rows(total: Array, matrix: Array, rows: Array, factors: Array) -> None:
     """total += factors @ matrix[rows], without the copy."""
     for i in range(len(rows)):

@@ -37,8 +37,8 @@ from convexreg.cvx.silence import quietly
 from convexreg.solving.examiner import Given, differs
 from convexreg.verbs import task_for
 
-MAX_ENTRIES = 100_000  # of a problem that is solved once more, just as it was typed
-_ROUNDING = 1e-12  # a relative change of w that does as much as the rounding in any formula
+MAX_SOLVED_ENTRIES = 100_000  # of a problem that is solved once more, just as it was typed
+_ROUND_OFF = 1e-12  # a relative change of w that does as much as the rounding in any formula
 _NEAR = 1e-7  # a constraint may be missed by what this relative change of w would mend
 _REACHED = 1e-4  # a second solve that ends this far above the objective has shown nothing
 _KERNEL_ROWS = 30
@@ -150,7 +150,7 @@ class ModelCheck:
             if not at_fit.broken():
                 raise NotRedoneError("the penalty, because CVXPY finds no value for it at this fit")
             return
-        value, noise = at_fit.value(problem.objective, _ROUNDING)
+        value, noise = at_fit.value(problem.objective, _ROUND_OFF)
         if not np.isfinite(value):
             raise NotRedoneError("the objective, because CVXPY finds no value for it at this fit")
         if abs(value - objective) > noise + SAME_OBJECTIVE * max(abs(objective), self.floor()):
@@ -158,7 +158,7 @@ class ModelCheck:
         # Away from the fit, since a penalty may be wrong only where it holds w at 0.
         if hasattr(held, "penalty") and not at_fit.has_own_variables(problem.penalty, *problem.own):
             beside = Evaluation(problem, at_fit.moved(0.1, 0)[0], 0.0)
-            value, noise = beside.value(problem.penalty, _ROUNDING)
+            value, noise = beside.value(problem.penalty, _ROUND_OFF)
             if all(each.value() for each in problem.own + problem.penalty.domain):
                 ours = held.penalty.value(beside.coef)
                 if abs(value - ours) > noise + SAME_OBJECTIVE * abs(value):
@@ -174,7 +174,7 @@ class ModelCheck:
             cp.Problem(cp.Minimize(problem.penalty), constraints)
         )
         rivals, doubt = at_fit.neighbours(), None
-        if problem.penalty.is_convex() and size > MAX_ENTRIES:
+        if problem.penalty.is_convex() and size > MAX_SOLVED_ENTRIES:
             doubt = "the problem is too large to solve as typed"
         elif problem.penalty.is_convex():
             if not all(map(is_finite, constraints)):
@@ -264,7 +264,7 @@ class Evaluation:
             excess, noise = self.value(constraint.expr, _NEAR, falls=strictly)
             excess = np.abs(excess) if isinstance(constraint, Equality) else excess
             sides = sum(np.abs(dense(side.value)) for side in constraint.args)
-            names += [name] * bool(np.any(excess > noise + _ROUNDING * sides))
+            names += [name] * bool(np.any(excess > noise + _ROUND_OFF * sides))
         if others:
             move = cp.multiply(1 / self.units[:-1], self.problem.w - self.coef)
             distance = _minimum(cp.norm_inf(move), [*others.values(), *self.problem.own])
