@@ -1,4 +1,7 @@
-"""The adaptive lasso, whose weights come from another fit to the same rows."""
+"""The adaptive lasso, whose weights come from another fit to the same rows.
+
+Zou (2006), "The adaptive lasso and its oracle properties".
+"""
 
 from __future__ import annotations
 
