@@ -4,6 +4,8 @@ import pkgutil
 from dataclasses import replace
 from typing import Any
 
+import cvxpy as cp
+
 from convexreg.core import arguments
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.model import Model, check_model
@@ -32,6 +34,20 @@ def task_for(model: Model, data: Dataset) -> Family:
     return family(model, data)
 
 
+def program_for(model: Model | cp.Problem, X: Any, y: Any, sample_weight: Any = None) -> Any:
+    """The `Program` of a model on its data, or of a CVXPY problem, which holds its own."""
+    if not isinstance(model, cp.Problem):
+        return task_for(check_model(model), check_data(X, y, sample_weight))
+    if any(given is not None for given in (X, y, sample_weight)):
+        raise ValueError(
+            "A CVXPY problem holds its own data, so X, y and sample_weight must be left out. "
+            "Give other options by name, as in solve(problem, method='reference')."
+        )
+    from convexreg.families.plain.program import PlainProblem, PlainProgram
+
+    return PlainProgram(PlainProblem(model))
+
+
 def effort_for(tol: float | None, max_iter: int | None = None, history: bool = False) -> Effort:
     return Effort(
         DEFAULT_TOL if tol is None else arguments.number("tol", tol, positive=True),
@@ -41,9 +57,9 @@ def effort_for(tol: float | None, max_iter: int | None = None, history: bool = F
 
 
 def solve(
-    model: Model,
-    X: Any,
-    y: Any,
+    model: Model | cp.Problem,
+    X: Any = None,
+    y: Any = None,
     *,
     method: str = "cvxpy",
     tol: float | None = None,
@@ -56,6 +72,7 @@ def solve(
 
     The proof is the duality gap: no other w lowers the objective by more than that fraction.
 
+    model: one of ours, or any convex `cvxpy.Problem`, which takes no X and y and is not changed.
     X, y: a row of features and a response for each observation. X may be an array, a DataFrame or a
         sparse matrix.
     method: "cvxpy", or one of its solvers: "clarabel", "osqp", "ecos" or "scs". "reference" is the
@@ -72,9 +89,9 @@ def solve(
     ([1.0], [12.5], True)
     """
     effort, strict = effort_for(tol, max_iter, history), arguments.flag("strict", strict)
-    task = task_for(model, check_data(X, y, sample_weight))
+    task = program_for(model, X, y, sample_weight)
     fit = task.explained(method, task.solve(method, effort, strict))
-    return replace(fit, model=model.reported(fit.model)) if model.unbuilt else fit
+    return replace(fit, model=model.reported(fit.model)) if getattr(model, "unbuilt", ()) else fit
 
 
 def formulate(

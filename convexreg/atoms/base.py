@@ -69,6 +69,10 @@ class Atom:
         """v ↦ f(|v|), with |·| taken entry by entry, where that is an atom too."""
         return self if self.even else None
 
+    def prox_at_level(self, v: Array, t: Array, level: Array) -> Array:
+        """The prox, if f is `level` there. That can spare a search, when the level is searched."""
+        return self.prox(v, t)
+
     def moved_inside(self, v: Array, t: Array) -> Array:
         """A point of the domain near v, by the steps t."""
         return self.prox(v, t if self.indicator else VANISHING_STEP * t)

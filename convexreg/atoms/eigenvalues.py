@@ -66,6 +66,9 @@ class Semidefinite(Eigenvalues):
     def subgradient(self, v: Array) -> Array:
         return np.zeros(v.shape)
 
+    def multipliers(self, z: Array) -> Array:
+        return -z
+
     def conjugate(self, z: Array) -> Array:
         return np.where(_is_symmetric(z), self.value(-z), np.inf)
 

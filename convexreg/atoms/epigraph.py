@@ -99,8 +99,9 @@ class Epigraph(Atom):
         rounding = np.where(outside, 2 * EPS * np.abs(height), np.inf)
 
         def excess(mu: Array) -> Array:
-            spent = self.atom.value(self.atom.prox(head, mu * inner_step))[:, None]
-            over = spent - height - mu * last_step
+            level = height + mu * last_step
+            u = self.atom.prox_at_level(head, mu * inner_step, level)
+            over = self.atom.value(u)[:, None] - level
             return np.where(np.abs(over) > rounding, over, 0.0)
 
         with np.errstate(all="ignore"):

@@ -41,6 +41,11 @@ class GeometricMean(Atom):
         return np.where(self._is_slope(v / t)[:, None], 0.0, entries(mean))
 
     @np.errstate(all="ignore")
+    def prox_at_level(self, v: Array, t: Array, level: Array) -> Array:
+        """So a power cone's projection takes one root (Hien, 2015)."""
+        return np.where(level < 0, NegativeLog().prox(v, -level * t * self.weights), v.clip(0))
+
+    @np.errstate(all="ignore")
     def prox_jacobian(self, v: Array, t: Array) -> Curvature:
         u = self.prox(v, t)
         mean, steps = self._mean(u), t * self.weights

@@ -57,6 +57,20 @@ class Total(Atom):
     def prox(self, v: Array, t: Array) -> Array:
         return _joined(v, [f.prox(u, c * step) for f, c, u, step in self._stepped(v, t)])
 
+    def prox_at_level(self, v: Array, t: Array, level: Array) -> Array:
+        """If a single piece searches, it is at the level that the others leave."""
+        if [len(part.weight) for part in self.parts if part.atom.searches] != [1]:
+            return self.prox(v, t)
+        pieces = list(self._stepped(v, t))
+        found = [u if f.searches else f.prox(u, c * step) for f, c, u, step in pieces]
+        for k, (f, c, _, _) in enumerate(pieces):
+            if not f.searches:
+                level = level - _joined(v, [c[:, 0] * f.value(found[k])]).sum(axis=1)[:, None]
+        for k, (f, c, u, step) in enumerate(pieces):
+            if f.searches:
+                found[k] = f.prox_at_level(u, c * step, level / c)
+        return _joined(v, found)
+
     def split(self, v: Array, t: Array) -> tuple[Array, Array]:
         pairs = [(c, *f.split(u, c * step)) for f, c, u, step in self._stepped(v, t)]
         return _joined(v, [u for _, u, _ in pairs]), _joined(v, [c * z for c, _, z in pairs])

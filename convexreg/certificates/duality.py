@@ -56,7 +56,7 @@ def fenchel_bound(problem: Composite, point: PrimalDual) -> Bound:
     excess = abs(objective - problem.floor()) + EPS * size
     if not excess <= NEGLIGIBLE * size and not hessian.refusal(problem.maps, problem.size):
         scales = scales.lowered_to(size, problem)
-        scales = replace(scales, objective=min(scales.objective, MOST_GUESSED * size))
+        scales = replace(scales, objective=min(scales.objective, MOST_GUESSED * size or np.inf))
         for terms in _smoothings(problem, point, scales):
             excess = np.fmin(excess, _excess(problem, point, terms, inside, size))
             if excess <= GOOD_ENOUGH * size:

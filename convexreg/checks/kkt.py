@@ -6,8 +6,10 @@ import math
 import numbers
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
+from convexreg.checks import of_problems
 from convexreg.checks.optimality.kernel_models import kernel_ridge_table, margin_table
 from convexreg.checks.optimality.regularized import regularized_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
@@ -18,6 +20,7 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.labels import by_name, check_row_order
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions
+from convexreg.verbs import program_for
 
 TOL = 1e-4  # the root of the default gap, since the gap goes as the square of a violation
 _TABLES = {
@@ -30,9 +33,9 @@ _TABLES = {
 
 
 def kkt(
-    model: Model,
-    X: Any,
-    y: Any,
+    model: Model | cp.Problem,
+    X: Any = None,
+    y: Any = None,
     coef: Any = None,
     intercept: float | None = None,
     *,
@@ -42,11 +45,15 @@ def kkt(
     """The optimality (KKT) conditions at any coefficients, a row each, with those that fail marked.
 
     For the lasso, xⱼᵀr = λ·sign(wⱼ) where wⱼ is not 0, |xⱼᵀr| ≤ λ where it is, and Σr = 0.
+    `kkt(problem)` takes the values that the variables of a CVXPY problem hold now.
 
     coef: one for each column, or with a kernel one β for each row. None stands for the solution's.
     intercept: None stands for the best intercept for these coefficients.
     tol: the largest relative violation that counts as holding.
     """
+    tol = arguments.number("tol", tol, positive=True, at_most=0.1)
+    if isinstance(model, cp.Problem):
+        return of_problems.kkt(program_for(model, X, y, sample_weight), tol)
     if check_model(model).family not in _TABLES:
         raise NotApplicableError(
             f"kkt needs one convex problem, where the conditions prove optimality; got {model!r}. "
@@ -54,7 +61,6 @@ def kkt(
         )
     if coef is None and intercept is not None:
         raise ValueError(f"intercept={intercept!r} was given without coef. Give both, or neither.")
-    tol = arguments.number("tol", tol, positive=True, at_most=0.1)
     trial = Trial(model, check_data(X, y, sample_weight))
     answer = trial.truth if coef is None else checked_answer(trial, coef, intercept)
     return conditions(trial, answer, tol)

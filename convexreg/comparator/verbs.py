@@ -4,9 +4,10 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
+import cvxpy as cp
+
 from convexreg.comparator import verdict
-from convexreg.comparator.audit import audit
-from convexreg.core.data import check_data
+from convexreg.comparator.audit import Audit, audit
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.model import Model
 from convexreg.core.results.comparison import Comparison, Equivalence, Row
@@ -18,47 +19,65 @@ from convexreg.families.margin.ridge import KernelRidgeFamily
 from convexreg.families.nonconvex.comparison import FoldedExaminer, NonconvexExaminer
 from convexreg.families.nonconvex.family import NonconvexFamily
 from convexreg.families.nonconvex.folded import FoldedFamily
+from convexreg.families.plain.comparison import PlainExaminer
+from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized.comparison import LeastPenaltyExaminer, RegularizedExaminer
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.least_penalty import Dantzig, ThirdForm
 from convexreg.solving.examiner import UNAIDED, Examiner
-from convexreg.solving.family import Family
 from convexreg.solving.method import CHAINS, Method
-from convexreg.verbs import effort_for, task_for
+from convexreg.solving.program import Program
+from convexreg.verbs import effort_for, program_for
 
 _ROUNDING_GAP = 1e-13  # smaller gaps say nothing about which solution is better
-_EXAMINERS: dict[type[Family], type[Examiner]] = {
+_EXAMINERS: dict[type[Program], type[Examiner]] = {
     RegularizedFamily: RegularizedExaminer,
     NonconvexFamily: NonconvexExaminer,
     FoldedFamily: FoldedExaminer,
     MarginFamily: MarginExaminer,
     LocalFamily: LocalExaminer,
+    PlainProgram: PlainExaminer,
     ThirdForm: LeastPenaltyExaminer,
     Dantzig: LeastPenaltyExaminer,
     KernelRidgeFamily: KernelRidgeExaminer,
 }
 
 
-def examiner_for(task: Family) -> Examiner:
+def examiner_for(task: Program) -> Examiner:
     return _EXAMINERS[type(task)](task)
 
 
-def equivalence(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Equivalence:
+def equivalence(
+    model: Model | cp.Problem,
+    X: Any = None,
+    y: Any = None,
+    *,
+    sample_weight: Any = None,
+    constraint: Any = None,
+) -> Equivalence:
     """Find the λ that matches a model's budget s, or the s that matches its λ.
 
     It solves the model, and then the other form on its own, and returns an `Equivalence`.
+
+    `equivalence(problem, constraint)` does the same for any inequality of a CVXPY problem: it moves
+    that into the objective at its multiplier, and solves again.
 
     >>> forms = cr.equivalence(cr.lasso(s=1), [1, 2, 3], [2, 4, 6])
     >>> forms.holds, round(forms.solution.lam, 6)
     (True, 2.0)
     """
-    return examiner_for(task_for(model, check_data(X, y, sample_weight))).equivalence()
+    if isinstance(model, cp.Problem):
+        examiner = PlainExaminer(program_for(model, None, y, sample_weight))
+        return examiner.moved_into_objective(X if constraint is None else constraint)
+    if constraint is not None:
+        raise ValueError(f"constraint= is only for a CVXPY problem; drop it for {model!r}.")
+    return examiner_for(program_for(model, X, y, sample_weight)).equivalence()
 
 
 def compare(
-    model: Model,
-    X: Any,
-    y: Any,
+    model: Model | cp.Problem,
+    X: Any = None,
+    y: Any = None,
     *,
     methods: Iterable[str] | None = None,
     tol: float | None = None,
@@ -78,7 +97,7 @@ def compare(
     'agree'
     """
     effort = replace(effort_for(tol, history=True), brief=methods is None)
-    task = task_for(model, check_data(X, y, sample_weight))
+    task = program_for(model, X, y, sample_weight)
     examiner, known = examiner_for(task), dict(task.methods())
     names = list(known) if methods is None else _named(methods, task)
     solutions, left_out = {}, {}
@@ -98,7 +117,10 @@ def compare(
 
     best_name = min(solutions, key=lambda name: _rank(solutions[name]))
     best, figures, unaided = solutions[best_name], examiner.figures(solutions), None
-    audited = audit(examiner, model, X, y, sample_weight, best)
+    if isinstance(examiner, PlainExaminer):
+        model, audited = task.model, Audit(*examiner.retyped(best) if best.converged else ([], []))
+    else:
+        audited = audit(examiner, model, X, y, sample_weight, best)
     decision, reasons_given = verdict.judge(examiner, solutions, known, best, figures, audited)
     if methods is None:
         try:
@@ -120,7 +142,7 @@ def compare(
     )
 
 
-def _named(methods: Iterable[str], task: Family) -> list[str]:
+def _named(methods: Iterable[str], task: Program) -> list[str]:
     allowed = [*CHAINS, *task.methods()]
     listed = isinstance(methods, Iterable) and not isinstance(methods, str)
     names = list(methods) if listed else []

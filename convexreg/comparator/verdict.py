@@ -61,8 +61,8 @@ def judge(
         ]
     if stalled:
         caveat.append(
-            f"{', '.join(stalled)} stalled short of the optimum, because the columns are nearly "
-            "dependent or differ vastly in size. That contradicts nothing."
+            f"{', '.join(stalled)} stalled short of the optimum{examiner.stall_cause}. That "
+            "contradicts nothing."
         )
     if not audited.complete:
         caveat.append(
@@ -88,10 +88,10 @@ def judge(
     if not (best.unique or examiner.fits_are_unique):
         return "agree", [
             f"{one} and {other} reach the same objective. There may be many minimizers, so their "
-            "coefficients are not compared.",
+            f"{examiner.compared} are not compared.",
             *caveat,
         ]
-    what = "coefficients" if best.unique and best.coef is not None else "predictions"
+    what = examiner.compared if best.unique and best.coef is not None else "predictions"
     if not distance <= SAME_POINT:
         return "inconclusive", [
             f"The objectives match, but the {what} of {one} and {other} are {distance:.0e} apart. "
@@ -110,7 +110,7 @@ def _objections(
     found = examiner.objections(solution, best)
     if objective is None or best.objective is None or not np.isfinite(objective):
         return found
-    scale = max(abs(objective), examiner.floor)
+    scale, sense = examiner.scale(solution), examiner.sense
     for what, (by_cvxpy, by_numpy) in examiner.definitions(solution).items():
         if not abs(by_cvxpy - by_numpy) <= SAME_DEFINITION * scale:
             found.append(
@@ -124,12 +124,9 @@ def _objections(
             f"reached {best.objective:.10g}."
         )
     for other in solutions.values() if np.isfinite(solution.gap) else ():
-        if (
-            other.lower_bound is not None
-            and objective < other.lower_bound - SAME_DEFINITION * scale
-        ):
+        if other.bound is not None and sense * (other.bound - objective) > SAME_DEFINITION * scale:
             found.append(
-                f"{name} reaches an objective of {objective:.10g}, below the bound of "
-                f"{other.lower_bound:.10g} that {other.method} claims no fit can beat."
+                f"{name} reaches an objective of {objective:.10g}, past the bound of "
+                f"{other.bound:.10g} that {other.method} claims no fit can beat."
             )
     return found

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from convexreg.atoms.eigenvalues import Semidefinite
 from convexreg.composite.problem import Composite
 from convexreg.composite.scales import Scales
 from convexreg.composite.term import Term
@@ -17,18 +18,24 @@ def arguments(problem: Composite, x: Array, scales: Scales) -> list[Array] | Non
     """Each Aₖx + dₖ, moved to where fₖ is finite. None if that is further than is allowed."""
     found = []
     for term in problem.terms:
-        argument = term.exact_argument(x)
-        if (outside := ~np.isfinite(term.atom.value(argument))).any():
-            moved = term.atom.moved_inside(argument, scales.steps(term))
-            nearest = np.where(outside[:, None], moved, argument)
-            allowed = FEASIBILITY * term.magnitudes(x) + ROUNDINGS_AT_ZERO * EPS * scales.arguments(
-                term
-            )
-            if not np.all(np.abs(nearest - argument) <= allowed):
-                return None
-            argument = nearest
+        argument, near = inside(term, x, scales)
+        if not near:
+            return None
         found.append(argument)
     return found
+
+
+def inside(term: Term, x: Array, scales: Scales, share: float = FEASIBILITY) -> tuple[Array, bool]:
+    """The argument moved to where f is finite, and whether this share of x could move it there."""
+    argument = term.exact_argument(x)
+    if not (outside := ~np.isfinite(term.atom.value(argument))).any():
+        return argument, True
+    moved = term.atom.moved_inside(argument, scales.steps(term))
+    nearest, magnitudes = np.where(outside[:, None], moved, argument), term.magnitudes(x)
+    if term.atom == Semidefinite():  # an eigenvalue moves every entry, even one that is 0
+        magnitudes = magnitudes.max(axis=1, keepdims=True)
+    allowed = share * magnitudes + ROUNDINGS_AT_ZERO * EPS * scales.arguments(term)
+    return nearest, bool(np.all(np.abs(nearest - argument) <= allowed))
 
 
 def values(term: Term, points: Array) -> Array:

@@ -14,12 +14,14 @@ from convexreg.conic.dual_bound import lower_bound
 from convexreg.conic.polish import Polished, polish
 from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.conic.scaling import Equilibrated, RangeCheck, Reach, equilibrate
+from convexreg.conic.solvers import SolverOutput
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
 from convexreg.cvx.conic_form import ConicForm
 from convexreg.cvx.silence import quietly
 
 _NEGLIGIBLE = 1e-12  # of the loss at w = 0; too little to spend a factorization on winning back
+_RAY_NOISE = 1e-7  # of the largest entry of a ray
 _EXACT_VALUE = 1e-10  # a gap well under any tolerance that the value is later held to
 
 
@@ -93,12 +95,47 @@ class Compiled:
         with quietly():
             return self._form.load(np.zeros(len(program.c)), np.zeros(len(program.b)), 0.0)
 
-    def is_unique(self, attempt: Attempt, variable: cp.Variable) -> bool | None:
-        if attempt.polished is None or variable.id not in self._layout:
+    def is_unique(self, attempt: Attempt, *variables: cp.Variable) -> bool | None:
+        columns = [self._form.columns(variable) for variable in variables]
+        if attempt.polished is None or not all(map(len, columns)):
             return None
-        if attempt.polished.moves_freely(self._layout[variable.id] + np.arange(variable.size)):
+        if attempt.polished.moves_freely(np.concatenate(columns)):
             return False
         return None if attempt.polished.on_flat_face else True
+
+    def is_infeasible(self) -> bool:
+        """Whether a checked dual point bounds the objective 0 from above 0 (Farkas' lemma)."""
+        if not self.problem.variables():
+            return not all(constraint.value() for constraint in self.problem.constraints)
+        for program, answer in self._runs(lambda given: given.without_objective()):
+            if answer.hint != "infeasible":
+                return False
+            nothing = np.zeros(len(program.program.c))
+            if lower_bound(program.program, ConePoint(nothing, answer.point.z), nothing, 0.0) > 0:
+                return True
+        return False
+
+    def along_ray(self, steps: Array) -> Iterator[float]:
+        """Loads points ever further along the solver's proof of unboundedness, if it has one."""
+        scaled, answer = next(self._runs(lambda given: given))
+        if answer.hint != "unbounded":
+            return
+        start = solvers.run("clarabel", scaled.program.without_objective(), 1).point
+        ray = answer.point.x / np.abs(answer.point.x).max()
+        for step in steps:
+            x = start.x + step * np.where(np.abs(ray) > _RAY_NOISE, ray, 0.0)
+            self._load(scaled, ConePoint(x, 0 * start.z), None)
+            yield step
+
+    def _runs(
+        self, changed: Callable[[ConeProgram], ConeProgram]
+    ) -> Iterator[tuple[Equilibrated, SolverOutput]]:
+        """Of Clarabel at its best, on the compiled program once it is changed."""
+        self._form = ConicForm(self.problem)
+        program = changed(ConeProgram.of(self._form.data))
+        for plain in (False, True):
+            scaled = equilibrate(program, plain=plain)
+            yield scaled, solvers.run("clarabel", scaled.program, 1)
 
     def _load(
         self, scaled: Equilibrated, point: ConePoint, check: RangeCheck | None

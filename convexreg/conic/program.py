@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,6 +140,9 @@ class ConeProgram:
         P.eliminate_zeros()
         A.eliminate_zeros()
         return cls(P, np.array(data["c"]), A, np.array(data["b"]), Cones.of(data["dims"]))
+
+    def without_objective(self) -> ConeProgram:
+        return replace(self, P=sparse.csc_array(self.P.shape), c=np.zeros(len(self.c)))
 
     def objective(self, x: Array) -> float:
         return float(x @ (self.P @ x / 2 + self.c))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from convexreg.core.arrays import Array
@@ -15,15 +15,29 @@ class InfeasibleError(ValueError):
     """No coefficients meet the model's constraints.
 
     For an SVR without slack, `min_epsilon` is the smallest ε that would fit, and `points` lists the
-    rows that force it.
+    rows that force it. For a CVXPY problem, `constraints` lists some that cannot hold together, and
+    of which none can be left out.
     """
 
     def __init__(
-        self, message: str, min_epsilon: float | None = None, points: Array | None = None
+        self,
+        message: str,
+        min_epsilon: float | None = None,
+        points: Array | None = None,
+        constraints: list[Any] | None = None,
     ) -> None:
         super().__init__(message)
         self.min_epsilon = min_epsilon
         self.points = points
+        self.constraints = constraints
+
+
+class UnboundedError(ValueError):
+    """A CVXPY problem's objective improves without end. `direction` has a step that does so."""
+
+    def __init__(self, message: str, direction: dict[str, Array] | None = None) -> None:
+        super().__init__(message)
+        self.direction = direction
 
 
 class ConvergenceError(RuntimeError):

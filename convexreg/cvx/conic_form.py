@@ -30,6 +30,15 @@ class ConicForm:
         # By each variable's id. One with attributes, such as nonneg=True, is missing.
         self.first_column: dict[int, int] = self.data[cp.settings.PARAM_PROB].var_id_to_col
 
+    def columns(self, variable: cp.Variable) -> Array:
+        """Those that stand for a variable, whatever its attributes; none if it was dropped."""
+        ids = [variable.id]
+        for reduction in self.chain.reductions:
+            ids = [new for old in ids for new in reduction.var_id_map.get(old, [old])]
+        kept = self.data[cp.settings.PARAM_PROB].id_to_var
+        ranges = (self.first_column[k] + np.arange(kept[k].size) for k in ids if k in kept)
+        return np.concatenate([np.arange(0), *ranges])
+
     def load(self, x: Array, z: Array, value: float) -> float:
         """Puts x in the problem's variables, and z in the multipliers of its constraints.
 

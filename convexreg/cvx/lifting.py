@@ -43,9 +43,13 @@ def lifted(roots: Sequence[Node]) -> tuple[list[Node], list[cp.Constraint]]:
         return expression
 
     # Lifting is valid only in a convex problem, and would hide that one is not.
-    if any(type(node) in _LIFTS for node in nodes(*roots)) and all(map(_is_convex, roots)):
+    if hides_a_problem(*roots) and all(map(_is_convex, roots)):
         return rewrite(roots, lift, operands), added
     return list(roots), added
+
+
+def hides_a_problem(*roots: Node) -> bool:
+    return any(type(node) in _LIFTS for node in nodes(*roots))
 
 
 def _is_convex(root: Node) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import cvxpy as cp
+import numpy as np
 from cvxpy.atoms.affine.add_expr import AddExpression
 from cvxpy.atoms.atom import Atom
 
@@ -39,6 +40,18 @@ def without_added_constants(node: Node) -> Node:
     if not kept or list(map(id, kept)) == list(map(id, given)):
         return node
     return functools.reduce(operator.add, kept) if len(kept) < len(given) else node.copy(kept)
+
+
+def added_constant(node: Node) -> float:
+    """What `without_added_constants` takes off a scalar."""
+
+    def constant_part(part: Node) -> Node:
+        return part if part.is_constant() else cp.Constant(np.zeros(part.shape))
+
+    if (net := without_added_constants(node)) is node:
+        return 0.0
+    whole, rest = rewrite([node, net], constant_part, added_parts)
+    return float(np.sum(whole.value - rest.value))
 
 
 def nodes(*roots: Node, branches: Branches = parts) -> Iterator[Node]:

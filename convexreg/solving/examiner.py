@@ -83,6 +83,9 @@ class Given(NamedTuple):
 class Examiner:
     fits_are_unique = True  # all minimizers predict alike on the training rows
     method = "cvxpy"  # that `equivalence` solves by
+    compared = "coefficients"
+    stall_cause = ", because the columns are nearly dependent or differ vastly in size"
+    sense = 1  # −1 where the objective is maximized
 
     def __init__(self, task: Any) -> None:
         self.task = task
@@ -91,6 +94,10 @@ class Examiner:
     def floor(self) -> float:
         """The floor under the divisor of a relative difference of objectives."""
         raise NotImplementedError
+
+    def scale(self, solution: Solution) -> float:
+        """What a difference from this solution's objective is a share of."""
+        return max(abs(solution.objective or 0.0), self.floor)
 
     def equivalence(self) -> Equivalence:
         raise ValueError(

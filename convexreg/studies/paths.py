@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from convexreg.core.arrays import Array
@@ -21,16 +22,17 @@ from convexreg.families.regularized.sweep import Sweep, check_path_size
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parallel import Outcome, with_progress
 from convexreg.studies.parameters import Parameter, check_grid, find_parameter
+from convexreg.studies.problem_paths import along_parameter
 from convexreg.verbs import effort_for, task_for
 
 
 def path(
-    model: Model,
-    X: Any,
-    y: Any,
+    model: Model | cp.Problem,
+    X: Any = None,
+    y: Any = None,
     *,
     grid: Any = None,
-    over: str | None = None,
+    over: str | cp.Parameter | None = None,
     method: str = "auto",
     tol: float | None = None,
     sample_weight: Any = None,
@@ -40,12 +42,17 @@ def path(
     grid: the values, in any order. By default they are chosen from the data, and a note lists any
         that could not be fitted.
     over: the name of the parameter; by default the model's λ, s or C. It may belong to the model's
-        basis, kernel, penalty or loss, as "degree" and "gamma" do.
+        basis, kernel, penalty or loss, as "degree" and "gamma" do. For a CVXPY problem, it is one
+        of its `Parameter`s, and `variables[name]` of the result has a row for each value.
     method, tol: as in `solve`. A fit whose gap stays above tol raises ConvergenceError.
 
     >>> cr.path(cr.lasso(), [1, 2, 3], [2, 4, 6], grid=[4, 2, 0]).coef.round(6).tolist()
     [[0.0], [1.0], [2.0]]
     """
+    if isinstance(model, cp.Problem):
+        if any(given is not None for given in (X, y, sample_weight)):
+            raise ValueError("A CVXPY problem holds its own data; give over= and grid= by name.")
+        return along_parameter(model, over, grid, method, effort_for(tol))
     parameter = find_parameter(check_model(model), over)
     values = None if grid is None else check_grid(grid, parameter, model)
     data, trim = check_data(X, y, sample_weight), grid is None and method == "auto"

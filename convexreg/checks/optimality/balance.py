@@ -14,7 +14,7 @@ import numpy as np
 from convexreg.atoms.square import Square
 from convexreg.composite import AffineMap, Composite, Term, lagrangian
 from convexreg.composite.entrywise import Blocks
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import EPS, Array
 
 # Where all the terms' slopes vanish, as at an exact fit, this share of those at w = 0 is rounding.
 _ROUNDING = 1e-8
@@ -47,11 +47,12 @@ def balance(problem: Composite, x: Array, sizes: Array, tol: float) -> Balance:
     at_one = _forces(problem, [_slopes(term, np.resize(sizes, len(start))) for term in terms])
     floor = _ROUNDING * np.where(at_zero > 0, at_zero, at_one[:count]) + np.finfo(float).tiny
     kinked = [k for k, term in enumerate(terms) if not (plain[k] and term.atom.smooth)]
-    moved = start
+    moved, noise = start, np.zeros(count)
     if kinked:
         smooth = [z * (k not in kinked) for k, z in enumerate(duals)]
         forces = np.maximum(_forces(problem, duals)[:count], floor / tol)
         steps = tol * sizes / np.maximum(forces, _ROUNDING * np.max(forces * sizes) / sizes)
+        noise = 16 * EPS * np.maximum(np.abs(x), sizes) / steps  # the rounding of x, as a slope
         pull = _pushed(problem, smooth)[:count]
         for _ in range(2):
             target = moved[:count] - steps * pull
@@ -59,6 +60,7 @@ def balance(problem: Composite, x: Array, sizes: Array, tol: float) -> Balance:
         for k, z in zip(kinked, found, strict=True):
             duals[k] = z
     residual, forces = _pushed(problem, duals)[:count], _forces(problem, duals)[:count] + floor
+    residual = np.where(np.abs(residual) <= noise, 0.0, residual)
     return Balance(np.r_[x, moved[count:]], moved, duals, residual, forces, sizes)
 
 

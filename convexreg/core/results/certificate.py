@@ -20,7 +20,7 @@ class Certificate(Result):
     lam: float | None
     diagnosis: str
     objective: float
-    intercept: float
+    intercept: float | None
 
     def __bool__(self) -> bool:
         return self.optimal

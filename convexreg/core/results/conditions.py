@@ -47,10 +47,10 @@ class Conditions(Result):
     model: Model
     ok: bool
     rows: tuple[Condition, ...]
-    dual: Array
+    dual: Array | None
     lam: float | None
     coef: Array
-    intercept: float
+    intercept: float | None
     tol: float
 
     def __bool__(self) -> bool:

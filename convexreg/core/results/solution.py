@@ -96,6 +96,11 @@ class Solution(Result):
         return None if self._freedom is None else self._freedom(self)
 
     @property
+    def bound(self) -> float | None:
+        """The number that no solution can beat, which for a model is `lower_bound`."""
+        return self.lower_bound
+
+    @property
     def active(self) -> Array | None:
         """The positions of the coefficients that are not 0."""
         return None if self.coef is None else np.flatnonzero(self.coef)

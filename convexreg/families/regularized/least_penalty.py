@@ -166,9 +166,8 @@ class ThirdForm(LeastPenalty):
     def methods(self) -> Mapping[str, Method]:
         if not self._can_search:
             return super().methods()
-        return {
-            name: one for name, one in self.twin.methods().items() if one.cost
-        } | super().methods()
+        quick = {name: one for name, one in self.twin.methods().items() if one.cost}
+        return {**quick, **super().methods()}
 
     @property
     def _can_search(self) -> bool:

@@ -86,7 +86,7 @@ class Problem:
         for name, constraint in self.formulation.constraints.items():
             if not str(name).startswith("penalty_") and not isinstance(constraint.dual_value, list):
                 duals[name] = np.array(constraint.dual_value, dtype=float)
-        budget = duals.pop(form.constraint, None)
+        budget = duals.pop(form.constraint or "", None)
         w, unique = value_of(self.fitted), self.compiled.is_unique(attempt, self.fitted)
         b = float(value_of(variables["b"])) if model.intercept else 0.0
         if reduced.far and not reduced.far.stay_far(w, b):

@@ -1,0 +1,100 @@
+"""`certify` and `kkt`, on the values that a plain problem's variables hold."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from convexreg.checks.optimality.balance import balance
+from convexreg.checks.optimality.rows import constraint_rows
+from convexreg.core.arrays import Array
+from convexreg.core.candidate import Candidate
+from convexreg.core.errors import ConvergenceError
+from convexreg.core.results.certificate import Certificate
+from convexreg.core.results.conditions import Condition, Conditions
+from convexreg.core.tolerances import DEFAULT_TOL
+from convexreg.cvx.silence import quietly
+from convexreg.families.plain.program import PlainProgram, entries_of
+from convexreg.solving.method import Effort
+
+
+def certify(program: PlainProgram, tol: float) -> Certificate:
+    point = Candidate(_held(program))
+    best = program.solve(effort=Effort(min(tol, DEFAULT_TOL)), strict=False)
+    found = program.against(point, best, tol)
+    if not (found.gap <= tol or found.breach or best.converged) and found.gap <= 2 * best.gap:
+        raise ConvergenceError(
+            f"The variables are within {found.gap:.1e} of optimal, but our own solve stopped at a "
+            f"gap of {best.gap:.1e}, so tol={tol:g} cannot be decided. Raise tol.",
+            best,
+        )
+    if found.gap <= tol:
+        diagnosis = f"optimal: the duality gap is {found.gap:.1e}."
+    elif found.breach:
+        diagnosis = f"infeasible: {found.breach}. The optimum is {best.objective:.10g}."
+    else:
+        diagnosis = (
+            f"not optimal: the objective is {found.objective:.10g}, and the optimum is "
+            f"{best.objective:.10g}. The duality gap is {found.gap:.1e}, above tol={tol:g}."
+        )
+    return Certificate(
+        model=program.model,
+        optimal=bool(found.gap <= tol),
+        gap=float(found.gap),
+        lam=None,
+        diagnosis=diagnosis,
+        objective=float(found.objective),
+        intercept=None,
+    )
+
+
+def kkt(program: PlainProgram, tol: float) -> Conditions:
+    """The multipliers are those that come nearest to balancing the slopes at this point."""
+    terms, entries, best = program.terms, _held(program), program.solve(strict=False)
+    names = [program.model.labels[j] for j in terms.first_entries]
+    with quietly():
+        x, optimum = (terms.point(each)[: terms.count] for each in (entries, np.asarray(best.coef)))
+        at = balance(
+            terms.composite, x, _sizes(terms.scales.variables[: terms.count], optimum), tol
+        )
+        rows = [
+            Condition("variable", name, "slope of the Lagrangian = 0", value, slope, 0.0, None, off)
+            for name, value, slope, off in zip(names, x, at.residual, at.violations, strict=True)
+        ]
+        for term, z in zip(terms.composite.terms, at.duals, strict=True):
+            if term.atom.indicator and (term.name or term.map.columns <= terms.count):
+                title = f"constraints[{term.name}]" if term.name else "implied"
+                rows += constraint_rows(term, z, at, names, title)
+        points = entries, terms.entries(at.moved)
+        grades = [program.against(Candidate(each), best, tol) for each in points]
+    sides = grades[0].objective, best.bound or 0.0
+    gap = min(each.gap for each in grades)
+    rows.append(Condition("gap", "objective", "objective = bound", None, *sides, None, gap))
+    marked = tuple(row._replace(ok=bool(row.violation <= tol)) for row in rows)
+    ok = all(row.ok for row in marked)
+    return Conditions(
+        model=program.model,
+        ok=ok,
+        rows=marked,
+        dual=None,
+        lam=None,
+        coef=entries,
+        intercept=None,
+        tol=tol,
+    )
+
+
+def _sizes(typical: Array, optimum: Array) -> Array:
+    """The typical sizes, scaled so that the solution is about as large."""
+    return typical * (np.max(np.abs(optimum) / typical) or 1.0)
+
+
+def _held(program: PlainProgram) -> Array:
+    model = program.model
+    with quietly():
+        pairs = zip(model.names, model.given_variables, strict=True)
+        if empty := [name for name, variable in pairs if variable.value is None]:
+            raise ValueError(
+                f"The variable {empty[0]} has no value to judge. Call problem.solve() first, or "
+                "set its .value."
+            )
+    return entries_of(model.given_variables)

@@ -1,0 +1,1 @@
+"""Any CVXPY problem, as the user wrote it."""

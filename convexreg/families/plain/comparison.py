@@ -1,0 +1,196 @@
+"""Comparison for a plain problem, and any of its inequalities as a penalty."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from dataclasses import replace
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg.core.arrays import Array, dense
+from convexreg.core.candidate import Candidate
+from convexreg.core.errors import ConvergenceError, InfeasibleError, UnboundedError
+from convexreg.core.results.comparison import Equivalence, Interval
+from convexreg.core.results.solution import Solution
+from convexreg.core.tolerances import SAME_DEFINITION, SAME_OBJECTIVE
+from convexreg.cvx.lifting import hides_a_problem
+from convexreg.cvx.silence import quietly
+from convexreg.cvx.tree import Node, operands, rewrite
+from convexreg.families.plain.problem import shown
+from convexreg.families.plain.program import PlainProgram
+from convexreg.families.regularized import multipliers
+from convexreg.solving.examiner import Examiner
+
+_NEARBY = 1e-3  # of the sides of a constraint: how far its level moves, to find other multipliers
+_LIMIT_ERROR = 1e-5  # of a multiplier that is extrapolated from the levels beside it
+
+
+class PlainExaminer(Examiner):
+    task: PlainProgram
+    fits_are_unique, compared, stall_cause = False, "variables", ""
+
+    def __init__(self, task: PlainProgram) -> None:
+        super().__init__(task)
+        self.sense = task.model.sense
+
+    def scale(self, solution: Solution) -> float:
+        found = self.task.terms.measure(Candidate(np.asarray(solution.coef)))
+        return max(abs(found.objective), found.floor, abs(solution.objective or 0.0))
+
+    def entries(self) -> int:
+        return sum(term.map.matrix.size for term in self.task.terms.composite.terms)
+
+    def definitions(self, solution: Solution) -> dict[str, tuple[float, float]]:
+        """`retyped` holds the terms against CVXPY's own values."""
+        return {}
+
+    def distance(self, solution: Solution, best: Solution) -> float:
+        """Each entry is measured by its typical size, so that units do not matter."""
+        terms = self.task.terms
+        sizes = np.fmax(terms.entries(terms.scales.variables), np.finfo(float).tiny)
+        ours, theirs = (np.asarray(one.coef) / sizes for one in (solution, best))
+        return float(np.abs(ours - theirs).max() / max(np.abs(theirs).max(), SAME_OBJECTIVE))
+
+    def is_ill_conditioned(self, solution: Solution, best: Solution) -> bool:
+        """With no columns to examine, a method that halts short is given the benefit."""
+        return True
+
+    def retyped(self, best: Solution) -> tuple[list[str], list[str]]:
+        """Where the user's own expressions contradict a solution, and which were not evaluated."""
+        model, objections, shared = self.task.model, [], []
+        values = dict(
+            zip(map(id, model.given_variables), (best.variables or {}).values(), strict=True)
+        )
+        roots = {"the objective": model.given_objective.expr}
+        roots |= {f"constraints[{k}]": each for k, each in enumerate(model.given_constraints)}
+        for place, root in roots.items():
+            if hides_a_problem(root):
+                shared.append(f"our copy of {place}, whose value CVXPY finds only by a solve")
+            elif miss := _missed(root, values, best.objective or 0.0, self.scale(best)):
+                objections.append(
+                    f"As you typed it, {place} {miss} at the solution of {best.method}."
+                )
+        return objections, shared
+
+    def moved_into_objective(self, constraint: Any) -> Equivalence:
+        task, model = self.task, self.task.model
+        k = _place_of(constraint, model.given_constraints)
+        fit: Any = task.solve()
+        (left, right), lam = operands(model.constraints[k]), np.asarray(fit.multipliers[k])
+        excess = model.constraints[k].expr
+        others = [each for j, each in enumerate(model.constraints) if j != k]
+        priced = model.with_parts(
+            objective=model.objective + cp.sum(cp.multiply(lam.reshape(excess.shape), excess)),
+            constraints=others,
+            given_constraints=[each for j, each in enumerate(model.given_constraints) if j != k],
+        )
+        twin, notes = (
+            None,
+            [f"The twin adds λ·(left − right) of {shown(constraint)} to what is minimized."],
+        )
+        with contextlib.suppress(ConvergenceError, UnboundedError):
+            twin = PlainProgram(priced).solve()
+        if twin is None:
+            raise ConvergenceError(
+                f"With {shown(constraint)} in the objective at its multiplier, the problem could "
+                "not be solved. If no point meets that constraint with room to spare, it may have "
+                "no multiplier; loosen it a little."
+            )
+        if not twin.unique:
+            notes.append(
+                "The twin may have other solutions as well, so the objectives are compared."
+            )
+        sides = [
+            _value(side, dict(zip(map(id, model.variables), fit.variables.values(), strict=True)))
+            for side in (left, right)
+        ]
+        lam_range = s_range = None
+        if excess.size == 1:
+            level = float(np.sum(sides[0] if right.is_constant() else sides[0] - sides[1]))
+            lam_range = self._multipliers(k, lam.item(), float(np.abs(sides).sum()) or 1.0, fit)
+            s_range = level, math.inf if lam_range[0] == 0 else level
+        else:
+            notes.append(
+                f"λ has an entry for each of the constraint's, in solution.multipliers[{k}]."
+            )
+        same = abs((twin.objective or 0.0) - fit.objective) <= SAME_DEFINITION * self.scale(fit)
+        return Equivalence(
+            holds=bool(same),
+            lam_range=lam_range,
+            s_range=s_range,
+            solution=fit,
+            twin=twin,
+            distance=self.distance(twin, fit) if twin.unique and fit.unique else None,
+            notes=tuple(notes),
+        )
+
+    def _multipliers(self, k: int, lam: float, size: float, fit: Solution) -> Interval:
+        """Every multiplier: the slopes of the optimum, as the level moves to either side."""
+        model = self.task.model
+
+        def solve_at(shift: float) -> Solution:
+            moved = [*model.constraints]
+            moved[k] = moved[k].expr <= shift - size
+            try:
+                near: Any = PlainProgram(model.with_parts(constraints=moved)).solve(
+                    "clarabel", strict=False
+                )
+            except InfeasibleError:
+                return replace(fit, lam=math.inf)
+            return replace(near, lam=float(np.sum(near.multipliers[k])))
+
+        if solve_at(size * (1 - _NEARBY**2)).lam == math.inf:
+            high = math.inf
+        else:
+            high = multipliers.one_sided_limit(solve_at, size, -_NEARBY * size)
+        low = lam and multipliers.one_sided_limit(solve_at, size, _NEARBY * size)
+        noise = _LIMIT_ERROR * (lam or high)
+        return (
+            lam if low > lam - noise else 0.0 if low < noise else low,
+            lam if high < lam + noise else high,
+        )
+
+
+def _place_of(constraint: Any, given: list[cp.Constraint]) -> int:
+    places = [k for k, each in enumerate(given) if each is constraint]
+    if not places:
+        raise ValueError(
+            f"constraint must be one of the problem's own, as in equivalence(problem, "
+            f"problem.constraints[0]); got {constraint!r}."
+        )
+    if not isinstance(constraint, cp.constraints.Inequality):
+        raise ValueError(
+            f"constraint must be an inequality written with <= or >=, got {shown(constraint)}. "
+            "Its multiplier is in solve(problem).multipliers."
+        )
+    return places[0]
+
+
+def _at(root: Node, values: dict[int, Array]) -> Node:
+    return rewrite(
+        [root], lambda node: cp.Constant(values[id(node)]) if id(node) in values else node
+    )[0]
+
+
+def _value(expression: cp.Expression, values: dict[int, Array]) -> Array:
+    with quietly():
+        return np.asarray(dense(_at(expression, values).value), dtype=float)
+
+
+def _missed(root: Node, values: dict[int, Array], objective: float, scale: float) -> str | None:
+    """At the very edge of a function's domain, CVXPY's value is infinite and shows nothing."""
+    if isinstance(root, cp.Expression):
+        theirs = float(np.sum(_value(root, values)))
+        wrong = SAME_OBJECTIVE * scale < abs(theirs - objective) < np.inf
+        return f"is {theirs:.10g}, not {objective:.10g}," if wrong else None
+    if len(root.dual_variables) > 1:  # CVXPY finds the distance to most cones by a loose solve
+        return None
+    nearby = {key: value + SAME_OBJECTIVE * np.abs(value).max() for key, value in values.items()}
+    with quietly():
+        miss = np.max(_at(root, values).violation(), initial=0.0)
+        sides = [(_value(side, values), _value(side, nearby)) for side in operands(root)]
+    allowed = sum(np.max(SAME_OBJECTIVE * np.abs(a) + np.abs(b - a), initial=0.0) for a, b in sides)
+    return f"is missed by {miss:.3g}" if allowed < miss < np.inf else None

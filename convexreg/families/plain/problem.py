@@ -1,0 +1,139 @@
+"""A user's CVXPY problem as a model: a private copy, with the parameters at their values."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+
+from convexreg.core.arrays import Array
+from convexreg.core.formula import Formula
+from convexreg.core.model import Model
+from convexreg.cvx.adoption import Argument, variables_in
+from convexreg.cvx.fingerprint import by_name
+from convexreg.cvx.silence import quietly
+from convexreg.cvx.tree import Node, added_constant, first_fault, nodes, operands
+from convexreg.cvx.tree import without_added_constants as net
+
+_SHOWN = 70  # characters of an expression in a message
+
+
+class PlainProblem(Model):
+    """min `objective` + `constant` subject to `constraints`, all in the copy's `variables`.
+
+    `sense` is −1 if the user maximizes, and the objective is then minus theirs.
+    """
+
+    family = "plain"
+
+    def __init__(self, problem: cp.Problem) -> None:
+        # Not the problem itself, which cannot be pickled once a solver has run.
+        self.given_objective, self.given_constraints = problem.objective, problem.constraints
+        given = [problem.objective.expr, *problem.constraints]
+        self.given_variables = variables_in(*given)
+        self.sense = -1 if isinstance(problem.objective, cp.Maximize) else 1
+        _require_real(given, self.given_variables)
+        with quietly():
+            try:
+                copies = Argument(cp.Variable(), "x").copies([*given, *self.given_variables])
+            except ValueError as error:
+                raise ValueError(f"The problem cannot be used: {error}") from error
+            whole, self.constraints = (
+                copies[0] if self.sense > 0 else -copies[0],
+                copies[1 : len(given)],
+            )
+            _require_convex(
+                [problem.objective, *given[1:]], [cp.Minimize(whole), *self.constraints]
+            )
+            self.objective, self.constant = net(whole), added_constant(whole)
+        self.variables: list[cp.Variable] = copies[len(given) :]
+        self.names = list(by_name((each.name(), None) for each in self.given_variables))
+
+    def with_parts(self, **parts: Any) -> PlainProblem:
+        """The same variables, with another objective or other constraints."""
+        other = object.__new__(PlainProblem)
+        vars(other).update(copy.copy(vars(self)), **parts)
+        return other
+
+    def named(self, entries: Array) -> dict[str, Array]:
+        """From the entries of all the variables in a row, each variable by its name."""
+        pieces = np.split(entries, np.cumsum([each.size for each in self.variables])[:-1])
+        shaped = (piece.reshape(v.shape) for piece, v in zip(pieces, self.variables, strict=True))
+        return dict(zip(self.names, shaped, strict=True))
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Of those entries, as in W[0, 2]."""
+        return tuple(
+            name + (f"[{', '.join(map(str, index))}]" if index else "")
+            for name, variable in zip(self.names, self.variables, strict=True)
+            for index in np.ndindex(variable.shape)
+        )
+
+    def formula(self) -> Formula:
+        return Formula.words(repr(self))
+
+    def __repr__(self) -> str:
+        shapes = (" × ".join(map(str, variable.shape)) for variable in self.variables)
+        over = (
+            f"{name} ({size})" if size else name
+            for name, size in zip(self.names, shapes, strict=True)
+        )
+        count = len(self.constraints)
+        subject = f", subject to {count} constraint{'s' * (count > 1)}" if count else ""
+        return f"{'minimize' if self.sense > 0 else 'maximize'} over {', '.join(over)}{subject}"
+
+    __hash__, __eq__ = object.__hash__, object.__eq__
+
+
+def shown(node: Node) -> str:
+    """As CVXPY prints it, with arrays of numbers cut down to their shape."""
+    text = str(node)
+    for leaf in nodes(node):
+        if isinstance(leaf, cp.Constant) and leaf.size > 1:
+            text = text.replace(str(leaf), f"<{' × '.join(map(str, leaf.shape))} numbers>")
+    text = " ".join(text.split())
+    return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
+
+
+def _require_real(roots: Sequence[Node], variables: Sequence[cp.Variable]) -> None:
+    if not variables:
+        raise ValueError("The problem has no variables, so there is nothing to solve for.")
+    for place, root in zip(_places(roots), roots, strict=True):
+        for node in nodes(root):
+            if isinstance(node, cp.Variable) and (
+                node.attributes["integer"] or node.attributes["boolean"]
+            ):
+                raise ValueError(
+                    f"The problem is not convex: {node}, in {place}, takes only integer values. "
+                    "Drop integer= or boolean= from it to check the convex relaxation."
+                )
+            if isinstance(node, cp.Expression) and not operands(node) and node.is_complex():
+                raise ValueError(
+                    f"The problem must be real, but {shown(node)}, in {place}, is complex. Write "
+                    "its real and imaginary parts as separate real arrays."
+                )
+
+
+def _require_convex(given: Sequence[Node], copies: Sequence[Node]) -> None:
+    """The copies decide, since a parameter's value may settle a sign. The user's are shown."""
+    for place, theirs, ours in zip(_places(given), given, copies, strict=True):
+        if ours.is_dcp():
+            continue
+        culprit = first_fault(ours if theirs.is_dcp() else theirs, lambda part: part.is_dcp())
+        parts = ", ".join(
+            f"{shown(part)} is {part.curvature.lower()}" for part in operands(culprit)
+        )
+        raise ValueError(
+            f"The problem is not convex by CVXPY's rules (DCP). In {place} they fail at "
+            f"{shown(culprit)}, where {parts}. Minimize something convex or maximize something "
+            "concave, subject to (convex) <= (concave) and to linear equations. The rules miss "
+            "some convex functions: write cp.norm2(x) for sqrt(sum_squares(x)), for example."
+        )
+
+
+def _places(roots: Sequence[Node]) -> list[str]:
+    return ["the objective", *(f"constraints[{k}]" for k in range(len(roots) - 1))]

@@ -1,0 +1,88 @@
+"""Any inequality as a penalty, and a path along any parameter."""
+
+import math
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from sklearn.linear_model import lasso_path
+from support import regression
+
+import convexreg as cr
+
+X, y = regression(30, 5)
+w = cp.Variable(5, name="w")
+FIT = cp.sum_squares(y - X @ w) / 60
+
+
+def test_a_budget_has_the_lam_of_the_lasso_that_spends_it():
+    coef = lasso_path(X, y, alphas=[0.4], tol=1e-14)[1][:, 0]
+    budget = cp.norm1(w) <= np.abs(coef).sum()
+    match = cr.equivalence(cp.Problem(cp.Minimize(FIT), [budget]), budget)
+    assert match.holds
+    assert match.lam_range == pytest.approx((0.4, 0.4))
+    assert match.s_range == pytest.approx([np.abs(coef).sum()] * 2)
+    assert match.twin.variables["w"] == pytest.approx(coef, rel=1e-7, abs=0)
+    assert "twin" in repr(match)
+
+
+def test_a_slack_constraint_costs_nothing():
+    budget = cp.norm1(w) <= 1e3
+    match = cr.equivalence(cp.Problem(cp.Maximize(-FIT), [budget]), constraint=budget)
+    assert match.lam_range == (0, 0)
+    assert match.s_range == (pytest.approx(np.abs(np.linalg.lstsq(X, y)[0]).sum()), math.inf)
+
+
+def test_at_a_corner_every_multiplier_of_a_range_serves():
+    """The second hour is worth 3, and the third only 1."""
+    hours = cp.Variable(2, bounds=[0, 2])
+    limit = cp.sum(hours) <= 2
+    match = cr.equivalence(cp.Problem(cp.Maximize(np.array([3, 1]) @ hours), [limit]), limit)
+    assert match.holds
+    assert match.lam_range == pytest.approx((1, 3))
+
+
+def test_with_no_room_every_large_multiplier_serves():
+    budget = cp.norm1(w) <= 0
+    match = cr.equivalence(cp.Problem(cp.Minimize(FIT), [budget]), budget)
+    assert match.lam_range == pytest.approx((np.abs(X.T @ y).max() / 30, math.inf), rel=1e-5)
+
+
+def test_an_inequality_with_many_entries():
+    signs = w >= 0
+    match = cr.equivalence(cp.Problem(cp.Minimize(FIT), [signs]), signs)
+    assert match.holds
+    assert match.distance < 1e-8
+    assert match.solution.multipliers[0].max() > 0
+
+
+def test_the_constraint_must_be_an_inequality_of_the_problem():
+    problem = cp.Problem(cp.Minimize(FIT), [cp.sum(w) == 1])
+    with pytest.raises(ValueError, match="must be an inequality"):
+        cr.equivalence(problem, problem.constraints[0])
+    with pytest.raises(ValueError, match="one of the problem's own"):
+        cr.equivalence(problem, w >= 0)
+
+
+def test_a_path_matches_scikit_learn_and_leaves_the_parameter_alone():
+    alpha, grid = cp.Parameter(nonneg=True, name="alpha"), [1.5, 0.4, 0.01]
+    problem = cp.Problem(cp.Minimize(FIT + alpha * cp.norm1(w)))
+    path = cr.path(problem, over=alpha, grid=grid)
+    assert path.variables["w"] == pytest.approx(
+        lasso_path(X, y, alphas=grid, tol=1e-14)[1].T, rel=1e-7, abs=0
+    )
+    assert path.to_frame()["alpha"].tolist() == grid
+    assert "alpha, 3 points" in repr(path)
+    with pytest.raises(ValueError, match=r"At alpha=-1.*nonnegative"):
+        cr.path(problem, over="alpha", grid=[1, -1])
+    assert alpha.value is None
+    assert w.value is None
+
+
+def test_a_path_needs_a_parameter_and_a_grid():
+    alpha = cp.Parameter(nonneg=True, name="alpha")
+    problem = cp.Problem(cp.Minimize(FIT + alpha * cp.norm1(w)))
+    with pytest.raises(ValueError, match=r"parameters \(alpha\)"):
+        cr.path(problem, over=cp.Parameter(name="alpha"), grid=[1])
+    with pytest.raises(ValueError, match="grid must list finite values of alpha"):
+        cr.path(problem, over=alpha)
