@@ -28,10 +28,10 @@ from convexreg.symbolic.expressions import (
     name_of,
     nodes,
     rebuilt,
-    replaced,
     variables,
 )
 from convexreg.symbolic.operations import GRAM, NORM2, ROOT_GRAM, SQUARES, transposed
+from convexreg.symbolic.rewriting import substituted
 from convexreg.symbolic.writing import relations
 
 
@@ -105,7 +105,7 @@ class Working:
         """In the variables that the dual keeps, and the budget's multiplier."""
         for step in self.steps:
             if step.multiplier is not self.primal.price:
-                expr = replaced(expr, step.multiplier, step.best)
+                expr = substituted(expr, {step.multiplier: step.best})
         return expr
 
     def completed(self, solution: Values) -> dict[str, Array]:

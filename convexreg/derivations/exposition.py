@@ -19,7 +19,6 @@ from convexreg.symbolic.expressions import (
     added,
     factored,
     matmul,
-    replaced,
     summed,
     terms,
     times,
@@ -27,6 +26,7 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.layout import BLANK, Display, Row, display, indented, long_row, prose, words
 from convexreg.symbolic.operations import dot, transposed
+from convexreg.symbolic.rewriting import substituted
 from convexreg.symbolic.writing import SIGNS, joined, listed, relation, relations, written
 
 _L, _W = Formula("L", "L"), Formula("w", "w")
@@ -191,7 +191,7 @@ def _fit(working: Working) -> list[Claim]:
         return [_on_edge(working, each.relation, each.multiplier, slack) for each in edges]
     x = next((side for side in first.relation[::2] if side in whole.primal.variables), None)
     if isinstance(x, Symbol) and (best := whole.best(x)):
-        excess = replaced(first.relation.excess, x, working.settled(best[0]))
+        excess = substituted(first.relation.excess, {x: working.settled(best[0])})
         fit = -summed(
             (k, e) for k, e in terms(excess) if set(variables(e)) & {*whole.split.variables}
         )
@@ -206,7 +206,7 @@ def _on_edge(working: Working, edge: Relation, multiplier: Symbol, slack: list[S
     """A row whose multiplier is neither 0 nor at its cap lies on the edge."""
     free = [Relation(ZERO, "<", multiplier)]
     for xi in slack:
-        edge = edge.mapped(functools.partial(replaced, old=xi, new=ZERO))
+        edge = edge.mapped(functools.partial(substituted, changes={xi: ZERO}))
         cap = [(k, node) for k, node in terms(-working.lagrangian.pull(xi)) if not variables(node)]
         free.append(Relation(multiplier, "<", summed(cap)))
     return Claim([edge._replace(sign="=")], free, "i")

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
-from scipy import sparse
 
 from convexreg.atoms.euclidean import Euclidean
 from convexreg.conic.compiled import value_of
-from convexreg.core.arrays import Array, dense
+from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations.calculus import VectorFunction
 from convexreg.derivations.lagrange import coefficients
@@ -21,22 +20,21 @@ from convexreg.symbolic.evaluation import GROUPS, Builder, evaluate
 from convexreg.symbolic.expressions import (
     MATMUL,
     ONE,
-    PRODUCT,
     Call,
     Expr,
     Symbol,
     added,
     factored,
     group_index,
-    over,
+    groups_in,
     parameter,
     subscript,
-    terms,
     variables,
 )
 from convexreg.symbolic.layout import Display, Row, display, led_by, words
-from convexreg.symbolic.operations import NORM2, POSITIVE, SOFT
-from convexreg.symbolic.writing import listed, relations, write, written
+from convexreg.symbolic.operations import INVERSE, SOFT, is_call, transposed
+from convexreg.symbolic.rewriting import parts
+from convexreg.symbolic.writing import alone, listed, relations
 
 _LEAD = PROX + Formula(" =", " ={}")
 STEP = 0.7  # the t of the check
@@ -90,44 +88,33 @@ def _shrunk_in_groups(of: Setting) -> Iterator[Offer]:
     point, rule = of.v + shift, "each group shrinks toward 0 as a whole (block soft thresholding)"
     if 1 in powers:
         point, rule = SOFT(point, powers[1]), f"soft-threshold each entry first; then {rule}"
-    share = POSITIVE(ONE - over(of.calls[norm], NORM2(point, groups=norm.groups)))
-    divisor = ONE + powers[2] * 2.0 if 2 in powers else ONE
-    index = group_index(norm.groups)
-    body = write(share, index).at_least(PRODUCT) + " " + write(point, index).at_least(PRODUCT)
+    shrunk = norm.op.facts.on(norm.groups).proxes(point, of.calls[norm])[0]
     if 2 in powers:
-        body = Formula("@/(@)", r"@ \big/ (@)").of(body, written(divisor))
-        rule += "; the square then divides"
-    body = Formula.sum([body, written(-shift, index)]) if terms(shift) else body
-    lead = PROX + subscript(index) + Formula(" =", " ={}")
-    with np.errstate(all="ignore"):
-        value = evaluate(share * (point / divisor), {GROUPS: norm.groups}) - evaluate(shift)
-    yield Offer(rule, display([Row(lead, body)]), value)
+        shrunk, rule = shrunk / (1 + 2 * powers[2]), rule + "; the square then divides"
+    yield _offer(rule, shrunk - shift)
 
 
 def _solved_linearly(of: Setting) -> Iterator[Offer]:
     """Σ c‖Aw‖²."""
-    size, shown = of.f.w.size, [Formula("I", "I")]
-    system = np.eye(size)
+    w = of.f.w
+    identity = Symbol(Formula("I", "I"), w.size, np.eye(w.size), "jj")
+    hessians = []
     for call, weight in of.calls.items():
         factor, argument = factored(call.args[0])
-        if not (call.op.atom and call.op.atom.quadratic) or weight.size > 1:
+        A, x = parts(argument) if is_call(argument, MATMUL) else (None, argument)
+        if not (call.op.atom and call.op.atom.quadratic) or weight.size > 1 or x is not w:
             return
-        if argument is of.f.w:
-            name, matrix = Formula("I", "I"), sparse.eye_array(size)
-        elif isinstance(argument, Call) and argument.op == MATMUL and argument.args[1] is of.f.w:
-            letter = written(argument.args[0])
-            name = letter + Formula("ᵀ", r"^\top ") + letter
-            matrix = evaluate(argument.args[0])
-        else:
-            return
-        c = weight * (factor**2 * 2.0)
-        shown.append(write(c).at_least(PRODUCT) + " " + name)
-        system = system + evaluate(c) * dense(matrix.T @ matrix)
-    if of.calls:
-        body = Formula("(@)⁻¹v", r"\left(@\right)^{-1} v").of(Formula.sum(shown))
+        hessians.append(weight * (transposed(A) @ A if A else identity) * (factor**2 * 2.0))
+    if hessians:
         rule = "for a quadratic, setting the gradient to 0 gives a linear system"
-        formula = display([Row(_LEAD, body)])
-        yield Offer(rule, formula, np.linalg.solve(system, of.point))
+        yield _offer(rule, INVERSE(identity + added(hessians)) @ of.v)
+
+
+@np.errstate(all="ignore")
+def _offer(rule: str, prox: Expr) -> Offer:
+    groups = groups_in(prox)
+    lead = PROX + subscript(group_index(groups)) + Formula(" =", " ={}")
+    return Offer(rule, display([Row(lead, alone(prox))]), evaluate(prox, {GROUPS: groups}))
 
 
 def _by_moreau(of: Setting) -> Iterator[Offer]:

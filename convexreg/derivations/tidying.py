@@ -25,7 +25,6 @@ from convexreg.symbolic.expressions import (
     nodes,
     over,
     rebuilt,
-    replaced,
     summed,
     terms,
     variables,
@@ -47,6 +46,7 @@ from convexreg.symbolic.operations import (
     spread,
     total,
 )
+from convexreg.symbolic.rewriting import substituted, with_part
 from convexreg.symbolic.writing import is_linear
 
 
@@ -61,7 +61,7 @@ class Maximization(NamedTuple):
         return Maximization(change(self.objective), [c.mapped(change) for c in self.constraints])
 
     def with_value(self, old: Expr, new: Expr) -> Maximization:
-        return self.mapped(lambda expr: replaced(expr, old, new))
+        return self.mapped(lambda expr: substituted(expr, {old: new}))
 
     def holding(self, m: Symbol) -> list[Relation]:
         return [each for each in self.constraints if m in variables(each)]
@@ -117,7 +117,7 @@ def _solved(problem: Maximization, m: Symbol) -> Step | None:
 def _nearest(problem: Maximization, m: Symbol) -> Step | None:
     """m keeps to a box or a sign, and only serves to make the entries of a + km small."""
     for limit in problem.holding(m):
-        is_box = is_call(limit.left, NORM_INF, ABS) and limit.left == _again(limit.left, m)
+        is_box = is_call(limit.left, NORM_INF, ABS) and limit.left == with_part(limit.left, 0, m)
         if not (limit == Relation(m, "≥", ZERO) or (is_box and m not in variables(limit.right))):
             continue
         rest = problem.without(limit)
@@ -135,15 +135,10 @@ def _nearest(problem: Maximization, m: Symbol) -> Step | None:
             else:
                 sign = float(np.sign(k.number))
                 left, size = POSITIVE(a * sign) * sign, POSITIVE(a * sign)
-            after = rest.with_value(call, _again(call, size))
+            after = rest.with_value(call, with_part(call, 0, size))
             if m not in variables(after.objective, *after.constraints):
                 return Step(m, (left - a) * k**-1, after)
     return None
-
-
-def _again(call: Expr, first: Expr) -> Expr:
-    assert isinstance(call, Call)
-    return Call(call.op, (first, *call.args[1:]), call.size, call.groups)
 
 
 def _least(problem: Maximization, m: Symbol) -> Step | None:
@@ -235,10 +230,10 @@ def _without_sign(node: Expr) -> Expr:
     if not (isinstance(node, Call) and node.op.even and terms(first := node.args[0])):
         return node
     if isinstance(first, Call) and first.op == ABS:
-        return _again(node, first.args[0])
+        return with_part(node, 0, first.args[0])
     is_norm = isinstance(first, Call) and first.op.even and first.op.acts is Acts.ON_BLOCKS
     if is_norm and node.op == ABS:
         return first
     if isinstance(first, Call) and first.groups and node.op == SQUARES and not node.groups:
         return total(perspectives.power(2)(first))
-    return _again(node, -first) if all(k.number < 0 for k, _ in terms(first)) else node
+    return with_part(node, 0, -first) if all(k.number < 0 for k, _ in terms(first)) else node

@@ -210,7 +210,7 @@ def flat(x: Any) -> Any:
 MATMUL = Operation(
     "#0#1",
     "#0 #1",
-    lambda A, x: A @ np.atleast_1d(x),
+    lambda A, x: A @ (x if np.ndim(x) else [x]),
     lambda A, x: A @ flat(x),
     Acts.ON_WHOLE,
     level=PRODUCT,
@@ -306,11 +306,16 @@ def times(left: Expr, right: Expr) -> Expr:
     (k, a), (m, b) = factored(left), factored(right)
     if a is ONE or b is ONE:
         return (b if a is ONE else a) * (k * m)
+    for one, other in (a, b), (b, a):
+        if isinstance(one, Call) and one.op == OVER and one.args[0] is ONE:
+            return over(other, one.args[1]) * (k * m)
     return (TIMES(b, a) if b.size < a.size else TIMES(a, b)) * (k * m)
 
 
 def over(top: Expr, bottom: Expr) -> Expr:
     (k, a), (m, b) = factored(top), factored(bottom)
+    if isinstance(a, Call) and a.op == OVER and b is not ONE:
+        a, b = a.args[0], TIMES(a.args[1], b)
     return (a if b is ONE else OVER(a, b)) * (k * m**-1)
 
 
@@ -351,7 +356,3 @@ def rebuilt(expr: Expr, change: Callable[[Expr], Expr]) -> Expr:
     elif isinstance(expr, Call):
         expr = dataclasses.replace(expr, args=tuple(rebuilt(arg, change) for arg in expr.args))
     return change(expr)
-
-
-def replaced(expr: Expr, old: Expr, new: Expr) -> Expr:
-    return rebuilt(expr, lambda node: new if node == old else node)

@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import special
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, dense
 from convexreg.core.formula import Formula
 from convexreg.symbolic.expressions import (
     MATMUL,
@@ -98,7 +98,7 @@ LOG = Operation("log(@0)", r"\log\left(@0\right)", np.log, cp.log)
 
 TRANSPOSE = on_whole("$0ᵀ", r"$0^\top", lambda A: A.T, lambda A: A.T)
 DOT = to_number("$0ᵀ#1", r"$0^\top #1", np.vdot, lambda x, y: flat(x) @ flat(y), level=PRODUCT)
-INVERSE = on_whole("$0⁻¹", "{$0}^{-1}", np.linalg.inv, None)
+INVERSE = on_whole("$0⁻¹", "{$0}^{-1}", lambda A: np.linalg.inv(dense(A)), None)
 APPLY = on_whole("@0(@*)", "@0(@*)", lambda f, *args: f(*args), None)  # a symbol for a function
 ONTO_L1_BALL = _projection("‖·‖₁", r"\|\cdot\|_1", _onto_l1_ball)
 ONTO_L2_BALL = _projection("‖·‖₂", r"\|\cdot\|_2", lambda v, r: v * r / max(np.linalg.norm(v), r))

@@ -224,7 +224,7 @@ def _product(parts: Sequence[Formula]) -> Formula:
     for part in parts[1:]:
         if _OPEN_ENDED.search(whole.text):
             whole = Formula("(@)", "(@)" if r"\log" in whole.latex else "@").of(whole)
-        word = re.match(r"[a-z]{3}", part.text) or re.search(r"(_[a-z]|√.|\^[\w.]+)$", whole.text)
+        word = re.match(r"[a-z]{3}", part.text) or re.search(r"(_[a-z]|√.|₊|\^[\w.]+)$", whole.text)
         gap = "·" if part.text[0].isdigit() else " " * bool(word)
         whole += Formula(gap, r" \cdot " if part.latex[0].isdigit() else " ") + part
     return Formula(whole.text.replace("  ", " ").strip(), whole.latex)

@@ -87,3 +87,12 @@ def test_an_entrywise_product_is_bracketed_beside_a_matrix():
 def test_the_multipliers_stand_under_one_another():
     lines = cr.derive(cr.svr(1, C=1)).lagrangian.text.splitlines()
     assert len({line.index(" for ") for line in lines[-3:]}) == 1
+
+
+@pytest.mark.parametrize("subject", [cr.penalties.Power(1.5), cr.penalties.ElasticNet(0.3)])
+def test_a_prox_in_words_is_the_one_in_sympy(subject):
+    prox = cr.derive(subject).prox
+    last = prox.text.splitlines()[-1].split("   if")[0].strip()
+    v, t = sorted(prox.sympy.free_symbols, key=str, reverse=True)
+    expected = float(prox.sympy.subs({v: VALUES["s"], t: VALUES["a"]}))
+    assert read(last.replace("v", "s").replace("t", "a")) == pytest.approx(expected)

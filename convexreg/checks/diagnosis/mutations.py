@@ -75,8 +75,8 @@ _DIAGONAL = ops.function("diag", 1, lambda A: np.diag(np.diag(A)), acts=Acts.ON_
 _RECIPROCALS = ops.on_whole("(1/$0, entry by entry)", "(1/$0)", lambda A: 1 / A, None)
 BOTH = ops.on_whole("@0, @1", "@0, @1", np.append, lambda x, y: cp.hstack([x, y]), level=SUM)
 QUADRATIC = ops.to_number(
-    "$0ᵀ#1#0",
-    r"$0^\top #1 #0",
+    "$0ᵀ#1$0",
+    r"$0^\top #1 $0",
     lambda x, K: x @ K @ x,
     lambda x, K: cp.quad_form(x, cp.psd_wrap(K)),
     level=PRODUCT,

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import functools
 import itertools
-import math
-from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -17,15 +15,8 @@ from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.symbolic.evaluation import evaluate
-from convexreg.symbolic.expressions import ONE, Expr, Operation, Relation, added, as_number
-from convexreg.symbolic.operations import ABS, EXP, LOG, function
+from convexreg.symbolic.expressions import Expr, Relation, as_number
 from convexreg.symbolic.writing import index_of
-
-
-@functools.cache
-def _function(of_sympy: Any) -> Operation:
-    usual = {sp.exp: EXP, sp.log: LOG, sp.Abs: ABS}.get(of_sympy)
-    return usual or function(of_sympy.__name__, 1, sp.lambdify(x, of_sympy(x), "scipy"))
 
 
 @functools.lru_cache(64)
@@ -83,18 +74,4 @@ class Cases:
         return [Relation(a, sign, b) for a, b in itertools.pairwise([*low, self.slope, *high])]
 
     def _tree(self, expr: sp.Expr) -> Expr:
-        if expr.is_number:
-            return ONE * float(expr)
-        if expr.is_Symbol:
-            return self.trees[expr]
-        if expr.is_Add:
-            return added(map(self._tree, expr.as_ordered_terms()))
-        if expr.is_Mul or (expr.is_Pow and expr.exp < 0):
-            factors = expr.as_ordered_factors()
-            below = [1 / each for each in factors if each.is_Pow and each.exp < 0]
-            above = [each for each in factors if 1 / each not in below]
-            top, bottom = (math.prod(map(self._tree, side), start=ONE) for side in (above, below))
-            return top / bottom
-        if expr.is_Pow:
-            return self._tree(expr.base) ** float(expr.exp)
-        return _function(expr.func)(*map(self._tree, expr.args))
+        return forms.as_tree(expr, self.trees)

@@ -1,22 +1,24 @@
-"""Puts a SymPy formula in the form that a person would write, and writes it."""
+"""Puts a SymPy formula in the form that a person would write, and makes a tree of it to print."""
 
 from __future__ import annotations
 
+import functools
 import math
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
 
 from convexreg.core.formula import Formula
 from convexreg.derivations.scalar.inversion import x
+from convexreg.symbolic import writing
+from convexreg.symbolic.expressions import ONE, Expr, Operation, Symbol, added, parameter
+from convexreg.symbolic.names import as_letter
+from convexreg.symbolic.operations import ABS, EXP, LOG, function
 
 LONGEST_SIMPLIFIED = 30  # operations; SymPy's simplify can take seconds on more
-DIGITS = 10  # of a number that is no fraction
-_SUPERSCRIPTS = {"2": "²", "3": "³", "4": "⁴"}
-_SPELLINGS = {"*": "·", "-": "−", "sqrt": "√", "oo": "∞", "LambertW": "W", "eta": "η"}
 _ARGUMENTS = {"v", "z", "w", "r", "eta"}
+_SPELLINGS = {"eta": "η", "LambertW": "W"}
 
 
 def derivative(expr: sp.Expr) -> sp.Expr:
@@ -82,30 +84,43 @@ def with_signs(expr: sp.Expr, sign: Callable[[sp.Expr], float]) -> sp.Expr:
 
 
 def written(expr: sp.Expr) -> Formula:
-    shown = expr.xreplace({each: sp.Float(each, DIGITS) for each in expr.atoms(sp.Float)})
-    text = _TextPrinter({"full_prec": False}).doprint(shown)
-    text = re.sub(r"\*\*([234])(?![\d.])", lambda power: _SUPERSCRIPTS[power[1]], text)
-    text = re.sub(r"sqrt\((\w)\)", r"sqrt\1", text.replace("**", "^"))
-    text = re.sub(r"(?<![\^/]\d)(?<=\d)\*(?=[a-zA-Z]\b|\()|(?<=\b[a-z])\*(?=[a-z]\b|\()", "", text)
-    for old, new in _SPELLINGS.items():
-        text = text.replace(old, new)
-    return Formula(text, _LatexPrinter().doprint(shown))
+    return writing.written(as_tree(expr, {each: _letter(each) for each in expr.free_symbols}))
 
 
-class _ArgumentFirst:
-    """v − t, where SymPy would write −t + v."""
-
-    def _as_ordered_terms(self, expr: sp.Expr, order: str | None = None) -> list[sp.Expr]:
-        def rank(term: sp.Expr) -> tuple[bool, bool]:
-            names = {symbol.name for symbol in term.free_symbols}
-            return term.could_extract_minus_sign(), not names & _ARGUMENTS
-
-        return sorted(expr.as_ordered_terms(), key=rank)
+def _letter(symbol: sp.Symbol) -> Expr:
+    name = _SPELLINGS.get(symbol.name, symbol.name)
+    letter = Symbol(as_letter(name[0]), number=name[1:])
+    return parameter(letter) if symbol.is_positive else letter
 
 
-class _TextPrinter(_ArgumentFirst, sp.StrPrinter):
-    pass
+def as_tree(expr: sp.Expr, trees: Mapping[sp.Symbol, Expr]) -> Expr:
+    """`trees` are what its symbols stand for."""
+
+    def of(each: sp.Expr) -> Expr:
+        return as_tree(each, trees)
+
+    if expr.is_Number or expr.is_NumberSymbol:
+        return ONE * float(expr)
+    if expr.is_Symbol:
+        return trees[expr]
+    if expr.is_Add:  # v − t, where SymPy would write −t + v
+        ordered = expr.as_ordered_terms()
+        ordered.sort(key=lambda term: not {each.name for each in term.free_symbols} & _ARGUMENTS)
+        return added(map(of, ordered))
+    if expr.is_Mul or (expr.is_Pow and expr.exp.is_negative):
+        factors = expr.as_ordered_factors()
+        below = [1 / each for each in factors if each.is_Pow and each.exp.is_negative]
+        above = [each for each in factors if 1 / each not in below]
+        return math.prod(map(of, above), start=ONE) / math.prod(map(of, below), start=ONE)
+    if expr.is_Pow:
+        base, power = expr.args
+        return of(base) ** float(power) if power.is_number else EXP(of(power) * LOG(of(base)))
+    return _function(expr.func)(*map(of, expr.args))
 
 
-class _LatexPrinter(_ArgumentFirst, LatexPrinter):
-    pass
+@functools.cache
+def _function(kind: Any) -> Operation:
+    if usual := {sp.exp: EXP, sp.log: LOG, sp.Abs: ABS}.get(kind):
+        return usual
+    name = _SPELLINGS.get(kind.__name__, kind.__name__)
+    return function(name, 1, sp.lambdify(x, kind(x), "scipy"))

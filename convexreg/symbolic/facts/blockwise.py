@@ -163,7 +163,7 @@ def _by_rank(weights: Sequence[float], names: Names, of_sizes: bool) -> tuple[Op
 def _euclidean(atom: Euclidean, names: Names) -> Facts:
     def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
         length = NORM2(v, groups=groups)
-        return [v * POSITIVE(1 - t / length), POSITIVE(length - t) * (v / length)]
+        return [POSITIVE(1 - t / length) * v, POSITIVE(length - t) * (v / length)]
 
     def slope(v: Expr, groups: Groups | None = None) -> Expr:
         return v / NORM2(v, groups=groups)

@@ -41,7 +41,6 @@ from convexreg.symbolic.expressions import (
     flat,
     parameter,
     raised,
-    replaced,
     variables,
 )
 from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
@@ -72,6 +71,7 @@ from convexreg.symbolic.perspectives import (
     powers_over,
     weighted_mean,
 )
+from convexreg.symbolic.rewriting import substituted
 from convexreg.symbolic.statements import AT_LEAST, AT_MOST, CASES
 from convexreg.symbolic.writing import written
 
@@ -112,7 +112,7 @@ def _named(name: str, letter: str, numpy: Callable, cvxpy: Callable) -> Callable
 def _explain(names: Names, call: Callable, letter: str, pieces: Callable) -> None:
     """Says what an even function of one or two pieces is, from the pieces that are checked."""
     v, k = Symbol(Formula("v", "v")), parameter(Symbol(as_letter(letter), value=1.0))
-    inner = (replaced(each, ABS(v) ** 2, v**2) for each in pieces(None, ABS(v), k)[1:-1])
+    inner = (substituted(each, {ABS(v) ** 2: v**2}) for each in pieces(None, ABS(v), k)[1:-1])
     first, *rest = map(written, inner)
     said = prose("@ is @", written(call(v, k)), first)
     if rest:
