@@ -16,11 +16,10 @@ from convexreg.conic.compiled import value_of
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
-from convexreg.derivations.claims import headed, neighbourhood
 from convexreg.derivations.duals import Working
-from convexreg.derivations.lagrange import Lagrangian
+from convexreg.derivations.lagrange import Lagrangian, Primal
 from convexreg.derivations.lowering import Lowering
-from convexreg.derivations.primal import Primal
+from convexreg.derivations.optimality import headed, neighbourhood
 from convexreg.derivations.subjects import Subject
 from convexreg.derivations.verification import SAME_OPTIMUM, optimum
 from convexreg.symbolic.evaluation import Builder

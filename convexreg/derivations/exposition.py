@@ -7,9 +7,9 @@ import itertools
 
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
-from convexreg.derivations.claims import Claim, claims, headed
 from convexreg.derivations.duals import Working, stated
 from convexreg.derivations.lagrange import Piece
+from convexreg.derivations.optimality import Claim, claims, headed
 from convexreg.derivations.tidying import polished
 from convexreg.symbolic.expressions import (
     ONE,

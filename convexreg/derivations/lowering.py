@@ -36,8 +36,7 @@ from convexreg.atoms.total import Total
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
 from convexreg.derivations.blocks import MOST_RUNS, Blocks, regrouped, runs, with_scales_as_weights
-from convexreg.derivations.lagrange import coefficients
-from convexreg.derivations.primal import Primal
+from convexreg.derivations.lagrange import Primal, coefficients
 from convexreg.symbolic.evaluation import evaluate
 from convexreg.symbolic.expressions import (
     ONE,

@@ -1,20 +1,110 @@
-"""The Karush–Kuhn–Tucker (KKT) conditions of a Lagrangian."""
+"""The Karush–Kuhn–Tucker (KKT) conditions. Each row is one object, which is printed and tested."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
 
 from convexreg.atoms.euclidean import Euclidean
-from convexreg.derivations.claims import Claim, claims
-from convexreg.derivations.lagrange import Lagrangian, Piece
-from convexreg.derivations.primal import Constraint
-from convexreg.symbolic.expressions import ZERO, Relation, added, group_index, variables
+from convexreg.core.arrays import Array
+from convexreg.derivations.lagrange import Constraint, Lagrangian, Piece
+from convexreg.symbolic.evaluation import GROUPS, Values, evaluate
+from convexreg.symbolic.expressions import ZERO, Groups, Relation, added, group_index, variables
+from convexreg.symbolic.layout import BLANK, Row, words
 from convexreg.symbolic.operations import NORM2, dot, total
-from convexreg.symbolic.writing import index_of
+from convexreg.symbolic.perspectives import spectrum
+from convexreg.symbolic.writing import chains, for_all, index_of, relation
 
 if TYPE_CHECKING:
     from convexreg.derivations.scalar.conditions import Cases
+
+# A solution is taken to be this accurate, relative to each variable's largest entry or to 1.
+ACCURACY = 1e-4
+NEIGHBOURS = 4  # points that far away, which show how much a relation's sides can be off
+SAFETY = 4  # on what so few points show
+EXACTLY = 1e-7  # of that error. A condition such as w = 0 has to hold to within rounding
+
+
+class Claim(NamedTuple):
+    """The chain of relations holds wherever the chain `when` does.
+
+    each: the letter that runs over the entries, or the `groups`, of which it is said. With none
+        it is said of whole vectors.
+    """
+
+    chain: Sequence[Relation]
+    when: Sequence[Relation] = ()
+    each: str = ""
+    groups: Groups | None = None
+
+    @property
+    def row(self) -> Row:
+        body = relation(*self.chain, index=self.each or None)
+        if not self.when:
+            return Row(BLANK, body + for_all(self.each))
+        return Row(BLANK, body, words("if @", relation(*self.when, index=self.each or None)))
+
+    @np.errstate(all="ignore")
+    def tested(self, points: Sequence[Values]) -> bool | None:
+        """At the first of the `neighbourhood`. None if nothing there meets the condition."""
+        applies, broken = np.array(True), np.array(False)
+        for link in self.when:
+            excess, error = self._measured(link, points)
+            if link.sign == "≠":
+                met = self._anywhere(excess > error)
+            else:
+                met = ~self._anywhere(~(excess <= error * (EXACTLY if link.sign == "=" else -1)))
+            applies = applies & met
+        for link in self.chain:
+            broken = broken | self._anywhere(np.greater(*self._measured(link, points)))
+        return not np.any(applies & broken) if applies.any() else None
+
+    def _measured(self, link: Relation, points: Sequence[Values]) -> tuple[Array, Array]:
+        """By how much it is broken, and how far that can be off. NaN at the edge of a domain."""
+        points = [{**at, GROUPS: self.groups} for at in points]
+        sides = [[evaluate(x, at) for at in points] for x in (link.left, link.right)]
+        left, right = (np.reshape(each, (len(points), -1)) for each in sides)
+        error = SAFETY * (np.abs(left - left[0]).max(0) + np.abs(right - right[0]).max(0))
+        excess = left[0] - right[0]
+        if link.sign == "⪰":
+            side = math.isqrt(len(excess))
+            return -spectrum(excess, side)[-1:], side * error.max(keepdims=True)
+        return np.abs(excess) if link.sign in "=≠" else excess * (
+            1 if link.sign in "≤<" else -1
+        ), error
+
+    def _anywhere(self, flags: Array) -> Array:
+        """For each value of the index."""
+        if not self.each:
+            return np.array(flags.any())
+        if self.groups and len(flags) == sum(map(len, self.groups)):
+            return np.array([flags[list(group)].any() for group in self.groups])
+        return flags
+
+
+def claims(stated: Sequence[Relation]) -> list[Claim]:
+    return [Claim(chain) for chain in chains(stated)]
+
+
+def headed(sections: Mapping[str, Sequence[Claim]]) -> list[Row]:
+    return [
+        claim.row._replace(lead=BLANK if k else words(heading + ": "))
+        for heading, section in sections.items()
+        for k, claim in enumerate(section)
+    ]
+
+
+def neighbourhood(point: Values) -> list[Values]:
+    """The point, and then others that a solver could have given in its place."""
+    rng = np.random.default_rng(0)
+
+    def moved(x: Array) -> Array:
+        return x + ACCURACY * max(1, np.abs(x).max()) * rng.standard_normal(np.shape(x))
+
+    return [point, *({name: moved(x) for name, x in point.items()} for _ in range(NEIGHBOURS))]
 
 
 def conditions(lagrangian: Lagrangian, constraints: Sequence[Constraint]) -> dict[str, list[Claim]]:

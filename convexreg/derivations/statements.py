@@ -17,8 +17,8 @@ from convexreg.core.form import Form
 from convexreg.core.formula import Formula
 from convexreg.core.model import Model
 from convexreg.derivations import parts
+from convexreg.derivations.lagrange import Primal
 from convexreg.derivations.lowering import Lowering
-from convexreg.derivations.primal import Primal
 from convexreg.losses import Loss
 from convexreg.symbolic.expressions import (
     ONE,

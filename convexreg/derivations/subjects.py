@@ -15,8 +15,8 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.formula import Formula
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import parts, samples
+from convexreg.derivations.lagrange import Primal
 from convexreg.derivations.lowering import Lowering
-from convexreg.derivations.primal import Primal
 from convexreg.losses import Loss
 from convexreg.penalties.base import Built, Penalty
 from convexreg.symbolic.expressions import ZERO

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexreg.symbolic import operations as ops
 from convexreg.symbolic import perspectives
 from convexreg.symbolic.evaluation import Builder, evaluate
 from convexreg.symbolic.expressions import (
@@ -30,22 +31,7 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.factors import Factor
-from convexreg.symbolic.operations import (
-    ABS,
-    DOT,
-    LARGEST,
-    NORM_INF,
-    POSITIVE,
-    SOFT,
-    SQUARES,
-    TOTAL,
-    TRANSPOSE,
-    balanced,
-    is_call,
-    of_sizes,
-    spread,
-    total,
-)
+from convexreg.symbolic.operations import balanced, is_call, of_sizes, spread, total
 from convexreg.symbolic.rewriting import substituted, with_part
 from convexreg.symbolic.writing import is_linear
 
@@ -117,7 +103,9 @@ def _solved(problem: Maximization, m: Symbol) -> Step | None:
 def _nearest(problem: Maximization, m: Symbol) -> Step | None:
     """m keeps to a box or a sign, and only serves to make the entries of a + km small."""
     for limit in problem.holding(m):
-        is_box = is_call(limit.left, NORM_INF, ABS) and limit.left == with_part(limit.left, 0, m)
+        is_box = is_call(limit.left, ops.NORM_INF, ops.ABS) and limit.left == with_part(
+            limit.left, 0, m
+        )
         if not (limit == Relation(m, "≥", ZERO) or (is_box and m not in variables(limit.right))):
             continue
         rest = problem.without(limit)
@@ -130,11 +118,11 @@ def _nearest(problem: Maximization, m: Symbol) -> Step | None:
                 continue
             if is_box:
                 level = limit.right * abs(k)
-                left: Expr = SOFT(a, level)
-                size = POSITIVE(of_sizes(ABS, a) - level)
+                left: Expr = ops.SOFT(a, level)
+                size = ops.POSITIVE(of_sizes(ops.ABS, a) - level)
             else:
                 sign = float(np.sign(k.number))
-                left, size = POSITIVE(a * sign) * sign, POSITIVE(a * sign)
+                left, size = ops.POSITIVE(a * sign) * sign, ops.POSITIVE(a * sign)
             after = rest.with_value(call, with_part(call, 0, size))
             if m not in variables(after.objective, *after.constraints):
                 return Step(m, (left - a) * k**-1, after)
@@ -158,7 +146,7 @@ def _least(problem: Maximization, m: Symbol) -> Step | None:
         best = over(size, weights)
     elif scaled is not m:
         return None
-    best = (LARGEST(best) if m.size == 1 < best.size else best) * (front * factor**-1)
+    best = (ops.LARGEST(best) if m.size == 1 < best.size else best) * (front * factor**-1)
     rest = rest.without(floors[0])
     wanting = [-rest.objective, *(each.left for each in rest.holding(m))]
     if best.size == m.size and all(_rises(each, m) for each in wanting):
@@ -175,7 +163,7 @@ def _rises(expr: Expr, m: Symbol) -> bool:
             return False
         inner = [arg for arg in node.args if m in variables(arg)]
         others = [arg for arg in node.args if m not in variables(arg)]
-        if node.op in (DOT, TIMES, TOTAL):
+        if node.op in (ops.DOT, TIMES, ops.TOTAL):
             fixed = all(not variables(a) and np.min(evaluate(a)) >= 0 for a in others)
             rises = fixed and all(_rises(arg, m) for arg in inner)
         else:
@@ -206,9 +194,9 @@ def polished(problem: Maximization) -> Maximization:
     problem = problem.mapped(lambda expr: rebuilt(expr, _without_sign))
     constraints = []
     for each in problem.constraints:
-        if is_call(each.left, NORM_INF, ABS) and isinstance(each.left, Call):
+        if is_call(each.left, ops.NORM_INF, ops.ABS) and isinstance(each.left, Call):
             inner = each.left.args[0]
-            if isinstance(inner, Call) and inner.op == POSITIVE and not variables(each.right):
+            if isinstance(inner, Call) and inner.op == ops.POSITIVE and not variables(each.right):
                 each = Relation(inner.args[0], "≤", each.right)
         if (
             each.sign != "⪰"
@@ -222,18 +210,24 @@ def polished(problem: Maximization) -> Maximization:
 
 
 def _is_plain(node: Expr) -> bool:
-    return not isinstance(node, Call) or node.op in (DOT, TIMES, TOTAL, MATMUL, TRANSPOSE)
+    return not isinstance(node, Call) or node.op in (
+        ops.DOT,
+        TIMES,
+        ops.TOTAL,
+        MATMUL,
+        ops.TRANSPOSE,
+    )
 
 
 def _without_sign(node: Expr) -> Expr:
     """Also without bars that the operation ignores, and with no norm of a list of norms."""
     if not (isinstance(node, Call) and node.op.even and terms(first := node.args[0])):
         return node
-    if isinstance(first, Call) and first.op == ABS:
+    if isinstance(first, Call) and first.op == ops.ABS:
         return with_part(node, 0, first.args[0])
     is_norm = isinstance(first, Call) and first.op.even and first.op.acts is Acts.ON_BLOCKS
-    if is_norm and node.op == ABS:
+    if is_norm and node.op == ops.ABS:
         return first
-    if isinstance(first, Call) and first.groups and node.op == SQUARES and not node.groups:
+    if isinstance(first, Call) and first.groups and node.op == ops.SQUARES and not node.groups:
         return total(perspectives.power(2)(first))
     return with_part(node, 0, -first) if all(k.number < 0 for k, _ in terms(first)) else node

@@ -1,14 +1,36 @@
-"""`derive`."""
+"""`derive`, which puts the formulas and the notes together."""
 
 from __future__ import annotations
 
+import functools
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
+from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
+from convexreg.core.data import check_data
+from convexreg.core.formula import Formula
 from convexreg.core.model import Model
-from convexreg.derivations import functions, models, subjects
+from convexreg.derivations import exposition, parts, proxes, samples, subjects
+from convexreg.derivations.calculus import VectorFunction
+from convexreg.derivations.duals import Working, working_of
+from convexreg.derivations.results import FunctionDerivation, ModelDerivation, explained
+from convexreg.derivations.samples import Sample, free_of_data
+from convexreg.derivations.statements import FromTheData, check_derivable, primal_of
+from convexreg.derivations.subjects import Subject, conventions
+from convexreg.derivations.verification import confirmation, is_quick
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
+from convexreg.symbolic.expressions import nodes
+from convexreg.symbolic.facts.record import atom_of
+from convexreg.symbolic.layout import Display, prose
+
+_SLATER = prose(
+    "The KKT conditions are sufficient for an optimum. They are also necessary if some feasible "
+    "point meets the nonlinear inequalities strictly (Slater's condition)."
+)
+_CHECKED = prose("Each formula was checked against numerical values.")
 
 
 def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> Any:
@@ -26,14 +48,149 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
     size = None if size is None else arguments.whole_number("size", size, at_least=1)
     weighted = arguments.flag("weighted", weighted)
     if isinstance(subject, Model):
-        return models.derivation(subject, size, weighted)
+        return _of_model(subject, size, weighted)
     if weighted:
         raise ValueError("weighted=True is for a model; drop it for a penalty or a loss.")
     if isinstance(subject, Penalty):
-        return functions.derivation([subjects.of_penalty(subject.without_labels(), size)])
+        return _of_function([subjects.of_penalty(subject.without_labels(), size)])
     if isinstance(subject, Loss):
-        return functions.derivation(subjects.of_loss(subject, size))
+        return _of_function(subjects.of_loss(subject, size))
     raise ValueError(
         "derive takes a model such as cr.lasso(), a penalty such as cr.Penalty(cp.norm1), or a "
         f"loss such as cr.losses.Huber(); got {subject!r}."
     )
+
+
+def _of_model(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
+    check_derivable(model)
+    plain = samples.stand_in(model)
+    sample = _first_that_fits(plain, [size] if size else samples.lengths(plain), weighted)
+    working, letters, varying = free_of_data(plain, sample)
+    formulas, names, steps = (
+        exposition.formulas(working),
+        working.primal.names,
+        exposition.steps(working),
+    )
+    sized = size is None and _depends_on_size(plain, working, sample, letters, varying)
+    notes = [
+        *_on_the_model(model, working, sample),
+        *explained(names.legend, [*formulas.values(), *steps]),
+        *[samples.written_for(sample.p)] * sized,
+        confirmation(plain, sample, working, letters),
+    ]
+    return ModelDerivation(
+        **formulas,
+        constants=names.constants,
+        _steps=steps,
+        _equivalence=exposition.equivalence(working),
+        _notes=notes,
+        _on_data=functools.partial(_on_data, model, size),
+    )
+
+
+def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> Sample:
+    errors = []
+    for p, responses in itertools.product(lengths, samples.RESPONSES):
+        try:
+            sample = Sample(p, weighted, responses)
+            primal_of(model, sample.data(model))
+            return sample
+        except ValueError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def _on_data(model: Any, size: int | None, X: Any, y: Any, sample_weight: Any) -> Any:
+    working = working_of(model, check_data(X, y, sample_weight))
+    p = working.primal.w.size
+    if size not in (None, p) and not working.primal.kernel:
+        raise ValueError(
+            f"This derivation is for size={size}, but the data has {p} coefficients. "
+            f"Derive the model again with size={p}, or with no size."
+        )
+    return working.dual().problem()
+
+
+def _on_the_model(model: Any, working: Working, sample: Sample) -> list[Formula]:
+    notes, primal = [], working.primal
+    if primal.kernel:
+        entry, factor = Formula("Kᵢⱼ = k(xᵢ, xⱼ)", "K_{ij} = k(x_i, x_j)"), Formula("Φ", r"\Phi")
+        notes.append(prose("The rows of @ are the kernel's features, so that @.", factor, entry))
+    elif primal.shorthand:
+        sentence = "The dual needs @ only through @, so any kernel matrix can stand there."
+        notes.append(prose(sentence, Formula("X", "X"), Formula("K", "K")))
+    if model.basis is not None:
+        notes.append(prose("The data are the features that the basis makes."))
+    if "penalty" in model.unbuilt:
+        declared = model.penalty.formula()
+        notes += [
+            prose("The model declares its penalty as"),
+            Display(declared.text, declared.latex),
+        ]
+    if sample.responses != samples.ANY and not model.loss.built_in:
+        notes += samples.assumed(sample.responses)
+    if any(map(atom_of, nodes(*(each.relation for each in primal.constraints)))):
+        notes.append(_SLATER)
+    return notes + primal.remarks
+
+
+def _depends_on_size(
+    model: Any, working: Working, sample: Sample, letters: FromTheData, varying: list[str]
+) -> bool:
+    try:
+        wider = working_of(model, sample._replace(p=2 * sample.p).data(model), letters)
+    except ValueError:  # it fits no other size
+        return False
+    wider.primal.names.leave_to_the_data(varying)
+    same_legend = wider.primal.names.legend == working.primal.names.legend
+    return not same_legend or exposition.primal(wider) != exposition.primal(working)
+
+
+def _of_function(subjects: Sequence[Subject]) -> FunctionDerivation:
+    """Of the first that can be written piece by piece. They differ in what they assume of y."""
+    for subject in subjects:
+        terms, size = subject.terms, subject.size
+        if terms.size == size and (atom := one_function_each(terms.terms, size)):
+            from convexreg.derivations.scalar.entries import entry_by_entry  # it loads SymPy
+
+            found = entry_by_entry(subject, atom)
+            # Entries that are charged in different ways may have no one formula between them.
+            if found and (found.conjugate or not found.constants):
+                return found
+    return _as_a_whole(subjects[0])
+
+
+def _as_a_whole(subject: Subject) -> FunctionDerivation:
+    f = VectorFunction(subject)
+    names, w = subject.names, f.w
+    found: dict[str, Display | None] = dict.fromkeys(("subdifferential", "prox", "conjugate"))
+    notes = [conventions(subject.letter, w.name)]
+    if reason := _unconfirmed(f):
+        notes = [prose(f"No formula is given, because {reason}.")]
+    else:
+        found |= {"subdifferential": f.subdifferential(), "conjugate": f.conjugate()}
+        notes.append(f.rules())
+        if offer := proxes.checked_prox(f):
+            found["prox"] = offer.formula
+            notes.append(prose(f"Rule for the prox: {offer.rule}."))
+        else:
+            notes.append(prose("No formula is given for the prox: none of the rules covers it."))
+    shown = [f.function(), *filter(None, found.values())]
+    notes += [*subject.notes, *explained(names.legend, shown)]
+    return FunctionDerivation(
+        function=shown[0],
+        **found,
+        constants=names.constants,
+        _notes=notes if reason else [*notes, _CHECKED],
+    )
+
+
+def _unconfirmed(f: VectorFunction) -> str | None:
+    if any(term.atom == parts.UNREAD for term in f.subject.terms.terms):
+        return "the expression has a part that only CVXPY's compiler can take apart"
+    if not is_quick(f.working):
+        return "at this size it would take too long to check one"
+    try:
+        return None if f.holds() else "what the rules gave failed the numerical check"
+    except ValueError:
+        return "what the rules gave could not be checked numerically"

@@ -20,8 +20,8 @@ from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.formula import Formula
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import exposition
-from convexreg.derivations.claims import neighbourhood
 from convexreg.derivations.duals import Working, working_of
+from convexreg.derivations.optimality import neighbourhood
 from convexreg.derivations.samples import RESPONSES, Sample
 from convexreg.derivations.statements import FromTheData
 from convexreg.symbolic.evaluation import Builder

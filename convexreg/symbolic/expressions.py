@@ -315,7 +315,7 @@ def times(left: Expr, right: Expr) -> Expr:
 def over(top: Expr, bottom: Expr) -> Expr:
     (k, a), (m, b) = factored(top), factored(bottom)
     if isinstance(a, Call) and a.op == OVER and b is not ONE:
-        a, b = a.args[0], TIMES(a.args[1], b)
+        b, a = TIMES(a.args[1], b), a.args[0]
     return (a if b is ONE else OVER(a, b)) * (k * m**-1)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from scipy import special
 
 from convexreg.core.arrays import Array
+from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
@@ -28,17 +29,7 @@ from convexreg.symbolic.expressions import (
     takes_few_cones,
 )
 from convexreg.symbolic.factors import exponent, in_line
-from convexreg.symbolic.operations import (
-    NORM1,
-    NORM2,
-    NORM_INF,
-    SQUARES,
-    of_sizes,
-    on_blocks,
-    on_whole,
-    row_by_row,
-    total,
-)
+from convexreg.symbolic.operations import of_sizes, on_blocks, on_whole, row_by_row, total
 
 Bounded = tuple[Any, list[cp.Constraint]]
 
@@ -127,7 +118,7 @@ def power(a: float) -> Operation:
 
 def norm(p: float) -> Operation:
     """‖·‖ₚ. Below p = 1 it is concave, on vectors with no negative entry."""
-    if usual := {1.0: NORM1, 2.0: NORM2, np.inf: NORM_INF}.get(p):
+    if usual := {1.0: ops.NORM1, 2.0: ops.NORM2, np.inf: ops.NORM_INF}.get(p):
         return usual
     text, latex = f"‖@0‖_{in_line(p).text}", rf"\|@0\|_{{{in_line(p).latex}}}"
     in_numpy = functools.partial(np.linalg.norm, ord=p, axis=-1)
@@ -141,7 +132,7 @@ def powers_over(z: Expr, c: Expr, a: float) -> Expr:
     front = abs(scale) ** a * factor ** (1 - a)
     if as_factor(c):
         if a == 2:
-            return of_sizes(SQUARES, inner) * front
+            return of_sizes(ops.SQUARES, inner) * front
         return total(power(a)(over(z, c))) * factor  # a large z would overwhelm a solver
     if c.size == 1:
         return norm_power_over(a)(inner, weight) * front

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from convexreg.core.formula import Formula
+from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import (
     CLOSED,
     GROUP_LETTERS,
@@ -36,17 +37,7 @@ from convexreg.symbolic.expressions import (
     times,
 )
 from convexreg.symbolic.factors import Factor, is_short
-from convexreg.symbolic.operations import (
-    DOT,
-    JOINED,
-    LARGEST,
-    NORM1,
-    SQUARES,
-    STACK,
-    TOTAL,
-    TRANSPOSE,
-    is_call,
-)
+from convexreg.symbolic.operations import is_call
 
 SIGNS = {
     "≤": Formula(" ≤ ", r" \le "),
@@ -162,7 +153,7 @@ def index_of(expr: Expr) -> str:
     assert isinstance(expr, Call)
     if expr.groups:
         first = expr.args[0]
-        if isinstance(first, Call) and first.op == STACK:
+        if isinstance(first, Call) and first.op == ops.STACK:
             return min(filter(None, map(index_of, first.args)), default="k")
         return group_index(expr.groups)
     if expr.op == MATMUL:
@@ -239,19 +230,19 @@ def _node(node: Expr, index: str) -> Written:
         return write(plain, index) if isinstance(plain, Sum) else _node(plain, index)
     if op.level == STATEMENT and op.acts is Acts.ON_WHOLE:
         return _statement(node)
-    if op == STACK:
+    if op == ops.STACK:
         listed = Formula.listed([written(arg, index) for arg in args])
         return Written(Formula("(@)", "(@)").of(listed))
-    if op == SQUARES and args[0].size == 1:
+    if op == ops.SQUARES and args[0].size == 1:
         return Written(Formula("@²", "{@}^2").of(write(args[0]).at_least(CLOSED)), PRODUCT)
     if op == TIMES and (index or args[0].size == 1):
         shown = [write(arg, index).at_least(PRODUCT) for arg in args]
         return Written(_product(shown[: 1 if index and shown[1].text == "1" else 2]), PRODUCT)
-    if op == TOTAL and not node.groups and not is_linear(args[0]):
+    if op == ops.TOTAL and not node.groups and not is_linear(args[0]):
         return _summation(args[0])
-    if op == DOT and not all(map(is_linear, args)):
+    if op == ops.DOT and not all(map(is_linear, args)):
         return _summation(times(*args))
-    if op == LARGEST and not node.groups and not is_linear(args[0]):
+    if op == ops.LARGEST and not node.groups and not is_linear(args[0]):
         each = index_of(args[0])
         lead = Formula("max", r"\max") + subscript(each) + " "
         return Written(lead + write(args[0], each).at_least(PRODUCT), PRODUCT)
@@ -261,7 +252,7 @@ def _node(node: Expr, index: str) -> Written:
         return Written(write(node).at_least(CLOSED) + subscript(index))
     inner = index or index_of(node) if node.groups else index if op.acts is Acts.ON_ENTRIES else ""
     parts = [_operand(arg, op, inner) for arg in args]
-    if op == LARGEST and is_call(args[0], STACK, JOINED):
+    if op == ops.LARGEST and is_call(args[0], ops.STACK, ops.JOINED):
         return Written(Formula("max", r"\max") + parts[0].formula)
     if op == OVER:
         return parts[0]._replace(below=parts[1])
@@ -288,14 +279,16 @@ def _operand(arg: Expr, op: Operation, index: str = "") -> Written:
     both = inner.args if isinstance(inner, Call) and inner.op in (TIMES, OVER) else [ONE]
     entrywise = all(each.size > 1 for each in both)
     mixed = (
-        is_call(inner, MATMUL, OVER) if op == TIMES else entrywise and op in (MATMUL, DOT, TOTAL)
+        is_call(inner, MATMUL, OVER)
+        if op == TIMES
+        else entrywise and op in (MATMUL, ops.DOT, ops.TOTAL)
     )
     return part._replace(level=SUM) if mixed and not index else part
 
 
 def _summation(each: Expr) -> Written:
     if isinstance(each, Call) and each.op.atom and each.op.atom.exponent in (1, 2):
-        return write((NORM1 if each.op.atom.exponent == 1 else SQUARES)(each.args[0]))
+        return write((ops.NORM1 if each.op.atom.exponent == 1 else ops.SQUARES)(each.args[0]))
     index = index_of(each)
     sign = Formula("Σ", r"\sum") + subscript(index) + " "
     body = write(each, index)
@@ -305,7 +298,7 @@ def _summation(each: Expr) -> Written:
 
 def _matrix_in(expr: Expr) -> Symbol | None:
     """The letter, if it is no more than a letter or its transpose."""
-    matrix = expr.args[0] if isinstance(expr, Call) and expr.op == TRANSPOSE else expr
+    matrix = expr.args[0] if isinstance(expr, Call) and expr.op == ops.TRANSPOSE else expr
     return matrix if isinstance(matrix, Symbol) else None
 
 

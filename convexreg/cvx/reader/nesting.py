@@ -96,7 +96,7 @@ def _totals(graph: Graph, sums: Affine) -> Affine:
 def _spelled_out(graph: Graph, atom: Atom, blocks: Affine) -> Affine | None:
     """Where only one entry of a block varies, an atom of one number may say that it is meant."""
     varies = blocks.counts.reshape(blocks.shape).any(axis=0)
-    if len(varies) == 1 or varies.sum() != 1:
+    if varies.size == 1 or varies.sum() != 1:
         return None
     entry, fixed = blocks[:, varies].reshaped(-1), blocks.offset.reshape(blocks.shape)[:, ~varies]
     sizes = np.abs(entry.matrix.data)

@@ -9,8 +9,8 @@ import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
-from convexreg.derivations.claims import Claim
 from convexreg.derivations.lagrange import Piece
+from convexreg.derivations.optimality import Claim
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x

@@ -9,8 +9,7 @@ import sympy as sp
 
 from convexreg.atoms.base import Atom
 from convexreg.core.formula import Formula
-from convexreg.derivations.glossary import explained
-from convexreg.derivations.results import FunctionDerivation
+from convexreg.derivations.results import FunctionDerivation, explained
 from convexreg.derivations.scalar.forms import written
 from convexreg.derivations.scalar.formulas import Separable
 from convexreg.derivations.scalar.graph import UnsolvedError

@@ -28,6 +28,7 @@ from convexreg.atoms.spectral import Spectral
 from convexreg.atoms.square_over_linear import SquareOverLinear
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
+from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import (
     CLOSED,
     PRODUCT,
@@ -49,16 +50,6 @@ from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import Names
 from convexreg.symbolic.operations import (
-    ABS,
-    LARGEST,
-    NORM1,
-    NORM2,
-    NORM_INF,
-    ONTO_L1_BALL,
-    POSITIVE,
-    SIGN,
-    SQUARES,
-    STACK,
     balanced,
     function,
     of_sizes,
@@ -122,7 +113,7 @@ def _norm(value: Operation, dual_norm: Operation, **more: Any) -> Facts:
 
 
 def _parts(z: Expr) -> tuple[Expr, ...]:
-    return z.args if isinstance(z, Call) and z.op == STACK else (z,)
+    return z.args if isinstance(z, Call) and z.op == ops.STACK else (z,)
 
 
 def _signs(z: Expr, sign: float) -> list[Relation]:
@@ -162,24 +153,24 @@ def _by_rank(weights: Sequence[float], names: Names, of_sizes: bool) -> tuple[Op
 @facts_of.register
 def _euclidean(atom: Euclidean, names: Names) -> Facts:
     def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
-        length = NORM2(v, groups=groups)
-        return [POSITIVE(1 - t / length) * v, POSITIVE(length - t) * (v / length)]
+        length = ops.NORM2(v, groups=groups)
+        return [ops.POSITIVE(1 - t / length) * v, ops.POSITIVE(length - t) * (v / length)]
 
     def slope(v: Expr, groups: Groups | None = None) -> Expr:
-        return v / NORM2(v, groups=groups)
+        return v / ops.NORM2(v, groups=groups)
 
-    return _norm(NORM2, NORM2, slope=slope, proxes=proxes)
+    return _norm(ops.NORM2, ops.NORM2, slope=slope, proxes=proxes)
 
 
 @facts_of.register
 def _max_norm(atom: MaxNorm, names: Names) -> Facts:
     def slope(v: Expr, groups: Groups | None = None) -> Expr:
-        return SIGN(v) * CASES(AT_LEAST(ABS(v), NORM_INF(v, groups=groups)), 1, 0)
+        return ops.SIGN(v) * CASES(AT_LEAST(ops.ABS(v), ops.NORM_INF(v, groups=groups)), 1, 0)
 
     def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
-        return [] if groups else [v - ONTO_L1_BALL(v, t)]
+        return [] if groups else [v - ops.ONTO_L1_BALL(v, t)]
 
-    return _norm(NORM_INF, NORM1, slope=slope, proxes=proxes)
+    return _norm(ops.NORM_INF, ops.NORM1, slope=slope, proxes=proxes)
 
 
 @facts_of.register
@@ -187,7 +178,7 @@ def _p_norm(atom: PNorm, names: Names) -> Facts:
     p = atom.p
 
     def slope(v: Expr, groups: Groups | None = None) -> Expr:
-        return SIGN(v) * ABS(v) ** (p - 1) / norm(p)(v, groups=groups) ** (p - 1)
+        return ops.SIGN(v) * ops.ABS(v) ** (p - 1) / norm(p)(v, groups=groups) ** (p - 1)
 
     return _norm(norm(p), norm(np.inf if p == 1 else p / (p - 1)), slope=slope)
 
@@ -213,10 +204,13 @@ def _sorted_l1(atom: SortedL1, names: Names) -> Facts:
     )
 
     def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
-        return [SIGN(v) * POSITIVE(POOLED(ABS(v) - t * BY_RANK(gamma, v), v))]
+        return [ops.SIGN(v) * ops.POSITIVE(POOLED(ops.ABS(v) - t * BY_RANK(gamma, v), v))]
 
     return _norm(
-        value, dual_norm, slope=lambda v, groups=None: BY_RANK(gamma, v) * SIGN(v), proxes=proxes
+        value,
+        dual_norm,
+        slope=lambda v, groups=None: BY_RANK(gamma, v) * ops.SIGN(v),
+        proxes=proxes,
     )
 
 
@@ -229,7 +223,7 @@ def _largest_sizes(atom: SortedL1, names: Names) -> Facts:
     )
 
     def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
-        limits = (NORM_INF, c), (NORM1, c * k)
+        limits = (ops.NORM_INF, c), (ops.NORM1, c * k)
         return Conjugate(domain=[Relation(of_sizes(op, z, groups), "≤", to) for op, to in limits])
 
     return Facts(value, conjugate)
@@ -258,7 +252,7 @@ def _latent_groups(atom: LatentGroups, names: Names) -> Facts:
     )
 
     def conjugate(z: Expr, c: Expr, groups: Groups | None = None) -> Conjugate:
-        return Conjugate(domain=[Relation(of_sizes(NORM2, z, own), "≤", c * weights)])
+        return Conjugate(domain=[Relation(of_sizes(ops.NORM2, z, own), "≤", c * weights)])
 
     return Facts(value, conjugate)
 
@@ -289,7 +283,7 @@ def _spectral(atom: Spectral, names: Names) -> Facts:
 
 @facts_of.register
 def _maximum(atom: Maximum, names: Names) -> Facts:
-    return Facts(LARGEST, _simplex)
+    return Facts(ops.LARGEST, _simplex)
 
 
 @facts_of.register
@@ -302,7 +296,7 @@ def _sorted_sum(atom: SortedSum, names: Names) -> Facts:
         """z/c must be an average of the weights in various orders."""
         domain = [balanced(total(z, groups) - c * float(sums[-1]), "=")]
         if is_largest:
-            capped = Relation(LARGEST(z, groups=groups), "≤", c)
+            capped = Relation(ops.LARGEST(z, groups=groups), "≤", c)
             return Conjugate(domain=[*_signs(z, 1), capped, *domain])
         for k in range(1, len(weights)):
             domain.append(Relation(_largest_sum(k)(z, groups=groups), "≤", c * float(sums[k - 1])))
@@ -361,7 +355,7 @@ def _relative_entropy(atom: RelativeEntropy, names: Names) -> Facts:
 @facts_of.register
 def _square_over_linear(atom: SquareOverLinear, names: Names) -> Facts:
     def squares_over(tops: Sequence[Expr], bottom: Expr, c: Expr, groups: Groups | None) -> Expr:
-        plain, divided = SQUARES, norm_power_over(2)
+        plain, divided = ops.SQUARES, norm_power_over(2)
         if all(top.size == bottom.size for top in tops):
             plain, divided = raised(2), power_over(2)
         return added(

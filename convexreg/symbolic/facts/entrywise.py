@@ -30,6 +30,7 @@ from convexreg.atoms.softplus import Softplus
 from convexreg.atoms.square import Square
 from convexreg.atoms.times_exponential import TimesExponential
 from convexreg.core.formula import Formula
+from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
@@ -46,22 +47,7 @@ from convexreg.symbolic.expressions import (
 from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import Names, as_letter
-from convexreg.symbolic.operations import (
-    ABS,
-    CLIP,
-    EXP,
-    GREATER,
-    IS_POSITIVE,
-    LOG,
-    NORM1,
-    NORM_INF,
-    POSITIVE,
-    SIGN,
-    balanced,
-    of_sizes,
-    soft,
-    total,
-)
+from convexreg.symbolic.operations import balanced, of_sizes, soft, total
 from convexreg.symbolic.perspectives import (
     EXP_OVER,
     SELF_LOG,
@@ -93,7 +79,7 @@ LOG_COSH = Operation(
 
 def within(z: Expr, c: Expr) -> Relation:
     """|zᵢ| ≤ cᵢ."""
-    return Relation(of_sizes(NORM_INF if c.size == 1 < z.size else ABS, z), "≤", c)
+    return Relation(of_sizes(ops.NORM_INF if c.size == 1 < z.size else ops.ABS, z), "≤", c)
 
 
 def _named(name: str, letter: str, numpy: Callable, cvxpy: Callable) -> Callable[..., Expr]:
@@ -112,7 +98,9 @@ def _named(name: str, letter: str, numpy: Callable, cvxpy: Callable) -> Callable
 def _explain(names: Names, call: Callable, letter: str, pieces: Callable) -> None:
     """Says what an even function of one or two pieces is, from the pieces that are checked."""
     v, k = Symbol(Formula("v", "v")), parameter(Symbol(as_letter(letter), value=1.0))
-    inner = (substituted(each, {ABS(v) ** 2: v**2}) for each in pieces(None, ABS(v), k)[1:-1])
+    inner = (
+        substituted(each, {ops.ABS(v) ** 2: v**2}) for each in pieces(None, ops.ABS(v), k)[1:-1]
+    )
     first, *rest = map(written, inner)
     said = prose("@ is @", written(call(v, k)), first)
     if rest:
@@ -128,15 +116,15 @@ def _linear(atom: Linear, names: Names) -> Facts:
 @facts_of.register
 def _absolute(atom: Absolute, names: Names) -> Facts:
     return Facts(
-        value=ABS,
+        value=ops.ABS,
         conjugate=lambda z, c: Conjugate(domain=[within(z, c)]),
         pieces=lambda sp, x: [0, x, inf],
-        slope=SIGN,
+        slope=ops.SIGN,
         proxes=lambda v, t: [
             soft(v, t),
             CASES(AT_LEAST(v, t), v - t, CASES(AT_MOST(v, -t), v + t, 0)),
-            CASES(AT_MOST(ABS(v), t), 0, v - t * SIGN(v)),
-            POSITIVE(v - t) - POSITIVE(-v - t),
+            CASES(AT_MOST(ops.ABS(v), t), 0, v - t * ops.SIGN(v)),
+            ops.POSITIVE(v - t) - ops.POSITIVE(-v - t),
         ],
     )
 
@@ -158,14 +146,14 @@ def _power(atom: Power, names: Names) -> Facts:
 
     def conjugate(z: Expr, c: Expr) -> Conjugate:
         value = powers_over(z, c, q / (q - 1)) * ((q - 1) * q ** (q / (1 - q)))
-        return Conjugate(value, best=SIGN(z / c / q) * power(1 / (q - 1))(z / c / q))
+        return Conjugate(value, best=ops.SIGN(z / c / q) * power(1 / (q - 1))(z / c / q))
 
     return Facts(
         value=power(q),
         conjugate=conjugate,
         pieces=lambda sp, x, q: [0, x**q, inf],
         parameters=(ONE * q,),
-        slope=lambda v: q * SIGN(v) * ABS(v) ** (q - 1),
+        slope=lambda v: q * ops.SIGN(v) * ops.ABS(v) ** (q - 1),
     )
 
 
@@ -173,7 +161,7 @@ def _power(atom: Power, names: Names) -> Facts:
 def _positive_power(atom: PositivePower, names: Names) -> Facts:
     q, even = atom.q, facts_of(atom.of_magnitudes(), names).conjugate
     return Facts(
-        value=lambda v: POSITIVE(v) ** q,
+        value=lambda v: ops.POSITIVE(v) ** q,
         conjugate=lambda z, c: Conjugate(even(z, c).value, [balanced(-z, "≤")]),
         pieces=lambda sp, x, q: [-inf, 0, 0, x**q, inf],
         parameters=(ONE * q,),
@@ -211,10 +199,10 @@ def _huber(atom: Huber, names: Names) -> Facts:
         conjugate=lambda z, c: Conjugate(powers_over(z, c, 2) / 2, [within(z, c * delta)]),
         pieces=pieces,
         parameters=(delta,),
-        slope=lambda v: CASES(AT_MOST(ABS(v), delta), v, delta * SIGN(v)),
+        slope=lambda v: CASES(AT_MOST(ops.ABS(v), delta), v, delta * ops.SIGN(v)),
         proxes=lambda v, t: [
-            CASES(AT_MOST(ABS(v), delta * (1 + t)), v / (1 + t), v - t * delta * SIGN(v)),
-            v - t * CLIP(v / (1 + t), -delta, delta),
+            CASES(AT_MOST(ops.ABS(v), delta * (1 + t)), v / (1 + t), v - t * delta * ops.SIGN(v)),
+            v - t * ops.CLIP(v / (1 + t), -delta, delta),
         ],
     )
 
@@ -231,7 +219,7 @@ def _reverse_huber(atom: ReverseHuber, names: Names) -> Facts:
 
     def conjugate(z: Expr, c: Expr) -> Conjugate:
         squares = z**2 / c if as_factor(c) else power_over(2)(z, c)
-        return Conjugate(total(POSITIVE(squares - c)) * knee / 2)
+        return Conjugate(total(ops.POSITIVE(squares - c)) * knee / 2)
 
     def pieces(sp: Any, x: Any, k: Any) -> list[Any]:
         return [0, x, k, (x**2 + k**2) / (2 * k), inf]
@@ -242,8 +230,8 @@ def _reverse_huber(atom: ReverseHuber, names: Names) -> Facts:
         conjugate=conjugate,
         pieces=pieces,
         parameters=(knee,),
-        slope=lambda v: CASES(AT_MOST(ABS(v), knee), SIGN(v), v / knee),
-        proxes=lambda v, t: [CASES(AT_MOST(ABS(v), knee + t), soft(v, t), v / (1 + t / knee))],
+        slope=lambda v: CASES(AT_MOST(ops.ABS(v), knee), ops.SIGN(v), v / knee),
+        proxes=lambda v, t: [CASES(AT_MOST(ops.ABS(v), knee + t), soft(v, t), v / (1 + t / knee))],
     )
 
 
@@ -252,15 +240,15 @@ def _dead_zone(atom: DeadZone, names: Names) -> Facts:
     epsilon = names.scalar("ε", atom.epsilon)
 
     def proxes(v: Expr, t: Expr) -> list[Expr]:
-        beyond = CASES(AT_MOST(ABS(v), epsilon + t), epsilon * SIGN(v), v - t * SIGN(v))
-        return [CASES(AT_MOST(ABS(v), epsilon), v, beyond)]
+        beyond = CASES(AT_MOST(ops.ABS(v), epsilon + t), epsilon * ops.SIGN(v), v - t * ops.SIGN(v))
+        return [CASES(AT_MOST(ops.ABS(v), epsilon), v, beyond)]
 
     return Facts(
-        value=lambda v: POSITIVE(ABS(v) - epsilon),
-        conjugate=lambda z, c: Conjugate(of_sizes(NORM1, z) * epsilon, [within(z, c)]),
+        value=lambda v: ops.POSITIVE(ops.ABS(v) - epsilon),
+        conjugate=lambda z, c: Conjugate(of_sizes(ops.NORM1, z) * epsilon, [within(z, c)]),
         pieces=lambda sp, x, epsilon: [0, 0, epsilon, x - epsilon, inf],
         parameters=(epsilon,),
-        slope=lambda v: SIGN(v) * IS_POSITIVE(ABS(v) - epsilon),
+        slope=lambda v: ops.SIGN(v) * ops.IS_POSITIVE(ops.ABS(v) - epsilon),
         proxes=proxes,
     )
 
@@ -275,19 +263,19 @@ def _pinball(atom: Pinball, names: Names) -> Facts:
         return Conjugate(domain=[balanced(c * left - z, "≤"), balanced(z - c * right, "≤")])
 
     return Facts(
-        value=lambda v: GREATER(right * v, left * v) if atom.left else POSITIVE(right * v),
+        value=lambda v: ops.GREATER(right * v, left * v) if atom.left else ops.POSITIVE(right * v),
         conjugate=conjugate,
         pieces=lambda sp, x, left, right: [-inf, left * x, 0, right * x, inf],
         parameters=(left, right),
         slope=lambda v: CASES(AT_LEAST(v, 0), right, left),
-        proxes=lambda v, t: [v - CLIP(v, t * left, t * right)],
+        proxes=lambda v, t: [v - ops.CLIP(v, t * left, t * right)],
     )
 
 
 @facts_of.register
 def _entropy(atom: Entropy, names: Names) -> Facts:
     def conjugate(z: Expr, c: Expr) -> Conjugate:
-        best = EXP(z / c - 1)
+        best = ops.EXP(z / c - 1)
         return Conjugate(total(c * best if as_factor(c) else EXP_OVER(z, c)), best=best)
 
     return Facts(SELF_LOG, conjugate, lambda sp, x: [0, x * sp.log(x), inf])
@@ -296,24 +284,24 @@ def _entropy(atom: Entropy, names: Names) -> Facts:
 @facts_of.register
 def _exponential(atom: Exponential, names: Names) -> Facts:
     def conjugate(z: Expr, c: Expr) -> Conjugate:
-        return Conjugate(total(log_ratio(z, c) - z), [balanced(-z, "≤")], LOG(z / c))
+        return Conjugate(total(log_ratio(z, c) - z), [balanced(-z, "≤")], ops.LOG(z / c))
 
-    return Facts(EXP, conjugate, lambda sp, x: [-inf, sp.exp(x), inf], slope=EXP)
+    return Facts(ops.EXP, conjugate, lambda sp, x: [-inf, sp.exp(x), inf], slope=ops.EXP)
 
 
 @facts_of.register
 def _times_exponential(atom: TimesExponential, names: Names) -> Facts:
-    return Facts(lambda v: v * EXP(v), pieces=lambda sp, x: [0, x * sp.exp(x), inf])
+    return Facts(lambda v: v * ops.EXP(v), pieces=lambda sp, x: [0, x * sp.exp(x), inf])
 
 
 @facts_of.register
 def _negative_log(atom: NegativeLog, names: Names) -> Facts:
     def conjugate(z: Expr, c: Expr) -> Conjugate:
-        each = -LOG(-z) if c is ONE else log_ratio(c, -z)
+        each = -ops.LOG(-z) if c is ONE else log_ratio(c, -z)
         return Conjugate(total(each - c), [balanced(z, "≤")], c / -z)
 
     return Facts(
-        value=lambda v: -LOG(v),
+        value=lambda v: -ops.LOG(v),
         conjugate=conjugate,
         pieces=lambda sp, x: [0, -sp.log(x), inf],
         slope=lambda v: -ONE / v,
@@ -325,7 +313,7 @@ def _negative_log(atom: NegativeLog, names: Names) -> Facts:
 def _softplus(atom: Softplus, names: Names) -> Facts:
     def conjugate(z: Expr, c: Expr) -> Conjugate:
         domain = [balanced(-z, "≤"), balanced(z - c, "≤")]
-        return Conjugate(total(log_ratio(z, c) + log_ratio(c - z, c)), domain, LOG(z / (c - z)))
+        return Conjugate(total(log_ratio(z, c) + log_ratio(c - z, c)), domain, ops.LOG(z / (c - z)))
 
     return Facts(SOFTPLUS, conjugate, lambda sp, x: [-inf, sp.log(1 + sp.exp(x)), inf])
 
@@ -334,7 +322,7 @@ def _softplus(atom: Softplus, names: Names) -> Facts:
 def _log_cosh(atom: LogCoshAtom, names: Names) -> Facts:
     def conjugate(z: Expr, c: Expr) -> Conjugate:
         value = total(log_ratio(c + z, c) + log_ratio(c - z, c)) / 2
-        return Conjugate(value, [within(z, c)], LOG((c + z) / (c - z)) / 2)
+        return Conjugate(value, [within(z, c)], ops.LOG((c + z) / (c - z)) / 2)
 
     def pieces(sp: Any, x: Any) -> list[Any]:
         return [-inf, sp.log(1 + sp.exp(2 * x)) - x - sp.log(2), inf]
