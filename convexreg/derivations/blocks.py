@@ -26,7 +26,7 @@ MOST_RUNS = 4  # of rows that read better as terms of their own than as one matr
 ONE_NORM = PNorm(1.0)
 
 
-class Blocks(NamedTuple):
+class RaggedTerm(NamedTuple):
     """A term whose blocks may differ in width."""
 
     atom: Atom
@@ -36,7 +36,7 @@ class Blocks(NamedTuple):
     name: Any = None
 
     @classmethod
-    def of(cls, term: Term) -> Blocks:
+    def of(cls, term: Term) -> RaggedTerm:
         widths = np.full(term.shape[0], term.width)
         return cls(_any_width(term.atom), term.map, widths, term.weight, term.name)
 
@@ -51,17 +51,17 @@ class Blocks(NamedTuple):
         ends = np.cumsum(self.widths)
         return self.map.take(ends - 1 if k < 0 else ends - self.widths + k)
 
-    def without_last(self, atom: Atom) -> Blocks:
+    def without_last(self, atom: Atom) -> RaggedTerm:
         rows = np.delete(np.arange(self.map.rows), np.cumsum(self.widths) - 1)
-        return Blocks(atom, self.map.take(rows), self.widths - 1, self.weight)
+        return RaggedTerm(atom, self.map.take(rows), self.widths - 1, self.weight)
 
 
-def regrouped(terms: Sequence[Term], size: int) -> list[Blocks]:
+def regrouped(terms: Sequence[Term], size: int) -> list[RaggedTerm]:
     """Norms of groups of several sizes become one term. w is the first `size` variables."""
-    every = [Blocks.of(term) for term in terms]
+    every = [RaggedTerm.of(term) for term in terms]
     in_groups = [_picked(each) for each in every if each.atom == Euclidean()]
     grouped = np.concatenate([[], *(places for places in in_groups if places is not None)])
-    like: dict[Any, list[Blocks]] = {}
+    like: dict[Any, list[RaggedTerm]] = {}
     for position, each in enumerate(every):
         places = _picked(each)
         single = each.atom == Absolute() and len(grouped) and grouped.max() < size
@@ -72,7 +72,7 @@ def regrouped(terms: Sequence[Term], size: int) -> list[Blocks]:
     return [_as_one(group) for group in like.values()]
 
 
-def runs(blocks: Blocks) -> list[Blocks]:
+def runs(blocks: RaggedTerm) -> list[RaggedTerm]:
     """A function of single entries, cut where its rows start a new pattern."""
     matrix = sparse.csr_array(blocks.map.matrix)
     if not blocks.atom.separable or not np.diff(matrix.indptr).all():
@@ -89,7 +89,7 @@ def runs(blocks: Blocks) -> list[Blocks]:
     return [blocks]
 
 
-def with_scales_as_weights(blocks: Blocks, size: int) -> Blocks:
+def with_scales_as_weights(blocks: RaggedTerm, size: int) -> RaggedTerm:
     """Σ|aⱼxⱼ|^q as Σcⱼ|xⱼ|^q on the first variables. For q = 1, those left out get cⱼ = 0."""
     matrix, q = sparse.csr_array(blocks.map.matrix), blocks.atom.exponent
     if q is None or blocks.map.offset.any() or np.any(np.diff(matrix.indptr) != 1):
@@ -97,15 +97,15 @@ def with_scales_as_weights(blocks: Blocks, size: int) -> Blocks:
     weights = np.bincount(matrix.indices, blocks.weight * np.abs(matrix.data) ** q, size)
     kept = np.arange(size) if q == 1 and len(weights) == size else np.flatnonzero(weights)
     widths = np.ones(len(kept), dtype=int)
-    return Blocks(blocks.atom, AffineMap.selection(kept), widths, weights[kept])
+    return RaggedTerm(blocks.atom, AffineMap.selection(kept), widths, weights[kept])
 
 
-def _rows(blocks: Blocks, rows: Array) -> Blocks:
+def _rows(blocks: RaggedTerm, rows: Array) -> RaggedTerm:
     parts = blocks.map.take(rows), blocks.widths[rows], blocks.weight[rows]
-    return Blocks(blocks.atom, *parts, blocks.name)
+    return RaggedTerm(blocks.atom, *parts, blocks.name)
 
 
-def _picked(blocks: Blocks) -> Array | None:
+def _picked(blocks: RaggedTerm) -> Array | None:
     return None if blocks.map.offset.any() else selected(blocks.map.matrix)
 
 
@@ -131,11 +131,11 @@ def _takes_any_width(atom: Atom) -> bool:
     return isinstance(atom, Euclidean | MaxNorm | PNorm)
 
 
-def _as_one(group: Sequence[Blocks]) -> Blocks:
+def _as_one(group: Sequence[RaggedTerm]) -> RaggedTerm:
     """With the blocks in the order of their first entries."""
     if len(group) == 1:
         return group[0]
-    whole = Blocks(
+    whole = RaggedTerm(
         group[0].atom,
         AffineMap.stacked([each.map for each in group]),
         np.concatenate([each.widths for each in group]),

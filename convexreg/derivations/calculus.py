@@ -16,7 +16,7 @@ from convexreg.conic.compiled import value_of
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
-from convexreg.derivations.duals import Working
+from convexreg.derivations.duals import Dualization
 from convexreg.derivations.lagrange import Lagrangian, Primal
 from convexreg.derivations.lowering import Lowering
 from convexreg.derivations.optimality import headed, neighbourhood
@@ -60,8 +60,8 @@ class VectorFunction:
         self.primal = primal = Primal(subject.names, w, ZERO, splits="a")
         primal.objective = Lowering(primal, subject.terms, w).function()
         self.stated = list(primal.constraints)
-        self.z = primal.require(Relation(w, "=", ZERO), "z", stays=True)
-        self.working = Working(Lagrangian(primal))
+        self.z = primal.require(Relation(w, "=", ZERO), "z", kept=True)
+        self.working = Dualization(Lagrangian(primal))
         self.value, self.domain = -self.working.tidy.objective, self.working.tidy.constraints
         self.others = [x for x in variables(self.value, *self.domain) if x is not self.z]
 

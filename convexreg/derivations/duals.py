@@ -12,10 +12,10 @@ import numpy as np
 from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
-from convexreg.derivations import tidying
+from convexreg.derivations import elimination
+from convexreg.derivations.elimination import Maximization
 from convexreg.derivations.lagrange import Lagrangian
 from convexreg.derivations.statements import FromTheData, primal_of
-from convexreg.derivations.tidying import Maximization
 from convexreg.symbolic import layout
 from convexreg.symbolic.evaluation import Builder, Values, evaluate
 from convexreg.symbolic.expressions import (
@@ -89,7 +89,7 @@ class Dual:
         return whole
 
 
-class Working:
+class Dualization:
     """Every stage between a Lagrangian and the dual that is printed."""
 
     def __init__(self, lagrangian: Lagrangian) -> None:
@@ -97,14 +97,14 @@ class Working:
         primal, constraints = self.primal, lagrangian.split.constraints
         limits = lagrangian.shorthand + lagrangian.finite_where + lagrangian.signs
         self.raw = Maximization(lagrangian.least, limits)
-        removable = [each.multiplier for each in constraints if not each.stays]
-        self.steps = tidying.steps(self.raw, removable, primal.price)
-        self.tidy = tidying.polished(self.steps[-1].after if self.steps else self.raw)
+        removable = [each.multiplier for each in constraints if not each.kept]
+        self.steps = elimination.steps(self.raw, removable, primal.budget_multiplier)
+        self.tidy = elimination.simplified(self.steps[-1].after if self.steps else self.raw)
 
-    def settled(self, expr: Expr) -> Expr:
+    def reduced(self, expr: Expr) -> Expr:
         """In the variables that the dual keeps, and the budget's multiplier."""
         for step in self.steps:
-            if step.multiplier is not self.primal.price:
+            if step.multiplier is not self.primal.budget_multiplier:
                 expr = substituted(expr, {step.multiplier: step.best})
         return expr
 
@@ -126,7 +126,9 @@ class Working:
         assert self.primal.X is not None
         across = transposed(self.primal.X)
         calls = (
-            node for node in nodes(self.lagrangian.pull(self.primal.w)) if isinstance(node, Call)
+            node
+            for node in nodes(self.lagrangian.linear_part(self.primal.w))
+            if isinstance(node, Call)
         )
         return next(call for call in calls if call.op == MATMUL and call.args[0] == across)
 
@@ -137,7 +139,7 @@ class Working:
         best, weight = found
         if self.primal.kernel:
             best = _resized(best, self.link)
-        return self.settled(best), not variables(weight)
+        return self.reduced(best), not variables(weight)
 
     def in_kernel(self, expr: Expr) -> Expr:
         """‖Xᵀβ‖² as βᵀKβ, for the models that can take a kernel."""
@@ -178,5 +180,5 @@ def stated(word: str, over: list[Symbol], objective: Expr, constraints: Any) -> 
     return rows + layout.led_by(layout.SUBJECT_TO, relations(constraints))
 
 
-def working_of(model: Model, data: Dataset, letters: FromTheData | None = None) -> Working:
-    return Working(Lagrangian(primal_of(model, data, letters)))
+def working_of(model: Model, data: Dataset, letters: FromTheData | None = None) -> Dualization:
+    return Dualization(Lagrangian(primal_of(model, data, letters)))

@@ -7,10 +7,10 @@ import itertools
 
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
-from convexreg.derivations.duals import Working, stated
-from convexreg.derivations.lagrange import Piece
+from convexreg.derivations.duals import Dualization, stated
+from convexreg.derivations.elimination import simplified
+from convexreg.derivations.lagrange import LagrangianTerm
 from convexreg.derivations.optimality import Claim, claims, headed
-from convexreg.derivations.tidying import polished
 from convexreg.symbolic.expressions import (
     ONE,
     ZERO,
@@ -34,7 +34,7 @@ _MINUS_INFINITY = Formula("−∞", r"-\infty")
 _AND = Formula(" and ", r"\) and \(")
 
 
-def formulas(working: Working) -> dict[str, Display]:
+def formulas(working: Dualization) -> dict[str, Display]:
     return {
         "primal": primal(working),
         "lagrangian": lagrangian(working),
@@ -46,7 +46,7 @@ def formulas(working: Working) -> dict[str, Display]:
     }
 
 
-def claims_in(working: Working) -> list[Claim]:
+def claims_in(working: Dualization) -> list[Claim]:
     """All that those formulas say of a solution of the primal and one of the dual."""
     problem, dual = working.primal, working.dual()
     kkt = optimality.conditions(working.lagrangian, problem.constraints).values()
@@ -59,13 +59,13 @@ def claims_in(working: Working) -> list[Claim]:
     return found
 
 
-def primal(working: Working) -> Display:
+def primal(working: Dualization) -> Display:
     problem = working.primal
     constraints = [each.relation for each in problem.constraints]
     return display(stated("min", problem.variables, problem.objective, constraints))
 
 
-def lagrangian(working: Working) -> Display:
+def lagrangian(working: Dualization) -> Display:
     rows = long_row(Formula("L =", "L ={}"), working.lagrangian.expr)
     named = []
     for held, multiplier, _ in working.lagrangian.split.constraints:
@@ -76,7 +76,7 @@ def lagrangian(working: Working) -> Display:
     return display([*rows, Row(BLANK, heading), *indented(named)])
 
 
-def steps(working: Working) -> list[Formula]:
+def steps(working: Dualization) -> list[Formula]:
     """From the Lagrangian to the dual, a sentence at a time."""
     whole, problem, said = working.lagrangian, working.primal, []
     names = [relation(each) for each in whole.shorthand]
@@ -85,18 +85,18 @@ def steps(working: Working) -> list[Formula]:
         names.append(Formula("K = ", "K = ") + written(transposed(working.link.args[0])) + X)
         said.append(prose("Write @.", joined(names, _AND)))
     said += [_least_of(piece, working) for piece in whole.pieces]
-    pulled = (x for x in whole.free if terms(whole.pull(x)))
-    for x, equation in zip(pulled, whole.stationary, strict=True):
+    present = (x for x in whole.free if terms(whole.linear_part(x)))
+    for x, equation in zip(present, whole.stationary, strict=True):
         sentence = "The terms in @ are bounded below only if @."
         said.append(prose(sentence, x.name, relation(equation)))
     for multiplier, best, _ in working.steps:
-        if multiplier is not problem.price:
+        if multiplier is not problem.budget_multiplier:
             solved = relation(Relation(multiplier, "=", best))
             said.append(prose("Eliminate @ by putting @.", multiplier.name, solved))
     return said
 
 
-def _least_of(piece: Piece, working: Working) -> Formula:
+def _least_of(piece: LagrangianTerm, working: Dualization) -> Formula:
     shifts = added(dot(a.d, z) for a, z in zip(piece.arguments, piece.slopes, strict=True))
     value = written(working.in_kernel(shifts - piece.conjugate.value))
     over = listed(each.x for each in piece.arguments)
@@ -109,19 +109,25 @@ def _least_of(piece: Piece, working: Working) -> Formula:
     return said + "."
 
 
-def equivalence(working: Working) -> list[Formula]:
+def equivalence(working: Dualization) -> list[Formula]:
     """Why the multiplier of a budget, on the penalty or on the loss, gives the penalized form."""
-    if (price := working.primal.price) is None:
+    if (budget_multiplier := working.primal.budget_multiplier) is None:
         return []
-    (budget,) = (c.relation for c in working.primal.constraints if c.multiplier is price)
-    name, spent, limit = price.name, times(price, budget.left), times(price, budget.right)
+    (budget,) = (
+        c.relation for c in working.primal.constraints if c.multiplier is budget_multiplier
+    )
+    name, penalty_term, limit = (
+        budget_multiplier.name,
+        times(budget_multiplier, budget.left),
+        times(budget_multiplier, budget.right),
+    )
     said = [
         prose(
             "For a fixed @, @ is the Lagrangian of the problem that adds @ to the objective in "
             "place of the constraint, less the constant @. So a solution of this problem also "
             "solves that one when @ is the constraint's multiplier, which is 0 if the constraint "
             "has room.",
-            *(name, _L, written(spent), written(limit), name),
+            *(name, _L, written(penalty_term), written(limit), name),
         )
     ]
     if working.primal.w not in variables(budget):
@@ -129,18 +135,18 @@ def equivalence(working: Working) -> list[Formula]:
         said[0] += prose(
             " Divided by @, that is the penalized form with @.", name + " > 0", inverse
         )
-    if working.steps and (last := working.steps[-1]).multiplier is price:
-        before = polished(working.steps[-2].after if len(working.steps) > 1 else working.raw)
+    if working.steps and (last := working.steps[-1]).multiplier is budget_multiplier:
+        before = simplified(working.steps[-2].after if len(working.steps) > 1 else working.raw)
         before = before.mapped(working.in_kernel)
         said.append(prose("The dual so far maximizes @", written(before.objective)))
-        if holding := relations(before.holding(price)):
+        if holding := relations(before.holding(budget_multiplier)):
             said[-1] += prose(" subject to @", joined(holding, _AND))
         best = written(working.in_kernel(last.best))
         said[-1] += prose(". The best @ is @, which gives the dual below.", name, best)
     return said
 
 
-def recovery(working: Working) -> Display:
+def recovery(working: Dualization) -> Display:
     given, implied = ([claim.row for claim in part] for part in _recovered(working))
     if not working.coefficients():
         head = words("@ solves the KKT conditions at this dual point. In particular,", _W)
@@ -148,18 +154,18 @@ def recovery(working: Working) -> Display:
     return display([*given, *[Row(BLANK, _expansion(working))] * working.primal.kernel, *implied])
 
 
-def _recovered(working: Working) -> tuple[list[Claim], list[Claim]]:
+def _recovered(working: Dualization) -> tuple[list[Claim], list[Claim]]:
     """The formulas for multipliers and coefficients, and what else the dual point implies."""
     problem, found = working.primal, working.coefficients()
     given = [
         Claim([Relation(step.multiplier, "=", working.in_kernel(step.best))])
         for step in reversed(working.steps)
-        if step.multiplier is problem.price or not found
+        if step.multiplier is problem.budget_multiplier or not found
     ]
     if not found:
         of_w = (piece for piece in working.lagrangian.pieces if problem.w in variables(piece.call))
         return given, _fit(working) + [
-            claim for each in of_w for claim in optimality.revealed(each)
+            claim for each in of_w for claim in optimality.implied_by_slope(each)
         ]
     name = problem.w
     if problem.kernel:  # this defines β
@@ -169,29 +175,29 @@ def _recovered(working: Working) -> tuple[list[Claim], list[Claim]]:
     return given, _fit(working)
 
 
-def _if_positive(x: Symbol, working: Working) -> list[Relation]:
+def _if_positive(x: Symbol, working: Dualization) -> list[Relation]:
     """A formula for x that divides by a multiplier holds only where that is not 0."""
     _, weight = working.lagrangian.best(x) or (ONE, ONE)
-    shown = factored(working.settled(weight))[1]
+    shown = factored(working.reduced(weight))[1]
     return [Relation(shown, ">", ZERO)] if variables(weight) else []
 
 
-def _expansion(working: Working) -> Formula:
+def _expansion(working: Dualization) -> Formula:
     fit = Formula("f(x) = Σᵢ βᵢk(xᵢ, x)", r"f(x) = \sum_i \beta_i k(x_i, x)")
     return fit + " + b" * any(x.letter.text == "b" for x in working.primal.variables)
 
 
-def _fit(working: Working) -> list[Claim]:
+def _fit(working: Dualization) -> list[Claim]:
     """What the dual point says of the fitted values, which fixes b."""
     whole = working.lagrangian
     first = whole.split.constraints[0]
     if working.primal.shorthand:
-        edges = [each for each in whole.split.constraints if each.stays]
+        edges = [each for each in whole.split.constraints if each.kept]
         slack = [x for x in variables(first.relation) if x.letter.text == "ξ"]
         return [_on_edge(working, each.relation, each.multiplier, slack) for each in edges]
     x = next((side for side in first.relation[::2] if side in whole.primal.variables), None)
     if isinstance(x, Symbol) and (best := whole.best(x)):
-        excess = substituted(first.relation.excess, {x: working.settled(best[0])})
+        excess = substituted(first.relation.excess, {x: working.reduced(best[0])})
         fit = -summed(
             (k, e) for k, e in terms(excess) if set(variables(e)) & {*whole.split.variables}
         )
@@ -199,14 +205,22 @@ def _fit(working: Working) -> list[Claim]:
     held = [c.relation for c in whole.primal.constraints if x in variables(c.relation)]
     equations = [each for each in held if each.sign == "="] or [first.relation]
     own = (piece for piece in whole.pieces if x in variables(piece.call))
-    return claims(equations) + [claim for piece in own for claim in optimality.revealed(piece)]
+    return claims(equations) + [
+        claim for piece in own for claim in optimality.implied_by_slope(piece)
+    ]
 
 
-def _on_edge(working: Working, edge: Relation, multiplier: Symbol, slack: list[Symbol]) -> Claim:
+def _on_edge(
+    working: Dualization, edge: Relation, multiplier: Symbol, slack: list[Symbol]
+) -> Claim:
     """A row whose multiplier is neither 0 nor at its cap lies on the edge."""
     free = [Relation(ZERO, "<", multiplier)]
     for xi in slack:
         edge = edge.mapped(functools.partial(substituted, changes={xi: ZERO}))
-        cap = [(k, node) for k, node in terms(-working.lagrangian.pull(xi)) if not variables(node)]
+        cap = [
+            (k, node)
+            for k, node in terms(-working.lagrangian.linear_part(xi))
+            if not variables(node)
+        ]
         free.append(Relation(multiplier, "<", summed(cap)))
     return Claim([edge._replace(sign="=")], free, "i")

@@ -50,7 +50,7 @@ class Constraint(NamedTuple):
 
     relation: Relation
     multiplier: Symbol
-    stays: bool = False  # the dual is to be written in this multiplier, not to do without it
+    kept: bool = False  # the dual is to be written in this multiplier, not to do without it
 
 
 @dataclass
@@ -64,16 +64,16 @@ class Primal:
     X: Symbol | None = None
     kernel: bool = False  # X stands for features that are known only through K = XXᵀ
     shorthand: tuple[Symbol, Expr] | None = None  # such as β = α − α*
-    price: Symbol | None = None  # the multiplier of a budget
+    budget_multiplier: Symbol | None = None
     splits: str = "z"  # the letter for the multiplier of an equation that names an argument
     rows: Array | None = None  # which rows of the data count, where some have a weight of 0
     remarks: list[Formula] = field(default_factory=list)
 
-    def require(self, relation: Relation, letter: str = "", stays: bool = False) -> Symbol:
+    def require(self, relation: Relation, letter: str = "", kept: bool = False) -> Symbol:
         letter = letter or ("ν" if relation.sign == "=" else "μ")
         excess = relation.excess
         multiplier = self.names.symbol(letter, excess.size, index_of(excess) or "k")
-        self.constraints.append(Constraint(relation, multiplier, stays))
+        self.constraints.append(Constraint(relation, multiplier, kept))
         return multiplier
 
     @property
@@ -82,7 +82,7 @@ class Primal:
         return list(dict.fromkeys([self.w, *sorted(found, key=lambda x: x.letter.text != "b")]))
 
 
-class Stretched(NamedTuple):
+class ScaledVariable(NamedTuple):
     """a∘x + d."""
 
     x: Symbol
@@ -96,7 +96,7 @@ class Stretched(NamedTuple):
         return over(expr, self.a)
 
 
-class Piece(NamedTuple):
+class LagrangianTerm(NamedTuple):
     """c·f(arguments) − θᵀx, with `slopes` = θ/a for each argument.
 
     call: as the primal states it, before any argument got a name.
@@ -104,7 +104,7 @@ class Piece(NamedTuple):
 
     call: Call
     weight: Expr
-    arguments: list[Stretched]
+    arguments: list[ScaledVariable]
     slopes: list[Expr]
     conjugate: Conjugate
 
@@ -127,10 +127,10 @@ class Lagrangian:
         held = {each.x for piece in self.pieces for each in piece.arguments}
         self.free = [x for x in split.variables if x not in held]
 
-    def pull(self, x: Symbol) -> Expr:
-        """θ."""
-        pull = -self._coefficients.get(x, ZERO)
-        return spread(pull, x.size) if terms(pull) else ZERO
+    def linear_part(self, x: Symbol) -> Expr:
+        """θ, which multiplies −x in the Lagrangian."""
+        linear_part = -self._coefficients.get(x, ZERO)
+        return spread(linear_part, x.size) if terms(linear_part) else ZERO
 
     @property
     def shorthand(self) -> list[Relation]:
@@ -152,7 +152,7 @@ class Lagrangian:
 
     @property
     def stationary(self) -> list[Relation]:
-        return [balanced(self.pull(x), "=") for x in self.free if terms(self.pull(x))]
+        return [balanced(self.linear_part(x), "=") for x in self.free if terms(self.linear_part(x))]
 
     @property
     def signs(self) -> list[Relation]:
@@ -174,12 +174,12 @@ class Lagrangian:
                 return each.divided(piece.conjugate.best - each.d), piece.weight
         return None
 
-    def _piece(self, call: Call) -> Piece:
-        arguments = [each for each in map(_stretched, call.args) if each]
-        slopes = [spread(each.divided(self.pull(each.x)), each.x.size) for each in arguments]
+    def _piece(self, call: Call) -> LagrangianTerm:
+        arguments = [each for each in map(_scaled_variable, call.args) if each]
+        slopes = [spread(each.divided(self.linear_part(each.x)), each.x.size) for each in arguments]
         weight = self._coefficients[call]
         found = call.op.facts.conjugate_of(call, slopes, weight)
-        return Piece(self._stated[call], weight, arguments, slopes, found)
+        return LagrangianTerm(self._stated[call], weight, arguments, slopes, found)
 
     def _short(self, expr: Expr) -> Expr:
         if self.primal.shorthand is None:
@@ -213,7 +213,7 @@ def _excess(constraint: Constraint) -> Expr:
     return spread(constraint.relation.excess, constraint.multiplier.size)
 
 
-def _stretched(argument: Expr) -> Stretched | None:
+def _scaled_variable(argument: Expr) -> ScaledVariable | None:
     varying = [(factor, node) for factor, node in terms(argument) if variables(node)]
     if len(varying) != 1:
         return None
@@ -224,10 +224,14 @@ def _stretched(argument: Expr) -> Stretched | None:
         if isinstance(scales, Symbol) and scales.value is not None and np.all(scales.value):
             a, x = scales * factor, inner
     whole = isinstance(x, Symbol) and x.size == argument.size
-    return Stretched(x, a, argument - summed(varying)) if whole and isinstance(x, Symbol) else None
+    return (
+        ScaledVariable(x, a, argument - summed(varying))
+        if whole and isinstance(x, Symbol)
+        else None
+    )
 
 
-def _claim(call: Call) -> int:
+def _priority(call: Call) -> int:
     """Who keeps a variable that several functions read. A square gives a formula for it."""
     atom = atom_of(call)
     assert atom is not None
@@ -246,10 +250,10 @@ def _with_own_variables(primal: Primal) -> tuple[Primal, dict[Expr, Call]]:
     split = dataclasses.replace(primal, constraints=[])
     taken: set[Symbol] = set()
     renamed: dict[Expr, Expr] = {}
-    for call in sorted(calls, key=_claim):
+    for call in sorted(calls, key=_priority):
         args = []
         for argument in call.args:
-            if (own := _stretched(argument)) and own.x not in taken:
+            if (own := _scaled_variable(argument)) and own.x not in taken:
                 taken.add(own.x)
             else:
                 v = primal.names.symbol("v", argument.size, index_of(argument) or "k")

@@ -35,7 +35,13 @@ from convexreg.atoms.times_exponential import TimesExponential
 from convexreg.atoms.total import Total
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
-from convexreg.derivations.blocks import MOST_RUNS, Blocks, regrouped, runs, with_scales_as_weights
+from convexreg.derivations.blocks import (
+    MOST_RUNS,
+    RaggedTerm,
+    regrouped,
+    runs,
+    with_scales_as_weights,
+)
 from convexreg.derivations.lagrange import Primal, coefficients
 from convexreg.symbolic.evaluation import evaluate
 from convexreg.symbolic.expressions import (
@@ -72,7 +78,7 @@ class Lowering:
     def function(self) -> Expr:
         return added([self.summed(each) for each in self.terms])
 
-    def summed(self, whole: Blocks) -> Expr:
+    def summed(self, whole: RaggedTerm) -> Expr:
         parts = []
         for blocks in runs(with_scales_as_weights(whole, self.x.size)):
             each = values(blocks.atom, blocks, self)
@@ -89,7 +95,7 @@ class Lowering:
         linear = added(self.names.image(part, x) for part, x in parts if part.count_nonzero())
         return spread(self.names.shifted(linear, map.offset), map.rows)
 
-    def grouped(self, blocks: Blocks) -> tuple[Expr, Groups]:
+    def grouped(self, blocks: RaggedTerm) -> tuple[Expr, Groups]:
         """The argument, as the variable itself where the blocks only divide it up."""
         places, groups = selected(blocks.map.matrix), blocks.groups
         for x, columns in self.variables:
@@ -148,7 +154,7 @@ def _curvature(expr: Expr) -> float:
 
 
 @functools.singledispatch
-def values(atom: Atom, blocks: Blocks, lowering: Lowering) -> Expr:
+def values(atom: Atom, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     """The atom's value on each block, before any weight. A constraint's is 0."""
     if atom.separable:
         return of_entries(atom, lowering.affine(blocks.map), lowering)
@@ -164,7 +170,7 @@ def values(atom: Atom, blocks: Blocks, lowering: Lowering) -> Expr:
 
 @values.register(SquareOverLinear)
 @values.register(RelativeEntropy)
-def _of_two(atom: Atom, blocks: Blocks, lowering: Lowering) -> Expr:
+def _of_two(atom: Atom, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     first, last = blocks.without_last(Euclidean()), lowering.affine(blocks.column(-1))
     if np.all(first.widths == 1):
         return applied(atom, lowering.names, [lowering.affine(first.map), last])
@@ -173,7 +179,7 @@ def _of_two(atom: Atom, blocks: Blocks, lowering: Lowering) -> Expr:
 
 
 @values.register
-def _spectral(atom: Spectral, blocks: Blocks, lowering: Lowering) -> Expr:
+def _spectral(atom: Spectral, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     """The matrix is said to be filled by columns, if that takes the entries in their order."""
     by_columns = np.arange(blocks.map.rows).reshape(-1, *atom.shape).mT.ravel()
     turned = blocks._replace(map=blocks.map.take(by_columns))
@@ -185,13 +191,13 @@ def _spectral(atom: Spectral, blocks: Blocks, lowering: Lowering) -> Expr:
 
 
 @values.register
-def _composition(atom: Composition, blocks: Blocks, lowering: Lowering) -> Expr:
+def _composition(atom: Composition, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     inner = values(atom.inner, blocks._replace(atom=atom.inner), lowering)
     return of_entries(atom.outer, lowering.bounded(inner), lowering)
 
 
 @values.register
-def _total(atom: Total, blocks: Blocks, lowering: Lowering) -> Expr:
+def _total(atom: Total, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     count, start, sums = len(blocks.widths), 0, []
     places = np.arange(blocks.map.rows).reshape(count, -1)
     parts: list[Term] = []
@@ -200,7 +206,7 @@ def _total(atom: Total, blocks: Blocks, lowering: Lowering) -> Expr:
         parts.append(Term(inner, blocks.map.take(rows.ravel()), np.tile(weight, count), width))
     if count == 1:
         return added(map(lowering.summed, regrouped(parts, lowering.x.size)))
-    for part in map(Blocks.of, parts):
+    for part in map(RaggedTerm.of, parts):
         each = lowering.weighted(part.weight, values(part.atom, part, lowering))
         if each.size > count:
             adding = sparse.kron(sparse.eye_array(count), np.ones((1, each.size // count)), "csr")
@@ -211,14 +217,14 @@ def _total(atom: Total, blocks: Blocks, lowering: Lowering) -> Expr:
 
 
 @values.register
-def _epigraph(atom: Epigraph, blocks: Blocks, lowering: Lowering) -> Expr:
+def _epigraph(atom: Epigraph, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     inner = values(atom.atom, blocks.without_last(atom.atom), lowering)
     lowering.primal.require(Relation(inner, "≤", lowering.affine(blocks.column(-1))))
     return ZERO
 
 
 @values.register
-def _semidefinite(atom: Semidefinite, blocks: Blocks, lowering: Lowering) -> Expr:
+def _semidefinite(atom: Semidefinite, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     for rows in blocks.groups:
         matrix = lowering.affine(blocks.map.take(np.array(rows)))
         for each in facts_of(atom, lowering.names).holds(matrix):

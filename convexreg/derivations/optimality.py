@@ -10,7 +10,7 @@ import numpy as np
 
 from convexreg.atoms.euclidean import Euclidean
 from convexreg.core.arrays import Array
-from convexreg.derivations.lagrange import Constraint, Lagrangian, Piece
+from convexreg.derivations.lagrange import Constraint, Lagrangian, LagrangianTerm
 from convexreg.symbolic.evaluation import GROUPS, Values, evaluate
 from convexreg.symbolic.expressions import ZERO, Groups, Relation, added, group_index, variables
 from convexreg.symbolic.layout import BLANK, Row, words
@@ -118,7 +118,7 @@ def conditions(lagrangian: Lagrangian, constraints: Sequence[Constraint]) -> dic
     }
 
 
-def subgradient(piece: Piece) -> list[Claim]:
+def subgradient(piece: LagrangianTerm) -> list[Claim]:
     """Says that the piece's slope is a subgradient of its function."""
     call, c, atom = piece.call, piece.weight, piece.call.op.atom
     assert atom is not None
@@ -140,7 +140,7 @@ def subgradient(piece: Piece) -> list[Claim]:
     return claims([*piece.conjugate.domain, tight])
 
 
-def revealed(piece: Piece) -> list[Claim]:
+def implied_by_slope(piece: LagrangianTerm) -> list[Claim]:
     """What a slope inside the conjugate's domain says of the argument, such as that it is 0."""
     call, atom = piece.call, piece.call.op.atom
     if cases := _cases(piece):
@@ -154,7 +154,7 @@ def revealed(piece: Piece) -> list[Claim]:
     return [Claim([zero], [inside], group_index(call.groups), call.groups)]
 
 
-def _cases(piece: Piece) -> Cases | None:
+def _cases(piece: LagrangianTerm) -> Cases | None:
     if not (piece.call.op.atom and piece.call.op.atom.separable):
         return None
     from convexreg.derivations.scalar.conditions import cases_of  # it loads SymPy

@@ -41,13 +41,13 @@ STEP = 0.7  # the t of the check
 SAME_POINT = 1e-4  # relative; a projection is solved for, and its error is the root of the gap
 
 
-class Offer(NamedTuple):
+class ProxFormula(NamedTuple):
     rule: str
     formula: Display
     value: Array  # at the v and t that the rule was given
 
 
-class Setting:
+class ProxProblem:
     def __init__(self, f: VectorFunction, v: Array) -> None:
         self.f, self.point = f, v
         self.v = Symbol(Formula("v", "v"), len(v), v, f.w.index)
@@ -61,8 +61,8 @@ class Setting:
         self.calls = {c: added(w) for c, w in weights.items() if plain and isinstance(c, Call)}
 
 
-def checked_prox(f: VectorFunction) -> Offer | None:
-    settings = [Setting(f, v) for v in f.points()]
+def checked_prox(f: VectorFunction) -> ProxFormula | None:
+    settings = [ProxProblem(f, v) for v in f.points()]
     truths = [f.solved_prox(each.point, STEP)[0] for each in settings]
     for rule in RULES:
         offers = [offer for each in settings for offer in rule(each)]
@@ -75,7 +75,7 @@ def checked_prox(f: VectorFunction) -> Offer | None:
     return None
 
 
-def _shrunk_in_groups(of: Setting) -> Iterator[Offer]:
+def _shrunk_in_groups(of: ProxProblem) -> Iterator[ProxFormula]:
     """The norms of disjoint groups, with or without ‖w‖₁ and ‖w‖², and around any centre."""
     arguments = {call.args for call in of.calls}
     norms = [call for call in of.calls if call.op.atom == Euclidean()]
@@ -91,10 +91,10 @@ def _shrunk_in_groups(of: Setting) -> Iterator[Offer]:
     shrunk = norm.op.facts.on(norm.groups).proxes(point, of.calls[norm])[0]
     if 2 in powers:
         shrunk, rule = shrunk / (1 + 2 * powers[2]), rule + "; the square then divides"
-    yield _offer(rule, shrunk - shift)
+    yield _prox_formula(rule, shrunk - shift)
 
 
-def _solved_linearly(of: Setting) -> Iterator[Offer]:
+def _solved_linearly(of: ProxProblem) -> Iterator[ProxFormula]:
     """Σ c‖Aw‖²."""
     w = of.f.w
     identity = Symbol(Formula("I", "I"), w.size, np.eye(w.size), "jj")
@@ -107,17 +107,17 @@ def _solved_linearly(of: Setting) -> Iterator[Offer]:
         hessians.append(weight * (transposed(A) @ A if A else identity) * (factor**2 * 2.0))
     if hessians:
         rule = "for a quadratic, setting the gradient to 0 gives a linear system"
-        yield _offer(rule, INVERSE(identity + added(hessians)) @ of.v)
+        yield _prox_formula(rule, INVERSE(identity + added(hessians)) @ of.v)
 
 
 @np.errstate(all="ignore")
-def _offer(rule: str, prox: Expr) -> Offer:
+def _prox_formula(rule: str, prox: Expr) -> ProxFormula:
     groups = groups_in(prox)
     lead = PROX + subscript(group_index(groups)) + Formula(" =", " ={}")
-    return Offer(rule, display([Row(lead, alone(prox))]), evaluate(prox, {GROUPS: groups}))
+    return ProxFormula(rule, display([Row(lead, alone(prox))]), evaluate(prox, {GROUPS: groups}))
 
 
-def _by_moreau(of: Setting) -> Iterator[Offer]:
+def _by_moreau(of: ProxProblem) -> Iterator[ProxFormula]:
     f = of.f
     if not f.is_support_function:
         return
@@ -131,10 +131,10 @@ def _by_moreau(of: Setting) -> Iterator[Offer]:
         *led_by(words("with"), relations(f.domain) + some),
     ]
     rule = "take away the projection on the set where the conjugate is 0 (Moreau's decomposition)"
-    yield Offer(rule, display(rows), of.point - STEP * value_of(build(f.z)))
+    yield ProxFormula(rule, display(rows), of.point - STEP * value_of(build(f.z)))
 
 
-RULES: tuple[Callable[[Setting], Iterator[Offer]], ...] = (
+RULES: tuple[Callable[[ProxProblem], Iterator[ProxFormula]], ...] = (
     _shrunk_in_groups,
     _solved_linearly,
     _by_moreau,

@@ -17,7 +17,7 @@ from convexreg.core.formula import Formula
 from convexreg.cvx.reader import Sampled
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import exposition
-from convexreg.derivations.duals import Working
+from convexreg.derivations.duals import Dualization
 from convexreg.derivations.lagrange import Lagrangian
 from convexreg.derivations.statements import FromTheData, primal_of
 from convexreg.families.margin.kernels import LinearKernel
@@ -57,7 +57,7 @@ def lengths(model: Any) -> list[int]:
     return sorted(filter(None, {*found, USUAL_LENGTH}), key=lambda p: (p == USUAL_LENGTH, -p))
 
 
-class Sample(NamedTuple):
+class RandomProblem(NamedTuple):
     """A recipe for data. A hard tube or a small δ may need no noise, and a wide one a large y."""
 
     p: int
@@ -91,7 +91,7 @@ def assumed(responses: str) -> list[Formula]:
     return [] if responses == ANY else [prose(f"This is for responses that are {responses}.")]
 
 
-def free_of_data(model: Any, sample: Sample) -> tuple[Working, FromTheData, list[str]]:
+def free_of_data(model: Any, sample: RandomProblem) -> tuple[Dualization, FromTheData, list[str]]:
     """The derivation, its letters for the data's numbers, and the names that the data define.
 
     The model is derived on several samples. A number that differs among them gets a letter, and a
@@ -110,7 +110,7 @@ def free_of_data(model: Any, sample: Sample) -> tuple[Working, FromTheData, list
     )
 
 
-def _others(sample: Sample, extreme: bool) -> list[Sample]:
+def _others(sample: RandomProblem, extreme: bool) -> list[RandomProblem]:
     """More rows, and then other units, which bring out a number such as max(y.std(), 5)."""
     taller = sample._replace(rows=2 * sample.rows + 1)
     units = [(23, 1e3), (29, 1e-3)] if extreme else []
@@ -119,7 +119,7 @@ def _others(sample: Sample, extreme: bool) -> list[Sample]:
 
 def _lettered(
     model: Any, data: Sequence[Dataset], parts: tuple[str, ...]
-) -> tuple[Working, FromTheData, list[str]] | None:
+) -> tuple[Dualization, FromTheData, list[str]] | None:
     """None if the first two samples still have different formulas."""
     letters = FromTheData(None, parts)
     primals = {0: primal_of(model, data[0], letters)}
@@ -134,7 +134,7 @@ def _lettered(
     if varying := _varying(table, np.array([data[k].n for k in primals])):
         letters = FromTheData(varying, parts)
         primals = {k: primal_of(model, data[k], letters) for k in primals}
-    own, *taller = (Working(Lagrangian(primals[k])) for k in (0, 1) if k in primals)
+    own, *taller = (Dualization(Lagrangian(primals[k])) for k in (0, 1) if k in primals)
     if any(exposition.formulas(each) != exposition.formulas(own) for each in taller):
         return None
     unlike = [name for each in primals.values() for name in own.primal.names.unlike(each.names)]

@@ -57,7 +57,7 @@ UNKNOWN = {
 }
 
 
-class Page:
+class ModelSymbols:
     """The letters that every model starts from. Rows of weight 0 are left out."""
 
     def __init__(
@@ -85,7 +85,7 @@ class Page:
 
     def residuals(self) -> Symbol:
         r = self.rows("r")
-        self.primal.require(Relation(r, "=", self.y - self.fit), "u", stays=True)
+        self.primal.require(Relation(r, "=", self.y - self.fit), "u", kept=True)
         return r
 
     def loss(self, loss: Loss) -> Expr:
@@ -93,7 +93,7 @@ class Page:
             argument = self.residuals()
         else:
             argument = self.rows("η")
-            self.primal.require(Relation(self.fit, "=", argument), "u", stays=True)
+            self.primal.require(Relation(self.fit, "=", argument), "u", kept=True)
         function = self._part("loss", parts.loss_terms(loss, self.data.y, self.data.u), argument)
         is_mean = parts.is_mean(loss) and "loss" not in self.unknown
         return function / self.n if is_mean else function
@@ -112,57 +112,64 @@ class Page:
             self.primal.objective += self._part("constraints", sides, self.primal.w)
         return self.primal
 
-    def hold_down(self, penalty: Expr, form: Form, subscript: str = "") -> None:
+    def add_penalty(self, penalty: Expr, form: Form, subscript: str = "") -> None:
         """Adds λ·penalty, or the budget penalty ≤ s."""
         primal = self.primal
         if form.budgeted:
             budget = Relation(penalty, "≤", self.names.number("s", form.level))
-            primal.price = primal.require(budget, "λ", stays=True)
+            primal.budget_multiplier = primal.require(budget, "λ", kept=True)
         elif form.level:
             primal.objective += times(self.names.number("λ", form.level, subscript), penalty)
 
 
-def _page_of_columns(task: Any, letters: FromTheData) -> Page:
+def _on_columns(task: Any, letters: FromTheData) -> ModelSymbols:
     counted = task.data.u > 0
-    return Page(task.model, task.data.take(np.flatnonzero(counted)), counted, False, letters)
+    return ModelSymbols(
+        task.model, task.data.take(np.flatnonzero(counted)), counted, False, letters
+    )
 
 
 def regularized(task: Any, letters: FromTheData) -> Primal:
-    model, page = task.model, _page_of_columns(task, letters)
-    primal = page.primal
-    primal.objective = page.loss(model.loss)
+    model, symbols = task.model, _on_columns(task, letters)
+    primal = symbols.primal
+    primal.objective = symbols.loss(model.loss)
     if model.l2:
-        primal.objective += times(page.names.number("λ", model.l2, "2"), page.squares)
+        primal.objective += times(symbols.names.number("λ", model.l2, "2"), symbols.squares)
     penalty = parts.penalty_terms(model.penalty, task.data.p)
     if model.form.budgeted or model.form.level:
-        page.hold_down(page.penalty(penalty), model.form, "1" if model.l2 else "")
+        symbols.add_penalty(symbols.penalty(penalty), model.form, "1" if model.l2 else "")
     elif not all(map(_is_finite, penalty.terms)):
-        primal.require(Relation(page.penalty(penalty), "≤", page.names.symbol("t")), stays=True)
-        primal.remarks.append(prose("At a price of 0 the penalty only has to be finite."))
-    return page.with_side_constraints(model)
+        primal.require(
+            Relation(symbols.penalty(penalty), "≤", symbols.names.symbol("t")), kept=True
+        )
+        primal.remarks.append(prose("With a weight of 0 the penalty only has to be finite."))
+    return symbols.with_side_constraints(model)
 
 
 def third_form(task: Any, letters: FromTheData) -> Primal:
-    model, page = task.model, _page_of_columns(task, letters)
-    primal, terms = page.primal, parts.loss_terms(model.loss, page.data.y, page.data.u).terms
+    model, symbols = task.model, _on_columns(task, letters)
+    primal, terms = (
+        symbols.primal,
+        parts.loss_terms(model.loss, symbols.data.y, symbols.data.u).terms,
+    )
     # A sum of squares that is at most 0 has no multiplier, while its equations do.
     if not model.delta and model.loss.atom and all(term.atom.definite for term in terms):
-        primal.require(Relation(page.fit, "=", page.y), "u", stays=True)
+        primal.require(Relation(symbols.fit, "=", symbols.y), "u", kept=True)
         primal.remarks.append(prose("The loss may be no more than 0, so the fit is exact."))
     else:
-        limit = Relation(page.loss(model.loss), "≤", page.names.number("δ", model.delta))
-        primal.price = primal.require(limit, stays=True)
-    primal.objective = page.penalty(parts.penalty_terms(model.penalty, task.data.p))
-    return page.with_side_constraints(model)
+        limit = Relation(symbols.loss(model.loss), "≤", symbols.names.number("δ", model.delta))
+        primal.budget_multiplier = primal.require(limit, kept=True)
+    primal.objective = symbols.penalty(parts.penalty_terms(model.penalty, task.data.p))
+    return symbols.with_side_constraints(model)
 
 
 def dantzig(task: Any, letters: FromTheData) -> Primal:
-    page = _page_of_columns(task, letters)
-    primal, r = page.primal, times(page.weights, page.residuals())
-    primal.objective = total(applied(Absolute(), page.names, [primal.w]))
-    correlations = matmul(transposed(page.X), r)
-    largest = applied(MaxNorm(), page.names, [correlations], (tuple(range(correlations.size)),))
-    primal.require(Relation(largest, "≤", page.names.number("λ", task.model.lam)))
+    symbols = _on_columns(task, letters)
+    primal, r = symbols.primal, times(symbols.weights, symbols.residuals())
+    primal.objective = total(applied(Absolute(), symbols.names, [primal.w]))
+    correlations = matmul(transposed(symbols.X), r)
+    largest = applied(MaxNorm(), symbols.names, [correlations], (tuple(range(correlations.size)),))
+    primal.require(Relation(largest, "≤", symbols.names.number("λ", task.model.lam)))
     if task.model.intercept:
         primal.require(Relation(total(r), "=", ZERO))
     return primal
@@ -174,48 +181,48 @@ def _is_finite(term: Any) -> bool:
     return not term.atom.indicator and (term.atom.smooth or bool(np.isfinite(probes).all()))
 
 
-def _page_of_features(task: Any, letters: FromTheData) -> Page:
+def _on_features(task: Any, letters: FromTheData) -> ModelSymbols:
     if reason := task.too_large():
         raise NotApplicableError(f"This dual cannot be written out: {reason}.")
     task.space.vet()
     data = Dataset(task.space.plain_features, task.kept.y, task.kept.weights)
-    return Page(task.model, data, task.data.u > 0, task.model.kernel is not None, letters)
+    return ModelSymbols(task.model, data, task.data.u > 0, task.model.kernel is not None, letters)
 
 
 def kernel_ridge(task: Any, letters: FromTheData) -> Primal:
-    page = _page_of_features(task, letters)
-    page.primal.objective = total(
-        times(page.weights, applied(Square(), page.names, [page.residuals()]))
+    symbols = _on_features(task, letters)
+    symbols.primal.objective = total(
+        times(symbols.weights, applied(Square(), symbols.names, [symbols.residuals()]))
     )
     if not (task.model.form.budgeted or task.model.form.level):
         raise NotApplicableError(
             "At lam=0 kernel ridge is least squares on the features, and its dual has no βᵀKβ. "
             "Give a positive lam."
         )
-    page.hold_down(page.squares, task.model.form)
-    return page.primal
+    symbols.add_penalty(symbols.squares, task.model.form)
+    return symbols.primal
 
 
 def margin(task: Any, letters: FromTheData) -> Primal:
-    model, page = task.model, _page_of_features(task, letters)
-    primal, names, y, fit = page.primal, page.names, page.y, page.fit
-    xi: Expr = ZERO if model.C is None else page.rows("ξ")
-    cost = total(times(page.weights, xi)) if terms(xi) else ZERO
+    model, symbols = task.model, _on_features(task, letters)
+    primal, names, y, fit = symbols.primal, symbols.names, symbols.y, symbols.fit
+    xi: Expr = ZERO if model.C is None else symbols.rows("ξ")
+    cost = total(times(symbols.weights, xi)) if terms(xi) else ZERO
     signed = list(terms(xi))
     if model.classifies:
-        alpha = primal.require(Relation(times(y, fit), "≥", ONE - xi), "α", stays=True)
-        primal.shorthand = page.rows("β"), times(y, alpha)
+        alpha = primal.require(Relation(times(y, fit), "≥", ONE - xi), "α", kept=True)
+        primal.shorthand = symbols.rows("β"), times(y, alpha)
     else:
         epsilon = names.symbol("ε") if model.nu else names.number("ε", model.epsilon)
         if model.nu:
-            cost += times(times(page.n, names.number("ν", model.nu)), epsilon)
+            cost += times(times(symbols.n, names.number("ν", model.nu)), epsilon)
             signed += terms(epsilon)
-        lower = primal.require(Relation(fit, "≥", y - epsilon - xi), "α", stays=True)
-        upper = primal.require(Relation(fit, "≤", y + epsilon + xi), "α*", stays=True)
-        primal.shorthand = page.rows("β"), lower - upper
+        lower = primal.require(Relation(fit, "≥", y - epsilon - xi), "α", kept=True)
+        upper = primal.require(Relation(fit, "≤", y + epsilon + xi), "α*", kept=True)
+        primal.shorthand = symbols.rows("β"), lower - upper
     for _, variable in signed:
         primal.require(Relation(variable, "≥", ZERO))
-    primal.objective = page.squares * 0.5
+    primal.objective = symbols.squares * 0.5
     if model.C is not None:
         primal.objective += times(names.number("C", model.C), cost)
     return primal

@@ -14,9 +14,9 @@ from convexreg.core.formula import Formula
 from convexreg.core.model import Model
 from convexreg.derivations import exposition, parts, proxes, samples, subjects
 from convexreg.derivations.calculus import VectorFunction
-from convexreg.derivations.duals import Working, working_of
+from convexreg.derivations.duals import Dualization, working_of
 from convexreg.derivations.results import FunctionDerivation, ModelDerivation, explained
-from convexreg.derivations.samples import Sample, free_of_data
+from convexreg.derivations.samples import RandomProblem, free_of_data
 from convexreg.derivations.statements import FromTheData, check_derivable, primal_of
 from convexreg.derivations.subjects import Subject, conventions
 from convexreg.derivations.verification import confirmation, is_quick
@@ -88,11 +88,11 @@ def _of_model(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
     )
 
 
-def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> Sample:
+def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> RandomProblem:
     errors = []
     for p, responses in itertools.product(lengths, samples.RESPONSES):
         try:
-            sample = Sample(p, weighted, responses)
+            sample = RandomProblem(p, weighted, responses)
             primal_of(model, sample.data(model))
             return sample
         except ValueError as error:
@@ -111,7 +111,7 @@ def _on_data(model: Any, size: int | None, X: Any, y: Any, sample_weight: Any) -
     return working.dual().problem()
 
 
-def _on_the_model(model: Any, working: Working, sample: Sample) -> list[Formula]:
+def _on_the_model(model: Any, working: Dualization, sample: RandomProblem) -> list[Formula]:
     notes, primal = [], working.primal
     if primal.kernel:
         entry, factor = Formula("Kᵢⱼ = k(xᵢ, xⱼ)", "K_{ij} = k(x_i, x_j)"), Formula("Φ", r"\Phi")
@@ -135,7 +135,11 @@ def _on_the_model(model: Any, working: Working, sample: Sample) -> list[Formula]
 
 
 def _depends_on_size(
-    model: Any, working: Working, sample: Sample, letters: FromTheData, varying: list[str]
+    model: Any,
+    working: Dualization,
+    sample: RandomProblem,
+    letters: FromTheData,
+    varying: list[str],
 ) -> bool:
     try:
         wider = working_of(model, sample._replace(p=2 * sample.p).data(model), letters)
@@ -154,7 +158,7 @@ def _of_function(subjects: Sequence[Subject]) -> FunctionDerivation:
             from convexreg.derivations.scalar.entries import entry_by_entry  # it loads SymPy
 
             found = entry_by_entry(subject, atom)
-            # Entries that are charged in different ways may have no one formula between them.
+            # Entries that are penalized in different ways may have no one formula between them.
             if found and (found.conjugate or not found.constants):
                 return found
     return _as_a_whole(subjects[0])

@@ -20,9 +20,9 @@ from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.formula import Formula
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import exposition
-from convexreg.derivations.duals import Working, working_of
+from convexreg.derivations.duals import Dualization, working_of
 from convexreg.derivations.optimality import neighbourhood
-from convexreg.derivations.samples import RESPONSES, Sample
+from convexreg.derivations.samples import RESPONSES, RandomProblem
 from convexreg.derivations.statements import FromTheData
 from convexreg.symbolic.evaluation import Builder
 from convexreg.symbolic.expressions import variables
@@ -37,7 +37,9 @@ MOST_POLISHED = 100  # variables; polishing a solution on more can take a minute
 PLAIN_SOLVE = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10, "time_limit": 2.0}
 
 
-def confirmation(model: Any, sample: Sample, working: Working, letters: FromTheData) -> Formula:
+def confirmation(
+    model: Any, sample: RandomProblem, working: Dualization, letters: FromTheData
+) -> Formula:
     """A sentence on what was checked. Raises if the formulas fail."""
     if any(isinstance(piece.call.op.atom, Unknown) for piece in working.lagrangian.pieces):
         return prose("Not checked numerically: the conjugate has no formula to solve with.")
@@ -97,7 +99,7 @@ def confirmation(model: Any, sample: Sample, working: Working, letters: FromTheD
     return prose(f"Not checked numerically: {reason}.")
 
 
-def _solved(working: Working) -> tuple[Array, dict[str, Array]]:
+def _solved(working: Dualization) -> tuple[Array, dict[str, Array]]:
     """The optimal values of the primal and the dual as they are printed, and their variables."""
     primal, of_primal, of_dual = working.primal, Builder(), Builder()
     stated = [each.relation for each in primal.constraints]
@@ -110,7 +112,7 @@ def _least(model: Any, data: Dataset) -> float:
     return optimum(task_for(model, data).formulate().problem)
 
 
-def _problems(model: Any, sample: Sample) -> Iterator[tuple[Any, Dataset]]:
+def _problems(model: Any, sample: RandomProblem) -> Iterator[tuple[Any, Dataset]]:
     """The model as it is given, and then with a bound δ on the loss that the data can meet."""
     every = [variant.data(model) for variant in _variants(model, sample)]
     yield from ((model, data) for data in every)
@@ -119,7 +121,7 @@ def _problems(model: Any, sample: Sample) -> Iterator[tuple[Any, Dataset]]:
             yield model.replace(delta=_least(model.twin, data)), data
 
 
-def _variants(model: Any, sample: Sample) -> list[Sample]:
+def _variants(model: Any, sample: RandomProblem) -> list[RandomProblem]:
     """A loss that can be written for any responses may still need others to have a minimum."""
     found = [sample._replace(noise=noise, scale=scale) for noise, scale in NOISES_AND_SCALES]
     if hasattr(model, "loss") and not (model.loss.of_residuals or model.classifies):
@@ -127,7 +129,7 @@ def _variants(model: Any, sample: Sample) -> list[Sample]:
     return list(dict.fromkeys(found))
 
 
-def is_quick(working: Working) -> bool:
+def is_quick(working: Dualization) -> bool:
     """Whether it solves within seconds. A matrix or a sort costs as the square of its size."""
     whole = working.lagrangian
     sizes = [x.size for x in variables(whole.expr)]

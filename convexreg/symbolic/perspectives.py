@@ -1,6 +1,7 @@
 """The operations that conjugates need. Each is convex, or concave, in its weight too.
 
-A weight is a constant under a price, and a multiplier under a budget or inside another function.
+A weight is a constant in the penalized form, and a multiplier under a budget or inside
+another function.
 """
 
 from __future__ import annotations

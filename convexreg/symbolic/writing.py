@@ -54,10 +54,10 @@ _NOTHING = Formula("", "")
 _PLUS, _MINUS = Formula(" + ", " + "), Formula(" − ", " - ")
 
 
-class Written(NamedTuple):
+class Printed(NamedTuple):
     formula: Formula
     level: int = CLOSED
-    below: Written | None = None  # a denominator, which is not yet part of the formula
+    below: Printed | None = None  # a denominator, which is not yet part of the formula
 
     def at_least(self, level: int) -> Formula:
         tall = r"\frac" in self.formula.latex
@@ -70,7 +70,7 @@ def written(expr: Expr, index: str = "") -> Formula:
     return dataclasses.replace(formula, is_sum=level <= SUM)
 
 
-def write(expr: Expr, index: str = "") -> Written:
+def write(expr: Expr, index: str = "") -> Printed:
     factor, *others = [abs(each) for each, _ in terms(expr)] or [Factor()]
     if set(others) == {factor} and (factor.powers or factor.number < 1):
         return _scaled(
@@ -79,7 +79,7 @@ def write(expr: Expr, index: str = "") -> Written:
     parts = _terms(expr, index if expr.size > 1 else "")
     if len(parts) == 1 and not parts[0][0]:
         return parts[0][1]
-    return Written(joined(summands(expr, index)), SUM)
+    return Printed(joined(summands(expr, index)), SUM)
 
 
 def summands(expr: Expr, index: str = "") -> list[Formula]:
@@ -164,7 +164,7 @@ def index_of(expr: Expr) -> str:
     return min(filter(None, map(index_of, expr.args)), default="k")
 
 
-def _terms(expr: Expr, index: str) -> list[tuple[bool, Written]]:
+def _terms(expr: Expr, index: str) -> list[tuple[bool, Printed]]:
     """Whether each term is negative, and its size. A positive one leads, if there is one."""
     parts, every = [], list(terms(expr))
     if lead := next((k for k, (factor, _) in enumerate(every) if factor.number > 0), 0):
@@ -174,14 +174,14 @@ def _terms(expr: Expr, index: str) -> list[tuple[bool, Written]]:
         part = _scaled(factor, None if is_one else _node(node, index * (node.size > 1)))
         if node.size < expr.size and not index:
             number = "" if part.formula.text == "1" else part.formula.latex
-            part = Written(Formula(part.formula.text, number + r"\mathbf{1}"), PRODUCT)
+            part = Printed(Formula(part.formula.text, number + r"\mathbf{1}"), PRODUCT)
         parts.append((bool(factor.number < 0), part))
     return parts
 
 
-def _scaled(factor: Factor, node: Written | None) -> Written:
+def _scaled(factor: Factor, node: Printed | None) -> Printed:
     if not (node or factor.powers) and is_short(size := abs(factor.number)):
-        return Written(Formula.number(size) if size < np.inf else Formula("∞", r"\infty"))
+        return Printed(Formula.number(size) if size < np.inf else Formula("∞", r"\infty"))
     above, below = factor.written()
     if node and node.below:
         rest = [node.at_least(PRODUCT)] * (node.formula.text != "1")
@@ -189,12 +189,12 @@ def _scaled(factor: Factor, node: Written | None) -> Written:
         bottom = _product([*below, node.below.at_least(PRODUCT if below else SUM)])
         text = _product(above + rest).text + _under([*below, node.below.at_least(CLOSED)])
         latex = rf"\frac{{{top.latex}}}{{{bottom.latex}}}"
-        return Written(Formula(text, latex), PRODUCT)
+        return Printed(Formula(text, latex), PRODUCT)
     if node and not above and not below:
         return node
     body = [node.at_least(PRODUCT)] if node else []
     if not below:
-        return Written(_product(above + body), PRODUCT if len(above + body) > 1 else CLOSED)
+        return Printed(_product(above + body), PRODUCT if len(above + body) > 1 else CLOSED)
     top, bottom = _product(above), _product(below)
     text = _product(above + body).text + _under(below)
     if body and (top.text, bottom.text) == ("1", "2"):
@@ -202,7 +202,7 @@ def _scaled(factor: Factor, node: Written | None) -> Written:
     elif body and body[0].text.startswith("Σ"):
         text = f"({top.text}{_under(below)}) {body[0].text}"
     latex = rf"\tfrac{{{top.latex}}}{{{bottom.latex}}}" + "".join(" " + b.latex for b in body)
-    return Written(Formula(text, latex), PRODUCT)
+    return Printed(Formula(text, latex), PRODUCT)
 
 
 def _under(parts: list[Formula]) -> str:
@@ -221,9 +221,9 @@ def _product(parts: Sequence[Formula]) -> Formula:
     return Formula(whole.text.replace("  ", " ").strip(), whole.latex)
 
 
-def _node(node: Expr, index: str) -> Written:
+def _node(node: Expr, index: str) -> Printed:
     if isinstance(node, Symbol):
-        return Written(node.entry(index) if node.index else node.letter)
+        return Printed(node.entry(index) if node.index else node.letter)
     assert isinstance(node, Call)
     op, args = node.op, node.args
     if plain := node.definition:
@@ -232,12 +232,12 @@ def _node(node: Expr, index: str) -> Written:
         return _statement(node)
     if op == ops.STACK:
         listed = Formula.listed([written(arg, index) for arg in args])
-        return Written(Formula("(@)", "(@)").of(listed))
+        return Printed(Formula("(@)", "(@)").of(listed))
     if op == ops.SQUARES and args[0].size == 1:
-        return Written(Formula("@²", "{@}^2").of(write(args[0]).at_least(CLOSED)), PRODUCT)
+        return Printed(Formula("@²", "{@}^2").of(write(args[0]).at_least(CLOSED)), PRODUCT)
     if op == TIMES and (index or args[0].size == 1):
         shown = [write(arg, index).at_least(PRODUCT) for arg in args]
-        return Written(_product(shown[: 1 if index and shown[1].text == "1" else 2]), PRODUCT)
+        return Printed(_product(shown[: 1 if index and shown[1].text == "1" else 2]), PRODUCT)
     if op == ops.TOTAL and not node.groups and not is_linear(args[0]):
         return _summation(args[0])
     if op == ops.DOT and not all(map(is_linear, args)):
@@ -245,19 +245,19 @@ def _node(node: Expr, index: str) -> Written:
     if op == ops.LARGEST and not node.groups and not is_linear(args[0]):
         each = index_of(args[0])
         lead = Formula("max", r"\max") + subscript(each) + " "
-        return Written(lead + write(args[0], each).at_least(PRODUCT), PRODUCT)
+        return Printed(lead + write(args[0], each).at_least(PRODUCT), PRODUCT)
     if op == MATMUL and (special := _matrix_product(node, index)):
         return special
     if op.acts is Acts.ON_WHOLE and index:
-        return Written(write(node).at_least(CLOSED) + subscript(index))
+        return Printed(write(node).at_least(CLOSED) + subscript(index))
     inner = index or index_of(node) if node.groups else index if op.acts is Acts.ON_ENTRIES else ""
     parts = [_operand(arg, op, inner) for arg in args]
     if op == ops.LARGEST and is_call(args[0], ops.STACK, ops.JOINED):
-        return Written(Formula("max", r"\max") + parts[0].formula)
+        return Printed(Formula("max", r"\max") + parts[0].formula)
     if op == OVER:
         return parts[0]._replace(below=parts[1])
-    below = Written(_filled(*op.below, parts)) if op.below else None
-    return Written(_filled(op.text, op.latex, parts), op.level, below)
+    below = Printed(_filled(*op.below, parts)) if op.below else None
+    return Printed(_filled(op.text, op.latex, parts), op.level, below)
 
 
 def alone(expr: Expr) -> Formula:
@@ -265,15 +265,15 @@ def alone(expr: Expr) -> Formula:
     return written(expr, group_index(groups_in(expr)) * (expr.size > 1))
 
 
-def _statement(node: Call) -> Written:
-    parts = [Written(alone(arg)) for arg in node.args]
+def _statement(node: Call) -> Printed:
+    parts = [Printed(alone(arg)) for arg in node.args]
     text, latex = node.op.text, node.op.latex
     if len(parts) == 1:  # with no conditions
         text, latex = (each[: each.index("@0") + 2] for each in (text, latex))
-    return Written(_filled(text, latex, parts), STATEMENT)
+    return Printed(_filled(text, latex, parts), STATEMENT)
 
 
-def _operand(arg: Expr, op: Operation, index: str = "") -> Written:
+def _operand(arg: Expr, op: Operation, index: str = "") -> Printed:
     """∘ and a product with a matrix have no agreed order, so either is bracketed in the other."""
     part, (_, inner) = write(arg, index), factored(arg)
     both = inner.args if isinstance(inner, Call) and inner.op in (TIMES, OVER) else [ONE]
@@ -286,14 +286,14 @@ def _operand(arg: Expr, op: Operation, index: str = "") -> Written:
     return part._replace(level=SUM) if mixed and not index else part
 
 
-def _summation(each: Expr) -> Written:
+def _summation(each: Expr) -> Printed:
     if isinstance(each, Call) and each.op.atom and each.op.atom.exponent in (1, 2):
         return write((ops.NORM1 if each.op.atom.exponent == 1 else ops.SQUARES)(each.args[0]))
     index = index_of(each)
     sign = Formula("Σ", r"\sum") + subscript(index) + " "
     body = write(each, index)
     shown = body.formula if body.level > SUM else Formula("[@]", r"\bigl[@\bigr]").of(body.formula)
-    return Written(sign + shown, PRODUCT)
+    return Printed(sign + shown, PRODUCT)
 
 
 def _matrix_in(expr: Expr) -> Symbol | None:
@@ -302,7 +302,7 @@ def _matrix_in(expr: Expr) -> Symbol | None:
     return matrix if isinstance(matrix, Symbol) else None
 
 
-def _matrix_product(node: Call, index: str) -> Written | None:
+def _matrix_product(node: Call, index: str) -> Printed | None:
     """The products that books have a notation for: a row or a column of X, and groups."""
     operator, vector = node.args
     if (matrix := _matrix_in(operator)) is None:
@@ -312,15 +312,15 @@ def _matrix_product(node: Call, index: str) -> Written | None:
         return write(vector, own)
     if matrix.letter.text == GROUPED and operator is not matrix and not index:
         sign = Formula("Σ", r"\sum") + subscript(own) + " "
-        return Written(sign + write(vector, own).at_least(PRODUCT), PRODUCT)
+        return Printed(sign + write(vector, own).at_least(PRODUCT), PRODUCT)
     if matrix.name.text not in _ROWS or not index or (operator is matrix and by_group):
         return None
     line = (matrix.letter if by_group else _ROWS[matrix.name.text]) + subscript(index)
     rest = _operand(vector, MATMUL).at_least(PRODUCT)
-    return Written(line + Formula("ᵀ", r"^\top ") + rest, PRODUCT)
+    return Printed(line + Formula("ᵀ", r"^\top ") + rest, PRODUCT)
 
 
-def _filled(text: str, latex: str, parts: Sequence[Written]) -> Formula:
+def _filled(text: str, latex: str, parts: Sequence[Printed]) -> Formula:
     def part(slot: re.Match[str]) -> Formula:
         return parts[int(slot[2])].at_least("@#$".index(slot[1]))
 

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
-from convexreg.derivations.lagrange import Piece
+from convexreg.derivations.lagrange import LagrangianTerm
 from convexreg.derivations.optimality import Claim
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
@@ -27,7 +27,7 @@ def _graph(atom: Atom, letters: tuple[tuple[sp.Symbol, float], ...]) -> list[Seg
         return None
 
 
-def cases_of(piece: Piece) -> Cases | None:
+def cases_of(piece: LagrangianTerm) -> Cases | None:
     """A parameter of the atom that is written as a letter stays one."""
     op = piece.call.op
     sizes = [k * np.sign(evaluate(k)) for k in op.facts.parameters if as_number(k) is None]
@@ -37,7 +37,9 @@ def cases_of(piece: Piece) -> Cases | None:
 
 
 class Cases:
-    def __init__(self, graph: list[Segment], piece: Piece, letters: dict[sp.Symbol, Expr]) -> None:
+    def __init__(
+        self, graph: list[Segment], piece: LagrangianTerm, letters: dict[sp.Symbol, Expr]
+    ) -> None:
         self.graph, self.weight, self.slope = graph, piece.weight, piece.slopes[0]
         self.argument = piece.call.args[0]
         self.index, self.trees = index_of(self.argument), letters | {x: self.argument}

@@ -1,4 +1,4 @@
-"""The derivation of a function that charges each entry on its own."""
+"""The derivation of a function that is a sum over the entries."""
 
 from __future__ import annotations
 

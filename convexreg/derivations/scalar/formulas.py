@@ -23,7 +23,7 @@ from convexreg.symbolic.names import Names
 from convexreg.symbolic.writing import SIGNS, joined
 
 AGREEMENT = 1e-7  # relative; the atoms' own root searches leave about 1e-12
-ROUNDING = 1e-12  # what they leave where the value is 0
+ERROR_AT_ZERO = 1e-12  # what they leave where the value is 0
 STEPS = 0.3, 1.7
 SHARES = 0.02, 0.31, 0.77, 0.98  # of the way through each case, at which it is checked
 _FAILED = "what SymPy gave failed the numerical check"
@@ -50,8 +50,8 @@ class Separable:
         found = graph.segments(self.pieces, self.numbers)
         for each in found:
             if each.slope is None:  # every slope between its ends makes this the prox
-                upright = Case(each.low + t * each.least, each.low + t * each.most, each.low)
-                self._check([upright], v, upright.formula, self._prox)
+                vertical = Case(each.low + t * each.least, each.low + t * each.most, each.low)
+                self._check([vertical], v, vertical.formula, self._prox)
             else:
                 stretch = [Case(each.low, each.high, each.value)]
                 self._check(stretch, x, each.value, lambda at, _: self.atom.value(at))
@@ -143,7 +143,7 @@ class Separable:
                     ours = np.real(compute(at, step, *self.arrays.values())) + np.zeros(self.size)
                     theirs = np.ravel(truth(at[:, None], step))
                     scale = AGREEMENT * (np.abs(at) + np.abs(points[1])) * (argument == v)
-                    scale += ROUNDING * (1 + np.abs(at))
+                    scale += ERROR_AT_ZERO * (1 + np.abs(at))
                     if not np.isclose(ours, theirs, AGREEMENT, scale).all():
                         raise NoFormulaError(_FAILED)
 
@@ -152,10 +152,10 @@ def places(path: Sequence[Segment]) -> list[Case]:
     """Where each segment applies. No stretch holds a kink, or an edge of infinite slope."""
     found = []
     for k, each in enumerate(path):
-        next_is_upright = k + 1 < len(path) and path[k + 1].slope is None
+        next_is_vertical = k + 1 < len(path) and path[k + 1].slope is None
         ends = (
             bool(k > 0 or each.least.is_infinite),
-            bool(next_is_upright or each.most.is_infinite),
+            bool(next_is_vertical or each.most.is_infinite),
         )
         found.append(
             Case(each.low, each.high, each.value, (False, False) if each.slope is None else ends)

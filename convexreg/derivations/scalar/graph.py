@@ -1,4 +1,4 @@
-"""The graph of a subdifferential is a rising path of smooth stretches and upright segments.
+"""The graph of a subdifferential is a rising path of smooth stretches and vertical segments.
 
 The prox inverts x + t·∂f(x) along it, and the conjugate inverts ∂f.
 """
@@ -13,7 +13,7 @@ import sympy as sp
 
 from convexreg.derivations.scalar.forms import derivative, tidied, with_signs
 from convexreg.derivations.scalar.inversion import NoFormulaError, solutions, x
-from convexreg.derivations.scalar.pieces import Numbers, Pieces
+from convexreg.derivations.scalar.pieces import Numbers, PiecewiseFunction
 
 v, z = sp.symbols("v z", real=True)
 t = sp.Symbol("t", positive=True)
@@ -23,7 +23,7 @@ LONGEST = 150  # operations in one piece of a formula that a person might still 
 
 
 class Segment(NamedTuple):
-    """x runs from low to high, and the slope from least to most. An upright one has no `slope`."""
+    """x runs from low to high, and the slope from least to most. A vertical one has no `slope`."""
 
     low: sp.Expr
     high: sp.Expr
@@ -42,10 +42,10 @@ class Case(NamedTuple):
     open: tuple[bool, bool] = False, False
 
 
-def segments(f: Pieces, numbers: Numbers) -> list[Segment]:
+def segments(f: PiecewiseFunction, numbers: Numbers) -> list[Segment]:
     found: list[Segment] = []
 
-    def upright(edge: sp.Expr, least: sp.Expr, most: sp.Expr, formula: sp.Expr, side: str) -> None:
+    def vertical(edge: sp.Expr, least: sp.Expr, most: sp.Expr, formula: sp.Expr, side: str) -> None:
         jumps = numbers.at(least) < numbers.at(most) and not _same(least, most, numbers)
         if jumps and not edge.is_infinite:
             found.append(Segment(edge, edge, least, most, _toward(formula, edge, side)))
@@ -55,9 +55,9 @@ def segments(f: Pieces, numbers: Numbers) -> list[Segment]:
             raise NoFormulaError("its pieces are too long to work with")
         slope = derivative(formula)
         least, most = _toward(slope, low, "+"), _toward(slope, high, "-")
-        upright(low, found[-1].most if found else -sp.oo, least, formula, "+")
+        vertical(low, found[-1].most if found else -sp.oo, least, formula, "+")
         found.append(Segment(low, high, least, most, formula, slope))
-    upright(f.edges[-1], found[-1].most, sp.oo, f.formulas[-1], "-")
+    vertical(f.edges[-1], found[-1].most, sp.oo, f.formulas[-1], "-")
     return found
 
 

@@ -26,10 +26,10 @@ from convexreg.symbolic.facts.record import facts_of
 from convexreg.symbolic.names import Names
 
 MOST_PIECES = 24  # more are no use to a reader, and each costs SymPy some hundredths of a second
-SAME_POINT = 1e-12  # relative: two edges this close are one
+SAME_EDGE = 1e-12  # relative: two edges this close are one
 
 
-class Pieces(NamedTuple):
+class PiecewiseFunction(NamedTuple):
     edges: Sequence[sp.Expr]
     formulas: Sequence[sp.Expr]  # one fewer
 
@@ -67,7 +67,7 @@ class Numbers:
     def in_order(self, edges: Sequence[sp.Expr]) -> list[sp.Expr]:
         kept: list[sp.Expr] = []
         for edge in sorted(edges, key=self.at):
-            if not kept or not math.isclose(self.at(kept[-1]), self.at(edge), rel_tol=SAME_POINT):
+            if not kept or not math.isclose(self.at(kept[-1]), self.at(edge), rel_tol=SAME_EDGE):
                 kept.append(edge)
         return kept
 
@@ -93,19 +93,21 @@ def exact(number: float) -> sp.Expr:
     return sp.Rational(f"{number:.6g}") if short else sp.Float(number)
 
 
-def whole(*alternating: Any) -> Pieces:
+def whole(*alternating: Any) -> PiecewiseFunction:
     """From formula, edge, formula and so on, on the whole line."""
     parts = [sp.sympify(each) for each in alternating]
-    return Pieces([-sp.oo, *parts[1::2], sp.oo], parts[::2])
+    return PiecewiseFunction([-sp.oo, *parts[1::2], sp.oo], parts[::2])
 
 
-def _formula_at(f: Pieces, point: float, numbers: Numbers) -> sp.Expr | None:
+def _formula_at(f: PiecewiseFunction, point: float, numbers: Numbers) -> sp.Expr | None:
     ends = itertools.pairwise(map(numbers.at, f.edges))
     holding = (g for g, (low, high) in zip(f.formulas, ends, strict=True) if low <= point <= high)
     return next(holding, None)
 
 
-def _assembled(edges: Sequence[sp.Expr], rule: Callable[[float], Any], numbers: Numbers) -> Pieces:
+def _assembled(
+    edges: Sequence[sp.Expr], rule: Callable[[float], Any], numbers: Numbers
+) -> PiecewiseFunction:
     """`rule` gives the formula around a point, or None outside the domain."""
     if len(edges := numbers.in_order(edges)) > MOST_PIECES:
         raise NoFormulaError(f"it has more than {MOST_PIECES} pieces")
@@ -131,10 +133,12 @@ def _assembled(edges: Sequence[sp.Expr], rule: Callable[[float], Any], numbers: 
             kept, formulas = [*(kept or [low]), high], [*formulas, formula]
     if not formulas:
         raise NoFormulaError("it is finite at no more than one point")
-    return Pieces(kept, formulas)
+    return PiecewiseFunction(kept, formulas)
 
 
-def combined(rule: Callable[..., sp.Expr], parts: Sequence[Pieces], numbers: Numbers) -> Pieces:
+def combined(
+    rule: Callable[..., sp.Expr], parts: Sequence[PiecewiseFunction], numbers: Numbers
+) -> PiecewiseFunction:
     def around(point: float) -> sp.Expr | None:
         formulas = [_formula_at(part, point, numbers) for part in parts]
         return None if any(each is None for each in formulas) else rule(*formulas)
@@ -142,7 +146,9 @@ def combined(rule: Callable[..., sp.Expr], parts: Sequence[Pieces], numbers: Num
     return _assembled([edge for part in parts for edge in part.edges], around, numbers)
 
 
-def composed(outer: Pieces, inner: Pieces, numbers: Numbers) -> Pieces:
+def composed(
+    outer: PiecewiseFunction, inner: PiecewiseFunction, numbers: Numbers
+) -> PiecewiseFunction:
     """It has an edge wherever the inner function crosses an edge of the outer one."""
     edges = list(inner.edges)
     for h, (low, high) in zip(inner.formulas, itertools.pairwise(inner.edges), strict=True):
@@ -173,14 +179,16 @@ def _probes(low: float, high: float) -> list[float]:
     ]
 
 
-def larger(first: Pieces, second: Pieces, numbers: Numbers) -> Pieces:
+def larger(
+    first: PiecewiseFunction, second: PiecewiseFunction, numbers: Numbers
+) -> PiecewiseFunction:
     excess = composed(
         whole(0, 0, x), combined(lambda a, b: a - b, [first, second], numbers), numbers
     )
     return combined(sp.Add, [second, excess], numbers)
 
 
-def _even(*right_half: Any) -> Pieces:
+def _even(*right_half: Any) -> PiecewiseFunction:
     """From the formulas and edges to the right of 0."""
     right = [sp.sympify(each) for each in right_half]
     left = [-each if k % 2 else each.subs(x, -x) for k, each in enumerate(right)]
@@ -188,29 +196,33 @@ def _even(*right_half: Any) -> Pieces:
 
 
 @functools.singledispatch
-def pieces_of(atom: Atom, numbers: Numbers) -> Pieces:
+def pieces_of(atom: Atom, numbers: Numbers) -> PiecewiseFunction:
     if (facts := facts_of(atom, Names())).pieces is None:
         raise NoFormulaError(f"{type(atom).__name__} is known only numerically")
     parameters = [numbers(evaluate(each)) for each in facts.parameters]
     parts = [sp.sympify(each) for each in facts.pieces(sp, x, *parameters)]
-    plain = _even(*parts[1:-1]) if atom.even and parts[0] == 0 else Pieces(parts[::2], parts[1::2])
+    plain = (
+        _even(*parts[1:-1])
+        if atom.even and parts[0] == 0
+        else PiecewiseFunction(parts[::2], parts[1::2])
+    )
     return combined(sp.Add, [plain], numbers)
 
 
 @pieces_of.register
-def _combination(atom: Combination, numbers: Numbers) -> Pieces:
+def _combination(atom: Combination, numbers: Numbers) -> PiecewiseFunction:
     parts = []
     for inner, weight, stretch, shift in atom.summands:
         if inner.exponent and not shift.any():
             weight, stretch = weight * np.abs(stretch) ** inner.exponent, np.ones(1)
         line = whole(numbers(stretch) * x + numbers(shift))
         edges, formulas = composed(pieces_of(inner, numbers), line, numbers)
-        parts.append(Pieces(edges, [numbers(weight) * formula for formula in formulas]))
+        parts.append(PiecewiseFunction(edges, [numbers(weight) * formula for formula in formulas]))
     return combined(sp.Add, parts or [whole(0)], numbers)
 
 
 @pieces_of.register
-def _one_variable(atom: OneVariable, numbers: Numbers) -> Pieces:
+def _one_variable(atom: OneVariable, numbers: Numbers) -> PiecewiseFunction:
     outer, inners = atom.outer, [pieces_of(inner, numbers) for inner in atom.inners]
     if outer.separable:
         return composed(pieces_of(outer, numbers), inners[0], numbers)

@@ -234,7 +234,7 @@ def _latent_groups(atom: LatentGroups, names: Names) -> Facts:
     own = names.groups(atom.groups)
     g = group_index(own)
     weights = names.array("c", np.array(atom.weights), g)
-    part, price = _V.entry(g), weights.entry(g)
+    part, weight = _V.entry(g), weights.entry(g)
     names.explain(prose("@ is 0 outside group @", part, Formula(g, g)))
 
     def in_cvxpy(v: Any) -> tuple[Any, list[cp.Constraint]]:
@@ -243,8 +243,8 @@ def _latent_groups(atom: LatentGroups, names: Names) -> Facts:
         return cp.hstack([*map(cp.norm2, parts)]) @ weights.value, [whole == flat(v)]
 
     value = on_blocks(
-        f"min{{Σ {price.text}‖{part.text}‖₂ : Σ {part.text} = @0}}",
-        rf"\min_{{\sum_{g} {part.latex} = @0}} \sum_{g} {price.latex} \|{part.latex}\|_2",
+        f"min{{Σ {weight.text}‖{part.text}‖₂ : Σ {part.text} = @0}}",
+        rf"\min_{{\sum_{g} {part.latex} = @0}} \sum_{g} {weight.latex} \|{part.latex}\|_2",
         lambda v: atom.value(v[None])[0],  # a minimum, which has no formula
         in_cvxpy,
         level=PRODUCT,

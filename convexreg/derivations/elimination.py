@@ -53,32 +53,36 @@ class Maximization(NamedTuple):
         return [each for each in self.constraints if m in variables(each)]
 
 
-class Step(NamedTuple):
+class Elimination(NamedTuple):
     multiplier: Symbol
     best: Expr
     after: Maximization
 
 
-def steps(problem: Maximization, removable: Sequence[Symbol], price: Symbol | None) -> list[Step]:
+def steps(
+    problem: Maximization, removable: Sequence[Symbol], budget_multiplier: Symbol | None
+) -> list[Elimination]:
     """The later multipliers go first, and a budget's goes last."""
-    taken: list[Step] = []
-    while step := _next_step(problem, removable) or (price and _priced(problem, price)):
+    taken: list[Elimination] = []
+    while step := _next_step(problem, removable) or (
+        budget_multiplier and _by_optimizing(problem, budget_multiplier)
+    ):
         taken.append(step)
         problem = step.after
     return taken
 
 
-def _next_step(problem: Maximization, removable: Sequence[Symbol]) -> Step | None:
+def _next_step(problem: Maximization, removable: Sequence[Symbol]) -> Elimination | None:
     present = variables(problem.objective, *problem.constraints)
-    for rule in (_solved, _nearest, _priced):
+    for rule in (_by_equation, _by_projection, _by_optimizing):
         for m in reversed(removable):
             if m in present and (step := rule(problem, m)):
                 return step
     return None
 
 
-def _priced(problem: Maximization, m: Symbol) -> Step | None:
-    return _least(problem, m) or _traded(problem, m)
+def _by_optimizing(problem: Maximization, m: Symbol) -> Elimination | None:
+    return _by_lower_bound(problem, m) or _by_stationarity(problem, m)
 
 
 def _apart(expr: Expr, m: Symbol) -> tuple[Factor, Expr] | None:
@@ -89,18 +93,18 @@ def _apart(expr: Expr, m: Symbol) -> tuple[Factor, Expr] | None:
     return (own[0], rest) if fits else None
 
 
-def _solved(problem: Maximization, m: Symbol) -> Step | None:
+def _by_equation(problem: Maximization, m: Symbol) -> Elimination | None:
     """An equation gives m outright."""
     for equation in problem.holding(m):
         if equation.sign == "=" and is_linear(equation.excess):
             found = _apart(equation.excess, m)
             if found and not any(isinstance(n, Call) and n.op.bounded for n in nodes(equation)):
                 best = spread(-found[1] * found[0] ** -1, m.size)
-                return Step(m, best, problem.without(equation).with_value(m, best))
+                return Elimination(m, best, problem.without(equation).with_value(m, best))
     return None
 
 
-def _nearest(problem: Maximization, m: Symbol) -> Step | None:
+def _by_projection(problem: Maximization, m: Symbol) -> Elimination | None:
     """m keeps to a box or a sign, and only serves to make the entries of a + km small."""
     for limit in problem.holding(m):
         is_box = is_call(limit.left, ops.NORM_INF, ops.ABS) and limit.left == with_part(
@@ -125,11 +129,11 @@ def _nearest(problem: Maximization, m: Symbol) -> Step | None:
                 left, size = ops.POSITIVE(a * sign) * sign, ops.POSITIVE(a * sign)
             after = rest.with_value(call, with_part(call, 0, size))
             if m not in variables(after.objective, *after.constraints):
-                return Step(m, (left - a) * k**-1, after)
+                return Elimination(m, (left - a) * k**-1, after)
     return None
 
 
-def _least(problem: Maximization, m: Symbol) -> Step | None:
+def _by_lower_bound(problem: Maximization, m: Symbol) -> Elimination | None:
     """m must be at least some norm, and everything else wants it small."""
     rest = problem.without(Relation(m, "≥", ZERO))
     floors = [each for each in rest.holding(m) if each.sign != "≤" or m in variables(each.right)]
@@ -148,9 +152,9 @@ def _least(problem: Maximization, m: Symbol) -> Step | None:
         return None
     best = (ops.LARGEST(best) if m.size == 1 < best.size else best) * (front * factor**-1)
     rest = rest.without(floors[0])
-    wanting = [-rest.objective, *(each.left for each in rest.holding(m))]
-    if best.size == m.size and all(_rises(each, m) for each in wanting):
-        return Step(m, best, rest.with_value(m, best))
+    costs = [-rest.objective, *(each.left for each in rest.holding(m))]
+    if best.size == m.size and all(_rises(each, m) for each in costs):
+        return Elimination(m, best, rest.with_value(m, best))
     return None
 
 
@@ -173,7 +177,7 @@ def _rises(expr: Expr, m: Symbol) -> bool:
     return True
 
 
-def _traded(problem: Maximization, m: Symbol) -> Step | None:
+def _by_stationarity(problem: Maximization, m: Symbol) -> Elimination | None:
     """Am + B‖z‖ₐ^a/m^(a − 1) is least at m = ((a − 1)B/A)^(1/a)·‖z‖ₐ."""
     rest = problem.without(Relation(m, "≥", ZERO))
     parts = [(k * -1.0, node) for k, node in terms(rest.objective) if m in variables(node)]
@@ -186,10 +190,10 @@ def _traded(problem: Maximization, m: Symbol) -> Step | None:
         return None
     best = perspectives.norm(a)(call.args[0]) * (B * A**-1 * (a - 1)) ** (1 / a)
     objective = rest.objective + m * A + call * B - best * (A * (a / (a - 1)))
-    return Step(m, best, rest._replace(objective=objective))
+    return Elimination(m, best, rest._replace(objective=objective))
 
 
-def polished(problem: Maximization) -> Maximization:
+def simplified(problem: Maximization) -> Maximization:
     """Cosmetics: signs inside norms, the sides of constraints, and constraints that say nothing."""
     problem = problem.mapped(lambda expr: rebuilt(expr, _without_sign))
     constraints = []
