@@ -27,7 +27,7 @@ BY_NAME = {each.name: each for each in (*CORPUS, *LATER, *HELD_OUT)}
         ("ridge in closed form", "no identity", "identity matrix", "w = (XᵀX + λ)⁻¹Xᵀy"),
         ("lasso by coordinate descent", "Xᵀy thresholded", "orthonormal", "v ← Xᵀy"),
         ("soft SVR", "squared slack", "slack ξ is squared", "C‖(|r| − ε)₊‖₂²"),
-        ("held out: weighted lasso", "weights squared", "c is squared", "c²"),
+        ("held out: weighted lasso", "weights squared", "c is squared", "cⱼ²"),
         ("later: kernel ridge", "K²", "KK in place of K", "(KK + λI)⁻¹y"),
         ("lasso's dual", "the 1-norm", "norm is the wrong one", "‖Xᵀu‖₁ ≤ λ"),
         ("ridge's dual", "no ‖u‖²", "‖u‖₂²/4 is missing", "max yᵀu − ‖Xᵀu‖₂²"),
