@@ -8,11 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.checks.diagnosis.dials import multiplier
-from convexreg.checks.diagnosis.explain import UNSOLVABLE, Explanation, explain
-from convexreg.checks.diagnosis.folded import explain_folded
+from convexreg.checks.diagnosis.estimates import multiplier
+from convexreg.checks.diagnosis.of_problems import slip_in_problem
 from convexreg.checks.kkt import checked_answer, conditions
-from convexreg.checks.trial import Answer, Grade, Trial, check_fitted_once, kernel_of
+from convexreg.checks.trial import UNSOLVABLE, Answer, Grade, Trial, check_fitted_once, kernel_of
 from convexreg.core.data import check_data
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
@@ -93,11 +92,7 @@ def _price(trial: Trial, answer: Answer, optimal: bool) -> float | None:
 
 
 def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
-    if isinstance(trial.model, Folded):
-        words = explain_folded(trial, answer)
-        found = Explanation(words) if words else None
-    else:
-        found = explain([(trial, answer)], [grade.miss])
+    found = slip_in_problem([(trial, answer)])
     if grade.breach:
         near = f"within {grade.distance:.0e} of the optimum, so perhaps not converged"
         cause = found.words if found else near if grade.distance <= NEARLY / 10 else None

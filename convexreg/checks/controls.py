@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from convexreg.checks.calls import Fault
-from convexreg.checks.diagnosis.explain import UNSOLVABLE, Explanation, explain, faint_slip
 from convexreg.checks.diagnosis.readings import Attempt
-from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.problems import Problems
-from convexreg.checks.trial import CLOSE, LOOSE, Answer, Trial
+from convexreg.checks.trial import LOOSE, UNSOLVABLE, Answer, Trial
 from convexreg.families.regularized.models import Regularized
 from convexreg.penalties.elementwise import SquaredL2
 
@@ -73,41 +71,12 @@ def _fails(decoy: Decoy, trial: Trial) -> bool:
         return True
 
 
-def confirmed_slip(
-    attempts: Sequence[Attempt], batches: Iterator[list[Trial]], run: Callable[[Trial], Answer]
-) -> tuple[Explanation | None, list[Attempt]]:
-    """A slip that still explains every answer after a batch of fresh problems, and the answers."""
-    seen = list(attempts)
-    found = _slip(seen)
-    while found and found.firm:
-        if (batch := next(batches, None)) is None:
-            return None, seen
-        if fresh := list(_attempted(batch, run)):
-            seen += fresh
-            # The batch alone is quicker to explain, but may be too small to show the whole rule.
-            if _slip(fresh) == found or (refitted := _slip(seen)) == found:
-                break
-            found = refitted
-    return found, seen
-
-
-def by_mutation(
-    search: Callable[[Sequence[Attempt], Sequence[float]], Slip | None],
-    attempts: Sequence[Attempt],
-    problems: Problems,
-    run: Callable[[Trial], Answer],
-) -> Explanation | None:
-    """A mutant of the right formula that gives these answers, and those to fresh problems."""
-    slip = search([*attempts, *_attempted(next(problems.fresh()), run)], problems.landmarks)
-    return slip and Explanation(slip.words, formulas=slip.formulas)
-
-
-def _slip(attempts: Sequence[Attempt]) -> Explanation | None:
-    misses = [trial.grade(answer).miss for trial, answer in attempts]
-    return (faint_slip if max(misses) <= CLOSE else explain)(attempts, misses)
-
-
-def _attempted(trials: Iterable[Trial], run: Callable[[Trial], Answer]) -> Iterator[Attempt]:
-    for trial in trials:
+def fresh_attempts(
+    problems: Problems, run: Callable[[Trial], Answer], skew: float = 1.0
+) -> list[Attempt]:
+    """Answers to problems unlike the ordinary ones, which a slip must give too."""
+    attempts = []
+    for trial in problems.fresh(skew):
         with contextlib.suppress(Fault, *UNSOLVABLE):
-            yield trial, run(trial)
+            attempts.append((trial, run(trial)))
+    return attempts

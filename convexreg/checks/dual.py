@@ -22,11 +22,9 @@ from convexreg.checks.calls import (
     on_problem,
     pair,
 )
-from convexreg.checks.controls import confirmed_slip, telling_trials
-from convexreg.checks.diagnosis.explain import UNSOLVABLE
-from convexreg.checks.diagnosis.factors import parameter_symbols, shape_factors
-from convexreg.checks.diagnosis.laws import best_law
+from convexreg.checks.controls import fresh_attempts, telling_trials
 from convexreg.checks.diagnosis.of_duals import slip_in_dual, slip_in_recovery
+from convexreg.checks.diagnosis.of_problems import FAINT, as_factor, find_rule, slip_in_problem
 from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.problems import Problems
 from convexreg.checks.solver import (
@@ -37,7 +35,7 @@ from convexreg.checks.solver import (
     stub_verdict,
     worst_first,
 )
-from convexreg.checks.trial import CLOSE, Answer, Trial, check_fitted_once
+from convexreg.checks.trial import CLOSE, UNSOLVABLE, Answer, Trial, check_fitted_once
 from convexreg.conic.compiled import Compiled, quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
@@ -48,6 +46,7 @@ from convexreg.core.results.check import Check
 from convexreg.cvx.repairs import with_trusted_matrices
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
+from convexreg.symbolic.expressions import ONE
 
 SAME_VALUE = 1e-6  # relative; a hundred times the gap of either solve
 _MOVE = 3e-3  # of X: far above the noise in a value, and too short for more than a parabola to show
@@ -105,8 +104,9 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
     attempts = [(t, one.answer or t.truth) for t, one in zip(trials, solved, strict=True)]
     if (failure := stub_verdict(problems, run, attempts)) is not None:
         return _with_slip(failure, slip)
-    found, attempts = confirmed_slip(attempts, problems.fresh(), run)
     attempts, grades = worst_first(attempts)
+    fresh = fresh_attempts(problems, run) if grades[0].miss >= FAINT else []
+    found = slip_in_problem(attempts, run, fresh)
     if found or not grades[0].miss <= CLOSE:
         cause = f"judging by the recovered w, {found.words}" if found else None
         if found and found.of_parameters:
@@ -277,27 +277,22 @@ _RISING = f"a rising function of {_EQUAL}, so it has the same maximizer"
 def _relation(values: Array, trials: Sequence[Trial]) -> str | None:
     """The dual's value in terms of the primal's, where that leaves the maximizer as it is."""
     primal = np.array([trial.best.objective for trial in trials])
-    constants = _constants(trials)
     noise = SAME_VALUE * (np.abs(primal) + [trial.unit**2 / 100 for trial in trials])
-    for words, constant in {"": 0 * primal, **constants}.items():
-        shifted = primal - constant
-        with np.errstate(all="ignore"):
-            ratios = np.where(np.abs(shifted) > 1e3 * noise, values / shifted, np.nan)
-        law = best_law(ratios, parameter_symbols(trials), shape_factors(trials))
-        if law is None or not law.factor > 0:
-            continue
-        scale = law.shape * np.nanmedian(ratios / law.shape)
-        if np.all(np.abs(values / scale - shifted) <= noise):
-            whole = f"{_EQUAL} less {words}" if words else _EQUAL
-            if not law.is_just(""):
-                return (
-                    f"{law} times {f'({whole})' if words else whole}, so it has the same maximizer"
-                )
+
+    def holds(shifted: Array, factor: Callable[[int], float]) -> bool:
+        scale = np.array([factor(k) for k in range(len(trials))])
+        return bool(np.all(scale > 0) and np.all(np.abs(values / scale - shifted) <= noise))
+
+    for words, constant in {"": 0 * primal, **_constants(trials)}.items():
+        shifted, whole = primal - constant, f"{_EQUAL} less {words}" if words else _EQUAL
+        known = np.flatnonzero(np.abs(shifted) > 1e3 * noise).tolist()
+        ratios = {k: values[k] / shifted[k] for k in known}
+        rule = find_rule(ONE, trials, ratios, functools.partial(holds, shifted))
+        if rule == ONE:
             return f"{whole}, a constant" if words else whole
-    terms = np.column_stack([primal, *constants.values(), np.ones(len(primal))])
-    weights = np.linalg.lstsq(terms / noise[:, None], values / noise)[0]
-    if weights[0] > CLOSE and np.all(np.abs(terms @ weights - values) <= weights[0] * noise):
-        return f"{weights[0]:.4g} times {_EQUAL} plus a constant, so it has the same maximizer"
+        if rule:
+            whole = f"({whole})" if words else whole
+            return f"{as_factor(rule)} times {whole}, so it has the same maximizer"
     return None
 
 

@@ -16,12 +16,11 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks.diagnosis.dials import break_even, spent, support
-from convexreg.checks.diagnosis.explain import UNSOLVABLE
+from convexreg.checks.diagnosis.estimates import break_even
 from convexreg.checks.kkt import conditions
 from convexreg.checks.problems import Problems, columns
 from convexreg.checks.strengths import matched
-from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of, penalized_twin
+from convexreg.checks.trial import CLOSE, UNSOLVABLE, Answer, Trial, kernel_of, penalized_twin
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
@@ -62,7 +61,7 @@ def hard_problems(problems: Problems) -> Iterator[HardProblem]:
 def _barely_binding(problems: Problems) -> Iterator[Trial]:
     for slack in problems.ordinary:
         if getattr(slack.model, "s", None) and slack.best.lam == 0:
-            s = 0.97 * spent(slack, slack.truth.coef)
+            s = 0.97 * slack.penalty_value(slack.truth.coef)
             if (trial := Trial(slack.declared.replace(s=s), slack.given)).best.lam:
                 yield trial
 
@@ -188,14 +187,14 @@ class _Orthogonal:
         """Of the penalty terms, as the group grows from this share of itself."""
         model = self.trial.model
         near, far = (np.where(group, k, 1) * self.w for k in (share, share + CLOSE))
-        rise = spent(self.trial, far) - spent(self.trial, near)
+        rise = self.trial.penalty_value(far) - self.trial.penalty_value(near)
         return (model.lam or 0.0) * rise + model.l2 * (far @ far - near @ near)
 
     def _group_of(self, j: int) -> Array:
         """The columns that the penalty joins to column j, unless it joins most of them."""
         units = np.eye(len(self.w))
-        none, *each = (spent(self.trial, w) for w in (0 * self.w, *units))
-        both = np.array([spent(self.trial, units[j] + w) for w in units])
+        none, *each = (self.trial.penalty_value(w) for w in (0 * self.w, *units))
+        both = np.array([self.trial.penalty_value(units[j] + w) for w in units])
         with quietly():
             joined = np.abs(both - each - each[j] + none) > CLOSE * np.abs(both - none)
         joined[j] = True
@@ -208,7 +207,7 @@ class _Planted(NamedTuple):
     base: _Orthogonal
 
     def matters(self) -> bool:
-        return bool(support(self.trial, self.trial.truth.coef)[self.column])
+        return bool(self.trial.support(self.trial.truth.coef)[self.column])
 
     def has_left(self) -> bool:
         return not self._sign(self.trial) and bool(self._sign(self._earlier()))

@@ -145,7 +145,7 @@ def _refuse_unseen_terms(probes: Sequence[_Probe]) -> None:
 def _slip(f: Callable, problems: Problems, probes: Sequence[_Probe]) -> str | None:
     """It is proposed on a few failures, and must hold on the others and on fresh problems."""
     rng, seen = np.random.default_rng(0), list(probes)
-    for terms in map(Terms, next(problems.fresh())):
+    for terms in map(Terms, problems.fresh()):
         with contextlib.suppress(Fault):
             points = itertools.islice(_points(terms, rng), 3)
             seen += [probe for x in points for probe in _probe(f, terms, x)]

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks.diagnosis.dials import break_even, may_jump
+from convexreg.checks.diagnosis.estimates import break_even, may_jump
 from convexreg.checks.shapes import LONGEST, Lengths, far_scales, landmarks
 from convexreg.checks.strengths import tuned
 from convexreg.checks.trial import Trial, penalized_twin
@@ -58,17 +58,10 @@ _WIDTHS = (4, 3, 6)
 # A rule is fitted to PLANS, and then tried on these. Their strengths span a wide range, since under
 # a rule such as n·λ most answers are 0, which any large factor fits.
 _FRESH = (
-    (
-        Plan(27, 0.2, 0.003, scale=3.0, spread=0.7),
-        Plan(15, 0.4, 0.02, spread=1.4),
-        Plan(43, 0.1, 0.25, scale=0.5, spread=0.8),
-        Plan(21, 0.3, 2.0, scale=1.5, spread=1.2),
-    ),
-    (
-        Plan(47, 0.4, 0.001, scale=0.4, spread=0.8),
-        Plan(25, 0.1, 0.008, scale=4.0, spread=1.2),
-        Plan(33, 0.3, 0.5, spread=0.6),
-    ),
+    Plan(27, 0.2, 0.003, scale=3.0, spread=0.7),
+    Plan(15, 0.4, 0.02, spread=1.4),
+    Plan(43, 0.1, 0.25, scale=0.5, spread=0.8),
+    Plan(21, 0.3, 2.0, scale=1.5, spread=1.2),
 )
 _FRESH_WIDTHS = (5, 2, 7)
 _FAR = 20.0  # a prediction at which a loss that levels off has done so
@@ -111,11 +104,10 @@ class Problems:
             y = _response(rng, X, skew) * plan.scale
             yield from self._posed(X * plan.spread, y, plan.strength, rng)
 
-    def fresh(self, skew: float = 1.0) -> Iterator[list[Trial]]:
-        """Batches of problems with another n, p, scale and strength than any before them."""
+    def fresh(self, skew: float = 1.0) -> Iterator[Trial]:
+        """Problems with another n, p, scale and strength than any before them."""
         widths = [p for p in _FRESH_WIDTHS if self.model.basis is None and self._fits(p)]
-        for batch, plans in enumerate(_FRESH, 1):
-            yield list(self.planned(plans, skew, 100 * batch, widths))
+        return self.planned(_FRESH, skew, 100, widths)
 
     def larger(self) -> Iterator[Trial]:
         """Problems whose coefficients pass the model's largest constant, with either sign."""
@@ -256,8 +248,8 @@ class OwnProblems(Problems):
             trials += posed
         return trials
 
-    def fresh(self, skew: float = 1.0) -> Iterator[list[Trial]]:
-        return (self._on(self._data[:3], [plan.strength for plan in plans]) for plans in _FRESH)
+    def fresh(self, skew: float = 1.0) -> Iterator[Trial]:
+        return iter(self._on(self._data[:3], [plan.strength for plan in _FRESH]))
 
     def larger(self) -> Iterator[Trial]:
         return iter(self._on(self._data, (0.001, 100.0)))

@@ -21,15 +21,24 @@ from convexreg.checks.calls import (
     on_problem,
     pair,
 )
-from convexreg.checks.controls import by_mutation, confirmed_slip, telling_trials
+from convexreg.checks.controls import fresh_attempts, telling_trials
 from convexreg.checks.convergence import SKEW, Symptoms
-from convexreg.checks.diagnosis.explain import UNSOLVABLE, Explanation, by_jumps
+from convexreg.checks.diagnosis.of_problems import FAINT, Explanation, slip_in_problem
 from convexreg.checks.diagnosis.of_programs import formulas_of_program
 from convexreg.checks.diagnosis.of_solvers import slip_in_solver
 from convexreg.checks.diagnosis.readings import Attempt
 from convexreg.checks.events import hard_problems
 from convexreg.checks.problems import OwnProblems, Problems
-from convexreg.checks.trial import CLOSE, DIVERGED, LOOSE, Answer, Grade, Trial, check_fitted_once
+from convexreg.checks.trial import (
+    CLOSE,
+    DIVERGED,
+    LOOSE,
+    UNSOLVABLE,
+    Answer,
+    Grade,
+    Trial,
+    check_fitted_once,
+)
 from convexreg.core import arguments
 from convexreg.core.model import Model
 from convexreg.core.results.check import Check
@@ -67,16 +76,16 @@ def _judged(
 ) -> Check:
     if (verdict := stub_verdict(problems, run, attempts)) is not None:
         return verdict
-    found, attempts = confirmed_slip(attempts, problems.fresh(), run)
     attempts, grades = worst_first(attempts)
     misses = [grade.miss for grade in grades]
     close, evidence = misses[0] <= CLOSE, None
+    fresh = fresh_attempts(problems, run) if misses[0] >= FAINT else []
+    found = slip_in_problem(attempts, run, fresh)
     if found and found.of_parameters:
-        with contextlib.suppress(Fault, *UNSOLVABLE):
-            found = by_jumps(attempts, run) or found
         found = found._replace(formulas=formulas_of_program(attempts, problems.landmarks))
     if (found is None or found.twofold or not found.firm) and not close:
-        found = by_mutation(slip_in_solver, attempts, problems, run) or found
+        slip = slip_in_solver([*attempts, *fresh], problems.landmarks)
+        found = Explanation(slip.words, formulas=slip.formulas) if slip else found
     if found is None and not close and problems.generated:
         with contextlib.suppress(Fault, *UNSOLVABLE):
             found, evidence = _on_easier_problems(Symptoms(problems, run, attempts))
@@ -151,7 +160,8 @@ def _on_easier_problems(symptoms: Symptoms) -> tuple[Explanation | None, str | N
     if evidence := symptoms.of_stopping_early():
         return None, evidence
     if max(symptoms.easy_misses, default=0) > 10 * CLOSE:
-        found, _ = confirmed_slip(symptoms.easy, symptoms.problems.fresh(SKEW), symptoms.run)
+        fresh = fresh_attempts(symptoms.problems, symptoms.run, SKEW)
+        found = slip_in_problem(worst_first(symptoms.easy)[0], symptoms.run, fresh)
         if found and found.lam_factor:
             return Explanation(f"where the columns are nearly uncorrelated, {found.words}"), None
     return None, None

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.checks.diagnosis.dials import fit_of, spent
 from convexreg.checks.trial import Answer, Trial
 from convexreg.core.arrays import rounded
 from convexreg.core.data import Dataset
@@ -35,7 +34,7 @@ def tuned(model: Any, data: Dataset, strength: float, rng: Any, digits: int) -> 
         free = Trial(model.unnamed().replace(lam=0.0, l2=model.l2 + _FAINT_RIDGE), data)
     w, convex = free.truth.coef, model.penalty.convex
     least: float = free.task.least_penalty() if convex else 0.0
-    reach = spent(free, w) - least
+    reach = free.penalty_value(w) - least
     if not _NO_EFFECT * abs(least) < reach < np.inf:
         return model  # the penalty has no effect on these data
     if not model.form.budgeted:
@@ -92,16 +91,18 @@ def _third_form(
 ) -> Any:
     """δ is a little above the loss that a price would leave."""
     priced = Trial(tuned(model.twin, data, strength, rng, digits), data)
-    loss = fit_of(priced, priced.truth)
+    loss = priced.loss_value(priced.truth)
     return model.replace(delta=rounded(loss + abs(loss) / 20, digits + 1))
 
 
 def matched(model: Any, priced: Trial) -> Trial:
     """The model, in its own form, at the level that goes with a solution of the penalized form."""
     if isinstance(model, ResidualConstrained):
-        return Trial(model.replace(delta=fit_of(priced, priced.truth)), priced.given)
+        return Trial(model.replace(delta=priced.loss_value(priced.truth)), priced.given)
     if isinstance(model, dantzig):
         return Trial(model.replace(lam=priced.model.lam), priced.given)
     if model.form.budgeted:
-        return Trial(priced.declared.replace(s=spent(priced, priced.truth.coef)), priced.given)
+        return Trial(
+            priced.declared.replace(s=priced.penalty_value(priced.truth.coef)), priced.given
+        )
     return priced

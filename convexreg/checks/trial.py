@@ -11,11 +11,13 @@ from convexreg.certificates.columns import spreads
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
+from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import check_model
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.margin.models import KernelModel, Margin
 from convexreg.families.nonconvex.models import Folded
+from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.residual.models import ResidualModel
 from convexreg.losses import EpsilonInsensitive, Hinge, Loss
@@ -26,6 +28,7 @@ from convexreg.verbs import task_for
 CLOSE = 1e-3  # the miss of a correct solver of ordinary accuracy
 LOOSE = 5e-3  # and its miss on the hardest problems, at a default stopping rule
 DIVERGED = 1e4  # a relative distance that no slip in a formula reaches
+UNSOLVABLE = (ValueError, ConvergenceError)  # a guess need not be a valid or feasible problem
 _FEW_ROWS = 200  # up to here a conic solve takes a moment, whatever the kernel
 
 
@@ -93,6 +96,9 @@ class Trial:
         conic = isinstance(model, Margin) and self.data.rows <= _FEW_ROWS
         return Trial(plain, data or self.data, self.tol, "clarabel" if conic else "auto")
 
+    def changed(self, **arguments: Any) -> Trial:
+        return self.variant(self.model.replace(**arguments))
+
     @functools.cached_property
     def best(self) -> Solution:
         return self.task.solve(self.method, Effort(min(self.tol, DEFAULT_TOL)), strict=False)
@@ -129,6 +135,16 @@ class Trial:
         if kernel_of(self.model) is None:
             return float(np.abs(coef * self.spreads).max())
         return float(np.abs(self.design @ coef)[self.data.u > 0].max())
+
+    def support(self, coef: Array) -> Array:
+        return np.abs(coef) * self.spreads > CLOSE * max(self.size(coef), self.unit / 4)
+
+    def penalty_value(self, coef: Array) -> float:
+        terms = (penalty := self.model.penalty).at(len(coef))
+        return float((terms.value if terms.explicit else ExpressionValue(penalty, len(coef)))(coef))
+
+    def loss_value(self, answer: Answer) -> float:
+        return self.model.loss.value(self.data.y - self.residuals(answer), self.data.y, self.data.u)
 
     def residuals(self, answer: Answer) -> Array:
         return self.data.y - self.design @ answer.coef - self.intercept(answer)

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.checks.diagnosis.laws import EXACT, Law, simplest, sizes
 from convexreg.checks.diagnosis.mutations import called
+from convexreg.checks.diagnosis.of_problems import EXACT, in_place_of
 from convexreg.checks.diagnosis.pieces import ETA, N, Pieces, R, W, X, Y
-from convexreg.checks.diagnosis.search import find_slip, form_of, matching
+from convexreg.checks.diagnosis.search import find_slip, form_of, matching, simplest
 from convexreg.checks.terms import Terms
 from convexreg.core.arrays import Array
 from convexreg.losses.on_data import LossOnData
@@ -124,5 +124,5 @@ def _factors(probes: Sequence[Probe]) -> tuple[str, str]:
         return words, ""
     (name,) = parameters
     factor = loss / penalty if name == "C" else penalty / loss
-    reached = Law(factor, name, sizes()[0], np.ones(1), 0.0)
+    reached = in_place_of(blank_number(name), float(f"{factor:.4g}") * blank_number(name))
     return words, f" Descent along it finds what is optimal for {reached}."

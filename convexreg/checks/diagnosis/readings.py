@@ -1,76 +1,62 @@
-"""Ways to misread a problem. Each gives the problem that was solved, and the answer to it."""
+"""Mutations of the data and the model. Each gives the problem that was solved, and its answer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from convexreg.certificates.columns import norms
+from convexreg.certificates.columns import norms, spreads
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of
 from convexreg.families.margin.kernels import PRECOMPUTED, RBFKernel
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
 
 Attempt = tuple[Trial, Answer]
+Mutation = Callable[[Trial, Answer], Attempt]
 
 
-class Reading(NamedTuple):
-    words: str
-    read: Callable[[Trial, Answer], Attempt]
-    with_dials: bool = True  # a parameter may be off as well
-
-
-def readings_of(model: Any) -> list[Reading]:
-    """Those that can apply to the model, the plainest first."""
+def mutations_of(attempts: Sequence[Attempt]) -> dict[str, Mutation]:
+    """Those that can apply to the model, the plainest first, each under its words."""
+    model, has_b = attempts[0][0].model, attempts[0][1].intercept is not None
     regularized, linear = isinstance(model, Regularized), kernel_of(model) is None
-    penalized = not (regularized and model.unpenalized)
+    penalized, b = not (regularized and model.unpenalized), model.intercept
     constrained = getattr(model, "constraints", None) is not None
-    every = [
-        (True, AS_ASKED),
-        (
-            regularized and penalized,
-            Reading("the penalty is ignored", _changed(lam=0.0), with_dials=False),
-        ),
-        (model.intercept, OTHER_INTERCEPT),
-        (model.intercept, Reading("the intercept is left out", _no_intercept)),
-        (model.intercept and penalized, Reading("the intercept is penalized", _column_of_ones)),
-        (model.intercept, Reading("y was centred but the columns were not", _only_y_centred)),
-        (not model.intercept, Reading("an intercept is fitted, which the model lacks", _centred)),
-        (constrained, Reading("the side constraints are ignored", _changed(constraints=None))),
-        (linear and penalized, Reading("columns were standardized", _standardized)),
-        (linear, Reading("columns were standardized, and w was not scaled back", _left_scaled)),
-        (linear and penalized, Reading("columns were scaled to unit length", _unit_length)),
-        (
-            regularized and not constrained,
-            Reading("w is forced to be non-negative", _changed(constraints=lambda w: [w >= 0])),
-        ),
-        # A dual without the ½ on its quadratic term solves another C, and scales β as well.
-        (not regularized, Reading("the coefficients are halved", _times(2.0))),
-        (not regularized, Reading("the coefficients are doubled", _times(0.5))),
-    ]
-    parts = [Reading(words, _changed(**part)) for words, part in other_parts(model).items()]
-    return [reading for applies, reading in every if applies] + parts
-
-
-def other_parts(model: Any) -> dict[str, dict[str, Any]]:
-    """Losses and kernels that get taken for the model's own, as arguments of `replace`."""
+    every = {
+        _name_intercept(attempts): b and has_b and (lambda trial, a: (trial, Answer(a.coef))),
+        "the penalty is ignored": regularized and penalized and _changed(lam=0.0),
+        "the intercept is left out": b and _with_intercept(False),
+        "the intercept is penalized": b and penalized and _column_of_ones,
+        "y was centred but the columns were not": b and _only_y_centred,
+        "an intercept is fitted, which the model lacks": not b and _with_intercept(True),
+        "the side constraints are ignored": constrained and _changed(constraints=None),
+        "columns were standardized": linear and penalized and _scaled(spreads),
+        "columns were standardized, and w was not scaled back": linear and _scaled(spreads, 0),
+        "columns were scaled to unit length": linear and penalized and _scaled(norms),
+    }
+    if regularized and not constrained:
+        every["w is forced to be non-negative"] = _changed(constraints=lambda w: [w >= 0])
+    if regularized and not model.loss.is_squared:
+        losses = model.loss.slips() | {"the loss is ½ RSS": Squared()}
+        every |= {words: _changed(loss=other) for words, other in losses.items()}
+    if not regularized:  # a dual without the ½ on its quadratic term has another C, and scales β
+        every["the coefficients are halved"] = lambda trial, a: (trial, Answer(2 * a.coef))
+        every["the coefficients are doubled"] = lambda trial, a: (trial, Answer(a.coef / 2))
     if isinstance(kernel := kernel_of(model), RBFKernel):
         g = kernel.gamma
-        gammas = {"γ/2": g / 2, "2·γ": 2 * g, "1/γ": 1 / g, "1/(2γ²)": 0.5 / g**2}
-        return {
-            f"the kernel has {words} in place of γ": {"kernel": RBFKernel(gamma)}
-            for words, gamma in gammas.items()
-            if gamma != g
-        }
-    if not isinstance(model, Regularized) or model.loss.is_squared:
-        return {}
-    losses = model.loss.slips() | {"the loss is ½ RSS": Squared()}
-    return {words: {"loss": other} for words, other in losses.items()}
+        for words, gamma in {
+            "γ/2": g / 2,
+            "2·γ": 2 * g,
+            "1/γ": 1 / g,
+            "1/(2γ²)": 0.5 / g**2,
+        }.items():
+            other = gamma != g and _changed(kernel=RBFKernel(gamma))
+            every[f"the kernel has {words} in place of γ"] = other
+    return {words: mutation for words, mutation in every.items() if mutation}
 
 
-def name_intercept(attempts: list[Attempt]) -> str:
+def _name_intercept(attempts: Sequence[Attempt]) -> str:
     """What the intercepts are, where they are not the best for their coefficients."""
     guesses: dict[str, list[float]] = {}
     for trial, (coef, b) in attempts:
@@ -87,20 +73,12 @@ def name_intercept(attempts: list[Attempt]) -> str:
     return f"the intercept {found[0] if found else 'is not the best for the coefficients'}"
 
 
-def _changed(**changes: Any) -> Callable[[Trial, Answer], Attempt]:
-    return lambda trial, answer: (trial.variant(trial.model.replace(**changes)), answer)
+def _changed(**changes: Any) -> Mutation:
+    return lambda trial, answer: (trial.changed(**changes), answer)
 
 
-def _times(factor: float) -> Callable[[Trial, Answer], Attempt]:
-    return lambda trial, answer: (trial, Answer(factor * answer.coef))
-
-
-def _no_intercept(trial: Trial, answer: Answer) -> Attempt:
-    return trial.variant(trial.model.replace(intercept=False)), Answer(answer.coef)
-
-
-def _centred(trial: Trial, answer: Answer) -> Attempt:
-    return trial.variant(trial.model.replace(intercept=True)), Answer(answer.coef)
+def _with_intercept(intercept: bool) -> Mutation:
+    return lambda trial, answer: (trial.changed(intercept=intercept), Answer(answer.coef))
 
 
 def _only_y_centred(trial: Trial, answer: Answer) -> Attempt:
@@ -123,23 +101,14 @@ def _column_of_ones(trial: Trial, answer: Answer) -> Attempt:
     return wider, Answer(np.append(answer.coef, b))
 
 
-def _divided(trial: Trial, scales: Any) -> Trial:
-    X = trial.data.X @ sparse.diags_array(1 / np.where(scales > 0, scales, 1), format="csc")
-    return trial.variant(trial.model, replace(trial.data, X=X))
+def _scaled(measure: Callable[[Any, Any], Any], back: int = 1) -> Mutation:
+    """Each column is divided by its measure. `back` is 0 if w is left in those units."""
 
+    def mutation(trial: Trial, answer: Answer) -> Attempt:
+        scales = measure(trial.data.X, trial.data.u)
+        X = trial.data.X @ sparse.diags_array(1 / np.where(scales > 0, scales, 1), format="csc")
+        return trial.variant(trial.model, replace(trial.data, X=X)), Answer(
+            answer.coef * scales**back
+        )
 
-def _standardized(trial: Trial, answer: Answer) -> Attempt:
-    return _divided(trial, trial.spreads), Answer(answer.coef * trial.spreads)
-
-
-def _left_scaled(trial: Trial, answer: Answer) -> Attempt:
-    return _divided(trial, trial.spreads), Answer(answer.coef)
-
-
-def _unit_length(trial: Trial, answer: Answer) -> Attempt:
-    lengths = norms(trial.data.X, trial.data.u)
-    return _divided(trial, lengths), Answer(answer.coef * lengths)
-
-
-AS_ASKED = Reading("", lambda trial, answer: (trial, answer))
-OTHER_INTERCEPT = Reading("", lambda trial, answer: (trial, Answer(answer.coef)))
+    return mutation

@@ -11,10 +11,9 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.checks.diagnosis import mutations
-from convexreg.checks.diagnosis.laws import simplest
 from convexreg.checks.diagnosis.mutations import Change
 from convexreg.conic.compiled import quietly
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, rounded
 from convexreg.core.errors import ConvergenceError
 from convexreg.symbolic.evaluation import Builder, Values, evaluate
 from convexreg.symbolic.expressions import ONE, Expr, as_expr, name_of
@@ -252,13 +251,23 @@ def _best(tree_at: Callable[[float], Expr], k: float, case: Case) -> float | Non
 
 def _rules(number: float, form: Form) -> Iterator[Expr]:
     """What a number may stand for: itself, or a multiple of a power of a parameter."""
-    powers = [each**q for q in (1, 2, 0.5) for each in form.parameters]
-    shapes = [
-        ONE,
-        *powers,
-        *(ONE / each for each in powers),
-        *(1 + each for each in form.parameters),
-    ]
-    for share, shape in itertools.product(_DIGITS, shapes):
+    for shape, share in itertools.product(shapes(form.parameters), _DIGITS):
         if _DIGITS[-1] < abs(k := number / np.float64(evaluate(shape, form.values))) < np.inf:
             yield simplest(k * (1 - share), k * (1 + share)) * shape
+
+
+def shapes(parameters: Sequence[Expr]) -> list[Expr]:
+    """What a stray factor may be made of, the likeliest first."""
+    powers = (each**q for q in (1, -1, 2, -2, 0.5, -0.5) for each in parameters)
+    return [ONE, *powers, *(1 + each for each in parameters)]
+
+
+def simplest(low: float, high: float) -> float:
+    """The number between two of one sign that is shortest to write, itself or as 1/m."""
+    low, high = sorted((low, high))
+    middle = (low + high) / 2
+    candidates = [np.sign(middle) * k for k in (1, 2, 0.5)]
+    if 0 < abs(middle) < 0.5:
+        candidates += [rounded(middle, 1), 1 / round(1 / middle)]
+    candidates += [rounded(middle, digits) for digits in range(1, 8)]
+    return float(next((k for k in candidates if low <= k <= high), middle))

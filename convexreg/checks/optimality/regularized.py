@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.checks.diagnosis.dials import spent
 from convexreg.checks.optimality.balance import Balance, balance
 from convexreg.checks.optimality.rows import constraint_rows, term_rows
 from convexreg.checks.trial import Answer, Trial, penalized_twin
@@ -85,8 +84,8 @@ def _price_and_limit(
     """
     form, data = trial.model.form, trial.data
     if form.budgeted:
-        lam, size = multiplier_of(trial, trial.best.lam), spent(trial, given.sizes[: data.p])
-        value = spent(trial, answer.coef)
+        lam, size = multiplier_of(trial, trial.best.lam), trial.penalty_value(given.sizes[: data.p])
+        value = trial.penalty_value(answer.coef)
         return lam, [limit_row("budget", "P(w)", "s", value, form.level, lam, tol * size)]
     if form.counts_loss:
         return form.price, []
