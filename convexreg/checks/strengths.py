@@ -9,9 +9,8 @@ from convexreg.checks.trial import Answer, Trial
 from convexreg.core.arrays import rounded
 from convexreg.core.data import Dataset
 from convexreg.core.errors import InfeasibleError
-from convexreg.families.margin.models import Margin
+from convexreg.families.margin.models import KernelRidge, Margin
 from convexreg.families.residual.models import ResidualConstrained, dantzig
-from convexreg.families.ridge.models import KernelRidge
 
 _FAINT = 1e-3  # a strength below which every penalty is meant to be out of the way
 _FAINT_RIDGE = 0.05

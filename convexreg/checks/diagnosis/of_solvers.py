@@ -20,9 +20,9 @@ from convexreg.checks.diagnosis.search import Case, Form, Slip, find_slip, form_
 from convexreg.checks.trial import CLOSE, DIVERGED, Answer, Trial
 from convexreg.core.arrays import Array, dense
 from convexreg.cvx.reader import UnreadableError
+from convexreg.families.margin.models import KernelRidge
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.terms import ModelTerms
-from convexreg.families.ridge.models import KernelRidge
 from convexreg.penalties.elementwise import SquaredL2
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values, evaluate
