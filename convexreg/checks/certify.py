@@ -6,8 +6,10 @@ import contextlib
 from collections.abc import Sequence
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
+from convexreg.checks import plain
 from convexreg.checks.diagnosis.estimates import multiplier
 from convexreg.checks.diagnosis.of_problems import slip_in_problem
 from convexreg.checks.kkt import checked_answer, conditions
@@ -21,17 +23,17 @@ from convexreg.core.results.conditions import Condition
 from convexreg.families.nonconvex.models import Folded
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.residual.models import ResidualModel
-from convexreg.verbs import effort_for
+from convexreg.verbs import effort_for, program_for
 
 _NAMED = 3  # failing rows
 NEARLY = 0.05  # the largest miss that may come of stopping early
 
 
 def certify(
-    model: Model,
-    X: Any,
-    y: Any,
-    coef: Any,
+    model: Model | cp.Problem,
+    X: Any = None,
+    y: Any = None,
+    coef: Any = None,
     intercept: float | None = None,
     *,
     sample_weight: Any = None,
@@ -40,6 +42,7 @@ def certify(
     """Test whether coefficients from any source are optimal, and return a `Certificate`.
 
     If they are not, its `diagnosis` says which similar problem they do solve, where it finds one.
+    `certify(problem)` tests the values that the variables of a CVXPY problem hold now.
 
     coef: one for each column, or for each feature of a basis. With a kernel, one β for each row.
     intercept: if None, the best intercept for these coefficients is used.
@@ -49,6 +52,8 @@ def certify(
     >>> cr.certify(cr.lasso(lam=2), X, y, [1.0]).optimal
     True
     """
+    if isinstance(model, cp.Problem):
+        return plain.certify(program_for(model, X, y, sample_weight), effort_for(tol).tol)
     if not isinstance(model, Folded):
         check_fitted_once(model, "certify")
     trial = Trial(model, check_data(X, y, sample_weight), effort_for(tol).tol)

@@ -276,7 +276,7 @@ def _changed(trial: Trial, changes: dict[str, Any]) -> Trial:
 def _dual_point(trial: Trial) -> Array:
     if trial.model.loss.is_squared:  # also where the penalty is not convex
         return 2 * trial.model.loss.factor(trial.data.n) * trial.residuals(trial.truth)
-    return conditions(trial, trial.truth).dual
+    return np.asarray(conditions(trial, trial.truth).dual)
 
 
 def _null_dual_point(trial: Trial) -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks import of_problems
+from convexreg.checks import plain
 from convexreg.checks.optimality.kernel_models import kernel_ridge_table, margin_table
 from convexreg.checks.optimality.regularized import regularized_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
@@ -53,7 +53,7 @@ def kkt(
     """
     tol = arguments.number("tol", tol, positive=True, at_most=0.1)
     if isinstance(model, cp.Problem):
-        return of_problems.kkt(program_for(model, X, y, sample_weight), tol)
+        return plain.kkt(program_for(model, X, y, sample_weight), tol)
     if check_model(model).family not in _TABLES:
         raise NotApplicableError(
             f"kkt needs one convex problem, where the conditions prove optimality; got {model!r}. "
