@@ -38,7 +38,7 @@ FUSED = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w) + cp.norm1(cp.diff(w))), 5
         (cr.lasso(lam=5), (50, 8), "auto", "homotopy"),
         (cr.ridge(lam=5), (50, 8), "auto", "closed_form"),
         (cr.lasso(lam=0), (200, 20_000), "auto", "closed_form"),
-        (cr.ResidualConstrained(cr.penalties.L1(), 9), (200, 5000), "auto", "augmented_lagrangian"),
+        (cr.ResidualConstrained(cr.penalties.L1(), 9), (200, 5000), "auto", "homotopy"),
         (cr.svr(0.5, C=1), (50_000, 3), "auto", "clarabel"),
         (slope(8), (50, 8), "auto", "proximal_gradient"),
         (slope(600), (600, 600), "auto", "proximal_gradient"),

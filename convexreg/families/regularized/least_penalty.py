@@ -16,6 +16,7 @@ import numpy as np
 
 from convexreg.certificates.columns import spreads
 from convexreg.conic import solvers
+from convexreg.core import fill
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
@@ -169,9 +170,11 @@ class ThirdForm(LeastPenalty):
         quick = {name: one for name, one in self.twin.methods().items() if one.cost}
         return {**quick, **super().methods()}
 
-    @property
+    @functools.cached_property
     def _can_search(self) -> bool:
         """A kink makes the loss jump as λ moves. Tall squares are reduced in any form."""
+        if fill.refusal(self.data.X):  # a search would come to that limit only after many solves
+            return False
         reduced = self.model.loss.is_squared and compresses(self.data)
         smooth = self.model.delta != 0 and self.objective.on_data.is_smooth
         return smooth and not reduced and self.data.X.size >= _SEARCH_FROM
