@@ -11,11 +11,10 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.checks import probing
-from convexreg.checks.accurate import optimize
 from convexreg.checks.calls import Fault, brief, call, constant_of, numbers
 from convexreg.checks.diagnosis.of_functions import Evidence, Sample
 from convexreg.checks.diagnosis.search import simplest
-from convexreg.checks.shapes import far_scales
+from convexreg.checks.probing import far_scales, optimize
 from convexreg.checks.subjects import checked
 from convexreg.conic.compiled import Compiled, value_of
 from convexreg.core import arguments

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks.accurate import optimize
 from convexreg.checks.calls import (
     Fault,
     Unbounded,
@@ -22,17 +21,19 @@ from convexreg.checks.calls import (
     on_problem,
     pair,
 )
-from convexreg.checks.controls import fresh_attempts, telling_trials
 from convexreg.checks.diagnosis.of_duals import slip_in_dual, slip_in_recovery
 from convexreg.checks.diagnosis.of_problems import FAINT, as_factor, find_rule, slip_in_problem
 from convexreg.checks.diagnosis.search import Slip
+from convexreg.checks.probing import optimize
 from convexreg.checks.problems import Problems
 from convexreg.checks.solver import (
+    fresh_attempts,
     how_far,
     on_hard_problems,
     smallest_counterexample,
     smallest_fault,
     stub_verdict,
+    telling_trials,
     worst_first,
 )
 from convexreg.checks.trial import CLOSE, UNSOLVABLE, Answer, Trial, check_fitted_once

@@ -9,15 +9,15 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from convexreg.checks.calls import Fault, arguments_of, brief, call, constant_of, numbers, pair
-from convexreg.checks.diagnosis.of_gradients import Probe, slip_in_gradient
+from convexreg.checks.diagnosis.of_gradients import slip_in_gradient
 from convexreg.checks.probing import bends
 from convexreg.checks.problems import PLANS, Problems
-from convexreg.checks.terms import Terms
+from convexreg.checks.terms import Probe, Terms
 from convexreg.checks.trial import Trial, check_fitted_once, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
@@ -31,20 +31,6 @@ TOLERANCE = 1e-5  # of the terms' slopes; ten times the relative step of the quo
 _KINK = 1e-3  # quotients further apart than this, of the terms' slopes, straddle a kink
 _PLAIN = 100  # a slope this many times the slack cannot go missing unseen
 _FAR = 1e15  # a term that is still the same this far out is a constant
-
-
-class _Probe(NamedTuple):
-    terms: Terms
-    x: Array  # w, then b
-    yours: Array
-    slopes: Array  # a row for each term
-    smooth: bool
-    wrong: Array  # for each entry of x, then for directions that mix them
-    slack: float
-
-    @property
-    def true(self) -> Array:
-        return self.slopes.sum(axis=0)
 
 
 class _FaultAt(Fault):
@@ -108,7 +94,7 @@ def check_gradient(f: Callable, model: Model) -> Check:
     )
 
 
-def _as_a_stub(probes: Sequence[_Probe]) -> str | None:
+def _as_a_stub(probes: Sequence[Probe]) -> str | None:
     if (constant := constant_of([probe.yours[:-1] for probe in probes])) is not None:
         return f"dw is {brief(constant)} whatever f is given."
     unchanged = all(np.array_equal(probe.yours[:-1], probe.x[:-1]) for probe in probes)
@@ -127,7 +113,7 @@ def _why_no_gradient(model: Any) -> str | None:
     return None
 
 
-def _refuse_unseen_terms(probes: Sequence[_Probe]) -> None:
+def _refuse_unseen_terms(probes: Sequence[Probe]) -> None:
     """A term that never rose above the slack could be wrong or missing in f."""
     terms, x = probes[0].terms, probes[0].x
     seen = np.any([np.abs(p.slopes).max(axis=1) > _PLAIN * p.slack for p in probes], axis=0)
@@ -142,7 +128,7 @@ def _refuse_unseen_terms(probes: Sequence[_Probe]) -> None:
             )
 
 
-def _slip(f: Callable, problems: Problems, probes: Sequence[_Probe]) -> str | None:
+def _slip(f: Callable, problems: Problems, probes: Sequence[Probe]) -> str | None:
     """It is proposed on a few failures, and must hold on the others and on fresh problems."""
     rng, seen = np.random.default_rng(0), list(probes)
     for terms in map(Terms, problems.fresh()):
@@ -154,9 +140,7 @@ def _slip(f: Callable, problems: Problems, probes: Sequence[_Probe]) -> str | No
     generic.sort(key=lambda probe: not probe.wrong.any())
     if not (generic and generic[0].wrong.any()):
         return None
-    slacks = (2 * p.slack + TOLERANCE * np.abs(p.yours).max() for p in generic)
-    pairs = zip(generic, slacks, strict=True)
-    cases = [Probe(p.terms, p.x, p.yours, p.slopes, slack) for p, slack in pairs]
+    cases = [p._replace(slack=2 * p.slack + TOLERANCE * np.abs(p.yours).max()) for p in generic]
     return slip_in_gradient(cases, problems.landmarks)
 
 
@@ -203,7 +187,7 @@ def _yours(f: Callable, trial: Trial, x: Array) -> Array:
         raise _FaultAt(fault, x) from fault.__cause__
 
 
-def _probe(f: Callable, terms: Terms, x: Array) -> list[_Probe]:
+def _probe(f: Callable, terms: Terms, x: Array) -> list[Probe]:
     """Nothing where x is not inside the objective's domain."""
     trial, moves = terms.trial, np.ones(len(x))
     moves[-1] = trial.model.intercept
@@ -227,10 +211,10 @@ def _probe(f: Callable, terms: Terms, x: Array) -> list[_Probe]:
     with quietly():
         claimed, slack = directions @ yours, TOLERANCE * size + noise
         wrong = (claimed < low - slack) | (claimed > high + slack)
-    return [_Probe(terms, x, yours, slopes, smooth, wrong, slack)]
+    return [Probe(terms, x, yours, slopes, smooth, wrong, slack)]
 
 
-def _by_hand(f: Callable, problems: Problems, failure: _Probe) -> _Probe | None:
+def _by_hand(f: Callable, problems: Problems, failure: Probe) -> Probe | None:
     usual = ([2.0, -1, 1], [-2.0, 3, 1], [0.5, -0.25, 2], [0.0, 0, 0])
     rare = ([1.0, -1, 1], [1.0, 0, 1], [20.0, -10, 0], [-2000.0, 1000, 0])  # ties, and far knees
     seen = [[rounded(w, 3), 1, 0] for w in failure.x[failure.wrong[: len(failure.x)]][:1]]
@@ -244,11 +228,11 @@ def _by_hand(f: Callable, problems: Problems, failure: _Probe) -> _Probe | None:
     return None
 
 
-def _replayed(gradient: Array, terms: Terms, x: Array) -> list[_Probe]:
+def _replayed(gradient: Array, terms: Terms, x: Array) -> list[Probe]:
     return _probe(lambda *_: (gradient[:-1], gradient[-1]), terms, x)
 
 
-def _subgradient(probe: _Probe) -> Array:
+def _subgradient(probe: Probe) -> Array:
     """Where three pieces meet, central quotients are no subgradient, but a gradient beside is."""
     terms, x = probe.terms, probe.x
     if probe.smooth or not any(each.wrong.any() for each in _replayed(probe.true, terms, x)):
@@ -258,7 +242,7 @@ def _subgradient(probe: _Probe) -> Array:
     return 2 * near[0] - near[1] if len(near) == 2 else probe.true
 
 
-def _where(probes: Sequence[_Probe], failures: Sequence[_Probe], shown: _Probe) -> str:
+def _where(probes: Sequence[Probe], failures: Sequence[Probe], shown: Probe) -> str:
     # Under a faint penalty, a kink at a zero or a tie is too shallow to be seen as one.
     generic = (len(np.unique(np.abs([0, *p.x[:-1]]))) == len(p.x) for p in failures if p.smooth)
     if not (shown.smooth or any(generic)):

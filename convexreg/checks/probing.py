@@ -1,28 +1,105 @@
-"""Where to probe a function of a vector, and how to make a failing probe simple."""
+"""What a function of a vector is known to be, where to probe it, and how to simplify a failure."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks.accurate import optimize
 from convexreg.checks.calls import Fault
-from convexreg.checks.shapes import Lengths, landmarks
 from convexreg.conic.compiled import Compiled, quietly, value_of
+from convexreg.conic.solvers import EFFORTS
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
+from convexreg.cvx.repairs import entries
+from convexreg.cvx.tree import nodes
 from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.vetting import vet
 from convexreg.penalties.base import Penalty
 
 ROUNDING = 1e-9  # relative: a change this small may be the error of a solve
+# Relative gaps at which no more careful try is made. A polished point is better than its gap shows.
+_POLISHED_GAP = 1e-9
+_ROUGH_GAP = 1e-11
+_RUNAWAY = 1e50  # a barely unbounded problem grows past this, and would overflow at the next try
+LONGEST = 64  # of the lengths that are tried for a penalty that does not give its size
+
+
+class Lengths:
+    """The lengths of w that a penalty was written for."""
+
+    def __init__(self, penalty: Penalty) -> None:
+        self.penalty = penalty
+        self._only = [] if penalty.size is None else [penalty.size]
+        if not (self._only or penalty.built_in or (long := self._uses_last(LONGEST - 3))):
+            used = [p for p in range(1, LONGEST) if self._uses_last(p)]
+            # Fixed indices ignore the tail of a longer w, which the user's function may not expect.
+            self._only = used if long is None else used[-1:]
+
+    def fits(self, p: int) -> bool:
+        if self._only:
+            return p in self._only
+        return self.penalty.built_in or self._uses_last(p) is not None
+
+    def choose(self, wanted: tuple[int, ...]) -> list[int]:
+        if not (chosen := [p for p in wanted if self.fits(p)] or self._only[:2]):
+            self.penalty.build(cp.Variable(wanted[0]))  # raises, with the cause and the remedy
+        return chosen
+
+    def _uses_last(self, p: int) -> bool | None:
+        """None where the expression cannot be built."""
+        try:
+            value = ExpressionValue(self.penalty, p)
+            convex = value.expression.is_dcp()
+        except ValueError:
+            return None
+        if not convex:
+            return True  # it is refused later, with the culprit named
+        w = np.full(p, 0.5 / p)
+        return value(w) != value(np.r_[w[:-1], 30.0])
+
+
+def landmarks(parts: Iterable[Any]) -> list[float]:
+    """The sizes of the constants in expressions and constraints, among which are their knees."""
+    constants = (node for node in nodes(*parts) if isinstance(node, cp.Constant))
+    found = {float(np.max(np.abs(entries(constant)), initial=0.0)) for constant in constants}
+    return sorted(size for size in found if 0 < size < np.inf)
+
+
+def far_scales(marks: Iterable[float]) -> list[float]:
+    """Powers of two that bring the landmarks far from 1 within a probe's reach."""
+    exponents = {round(np.log2(mark) / 2) * 2 for mark in marks if not 0.25 <= mark <= 3}
+    return [2.0**k for k in sorted(exponents, key=abs) if abs(k) <= 20][:3]
+
+
+class Optimum(NamedTuple):
+    value: float  # NaN where no run gave a point
+    gap: float  # absolute
+
+
+def optimize(compiled: Compiled, scale: float = 0.0, efforts: Sequence[int] = EFFORTS) -> Optimum:
+    """Leaves the best point, with its multipliers, in the problem. `scale` is a typical value."""
+    problem, best, kept = compiled.problem, Optimum(np.nan, np.inf), None
+    for variable in problem.variables():
+        variable.value = None  # CVXPY cannot compile some atoms around a variable with a value
+    for attempt in compiled.attempts("clarabel", efforts):
+        if any(np.abs(value_of(variable)).max() > _RUNAWAY for variable in problem.variables()):
+            break
+        value = float(problem.value)
+        if (gap := abs(value - attempt.bound)) < best.gap:
+            best, kept = Optimum(value, gap), problem.solution
+            if gap <= (_POLISHED_GAP if attempt.polished else _ROUGH_GAP) * max(abs(value), scale):
+                return best
+    if kept is not None:
+        with quietly():
+            problem.unpack(kept)
+    return best
 
 
 def probe_lengths(penalty: Penalty) -> list[int]:

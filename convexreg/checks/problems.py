@@ -17,7 +17,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.checks.diagnosis.estimates import break_even, may_jump
-from convexreg.checks.shapes import LONGEST, Lengths, far_scales, landmarks
+from convexreg.checks.probing import LONGEST, Lengths, far_scales, landmarks
 from convexreg.checks.strengths import tuned
 from convexreg.checks.trial import Trial, penalized_twin
 from convexreg.conic.compiled import quietly

@@ -14,7 +14,7 @@ from convexreg.checks import probing
 from convexreg.checks.calls import Fault, brief, call, constant_of, numbers, overflows
 from convexreg.checks.diagnosis.of_functions import Evidence, Sample, T
 from convexreg.checks.diagnosis.search import Slip
-from convexreg.checks.shapes import far_scales
+from convexreg.checks.probing import far_scales
 from convexreg.checks.subjects import checked
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -76,3 +77,19 @@ class Terms:
             )
             noise = error * np.abs(here).sum() / step
             return (here - behind) / step, (ahead - here) / step, float(noise)
+
+
+class Probe(NamedTuple):
+    """A claimed gradient at one point, beside the difference quotients there."""
+
+    terms: Terms
+    x: Array  # w, then b
+    yours: Array
+    slopes: Array  # a row for each term
+    smooth: bool
+    wrong: Array  # for each entry of x, then for directions that mix them
+    slack: float
+
+    @property
+    def true(self) -> Array:
+        return self.slopes.sum(axis=0)

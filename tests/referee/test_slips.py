@@ -12,8 +12,6 @@ from sklearn.linear_model import LogisticRegression
 import convexreg as cr
 from convexreg.checks.diagnosis import mutations
 from convexreg.checks.diagnosis.pieces import Pieces, T, V
-from convexreg.core.data import check_data
-from convexreg.derivations.duals import working_of
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
 from derivations import CORPUS, HELD_OUT, LATER
@@ -112,7 +110,7 @@ def test_answers_that_are_all_zero_get_no_formula():
 )
 def test_the_derived_dual_passes(model):
     def derived(X, y, model):
-        return working_of(model, check_data(X, y)).dual().problem()
+        return cr.derive(model).dual_problem(X, y)
 
     assert cr.check_dual(derived, model, strict=True)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +12,7 @@ from convexreg.checks.diagnosis.mutations import called
 from convexreg.checks.diagnosis.of_problems import EXACT, in_place_of
 from convexreg.checks.diagnosis.pieces import ETA, N, Pieces, R, W, X, Y
 from convexreg.checks.diagnosis.search import find_slip, form_of, matching, simplest
-from convexreg.checks.terms import Terms
-from convexreg.core.arrays import Array
+from convexreg.checks.terms import Probe, Terms
 from convexreg.losses.on_data import LossOnData
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import ONE, STATEMENT, ZERO, Expr, Symbol, added
@@ -25,14 +24,6 @@ B = blank("b", "", 1)
 _UNWRITTEN = blank("∇penalty", "")  # stands for a slope that has no formula here
 _PAIR = ops.on_whole("dw = @0,  db = @1", "dw = @0, db = @1", np.append, None, level=STATEMENT)
 LOSS, PENALTY = "the loss term", "the penalty term"
-
-
-class Probe(NamedTuple):
-    terms: Terms
-    x: Array  # w, then b
-    yours: Array
-    slopes: Array  # the true ones, a row for each term
-    slack: float
 
 
 class _Written:
@@ -100,7 +91,7 @@ def slip_in_gradient(probes: Sequence[Probe], knees: Sequence[float]) -> str | N
         for p in probes
     ]
     yours = [matching(at, p.yours, p.slack) for at, p in zip(values, probes, strict=True)]
-    true = [matching(at, p.slopes.sum(0), p.slack) for at, p in zip(values, probes, strict=True)]
+    true = [matching(at, p.true, p.slack) for at, p in zip(values, probes, strict=True)]
     slip = find_slip(form_of(written(probes[0].terms)[0], values[0], yours, true))
     factors, effect = _factors(probes)
     if not (words := slip.words if slip else factors):
