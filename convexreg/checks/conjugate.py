@@ -12,7 +12,7 @@ import numpy as np
 
 from convexreg.checks import probing
 from convexreg.checks.calls import Fault, brief, call, constant_of, numbers
-from convexreg.checks.diagnosis.of_functions import Evidence, Sample
+from convexreg.checks.diagnosis.of_functions import FunctionSamples, Sample
 from convexreg.checks.diagnosis.search import simplest
 from convexreg.checks.probing import far_scales, optimize
 from convexreg.checks.subjects import checked
@@ -24,19 +24,19 @@ from convexreg.core.results.check import Check
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 
-TOLERANCE = 1e-5  # relative; our own solves are good to a tenth of it
+_CONJUGATE_TOL = 1e-5  # relative; our own solves are good to a tenth of it
 EDGE = 1e-3  # how far inside or outside the domain a point must lie for its side to count
 STAND_IN = 1e6  # a value this large, given at many points, is meant as infinity
 _RADII = (1e3, 1e1, 1e6, 1e9)  # of the boxes in which a w that earns more is looked for
 _SLOPE_ERROR = 1e-4  # of a prox, relative to v, past which it gives no usable subgradient
 _LEAST_COMPARED = 3  # finite values that must have matched before f is called correct
 _SOLVED = 1e-8  # a relative gap at which the first, quick solve is enough
-_USABLE = TOLERANCE / 10  # and one past which a solve cannot judge f
+_USABLE = _CONJUGATE_TOL / 10  # and one past which a solve cannot judge f
 _RAYS = 40  # new directions in which a slip must hold too
 _GAIN = 1e-7  # of |z|·|w|: a w that earns this much more does so beyond the solver's error
 
 
-class _Probe(NamedTuple):
+class _ConjugateProbe(NamedTuple):
     z: Array
     yours: float
     true: float  # NaN where it could not be decided
@@ -76,7 +76,7 @@ class _Conjugate(probing.Expression):
             for point in (v, -v):
                 w, error = self.prox(point, t)
                 if error <= _SLOPE_ERROR * scale:
-                    moved = np.abs(point - w) > probing.ROUNDING * scale
+                    moved = np.abs(point - w) > probing.SOLVE_ERROR * scale
                     found.append(np.where(moved, point - w, 0) / t)
         return found
 
@@ -100,12 +100,12 @@ class _Conjugate(probing.Expression):
             value, gap = optimize(self._free, scale)
         terms = float(np.abs(z) @ np.abs(value_of(self.w)))
         size = max(abs(value), min(terms, 10 * abs(value)), 0.01)
-        return (value, TOLERANCE * size + 2 * gap) if gap <= _USABLE * size else (np.nan, 0.0)
+        return (value, _CONJUGATE_TOL * size + 2 * gap) if gap <= _USABLE * size else (np.nan, 0.0)
 
     def plateau(self, z: Array) -> float | None:
         """The supremum over a box, if a far larger box adds nothing to it."""
         near, far = (self._within(z, radius * max([1, *self.landmarks])) for radius in (1e2, 1e3))
-        return near if abs(near - far) <= TOLERANCE * np.abs(z).max() else None
+        return near if abs(near - far) <= _CONJUGATE_TOL * np.abs(z).max() else None
 
     def _within(self, z: Array, radius: float) -> float:
         self._z.value, self._radius.value = z, radius
@@ -135,11 +135,11 @@ def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
             f"check_conjugate needs a convex penalty, got {penalty}, whose conjugate is 0 at z = 0 "
             "and infinite elsewhere. Use check_prox for it."
         )
-    examination = _Examination(f, penalty)
+    check = _ConjugateCheck(f, penalty)
     try:
-        probes = _without_stand_ins(list(examination.probes()))
+        probes = _without_stand_ins(list(check.probes()))
     except Fault as fault:
-        return fault.verdict({"z": examination.latest}, f"at z={brief(examination.latest)}")
+        return fault.verdict({"z": check.latest}, f"at z={brief(check.latest)}")
     judged = sum(not probe.excused for probe in probes)
     compared = sum(np.isfinite([probe.yours, probe.true]).all() for probe in probes)
     # A conjugate's domain includes its edge, and floats hold these points exactly.
@@ -147,8 +147,8 @@ def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
     if failures := [probe for probe in probes if probe.wrong]:
         search = search and constant_of([probe.yours for probe in probes]) is None
         shown, found = (
-            examination.simplest(failures),
-            examination.explain(probes) if search else None,
+            check.simplest(failures),
+            check.explain(probes) if search else None,
         )
     elif len(edge) >= 3 and all(probe.yours == np.inf for probe in edge):
         shown = min(edge, key=lambda probe: len(probe.z))
@@ -174,7 +174,7 @@ def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
     )
 
 
-class _Examination:
+class _ConjugateCheck:
     def __init__(self, f: Callable, penalty: Penalty) -> None:
         self.f, self.penalty, self.lengths = f, penalty, probing.probe_lengths(penalty)[:3]
         self.at = functools.cache(functools.partial(_Conjugate, penalty))
@@ -183,22 +183,26 @@ class _Examination:
         self.latest = z
         return float(numbers(call(self.f, z), "the result", (), infinite=True))
 
-    def probe(self, z: Array) -> _Probe:
+    def probe(self, z: Array) -> _ConjugateProbe:
         known, yours = self.at(len(z)), self.yours(z)
         true, slack = known.at(z)
         if true == np.inf and abs(yours) < np.inf:
             # Where the domain has no interior, the solver may lose it to rounding.
             if (level := known.plateau(z)) is not None:
-                return _Probe(z, yours, level, 10 * TOLERANCE * max(abs(level), np.abs(z).max()))
+                return _ConjugateProbe(
+                    z, yours, level, 10 * _CONJUGATE_TOL * max(abs(level), np.abs(z).max())
+                )
             inward = known.at(z - EDGE * (z - known.centre))[0]
-            return _Probe(z, yours, true, slack, inward < np.inf or not known.exceeds(z, yours))
+            return _ConjugateProbe(
+                z, yours, true, slack, inward < np.inf or not known.exceeds(z, yours)
+            )
         if true < np.inf and yours == np.inf:
             value, doubt = known.at(outward := z + EDGE * (z - known.centre))
             inside = value < np.inf and not known.exceeds(outward, value + doubt, _RADII[:2])
-            return _Probe(z, yours, true, slack, not inside)
-        return _Probe(z, yours, true, slack)
+            return _ConjugateProbe(z, yours, true, slack, not inside)
+        return _ConjugateProbe(z, yours, true, slack)
 
-    def near(self, z: Array, inside: bool = False) -> _Probe:
+    def near(self, z: Array, inside: bool = False) -> _ConjugateProbe:
         """Rounding may have taken z off the domain's plane, so f may pick among its neighbours.
 
         At a point that is known to be `inside` the domain, nothing else excuses infinity.
@@ -210,9 +214,9 @@ class _Examination:
         true, slack = known.at(z)
         if not true < np.inf:  # the solver has lost the plane to rounding
             true, slack = np.nan if (level := known.plateau(z)) is None else level, 0.0
-        return _Probe(z, np.inf, true, slack)
+        return _ConjugateProbe(z, np.inf, true, slack)
 
-    def probes(self) -> Iterator[_Probe]:
+    def probes(self) -> Iterator[_ConjugateProbe]:
         rng = np.random.default_rng(0)
         for p in self.lengths:
             known = self.at(p)
@@ -231,18 +235,18 @@ class _Examination:
         step = unit / 8 * np.eye(first)
         yield from (known.centre + by for by in (step[0], -step[-1], step[0] - step[-1]))
         for direction in (unit * np.eye(first)[-1], *(slope / 2 for slope in known.slopes[:1])):
-            yield from probing.bends(self._bounded, np.zeros(first), direction)
+            yield from probing.kinks_along(self._bounded, np.zeros(first), direction)
 
     def _bounded(self, z: Array) -> Array:
         return np.clip(self.yours(z), -1e100, 1e100)
 
-    def simplest(self, failures: Sequence[_Probe]) -> _Probe:
+    def simplest(self, failures: Sequence[_ConjugateProbe]) -> _ConjugateProbe:
         shown = min(failures, key=lambda probe: (bool((probe.z % 0.25).any()), len(probe.z)))
         free = len(self.lengths) > 2
         simpler = self.probe(probing.simplified(shown.z, lambda u: self.probe(u).wrong, free))
         return simpler if simpler.wrong else shown
 
-    def explain(self, probes: Sequence[_Probe]) -> tuple[str, str] | None:
+    def explain(self, probes: Sequence[_ConjugateProbe]) -> tuple[str, str] | None:
         """The slip in words, and the formulas that show it."""
         usable = [probe for probe in probes if not probe.excused]
         usable.sort(key=lambda probe: (not probe.wrong, *probing.plainness(probe.z)))
@@ -251,7 +255,9 @@ class _Examination:
             if not (yours := [_sample(z, self.yours(z)) for z in points]):
                 return None
             true = [_sample(probe.z, probe.true, probe.slack) for probe in usable]
-            evidence = Evidence(self.penalty, self.at(self.lengths[0]).landmarks, yours, true)
+            evidence = FunctionSamples(
+                self.penalty, self.at(self.lengths[0]).landmarks, yours, true
+            )
             guess = next(
                 (words for words, mended in self._guesses(probes) if _mends(mended, probes)), None
             )
@@ -259,7 +265,7 @@ class _Examination:
             return (slip.words, slip.formulas) if slip else (guess, "") if guess else None
         return None
 
-    def _fresh(self, probes: Sequence[_Probe]) -> Iterator[Array]:
+    def _fresh(self, probes: Sequence[_ConjugateProbe]) -> Iterator[Array]:
         """The probes, points in new directions, and both sides of f's own edge along those."""
         yield from (probe.z for probe in probes)
         rng = np.random.default_rng(1)
@@ -268,7 +274,9 @@ class _Examination:
             edge = probing.crossing(lambda k: self.yours(k * z) == np.inf)
             yield from (by * edge * z for by in (0.5, 1 - 3 * EDGE, 1 + 3 * EDGE) if edge < np.inf)
 
-    def _guesses(self, probes: Sequence[_Probe]) -> Iterator[tuple[str, Callable[[Array], float]]]:
+    def _guesses(
+        self, probes: Sequence[_ConjugateProbe]
+    ) -> Iterator[tuple[str, Callable[[Array], float]]]:
         """Slips that no search by small steps finds, each with the change to f that undoes it."""
         f = self.yours
         if (most := max(probe.yours for probe in probes)) < np.inf and most >= STAND_IN:
@@ -276,21 +284,21 @@ class _Examination:
         if slopes := self.at(self.lengths[0]).slopes:
             edge = probing.crossing(lambda k: f(k * slopes[0]) == np.inf)
             if np.isfinite(edge):
-                k = simplest(edge * (1 - TOLERANCE), edge * (1 + TOLERANCE))
+                k = simplest(edge * (1 - _CONJUGATE_TOL), edge * (1 + _CONJUGATE_TOL))
                 yield f"it is the conjugate of {k:.4g}·P", lambda z: f(k * z) / k
 
 
 def _sample(z: Array, value: float, slack: float = 0.0) -> Sample:
     size = max(abs(value), 0.01) if np.isfinite(value) else 1.0
-    return Sample({"z": z}, value, 2 * max(slack, TOLERANCE * size))
+    return Sample({"z": z}, value, 2 * max(slack, _CONJUGATE_TOL * size))
 
 
-def _mends(mended: Callable[[Array], float], probes: Sequence[_Probe]) -> bool:
+def _mends(mended: Callable[[Array], float], probes: Sequence[_ConjugateProbe]) -> bool:
     helps = any(probe.wrong and probe.accepts(mended(probe.z)) for probe in probes)
     return helps and all(p.accepts(mended(p.z)) or _is_on_edge(mended, p.z) for p in probes)
 
 
-def _unexplained(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
+def _unexplained(probes: Sequence[_ConjugateProbe], failures: Sequence[_ConjugateProbe]) -> str:
     if (constant := constant_of([probe.yours for probe in probes])) == np.inf:
         return "it is infinite everywhere, even in the domain (allow for rounding in an ==)"
     if constant is not None:
@@ -305,7 +313,7 @@ def _unexplained(probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
     return f"{kind} at {len(failures)} of {len(probes)} points, and no explanation was found"
 
 
-def _without_stand_ins(probes: list[_Probe]) -> list[_Probe]:
+def _without_stand_ins(probes: list[_ConjugateProbe]) -> list[_ConjugateProbe]:
     """No w can be found that earns more than 1e300, which must not excuse it."""
     most = max(probe.yours for probe in probes)
     alike = {probe.z.tobytes() for probe in probes if probe.yours == most and probe.true == np.inf}
@@ -326,7 +334,7 @@ def _roundings(z: Array) -> Iterator[Array]:
 def _level(z: Array) -> Array:
     """A penalty that is linear in a common shift of w fixes Σz, which is made exact here."""
     total, grain = np.round(z.sum()), 2.0 ** (np.frexp(np.abs(z).max())[1] - 30)
-    if abs(z.sum() - total) > TOLERANCE * np.abs(z).max():
+    if abs(z.sum() - total) > _CONJUGATE_TOL * np.abs(z).max():
         return z
     exact = np.round(z / grain) * grain
     exact[np.argmax(exact)] += total - exact.sum()

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from convexreg.checks.diagnosis.readings import Attempt
+from convexreg.checks.diagnosis.variants import Attempt
 from convexreg.checks.problems import PLANS, Plan, Problems
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of
 from convexreg.families.regularized.models import Regularized
@@ -23,7 +23,7 @@ _NUDGE = 1e-3  # of y: too little to change a formula's error, enough to change 
 _FAINT = [plan._replace(strength=1e-4) for plan in PLANS[:3]]
 
 
-class Symptoms:
+class ConvergenceSigns:
     """`attempts` are on the ordinary problems, the worst first."""
 
     def __init__(

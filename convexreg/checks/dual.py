@@ -27,13 +27,13 @@ from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.probing import optimize
 from convexreg.checks.problems import Problems
 from convexreg.checks.solver import (
+    discriminating_trials,
     fresh_attempts,
     how_far,
     on_hard_problems,
     smallest_counterexample,
     smallest_fault,
     stub_verdict,
-    telling_trials,
     worst_first,
 )
 from convexreg.checks.trial import CLOSE, UNSOLVABLE, Answer, Trial, check_fitted_once
@@ -53,7 +53,7 @@ SAME_VALUE = 1e-6  # relative; a hundred times the gap of either solve
 _MOVE = 3e-3  # of X: far above the noise in a value, and too short for more than a parabola to show
 
 
-class _Solved(NamedTuple):
+class _SolvedDual(NamedTuple):
     answer: Answer | None  # None where f gives no recover()
     value: float  # as a maximum: a minimum has its sign changed
     minimizes: bool
@@ -76,11 +76,11 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
     if isinstance(model, Regularized) and not model.penalty.convex:
         raise ValueError(f"check_dual needs a convex model, but {model!r} has a duality gap.")
     problems, solved, unbounded = Problems(model), [], None
-    for trial in (trials := telling_trials(problems, by_value=True)):
+    for trial in (trials := discriminating_trials(problems, by_value=True)):
         try:
             solved.append(_solve(f, trial))
         except Unbounded as fault:  # which is a value too, that a mutant of the dual can match
-            solved.append(_Solved(None, np.inf, False))
+            solved.append(_SolvedDual(None, np.inf, False))
             unbounded = unbounded or (trial, fault)
         except Fault as fault:
             return smallest_fault(problems, functools.partial(_solve, f), trial, fault)
@@ -147,7 +147,7 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
 
 
 def _recovers_from_the_solution(
-    f: Callable, trials: Sequence[Trial], solved: Sequence[_Solved]
+    f: Callable, trials: Sequence[Trial], solved: Sequence[_SolvedDual]
 ) -> bool:
     """Whether recover() is always right, and could not have been without solving the dual."""
     pairs = zip(trials, solved, strict=True)
@@ -162,7 +162,7 @@ def _recovers_from_the_solution(
     return trial.grade(Answer(early)).miss > CLOSE
 
 
-def _trend(f: Callable, solved: dict[Trial, _Solved]) -> int:
+def _trend(f: Callable, solved: dict[Trial, _SolvedDual]) -> int:
     """1 if the dual's value is a rising function of the primal's, −1 if a falling one, or else 0.
 
     The slope of either value in X is the outer product of its dual and primal solutions. So as X
@@ -229,7 +229,7 @@ def _conventions(values: Array, trials: Sequence[Trial]) -> list[Array]:
     return [factor * values + constant for constant in constants for factor in (1, 0.5, 2)]
 
 
-def _solve(f: Callable, trial: Trial) -> _Solved:
+def _solve(f: Callable, trial: Trial) -> _SolvedDual:
     built = call(f, trial.given.X, trial.given.y, trial.declared)
     alone = isinstance(built, cp.Problem)
     problem, recover = (built, None) if alone else pair(built, "a problem or (problem, recover)")
@@ -261,7 +261,7 @@ def _solve(f: Callable, trial: Trial) -> _Solved:
         given = call(recover, name="recover")
         answer = Answer(numbers(given, "what recover() gives", trial.truth.coef.shape))
     sign = -1 if minimizes else 1
-    return _Solved(answer, sign * value, minimizes, sign * _at_zero(trusted))
+    return _SolvedDual(answer, sign * value, minimizes, sign * _at_zero(trusted))
 
 
 def _at_zero(problem: cp.Problem) -> float:

@@ -15,9 +15,9 @@ import numpy as np
 
 from convexreg.checks.calls import Fault, arguments_of, brief, call, constant_of, numbers, pair
 from convexreg.checks.diagnosis.of_gradients import slip_in_gradient
-from convexreg.checks.probing import bends
+from convexreg.checks.probing import kinks_along
 from convexreg.checks.problems import PLANS, Problems
-from convexreg.checks.terms import Probe, Terms
+from convexreg.checks.terms import GradientProbe, Terms
 from convexreg.checks.trial import Trial, check_fitted_once, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
@@ -27,7 +27,7 @@ from convexreg.core.results.check import Check
 from convexreg.families.margin.models import Margin
 from convexreg.families.residual.models import ResidualModel
 
-TOLERANCE = 1e-5  # of the terms' slopes; ten times the relative step of the quotients
+_GRADIENT_TOL = 1e-5  # of the terms' slopes; ten times the relative step of the quotients
 _KINK = 1e-3  # quotients further apart than this, of the terms' slopes, straddle a kink
 _PLAIN = 100  # a slope this many times the slack cannot go missing unseen
 _FAR = 1e15  # a term that is still the same this far out is a constant
@@ -61,10 +61,10 @@ def check_gradient(f: Callable, model: Model) -> Check:
             for x in _points(terms, np.random.default_rng(seed)):
                 probes += _probe(f, terms, x)
             if terms.names != ["loss"] and (seed < 2 or seed >= len(PLANS)) and not terms.costly:
-                for x in _bends(f, terms, seed):
+                for x in _kinks(f, terms, seed):
                     probes += _probe(f, terms, x)
             elif terms.costly and seed == 1:
-                for x in _bends(f, terms, seed)[:4]:
+                for x in _kinks(f, terms, seed)[:4]:
                     probes += _probe(f, terms, x)
         except _FaultAt as fault:
             return fault.verdict(_arguments(terms, fault.x), f"at w={brief(fault.x[:-1])}")
@@ -94,7 +94,7 @@ def check_gradient(f: Callable, model: Model) -> Check:
     )
 
 
-def _as_a_stub(probes: Sequence[Probe]) -> str | None:
+def _as_a_stub(probes: Sequence[GradientProbe]) -> str | None:
     if (constant := constant_of([probe.yours[:-1] for probe in probes])) is not None:
         return f"dw is {brief(constant)} whatever f is given."
     unchanged = all(np.array_equal(probe.yours[:-1], probe.x[:-1]) for probe in probes)
@@ -113,7 +113,7 @@ def _why_no_gradient(model: Any) -> str | None:
     return None
 
 
-def _refuse_unseen_terms(probes: Sequence[Probe]) -> None:
+def _refuse_unseen_terms(probes: Sequence[GradientProbe]) -> None:
     """A term that never rose above the slack could be wrong or missing in f."""
     terms, x = probes[0].terms, probes[0].x
     seen = np.any([np.abs(p.slopes).max(axis=1) > _PLAIN * p.slack for p in probes], axis=0)
@@ -128,7 +128,7 @@ def _refuse_unseen_terms(probes: Sequence[Probe]) -> None:
             )
 
 
-def _slip(f: Callable, problems: Problems, probes: Sequence[Probe]) -> str | None:
+def _slip(f: Callable, problems: Problems, probes: Sequence[GradientProbe]) -> str | None:
     """It is proposed on a few failures, and must hold on the others and on fresh problems."""
     rng, seen = np.random.default_rng(0), list(probes)
     for terms in map(Terms, problems.fresh()):
@@ -140,7 +140,7 @@ def _slip(f: Callable, problems: Problems, probes: Sequence[Probe]) -> str | Non
     generic.sort(key=lambda probe: not probe.wrong.any())
     if not (generic and generic[0].wrong.any()):
         return None
-    cases = [p._replace(slack=2 * p.slack + TOLERANCE * np.abs(p.yours).max()) for p in generic]
+    cases = [p._replace(slack=2 * p.slack + _GRADIENT_TOL * np.abs(p.yours).max()) for p in generic]
     return slip_in_gradient(cases, problems.landmarks)
 
 
@@ -166,13 +166,13 @@ def _points(terms: Terms, rng: Any) -> Iterator[Array]:
         yield rng.choice(choices, len(best)).astype(float)
 
 
-def _bends(f: Callable, terms: Terms, seed: int) -> list[Array]:
+def _kinks(f: Callable, terms: Terms, seed: int) -> list[Array]:
     """Where f itself bends as one coefficient moves: a misplaced knee of the penalty is there."""
     trial = terms.trial
     start, unit = np.append(trial.truth.coef, 0.0), 2.0 ** np.round(np.log2(trial.unit / 3))
     direction = unit * np.eye(len(start))[seed % trial.data.p]
     with contextlib.suppress(Fault):  # the line may leave the penalty's domain
-        return list(bends(lambda x: _yours(f, trial, x), start * (direction == 0), direction))
+        return list(kinks_along(lambda x: _yours(f, trial, x), start * (direction == 0), direction))
     return []
 
 
@@ -187,7 +187,7 @@ def _yours(f: Callable, trial: Trial, x: Array) -> Array:
         raise _FaultAt(fault, x) from fault.__cause__
 
 
-def _probe(f: Callable, terms: Terms, x: Array) -> list[Probe]:
+def _probe(f: Callable, terms: Terms, x: Array) -> list[GradientProbe]:
     """Nothing where x is not inside the objective's domain."""
     trial, moves = terms.trial, np.ones(len(x))
     moves[-1] = trial.model.intercept
@@ -209,12 +209,12 @@ def _probe(f: Callable, terms: Terms, x: Array) -> list[Probe]:
         behind, ahead, noise = terms.quotients(x, directions)
     low, high = np.sort([behind.sum(axis=0), ahead.sum(axis=0)], axis=0)
     with quietly():
-        claimed, slack = directions @ yours, TOLERANCE * size + noise
+        claimed, slack = directions @ yours, _GRADIENT_TOL * size + noise
         wrong = (claimed < low - slack) | (claimed > high + slack)
-    return [Probe(terms, x, yours, slopes, smooth, wrong, slack)]
+    return [GradientProbe(terms, x, yours, slopes, smooth, wrong, slack)]
 
 
-def _by_hand(f: Callable, problems: Problems, failure: Probe) -> Probe | None:
+def _by_hand(f: Callable, problems: Problems, failure: GradientProbe) -> GradientProbe | None:
     usual = ([2.0, -1, 1], [-2.0, 3, 1], [0.5, -0.25, 2], [0.0, 0, 0])
     rare = ([1.0, -1, 1], [1.0, 0, 1], [20.0, -10, 0], [-2000.0, 1000, 0])  # ties, and far knees
     seen = [[rounded(w, 3), 1, 0] for w in failure.x[failure.wrong[: len(failure.x)]][:1]]
@@ -228,11 +228,11 @@ def _by_hand(f: Callable, problems: Problems, failure: Probe) -> Probe | None:
     return None
 
 
-def _replayed(gradient: Array, terms: Terms, x: Array) -> list[Probe]:
+def _replayed(gradient: Array, terms: Terms, x: Array) -> list[GradientProbe]:
     return _probe(lambda *_: (gradient[:-1], gradient[-1]), terms, x)
 
 
-def _subgradient(probe: Probe) -> Array:
+def _subgradient(probe: GradientProbe) -> Array:
     """Where three pieces meet, central quotients are no subgradient, but a gradient beside is."""
     terms, x = probe.terms, probe.x
     if probe.smooth or not any(each.wrong.any() for each in _replayed(probe.true, terms, x)):
@@ -242,7 +242,9 @@ def _subgradient(probe: Probe) -> Array:
     return 2 * near[0] - near[1] if len(near) == 2 else probe.true
 
 
-def _where(probes: Sequence[Probe], failures: Sequence[Probe], shown: Probe) -> str:
+def _where(
+    probes: Sequence[GradientProbe], failures: Sequence[GradientProbe], shown: GradientProbe
+) -> str:
     # Under a faint penalty, a kink at a zero or a tie is too shallow to be seen as one.
     generic = (len(np.unique(np.abs([0, *p.x[:-1]]))) == len(p.x) for p in failures if p.smooth)
     if not (shown.smooth or any(generic)):

@@ -23,7 +23,7 @@ from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.vetting import vet
 from convexreg.penalties.base import Penalty
 
-ROUNDING = 1e-9  # relative: a change this small may be the error of a solve
+SOLVE_ERROR = 1e-9  # relative: a change this small may be the error of a solve
 # Relative gaps at which no more careful try is made. A polished point is better than its gap shows.
 _POLISHED_GAP = 1e-9
 _ROUGH_GAP = 1e-11
@@ -133,7 +133,7 @@ def balanced_step(value: Callable[[Array], float], v: Array) -> float:
     for point in (v, np.abs(v)):
         with quietly():
             growth = 2 * abs(value(point) - value(point / 2))
-        if ROUNDING * (v @ v) < growth < np.inf:
+        if SOLVE_ERROR * (v @ v) < growth < np.inf:
             return float(2.0 ** np.round(np.log2(v @ v / growth)))
     return 1.0
 
@@ -151,7 +151,7 @@ def plainness(v: Array) -> tuple[bool, bool, bool]:
     return len(v) < 3, not (v % 2**-10).all(), not 0.5 < np.abs(v).max() < 20
 
 
-def bends(f: Callable[[Array], Array], start: Array, direction: Array) -> Iterator[Array]:
+def kinks_along(f: Callable[[Array], Array], start: Array, direction: Array) -> Iterator[Array]:
     """The points on a line at which f bends or jumps the most.
 
     A misplaced threshold makes f wrong only in a narrow window, but f itself shows where.
@@ -164,7 +164,7 @@ def bends(f: Callable[[Array], Array], start: Array, direction: Array) -> Iterat
     coarse = np.arange(-48, 49) / 8
     sharp = sharpness(coarse)
     for _ in range(4):
-        if sharp[k := int(sharp.argmax())] <= ROUNDING * np.abs(direction).max():
+        if sharp[k := int(sharp.argmax())] <= SOLVE_ERROR * np.abs(direction).max():
             return
         sharp[max(k - 1, 0) : k + 2] = 0
         fine = coarse[k] + np.arange(-9, 10) / 64

@@ -12,7 +12,7 @@ import numpy as np
 
 from convexreg.checks import probing
 from convexreg.checks.calls import Fault, brief, call, constant_of, numbers, overflows
-from convexreg.checks.diagnosis.of_functions import Evidence, Sample, T
+from convexreg.checks.diagnosis.of_functions import FunctionSamples, Sample, T
 from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.probing import far_scales
 from convexreg.checks.subjects import checked
@@ -24,7 +24,7 @@ from convexreg.core.results.check import Check
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 
-TOLERANCE = 1e-4  # relative to the largest entry of v
+_PROX_TOL = 1e-4  # relative to the largest entry of v
 _LEAST_MOVED = 5  # probes at which the prox must plainly differ from v
 _MOST_OVERFLOWS = 15  # probes, of about 110
 _FARTHER = 1e3 ** np.arange(1, 7)  # factors on t and v that reach a faint penalty or a far knee
@@ -33,7 +33,7 @@ _ASIDE = 1e-6  # relative: off a threshold, but well within the tolerance
 _TIED = 1e-10  # two costs this close, relatively, differ by rounding
 
 
-class _Probe(NamedTuple):
+class _ProxProbe(NamedTuple):
     v: Array
     t: float
     yours: Array
@@ -94,22 +94,22 @@ def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
 
 
 def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
-    examination = _Examination(f, penalty)
+    check = _ProxCheck(f, penalty)
     try:
-        probes = [examination.probe(v, t) for v, t in examination.points()]
-        probes += examination.farther(probes)
+        probes = [check.probe(v, t) for v, t in check.points()]
+        probes += check.farther(probes)
     except Fault as fault:
-        v, t = examination.latest
+        v, t = check.latest
         return fault.verdict({"v": v, "t": t}, f"at v={brief(v)}, t={t:g}")
     failures = [probe for probe in probes if probe.wrong]
     # A numerical prox is least accurate exactly at a threshold, where the probes gather.
     if len(failures) > len(probes) / 20 or any(probe.clearly_wrong for probe in failures):
-        shown = examination.simplest(failures)
+        shown = check.simplest(failures)
         faint = np.abs(shown.yours - shown.true).max() < _FAINT * np.abs(shown.true).max()
         digits = 6 if faint or np.abs(shown.v).max() >= 1e4 else 4
         stub = _as_a_stub(probes)
-        found = examination.explain(probes) if search and not stub else None
-        words = _in_words(found) if found else stub or examination.locate(probes, failures)
+        found = check.explain(probes) if search and not stub else None
+        words = _in_words(found) if found else stub or check.locate(probes, failures)
         return Check(
             ok=False,
             diagnosis=f"wrong: {words}. At v={brief(shown.v, digits)}, t={shown.t:g}: "
@@ -124,14 +124,14 @@ def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
             f"The prox of {penalty} could be solved at only {judged} of {len(probes)} points, so f "
             "cannot be judged. Do the penalty's constraints contradict each other?"
         )
-    lost = f" It overflowed at {examination.overflows} others." * bool(examination.overflows)
+    lost = f" It overflowed at {check.overflows} others." * bool(check.overflows)
     return Check(
         ok=True,
         diagnosis=f"correct at {judged} points, with zeros, ties and thresholds among them.{lost}",
     )
 
 
-def _as_a_stub(probes: Sequence[_Probe]) -> str | None:
+def _as_a_stub(probes: Sequence[_ProxProbe]) -> str | None:
     if (constant := constant_of([probe.yours for probe in probes])) is not None:
         return f"it returns {brief(constant)} whatever it is given"
     unchanged = all(np.array_equal(probe.yours, probe.v) for probe in probes)
@@ -143,7 +143,7 @@ def _in_words(slip: Slip) -> str:
     return slip.words if step is None else f"it is the prox for {step}"
 
 
-class _Examination:
+class _ProxCheck:
     def __init__(self, f: Callable, penalty: Penalty) -> None:
         self.f, self.penalty, self.lengths = f, penalty, probing.probe_lengths(penalty)
         self.at: Callable[[int], Any] = functools.cache(
@@ -157,16 +157,16 @@ class _Examination:
         self.latest = v, t
         return numbers(call(self.f, v, t), "the result", v.shape)
 
-    def probe(self, v: Array, t: float) -> _Probe:
+    def probe(self, v: Array, t: float) -> _ProxProbe:
         try:
             return self.graded(v, t, self.yours(v, t))
         except Fault:  # a right formula such as W(t·exp(v + t)) leaves the floats at extreme points
             if self.overflows >= _MOST_OVERFLOWS or not overflows(self.f, v, t):
                 raise
             self.overflows += 1
-            return _Probe(v, t, v, v, np.inf)
+            return _ProxProbe(v, t, v, v, np.inf)
 
-    def graded(self, v: Array, t: float, yours: Array) -> _Probe:
+    def graded(self, v: Array, t: float, yours: Array) -> _ProxProbe:
         known = self.at(len(v))
         true, error = known.prox(v, t)
         size = max(np.abs(v).max(), np.abs(true).max(), min(self.units) / 4)
@@ -174,8 +174,8 @@ class _Examination:
             with quietly():
                 tied = known.cost(yours, v, t) <= known.cost(true, v, t) * (1 + _TIED)
             true = np.where(tied, yours, true)
-        true = np.where(np.abs(true) > probing.ROUNDING * size, true, 0.0)
-        return _Probe(v, t, yours, true, TOLERANCE * size + 2 * error)
+        true = np.where(np.abs(true) > probing.SOLVE_ERROR * size, true, 0.0)
+        return _ProxProbe(v, t, yours, true, _PROX_TOL * size + 2 * error)
 
     def points(self) -> Iterator[tuple[Array, float]]:
         rng, first = np.random.default_rng(0), self.lengths[0]
@@ -207,10 +207,10 @@ class _Examination:
             if k % 2:  # a ray crosses the knees of norms, and one coordinate its own
                 start, direction = 0 * start, rng.choice([-1.0, 1.0], first)
             along = functools.partial(self.yours, t=t)
-            for v in probing.bends(along, unit * start * (direction == 0), unit * direction):
+            for v in probing.kinks_along(along, unit * start * (direction == 0), unit * direction):
                 yield v, t
 
-    def farther(self, probes: Sequence[_Probe]) -> list[_Probe]:
+    def farther(self, probes: Sequence[_ProxProbe]) -> list[_ProxProbe]:
         """More probes, where the penalty has hardly shown in these."""
         wanted = _LEAST_MOVED - sum(probe.moves for probe in probes)
         v = np.resize([3.0, -2.0, 0.5, 1.0], self.lengths[0])
@@ -218,8 +218,8 @@ class _Examination:
         moving = (probe for probe in itertools.starmap(self.probe, points) if probe.moves)
         return list(itertools.islice(moving, max(wanted, 0)))
 
-    def simplest(self, failures: Sequence[_Probe]) -> _Probe:
-        def clarity(probe: _Probe) -> tuple[bool, bool, int]:
+    def simplest(self, failures: Sequence[_ProxProbe]) -> _ProxProbe:
+        def clarity(probe: _ProxProbe) -> tuple[bool, bool, int]:
             faint = np.abs(probe.yours - probe.true).max() < 30 * probe.slack
             return faint, bool((probe.v % 0.25).any()), len(probe.v) + 3 * (probe.t != 1)
 
@@ -227,10 +227,10 @@ class _Examination:
         free = len(self.lengths) > 2
         return self.probe(probing.simplified(v, lambda u: self.probe(u, t).wrong, free), t)
 
-    def explain(self, probes: Sequence[_Probe]) -> Slip | None:
+    def explain(self, probes: Sequence[_ProxProbe]) -> Slip | None:
         def true(v: Array, t: float) -> Array:
             w = self.at(len(v)).prox(v, t)[0] if t >= 0 else np.nan * v
-            return np.where(np.abs(w) > probing.ROUNDING * np.abs(v).max(), w, 0.0)
+            return np.where(np.abs(w) > probing.SOLVE_ERROR * np.abs(v).max(), w, 0.0)
 
         usable = [probe for probe in probes if probe.slack < np.inf]
         # The most telling first: clear failures, on many entries, of an ordinary size.
@@ -245,10 +245,12 @@ class _Examination:
                 )
         known = [Sample({"t": float(p.t), "v": p.v}, p.true, 2 * p.slack) for p in usable]
         return (
-            Evidence(self.penalty, self.marks, yours, known).slip_in_prox(true) if yours else None
+            FunctionSamples(self.penalty, self.marks, yours, known).slip_in_prox(true)
+            if yours
+            else None
         )
 
-    def locate(self, probes: Sequence[_Probe], failures: Sequence[_Probe]) -> str:
+    def locate(self, probes: Sequence[_ProxProbe], failures: Sequence[_ProxProbe]) -> str:
         """What the failures have in common. It counts only if f is right once that is changed."""
         for words, holds, changed in _PLACES:
             if all(map(holds, failures)):
@@ -259,7 +261,7 @@ class _Examination:
         return f"no explanation was found; it fails at {len(failures)} of {len(probes)} points"
 
 
-_PLACES: list[tuple[str, Callable[[_Probe], Any], Callable[[Array, float], list]]] = [
+_PLACES: list[tuple[str, Callable[[_ProxProbe], Any], Callable[[Array, float], list]]] = [
     (
         "exactly at a threshold",
         lambda p: p.v.any(),

@@ -21,11 +21,11 @@ from convexreg.checks.calls import (
     on_problem,
     pair,
 )
-from convexreg.checks.convergence import SKEW, Symptoms
+from convexreg.checks.convergence import SKEW, ConvergenceSigns
 from convexreg.checks.diagnosis.of_problems import FAINT, Explanation, slip_in_problem
 from convexreg.checks.diagnosis.of_programs import formulas_of_program
 from convexreg.checks.diagnosis.of_solvers import slip_in_solver
-from convexreg.checks.diagnosis.readings import Attempt
+from convexreg.checks.diagnosis.variants import Attempt
 from convexreg.checks.events import hard_problems
 from convexreg.checks.problems import OwnProblems, Problems
 from convexreg.checks.trial import (
@@ -46,7 +46,7 @@ from convexreg.penalties.elementwise import SquaredL2
 
 _NUDGE = 10 * LOOSE  # of the coefficients: an error that no tolerance should hide
 
-Decoy = Callable[[Trial], Answer]
+NegativeControl = Callable[[Trial], Answer]
 
 
 def check_solver(f: Callable, model: Model, *, problems: Any = None) -> Check:
@@ -60,7 +60,7 @@ def check_solver(f: Callable, model: Model, *, problems: Any = None) -> Check:
     check_fitted_once(model, "check_solver")
     problems = Problems(model) if problems is None else OwnProblems(model, problems)
     run, attempts, faults = functools.partial(_run, f), [], []
-    for trial in telling_trials(problems):
+    for trial in discriminating_trials(problems):
         try:
             attempts.append((trial, run(trial)))
         except Fault as fault:
@@ -93,7 +93,7 @@ def _judged(
         found = Explanation(slip.words, formulas=slip.formulas) if slip else found
     if found is None and not close and problems.generated:
         with contextlib.suppress(Fault, *UNSOLVABLE):
-            found, evidence = _on_easier_problems(Symptoms(problems, run, attempts))
+            found, evidence = _on_easier_problems(ConvergenceSigns(problems, run, attempts))
     # A default stopping rule, such as libsvm's, leaves a few problems just short of CLOSE.
     nearly = evidence and misses[0] <= LOOSE and np.quantile(misses, 0.7) <= CLOSE
     if found is None and (close or nearly):
@@ -160,13 +160,13 @@ def _run(f: Callable, trial: Trial) -> Answer:
     return Answer(numbers(coef, "coef", trial.truth.coef.shape), float(numbers(b, "intercept", ())))
 
 
-def _on_easier_problems(symptoms: Symptoms) -> tuple[Explanation | None, str | None]:
+def _on_easier_problems(signs: ConvergenceSigns) -> tuple[Explanation | None, str | None]:
     """A solver may have a slip and stop early as well; then the slip shows where it converges."""
-    if evidence := symptoms.of_stopping_early():
+    if evidence := signs.of_stopping_early():
         return None, evidence
-    if max(symptoms.easy_misses, default=0) > 10 * CLOSE:
-        fresh = fresh_attempts(symptoms.problems, symptoms.run, SKEW)
-        found = slip_in_problem(worst_first(symptoms.easy)[0], symptoms.run, fresh)
+    if max(signs.easy_misses, default=0) > 10 * CLOSE:
+        fresh = fresh_attempts(signs.problems, signs.run, SKEW)
+        found = slip_in_problem(worst_first(signs.easy)[0], signs.run, fresh)
         if found and found.lam_factor:
             return Explanation(f"where the columns are nearly uncorrelated, {found.words}"), None
     return None, None
@@ -236,7 +236,7 @@ def _exhibit(trial: Trial, answer: Answer) -> dict[str, Any]:
     return arguments_of(trial) | {"yours": tuple(answer), "true": tuple(trial.truth)}
 
 
-def telling_trials(problems: Problems, by_value: bool = False) -> list[Trial]:
+def discriminating_trials(problems: Problems, by_value: bool = False) -> list[Trial]:
     """The ordinary problems, and more if it takes more to fail each plainly wrong solver.
 
     by_value: the optimal value is judged too. It shows a penalty that the constraints hold
@@ -245,9 +245,9 @@ def telling_trials(problems: Problems, by_value: bool = False) -> list[Trial]:
     trials = list(problems.ordinary)
     held = getattr(problems.model, "constraints", None) is not None
     shown = by_value and held and any(trial.best.s and trial.best.lam for trial in trials)
-    for words, decoy in _decoys(problems.model, shown):
+    for words, control in _negative_controls(problems.model, shown):
         candidates = itertools.chain(trials, problems.larger())
-        if (telling := next((one for one in candidates if _fails(decoy, one)), None)) is None:
+        if (telling := next((one for one in candidates if _fails(control, one)), None)) is None:
             raise ValueError(
                 f"The check cannot judge f for {problems.model!r}: on its problems, even an answer "
                 f"that {words} would pass. Take out of the model any large constant and any part "
@@ -257,7 +257,7 @@ def telling_trials(problems: Problems, by_value: bool = False) -> list[Trial]:
     return trials
 
 
-def _decoys(model: Any, penalty_shows: bool) -> Iterator[tuple[str, Decoy]]:
+def _negative_controls(model: Any, penalty_shows: bool) -> Iterator[tuple[str, NegativeControl]]:
     yield f"is off by {_NUDGE:.0%}", _nudged
     yield "is all zeros", lambda trial: Answer(0 * trial.truth.coef)
     if isinstance(model, Regularized) and not (model.unpenalized or penalty_shows):
@@ -279,9 +279,9 @@ def _solved(trial: Trial, **changes: Any) -> Answer:
     return trial.variant(model.replace(**changes)).truth
 
 
-def _fails(decoy: Decoy, trial: Trial) -> bool:
+def _fails(control: NegativeControl, trial: Trial) -> bool:
     try:
-        return trial.grade(decoy(trial)).miss > LOOSE
+        return trial.grade(control(trial)).miss > LOOSE
     except UNSOLVABLE:  # without that part there is no answer at all
         return True
 

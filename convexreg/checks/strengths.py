@@ -72,10 +72,11 @@ def _margin(model: Margin, data: Dataset, strength: float, rng: Any, digits: int
 
 @tuned.register
 def _kernel_ridge(model: KernelRidge, data: Dataset, strength: float, rng: Any, digits: int) -> Any:
-    """The budget is what a price would spend."""
-    priced = model.replace(lam=rounded(3 * strength, digits))
+    """The budget is the penalty value of the penalized form."""
+    penalized = model.replace(lam=rounded(3 * strength, digits))
     return model.form.choose(
-        lambda _: priced, lambda _: model.replace(s=rounded(Trial(priced, data).best.s or 1, 3))
+        lambda _: penalized,
+        lambda _: model.replace(s=rounded(Trial(penalized, data).best.s or 1, 3)),
     )
 
 
@@ -88,20 +89,21 @@ def _dantzig(model: dantzig, data: Dataset, strength: float, rng: Any, digits: i
 def _third_form(
     model: ResidualConstrained, data: Dataset, strength: float, rng: Any, digits: int
 ) -> Any:
-    """δ is a little above the loss that a price would leave."""
-    priced = Trial(tuned(model.twin, data, strength, rng, digits), data)
-    loss = priced.loss_value(priced.truth)
+    """δ is a little above the loss that the penalized form would leave."""
+    penalized = Trial(tuned(model.twin, data, strength, rng, digits), data)
+    loss = penalized.loss_value(penalized.truth)
     return model.replace(delta=rounded(loss + abs(loss) / 20, digits + 1))
 
 
-def matched(model: Any, priced: Trial) -> Trial:
+def matched(model: Any, penalized: Trial) -> Trial:
     """The model, in its own form, at the level that goes with a solution of the penalized form."""
     if isinstance(model, ResidualConstrained):
-        return Trial(model.replace(delta=priced.loss_value(priced.truth)), priced.given)
+        return Trial(model.replace(delta=penalized.loss_value(penalized.truth)), penalized.given)
     if isinstance(model, dantzig):
-        return Trial(model.replace(lam=priced.model.lam), priced.given)
+        return Trial(model.replace(lam=penalized.model.lam), penalized.given)
     if model.form.budgeted:
         return Trial(
-            priced.declared.replace(s=priced.penalty_value(priced.truth.coef)), priced.given
+            penalized.declared.replace(s=penalized.penalty_value(penalized.truth.coef)),
+            penalized.given,
         )
-    return priced
+    return penalized

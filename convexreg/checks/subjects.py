@@ -24,7 +24,7 @@ _SCORES = np.array([0.9, -1.3, 2.2, -0.4, 1.5, -2.0, 0.3, -0.8])  # that respons
 def checked(
     check: Callable[[Callable, Penalty, bool], Check], f: Callable, subject: Any, call: str
 ) -> Check:
-    """The verdict on the plain reading, unless f is right in another that `derive` prints.
+    """The verdict on the plain variant, unless f is right in another that `derive` prints.
 
     check: takes f, a penalty, and whether to search for a slip.
     call: the names of f's arguments, without y.
@@ -45,9 +45,9 @@ def checked(
     def yours(x: Array, *more: float) -> Any:
         return f(x, *more, responses(len(x))) if takes_y else f(x, *more)
 
-    plain, *others = readings = list(_readings(subject, responses))
-    # Only the plain reading is worth a search for the slip.
-    tries = (_noted(check(yours, each, False), note) for each, note in readings if others)
+    plain, *others = variants = list(_variants(subject, responses))
+    # Only the plain variant is worth a search for the slip.
+    tries = (_noted(check(yours, each, False), note) for each, note in variants if others)
     verdict = next(filter(None, tries), None) or check(yours, plain[0], True)
     if takes_y and (shown := verdict.counterexample):
         y = responses(len(next(iter(shown.values()))))
@@ -66,7 +66,7 @@ def _takes_y(f: Callable, others: int) -> bool:
     return any(p.default is p.empty or p.name == "y" for p in named)
 
 
-def _readings(subject: Any, y: Callable[[int], Array]) -> Iterator[tuple[Penalty, str]]:
+def _variants(subject: Any, y: Callable[[int], Array]) -> Iterator[tuple[Penalty, str]]:
     def total(r: Any) -> Any:
         return subject.total_at(r, y(r.size), None)
 

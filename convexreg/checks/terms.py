@@ -23,25 +23,27 @@ _BY_SOLVE = 1e-4, 1e-9  # a value that takes a solve is less exact, so the step 
 class Terms:
     """Each term is a function of x, which holds w and then b.
 
-    `priced` holds the penalties, each with the name of its price among the `parameters`.
+    `penalties` holds each penalty with the name of its weight among the `parameters`.
     """
 
     def __init__(self, trial: Trial) -> None:
         self.trial, model = trial, trial.model
         self.convex, self.costly, self.loss = True, False, loss_of(model)
         self.parameters: dict[str, float] = {}
-        self.priced: list[tuple[str, Penalty]] = []
+        self.penalties: list[tuple[str, Penalty]] = []
         if isinstance(model, Margin):
-            self.parameters, self.priced = {"C": model.C or 1.0}, [("", SquaredL2() / 2)]
+            self.parameters, self.penalties = {"C": model.C or 1.0}, [("", SquaredL2() / 2)]
         else:
             self.convex = model.penalty.convex
             if not (model.form.budgeted or model.unpenalized):
-                self.parameters[model.price_symbol] = model.form.price
-                self.priced.append((model.price_symbol, model.penalty))
+                self.parameters[model.price_symbol] = model.form.parameter
+                self.penalties.append((model.price_symbol, model.penalty))
             if model.l2:
                 self.parameters["λ₂"] = model.l2
-                self.priced.append(("λ₂", SquaredL2()))
-        whole = (self.parameters.get(price, 1.0) * penalty for price, penalty in self.priced)
+                self.penalties.append(("λ₂", SquaredL2()))
+        whole = (
+            self.parameters.get(parameter, 1.0) * penalty for parameter, penalty in self.penalties
+        )
         self._parts = [part for penalty in whole for part in penalty.summands()]
         self.names = [
             "loss",
@@ -79,7 +81,7 @@ class Terms:
             return (here - behind) / step, (ahead - here) / step, float(noise)
 
 
-class Probe(NamedTuple):
+class GradientProbe(NamedTuple):
     """A claimed gradient at one point, beside the difference quotients there."""
 
     terms: Terms

@@ -68,12 +68,12 @@ def kernel_of(model: Any) -> Any:
 
 
 def penalized_twin(model: Any) -> Any:
-    """For a model that bounds the residuals, the one with the same parts and a price λ."""
+    """For a model that bounds the residuals, the one with the same parts in the penalized form."""
     return model.twin if isinstance(model, ResidualModel) else model
 
 
 def loss_of(model: Any) -> Loss:
-    """For a soft margin, the loss that C is the price of."""
+    """For a soft margin, the loss that C multiplies."""
     if not isinstance(model, Margin):
         return model.loss
     return Hinge() if model.classifies else EpsilonInsensitive(model.epsilon or 0.0)

@@ -19,7 +19,7 @@ from convexreg.families.residual.models import dantzig
 from convexreg.losses import EpsilonInsensitive, Hinge
 from convexreg.penalties.elementwise import L1, ElasticNet, SquaredL2
 
-_WORTHLESS = 1e-12  # of the objective: a budget that just fails to bind has a price of rounding
+_WORTHLESS = 1e-12  # of the objective: the round-off in the multiplier of a slack budget
 
 
 def parameter_sets(model: Any) -> list[list[str]]:
@@ -57,7 +57,7 @@ def negative_gradient(trial: Trial, coef: Array) -> Array:
 
 
 def multiplier(trial: Trial, coef: Array) -> float:
-    """The only λ that can make w optimal: w must solve the budget P(w), at that price."""
+    """The only λ that can make w optimal: w must solve the budget P(w), with that multiplier."""
     model, s = trial.model, trial.penalty_value(coef)
     if has_plain_conditions(model) and not model.penalty.convex and model.penalty.concave_power:
         slope = negative_gradient(trial, coef) - 2 * model.l2 * coef  # stationary along w
@@ -84,7 +84,7 @@ def break_even(trial: Trial, one: Answer, other: Answer) -> float:
 
 
 def lam_at_a_jump(trial: Trial, run: Callable[[Trial], Answer]) -> float:
-    """The λ that a solver really uses: its answers on both sides of a jump tie at that price."""
+    """The λ that a solver really uses: its answers on both sides of a jump tie at that λ."""
 
     def at(lam: float) -> tuple[float, Answer]:
         return lam, run(Trial(trial.model.replace(lam=lam), trial.given))

@@ -16,8 +16,8 @@ import numpy as np
 from convexreg.checks.diagnosis.mutations import BOTH, QUADRATIC, shown
 from convexreg.checks.diagnosis.of_programs import problem_with_values
 from convexreg.checks.diagnosis.pieces import GROUP_SIZE
-from convexreg.checks.diagnosis.readings import Attempt
-from convexreg.checks.diagnosis.search import Case, Slip, Solver, find_slip, form_of, matching
+from convexreg.checks.diagnosis.search import Case, MutantSolver, Slip, find_slip, form_of, matching
+from convexreg.checks.diagnosis.variants import Attempt
 from convexreg.checks.trial import LOOSE, Trial
 from convexreg.core.arrays import Array, dense
 from convexreg.core.errors import NotApplicableError
@@ -45,7 +45,7 @@ _TELLING = 3  # different finite values. Very many mutants are always 0, or alwa
 _VETTED = 2  # problems on which each way of writing the right dual must have the primal's value
 
 
-class _Written:
+class _WrittenDual:
     """The right dual of one problem. `values` holds what its symbols stand for."""
 
     def __init__(self, trial: Trial) -> None:
@@ -114,9 +114,9 @@ def _spellings(dual: Expr) -> list[Expr]:
     return list(dict.fromkeys(MAXIMIZE(objective, *each) for each in (apart, conditions)))
 
 
-def _written(trials: Sequence[Trial]) -> list[_Written]:
+def _written(trials: Sequence[Trial]) -> list[_WrittenDual]:
     try:
-        return [_Written(trial) for trial in trials]
+        return [_WrittenDual(trial) for trial in trials]
     except NotApplicableError:
         return []
 
@@ -147,7 +147,7 @@ def _among_duals(trials: Sequence[Trial], conventions: Sequence[Array]) -> Slip 
     # A dual's numbers may depend on the problem, as on the elastic net's α.
     texts = [shown(each.tree) for each in every]
     alike = np.flatnonzero(np.array(texts) == statistics.mode(texts))
-    tree, solver = every[alike[0]].tree, Solver()
+    tree, solver = every[alike[0]].tree, MutantSolver()
     optima = [functools.cache(functools.partial(solver.optimum, each.values)) for each in every]
 
     def cases(values: Array) -> list[Case]:
@@ -166,7 +166,7 @@ def _misfit(optimum: Any, value: float, slack: float, tree: Expr) -> float:
 
 def slip_in_recovery(attempts: Sequence[Attempt]) -> Slip | None:
     """For a right dual, from whose solution the coefficients are worked out wrongly."""
-    every, solver, tree = _written([trial for trial, _ in attempts]), Solver(), None
+    every, solver, tree = _written([trial for trial, _ in attempts]), MutantSolver(), None
     yours: list[Case] = []
     true: list[Case] = []
     for each, (trial, answer) in zip(every, attempts, strict=False):

@@ -9,7 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg.checks.diagnosis.pieces import Pieces, T, V
-from convexreg.checks.diagnosis.search import Form, Slip, find_slip, form_of, matching, remembered
+from convexreg.checks.diagnosis.search import (
+    Slip,
+    WrittenForm,
+    find_slip,
+    form_of,
+    matching,
+    remembered,
+)
 from convexreg.penalties.base import Penalty
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values
@@ -29,13 +36,13 @@ class Sample(NamedTuple):
     slack: float
 
 
-class Evidence:
+class FunctionSamples:
     """`yours` has the failures first. `true` are the right values, to vet our own formulas by."""
 
     def __init__(
-        self, penalty: Penalty, knees: Sequence[float], yours: list[Sample], true: list[Sample]
+        self, penalty: Penalty, landmarks: Sequence[float], yours: list[Sample], true: list[Sample]
     ) -> None:
-        self.penalty, self.knees, self.yours, self.true = penalty, knees, yours, true
+        self.penalty, self.landmarks, self.yours, self.true = penalty, landmarks, yours, true
         self._at = functools.cache(self._pieces)
 
     def slip_in_prox(self, prox: Callable) -> Slip | None:
@@ -74,13 +81,13 @@ class Evidence:
 
     def _pieces(self, p: int) -> Pieces:
         pieces = Pieces(p)
-        pieces.add_penalty(self.penalty, knees=self.knees)
+        pieces.add_penalty(self.penalty, landmarks=self.landmarks)
         return pieces
 
     def _of(self, sample: Sample) -> Pieces:
         return self._at(len(sample.at.get("v", sample.at.get("z"))))
 
-    def _forms(self, written: Written, known: Values | None = None) -> list[Form]:
+    def _forms(self, written: Written, known: Values | None = None) -> list[WrittenForm]:
         """Trees that are built on `known` functions need no vetting."""
 
         def values(sample: Sample) -> Values:

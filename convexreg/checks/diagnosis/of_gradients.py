@@ -12,7 +12,7 @@ from convexreg.checks.diagnosis.mutations import called
 from convexreg.checks.diagnosis.of_problems import EXACT, in_place_of
 from convexreg.checks.diagnosis.pieces import ETA, N, Pieces, R, W, X, Y
 from convexreg.checks.diagnosis.search import find_slip, form_of, matching, simplest
-from convexreg.checks.terms import Probe, Terms
+from convexreg.checks.terms import GradientProbe, Terms
 from convexreg.losses.on_data import LossOnData
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import ONE, STATEMENT, ZERO, Expr, Symbol, added
@@ -26,16 +26,16 @@ _PAIR = ops.on_whole("dw = @0,  db = @1", "dw = @0, db = @1", np.append, None, l
 LOSS, PENALTY = "the loss term", "the penalty term"
 
 
-class _Written:
+class _WrittenGradient:
     """The gradient on one problem, in each way of writing the slope of the loss."""
 
-    def __init__(self, terms: Terms, knees: Sequence[float]) -> None:
+    def __init__(self, terms: Terms, landmarks: Sequence[float]) -> None:
         self.trial, model, data = terms.trial, terms.trial.model, terms.trial.data
         self.pieces = pieces = Pieces(data.p)
         pieces.values = terms.parameters | pieces.values
         pieces.values |= {"X": data.X, "y": data.y, "n": data.n}
-        for price, penalty in terms.priced:
-            pieces.add_penalty(penalty, blank_number(price) if price else ONE, knees)
+        for parameter, penalty in terms.penalties:
+            pieces.add_penalty(penalty, blank_number(parameter) if parameter else ONE, landmarks)
         slopes = pieces.slopes(W)
         if not pieces.complete:
             slopes = [_UNWRITTEN]
@@ -77,12 +77,12 @@ class _Written:
             yield ETA, eta, ONE, ops.APPLY(name("loss′", on_data.slopes), ETA)
 
 
-def slip_in_gradient(probes: Sequence[Probe], knees: Sequence[float]) -> str | None:
+def slip_in_gradient(probes: Sequence[GradientProbe], landmarks: Sequence[float]) -> str | None:
     """The slip in words, and the formulas that show it."""
 
     @functools.cache
     def written(terms: Terms) -> tuple[list[tuple[Expr, str]], dict[str, Any]]:
-        each = _Written(terms, knees)
+        each = _WrittenGradient(terms, landmarks)
         return list(each.trees(terms.loss)), each.pieces.values
 
     values = [
@@ -99,7 +99,7 @@ def slip_in_gradient(probes: Sequence[Probe], knees: Sequence[float]) -> str | N
     return f"{words}.{effect}{slip.formulas if slip else ''}"
 
 
-def _factors(probes: Sequence[Probe]) -> tuple[str, str]:
+def _factors(probes: Sequence[GradientProbe]) -> tuple[str, str]:
     """A constant factor on the loss and one on the penalty, and what they do to descent."""
     parts = np.vstack([np.c_[p.slopes[0], p.slopes[1:].sum(axis=0)] / p.slack for p in probes])
     yours = np.concatenate([p.yours / p.slack for p in probes])

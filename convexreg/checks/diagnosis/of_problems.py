@@ -17,8 +17,8 @@ import numpy as np
 
 from convexreg.checks.diagnosis import estimates
 from convexreg.checks.diagnosis.mutations import shown
-from convexreg.checks.diagnosis.readings import Attempt, mutations_of
-from convexreg.checks.diagnosis.search import Case, Form, find_slip, matching, shapes
+from convexreg.checks.diagnosis.search import Case, WrittenForm, find_slip, matching, shapes
+from convexreg.checks.diagnosis.variants import Attempt, variants_of
 from convexreg.checks.trial import CLOSE, LOOSE, UNSOLVABLE, Answer, Trial
 from convexreg.conic.compiled import quietly
 from convexreg.families.nonconvex.models import Folded
@@ -82,7 +82,7 @@ def _explanations(attempts: list[Attempt], slack: float, run: Run | None) -> Ite
     yield from _other_parameters(attempts, slack, run)
     yield from _multiple(attempts, slack)
     yield from _stationary(attempts)
-    for words, mutate in mutations_of(attempts).items():
+    for words, mutate in variants_of(attempts).items():
         with contextlib.suppress(*UNSOLVABLE):
             mutants = [mutate(*attempt) for attempt in attempts]
             if all(trial.grade(answer).miss <= slack for trial, answer in mutants):
@@ -119,13 +119,13 @@ def find_rule(
     powers = shapes(own) if symbol is ONE else [symbol**q for q in (1, -0.5, -2, -1)]
     usual = (cases(EXACT), shapes(sizes) + powers), (cases(error), [ONE, _N, ONE / _N])
     forms = [
-        Form(k * shape * symbol, near, own, {}, "a usual rule", mutable=False)
+        WrittenForm(k * shape * symbol, near, own, {}, "a usual rule", mutable=False)
         for near, every in usual
         for shape, k in itertools.product(every, (1, 2, 0.5, -1, 0))
     ]
     slip = find_slip(forms)
     for near in map(cases, (EXACT, _ROUGH) if found else ()):
-        slip = slip or find_slip([Form(symbol, near, own + sizes, values(min(found)))])
+        slip = slip or find_slip([WrittenForm(symbol, near, own + sizes, values(min(found)))])
     return slip and slip.tree
 
 
@@ -227,12 +227,12 @@ class _Parameters:
     def _rules(self, found: dict[int, dict[str, float]], error: float) -> dict[Expr, Expr]:
         """For each symbol that is changed. Only the last one can be tried on every problem."""
         rules: dict[Expr, Expr] = {}
-        settled: dict[str, Rule] = {}
+        chosen: dict[str, Rule] = {}
 
         def holds(name: str, rule: Rule) -> bool:
-            settled[name] = rule
+            chosen[name] = rule
             tried = range(len(self.trials)) if name == self.main else found
-            values = ((k, {each: settled[each](k) for each in settled}) for k in tried)
+            values = ((k, {each: chosen[each](k) for each in chosen}) for k in tried)
             return all(self._fits(k, found.get(k, {}) | own) for k, own in values)
 
         for name in self.names:
@@ -256,8 +256,10 @@ def _in_words(rules: dict[Expr, Expr], trials: Sequence[Trial]) -> Explanation:
             phrase += f" (that is, {evaluate(rule, _numbers(trials[0], large=True)):.6g})"
         elif as_number(rule) and len(trials) > 1:
             phrase += f", whatever {name} the model has"
-        priced = getattr(model, "s", None) is None and not hasattr(model, "twin")
-        phrases.append(phrase + f", as if {meaning}" * bool(meaning and priced and len(rules) == 1))
+        penalized = getattr(model, "s", None) is None and not hasattr(model, "twin")
+        phrases.append(
+            phrase + f", as if {meaning}" * bool(meaning and penalized and len(rules) == 1)
+        )
     factor = as_number(rule / symbol) if len(rules) == 1 and name in ("λ", "λ₁") else None
     return Explanation(f"optimal for {' and '.join(phrases)}", factor, of_parameters=True)
 
@@ -311,14 +313,14 @@ def _stationary(attempts: Sequence[Attempt]) -> Iterator[Explanation]:
 
 
 def _is_stationary(trial: Trial, w: Any, lam: float) -> bool:
-    model, downhill = trial.model, estimates.negative_gradient(trial, w)
+    model, descent = trial.model, estimates.negative_gradient(trial, w)
     if isinstance(model, Folded):
         slopes = model.replace(lam=lam).shape.slopes(w)
-        missed = np.where(w == 0, np.abs(downhill) - slopes, np.abs(downhill - np.sign(w) * slopes))
+        missed = np.where(w == 0, np.abs(descent) - slopes, np.abs(descent - np.sign(w) * slopes))
         return bool(np.all(missed <= CLOSE * np.minimum(lam, trial.spreads * trial.unit)))
     if not model.penalty.convex:
         return not w.any() or abs(estimates.multiplier(trial, w) - lam) <= CLOSE * lam
     active, terms = trial.support(w), model.penalty.at(len(w))
     slopes = (lam * terms.subgradient(w) if terms.explicit else np.nan * w)[active]
-    missed = (downhill - 2 * model.l2 * w)[active] - slopes
+    missed = (descent - 2 * model.l2 * w)[active] - slopes
     return bool(np.linalg.norm(missed) < CLOSE * np.linalg.norm(slopes))

@@ -14,8 +14,15 @@ import numpy as np
 
 from convexreg.checks.diagnosis.mutations import called, shown
 from convexreg.checks.diagnosis.pieces import ETA, N, Pieces, R, W, X, Y
-from convexreg.checks.diagnosis.readings import Attempt
-from convexreg.checks.diagnosis.search import Case, Form, Slip, Solver, find_slip, form_of
+from convexreg.checks.diagnosis.search import (
+    Case,
+    MutantSolver,
+    Slip,
+    WrittenForm,
+    find_slip,
+    form_of,
+)
+from convexreg.checks.diagnosis.variants import Attempt
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of, loss_of, penalized_twin
 from convexreg.core.arrays import Array, dense
 from convexreg.families.margin.models import Margin
@@ -41,11 +48,11 @@ _SHOWN = 6  # problems on which a formula must hold, where it only shows a slip 
 _VETTED = 2  # problems on which our own way of writing the model must give its solution
 
 
-class _Written:
+class _WrittenProgram:
     """A model on its data. `fixed` holds numbers, and `moving` expressions in w and b."""
 
-    def __init__(self, trial: Trial, knees: Sequence[float]) -> None:
-        self.trial, self.model, self.knees, data = trial, trial.model, knees, trial.data
+    def __init__(self, trial: Trial, landmarks: Sequence[float]) -> None:
+        self.trial, self.model, self.landmarks, data = trial, trial.model, landmarks, trial.data
         self.w, self.b = cp.Variable(data.p), cp.Variable()
         eta = dense(data.X) @ self.w + self.model.intercept * self.b
         self.moving: dict[str, Any] = {"w": self.w, "η": eta, "r": data.y - eta}
@@ -114,7 +121,7 @@ class _Written:
 
     def _penalty(self) -> list[Expr]:
         """The terms of P(w)."""
-        self.pieces.add_penalty(self.model.penalty, knees=self.knees)
+        self.pieces.add_penalty(self.model.penalty, landmarks=self.landmarks)
         summands = enumerate(self.model.penalty.summands(), 1)
         return self.pieces.terms(W) or [
             self._whole(f"P{k}(w)", part.build(self.w)[0], str(part)) for k, part in summands
@@ -143,7 +150,7 @@ class _Written:
 class _Case:
     """Whether a problem has this answer."""
 
-    def __init__(self, written: _Written, answer: Answer, solver: Solver) -> None:
+    def __init__(self, written: _WrittenProgram, answer: Answer, solver: MutantSolver) -> None:
         self.written, self.trial, self.solver = written, written.trial, solver
         self.x = np.append(answer.coef, self.trial.intercept(answer))
         self.size = max(self.trial.size(answer.coef), self.trial.unit / 4)
@@ -188,15 +195,17 @@ class _Case:
         return self.trial.size(written.w.value - self.x[:-1]) / (2 * CLOSE * self.size)
 
 
-def _written(trials: Sequence[Trial], knees: Sequence[float]) -> list[_Written]:
+def _written(trials: Sequence[Trial], landmarks: Sequence[float]) -> list[_WrittenProgram]:
     model = trials[0].model
     if kernel_of(model) is not None or getattr(model, "nu", None):
         return []
     convex = isinstance(model, Margin) or model.penalty.convex
-    return [_Written(trial, knees) for trial in trials if convex]
+    return [_WrittenProgram(trial, landmarks) for trial in trials if convex]
 
 
-def _forms(every: Sequence[_Written], cases: Sequence[Case], solver: Solver) -> list[Form]:
+def _forms(
+    every: Sequence[_WrittenProgram], cases: Sequence[Case], solver: MutantSolver
+) -> list[WrittenForm]:
     if not every:
         return []
     true = [_Case(each, each.trial.truth, solver).solved for each in every[:_VETTED]]
@@ -205,8 +214,8 @@ def _forms(every: Sequence[_Written], cases: Sequence[Case], solver: Solver) -> 
     return [form._replace(costly=True, mutable=not form.slip) for form in forms]
 
 
-def program_forms(attempts: Sequence[Attempt], knees: Sequence[float]) -> list[Form]:
-    every, solver = _written([trial for trial, _ in attempts], knees), Solver()
+def program_forms(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> list[WrittenForm]:
+    every, solver = _written([trial for trial, _ in attempts], landmarks), MutantSolver()
     yours = [
         _Case(each, answer, solver) for each, (_, answer) in zip(every, attempts, strict=False)
     ]
@@ -217,7 +226,7 @@ def program_forms(attempts: Sequence[Attempt], knees: Sequence[float]) -> list[F
 
 def problem_with_values(trials: Sequence[Trial], values: Array, slacks: Array) -> Slip | None:
     """A mutant of the model that has these optimal values, as its dual then has too."""
-    every, solver = _written(trials, ()), Solver()
+    every, solver = _written(trials, ()), MutantSolver()
 
     def misfit(k: int, tree: Expr) -> float:
         reached = solver.optimum(every[k].fixed | every[k].moving, tree)
@@ -227,7 +236,7 @@ def problem_with_values(trials: Sequence[Trial], values: Array, slacks: Array) -
     return find_slip(_forms(every, cases, solver), thorough=False)
 
 
-def formulas_of_program(attempts: Sequence[Attempt], knees: Sequence[float]) -> str:
+def formulas_of_program(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> str:
     """For a slip that is already named, the problem that was solved above the right one."""
-    slip = find_slip(program_forms(attempts[:_SHOWN], knees), thorough=False)
+    slip = find_slip(program_forms(attempts[:_SHOWN], landmarks), thorough=False)
     return slip.formulas if slip else ""

@@ -15,8 +15,8 @@ from convexreg.checks.diagnosis import pieces as stages
 from convexreg.checks.diagnosis.mutations import called, shown
 from convexreg.checks.diagnosis.of_programs import program_forms
 from convexreg.checks.diagnosis.pieces import IDENTITY, N, Pieces, T, V, W, X, Y
-from convexreg.checks.diagnosis.readings import Attempt
-from convexreg.checks.diagnosis.search import Case, Form, Slip, find_slip, form_of, matching
+from convexreg.checks.diagnosis.search import Case, Slip, WrittenForm, find_slip, form_of, matching
+from convexreg.checks.diagnosis.variants import Attempt
 from convexreg.checks.trial import CLOSE, DIVERGED, Answer, Trial
 from convexreg.core.arrays import Array, dense
 from convexreg.cvx.reader import UnreadableError
@@ -38,7 +38,7 @@ _ENOUGH = 6  # problems, for a slip to be believed without the others
 _ORTHONORMAL = "which is right only where the columns are orthonormal (XᵀX = I)"
 
 
-def slip_in_solver(attempts: Sequence[Attempt], knees: Sequence[float]) -> Slip | None:
+def slip_in_solver(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> Slip | None:
     """The worst attempts come first."""
     # A wrong iteration may diverge, and on wide data a wrong formula may invert a singular matrix.
     sound = [
@@ -47,16 +47,16 @@ def slip_in_solver(attempts: Sequence[Attempt], knees: Sequence[float]) -> Slip 
     attempts = sound if len(sound) >= _ENOUGH else attempts
     # The first problem shapes the formulas, and at α = ½ nothing tells α from 1 − α.
     attempts = sorted(attempts, key=lambda each: getattr(each[0].model, "alpha", None) == 0.5)
-    return find_slip([*program_forms(attempts, knees), *_formulas(attempts, knees)])
+    return find_slip([*program_forms(attempts, landmarks), *_formulas(attempts, landmarks)])
 
 
-def _formulas(attempts: Sequence[Attempt], knees: Sequence[float]) -> list[Form]:
+def _formulas(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> list[WrittenForm]:
     model = attempts[0][0].model
     if isinstance(model, KernelRidge) and not model.form.budgeted:
         return _kernel_ridge(attempts)
     if not (isinstance(model, Regularized) and model.loss.is_squared and model.penalty.convex):
         return []
-    written = [_Written(trial, knees) for trial, _ in attempts]
+    written = [_WrittenUpdate(trial, landmarks) for trial, _ in attempts]
     forms = []
     # Coordinate descent may centre the columns, or keep them and update b as well.
     for centred in (True, False)[: 1 + model.intercept]:
@@ -79,7 +79,7 @@ def _as_a_rule(tree: Expr | str) -> str:
     return "repeat  " * repeated + ";  ".join([*earlier, f"w {'←' if repeated else '='} {last}"])
 
 
-def _kernel_ridge(attempts: Sequence[Attempt]) -> list[Form]:
+def _kernel_ridge(attempts: Sequence[Attempt]) -> list[WrittenForm]:
     def values(trial: Trial, b: float) -> Values:
         data = trial.data
         matrices = {"K": trial.design, "I": np.eye(data.rows)}
@@ -95,16 +95,16 @@ def _kernel_ridge(attempts: Sequence[Attempt]) -> list[Form]:
     return form_of([(tree, "")], values(first, 0.0), yours, true)
 
 
-class _Written:
-    def __init__(self, trial: Trial, knees: Sequence[float]) -> None:
+class _WrittenUpdate:
+    def __init__(self, trial: Trial, landmarks: Sequence[float]) -> None:
         self.trial, self.model, self.pieces = trial, trial.model, Pieces(trial.data.p)
         model, pieces, loss = trial.model, self.pieces, trial.model.loss
-        # All that follows is for ½RSS, so the prices take up the loss's own factor.
+        # All that follows is for ½RSS, so the weights take up the loss's own factor.
         self.scale = (N if loss.mean else ONE) / (2 * loss.scale)
         self.level = blank_number("s" if model.form.budgeted else model.price_symbol)
         pieces.values = {name_of(self.level): model.form.level, "n": trial.data.n} | pieces.values
         if not model.form.budgeted:
-            pieces.add_penalty(model.penalty, self.level, knees)
+            pieces.add_penalty(model.penalty, self.level, landmarks)
         if model.l2:
             pieces.add_penalty(SquaredL2(), pieces.name("λ₂", model.l2))
         if model.constraints is not None:
@@ -156,8 +156,8 @@ class _Written:
             f"it shrinks the least-squares fit, {_ORTHONORMAL}": (FITTED, scale),
             "it shrinks Xᵀy/n, which is right only where XᵀX = nI": (XT @ Y / N, scale / N),
         }
-        for words, (start, price) in shortcuts.items():
-            yield from ((chain, words) for chain in pieces.proxes(start, price)[:1])
+        for words, (start, lam) in shortcuts.items():
+            yield from ((chain, words) for chain in pieces.proxes(start, lam)[:1])
         alone = "it fits each column alone, which is right only where they are orthogonal"
         yield from ((tree, alone) for tree in self._updates(XT @ Y)[:1])
         if self.model.constraints is not None:
@@ -168,10 +168,10 @@ class _Written:
         own = called(LENGTHS * W, "the column's own share ‖xⱼ‖²·wⱼ of the partial residual")
         return ((tree, "") for tree in self._updates(XT @ (Y - X @ W) + own))
 
-    def _updates(self, pull: Expr) -> list[Expr]:
+    def _updates(self, correlation: Expr) -> list[Expr]:
         squares = [2 * self.scale * piece.weight for piece in self.pieces.pieces if piece.is_square]
         divided = V / added([LENGTHS, *squares])
-        chains = self.pieces.proxes(pull, self.scale, [stages.ENTRYWISE])[:3]
+        chains = self.pieces.proxes(correlation, self.scale, [stages.ENTRYWISE])[:3]
         return [
             self.pieces.proxes(steps(V, chain, divided), ONE, [stages.BOUNDED])[0]
             for chain in chains
@@ -183,10 +183,10 @@ class _Written:
             return
         ridge = added(2 * self.scale * piece.weight * piece.gram for piece in squares)
         yield ops.INVERSE(XT @ X + ridge) @ (XT @ Y), ""
-        price = added(2 * self.scale * piece.weight for piece in squares)
+        lam = added(2 * self.scale * piece.weight for piece in squares)
         left, d, right = blank("U", "ik"), blank("d", "k"), blank("V", "jk")
-        yield right @ (d / (d**2 + price) * (ops.transposed(left) @ Y)), ""
-        yield XT @ (ops.INVERSE(X @ XT + price * blank("Iₙ", "ii")) @ Y), ""
+        yield right @ (d / (d**2 + lam) * (ops.transposed(left) @ Y)), ""
+        yield XT @ (ops.INVERSE(X @ XT + lam * blank("Iₙ", "ii")) @ Y), ""
 
 
 def _case(trial: Trial, values: Values, w: Array) -> Case:

@@ -86,7 +86,9 @@ class Pieces(Names):
         """Only of an atom that books have a slope for. None is used until it gives true answers."""
         return found if (found := facts_of(atom, self)).slope else Facts()
 
-    def add_penalty(self, penalty: Penalty, price: Expr = ONE, knees: Sequence[float] = ()) -> None:
+    def add_penalty(
+        self, penalty: Penalty, lam: Expr = ONE, landmarks: Sequence[float] = ()
+    ) -> None:
         try:
             whole = penalty.terms(self.p)
         except (UnreadableError, ValueError):
@@ -96,19 +98,19 @@ class Pieces(Names):
             self.name("α", alpha)
         terms, self.complete = list(whole.terms), self.complete and whole.size == self.p
         if self.complete:
-            self.add(_recognized(terms, self.p, knees) or terms, price)
+            self.add(_recognized(terms, self.p, landmarks) or terms, lam)
 
-    def add(self, terms: Sequence[Term], price: Expr = ONE) -> None:
+    def add(self, terms: Sequence[Term], lam: Expr = ONE) -> None:
         on_w = [(term, Blocks.of(term)) for term in terms]
         bounds = [b for _, b in on_w if b and isinstance(b.atom, Interval)]
         groups = _groups([b for _, b in on_w if b and b.atom.norm], self.p)
         if bounds:
             self._add_bounds(bounds)
         if groups:
-            self._add_groups(groups, price)
+            self._add_groups(groups, lam)
         for term, blocks in on_w:
             if not any(blocks is each for each in (*bounds, *groups)):
-                self._add_term(term, blocks, price)
+                self._add_term(term, blocks, lam)
         self.pieces.sort(key=lambda piece: piece.stage)
 
     def terms(self, w: Expr) -> list[Expr]:
@@ -169,29 +171,29 @@ class Pieces(Names):
         ways = piece.facts.proxes(piece.argument(V), t * piece.weight)
         return [piece.offset + piece.back(way) for way in ways]
 
-    def _add_term(self, term: Term, blocks: Blocks | None, price: Expr) -> None:
+    def _add_term(self, term: Term, blocks: Blocks | None, lam: Expr) -> None:
         atom, weight, name = term.atom, term.weight, self.name
         if atom == Linear():
             slope = self._numbers("a", term.map.transposed_times(weight, self.p))
             tilt = Facts(slope=lambda x: slope, proxes=lambda v, t: [v - t * slope])
-            self.pieces.append(Piece(tilt, price, MIXING))
+            self.pieces.append(Piece(tilt, lam, MIXING))
             return
         facts, is_square = _filled(self.facts(atom), term, name), atom.exponent == 2
         if plain := blocks and _on_each(blocks, self.p):
             stage = SHRINKING if is_square else ENTRYWISE if atom.separable else GROUPED
             c, a = self._numbers("c", plain[0]), self._numbers("a", plain[1])
-            self.pieces.append(Piece(facts, price * c, stage, a, is_square=is_square))
+            self.pieces.append(Piece(facts, lam * c, stage, a, is_square=is_square))
         elif atom.separable or term.shape[0] == 1:
             matrix = name("Γ" if is_square else "D", dense(term.map.widened(self.p).matrix), "kj")
             alone = Composite([term.scaled(1 / weight[0])], self.p)
             proxes = _by_name(name("fuse", alone.prox)) if alone.has_prox else None
             facts = facts._replace(proxes=proxes)
             c, a = self._numbers("c", weight), self._numbers("a", -term.map.offset)
-            self.pieces.append(Piece(facts, price * c, MIXING, a, matrix, is_square))
+            self.pieces.append(Piece(facts, lam * c, MIXING, a, matrix, is_square))
         else:
             self.complete = False
 
-    def _add_groups(self, members: Sequence[Blocks], price: Expr) -> None:
+    def _add_groups(self, members: Sequence[Blocks], lam: Expr) -> None:
         rows = [tuple(row.tolist()) for blocks in members for row in blocks.columns]
         lengths, places = np.array([len(row) for row in rows]), np.hstack(rows)
         weights = np.vstack([blocks.weight for blocks in members])[:, 0]
@@ -207,7 +209,7 @@ class Pieces(Names):
         self.values[GROUPS] = tuple(rows)
         atom = max(members, key=lambda blocks: blocks.columns.shape[1]).atom
         self.pieces.append(
-            Piece(self.facts(atom).on(tuple(rows)), price * weight, GROUPED, ZERO, matrix)
+            Piece(self.facts(atom).on(tuple(rows)), lam * weight, GROUPED, ZERO, matrix)
         )
 
     def _add_bounds(self, members: Sequence[Blocks]) -> None:
@@ -277,14 +279,14 @@ def _groups(norms: Sequence[Blocks], p: int) -> list[Blocks]:
     return plain if any(b.columns.shape[1] > 1 for b in plain) else []
 
 
-def _recognized(terms: Sequence[Term], p: int, knees: Sequence[float]) -> list[Term] | None:
+def _recognized(terms: Sequence[Term], p: int, landmarks: Sequence[float]) -> list[Term] | None:
     """One term in place of several, if they add up to a function that the books know."""
     whole = Composite(terms, p)
-    sizes = itertools.product([*knees, 1.0], range(len(_SAMPLE)))
+    sizes = itertools.product([*landmarks, 1.0], range(len(_SAMPLE)))
     points = [np.resize(size * np.roll(_SAMPLE, k), p) for size, k in sizes]
     with np.errstate(all="ignore"):
         written = np.array([whole.value(w) for w in points])
-        for atom in _lookalikes(lambda x: whole.value(np.full(p, x)) / p, knees):
+        for atom in _lookalikes(lambda x: whole.value(np.full(p, x)) / p, landmarks):
             unit = np.array([atom.value(w[:, None]).sum() for w in points])
             weight = written.sum() / unit.sum()
             if 0 < weight < np.inf and np.allclose(written, weight * unit, atol=0):
@@ -292,8 +294,10 @@ def _recognized(terms: Sequence[Term], p: int, knees: Sequence[float]) -> list[T
     return None
 
 
-def _lookalikes(f: Callable[[float], float], knees: Sequence[float]) -> list[Atom]:
+def _lookalikes(f: Callable[[float], float], landmarks: Sequence[float]) -> list[Atom]:
     """Atoms that f may be a multiple of. People write these in ways that are read as several."""
-    bent: list[Atom] = [make(knee) for make in (ReverseHuber, Huber, DeadZone) for knee in knees]
+    bent: list[Atom] = [
+        make(knee) for make in (ReverseHuber, Huber, DeadZone) for knee in landmarks
+    ]
     left, right = -f(-1), f(1)
     return [*bent, Pinball(left, right)] if -np.inf < left < 0 < right != -left else bent

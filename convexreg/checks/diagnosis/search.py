@@ -32,7 +32,7 @@ _DIGITS = (1e-2, 1e-3, 1e-4, 1e-6)  # a fitted number is rounded by this much, t
 Case = Callable[[Expr], Any]
 
 
-class Form(NamedTuple):
+class WrittenForm(NamedTuple):
     """One way to write the derivation.
 
     cases: the failures first. A slip is proposed on the first few, and must then fit them all.
@@ -52,7 +52,7 @@ class Form(NamedTuple):
 
 
 class Slip(NamedTuple):
-    form: Form
+    form: WrittenForm
     tree: Expr
     changes: tuple[Change, ...] = ()
     lead: str = ""  # of the sentence
@@ -80,7 +80,7 @@ class Slip(NamedTuple):
         return Slip(self.form, tree, (*self.changes, change))
 
 
-class Solver:
+class MutantSolver:
     """Solves mutants until its allowance is used up, which keeps a search to a few seconds."""
 
     def __init__(self) -> None:
@@ -128,7 +128,7 @@ def form_of(
     yours: Sequence[Case],
     true: Sequence[Case],
     right: Any = None,
-) -> list[Form]:
+) -> list[WrittenForm]:
     """The trees that give the `true` answers, and the shortcuts, whose slip comes in words.
 
     A shortcut that gives the true answers, as it may on someone's own problems, is no slip.
@@ -140,14 +140,14 @@ def form_of(
     with quietly():
         for tree, slip in written:
             if _fits(tree, true) and (true or not slip):
-                forms.append(Form(tree, yours, parameters, values))
+                forms.append(WrittenForm(tree, yours, parameters, values))
             elif slip:
-                forms.append(Form(tree, yours, parameters, values, slip))
+                forms.append(WrittenForm(tree, yours, parameters, values, slip))
     right = next((form.tree for form in forms if not form.slip), right)
     return [form._replace(right=right) if form.slip else form for form in forms if right]
 
 
-def find_slip(forms: Sequence[Form], thorough: bool = True) -> Slip | None:
+def find_slip(forms: Sequence[WrittenForm], thorough: bool = True) -> Slip | None:
     """Single changes come first, the likeliest first. If thorough, any factor and two changes."""
     with quietly():  # answers that the right formula gives would fit any harmless change
         if any(_fits(form.tree, form.cases) for form in forms if not form.slip):
@@ -249,7 +249,7 @@ def _best(tree_at: Callable[[float], Expr], k: float, case: Case) -> float | Non
     return k if _fits(tree_at(k), [case]) else None
 
 
-def _rules(number: float, form: Form) -> Iterator[Expr]:
+def _rules(number: float, form: WrittenForm) -> Iterator[Expr]:
     """What a number may stand for: itself, or a multiple of a power of a parameter."""
     for shape, share in itertools.product(shapes(form.parameters), _DIGITS):
         if _DIGITS[-1] < abs(k := number / np.float64(evaluate(shape, form.values))) < np.inf:

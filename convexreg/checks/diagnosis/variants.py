@@ -1,4 +1,4 @@
-"""Mutations of the data and the model. Each gives the problem that was solved, and its answer."""
+"""Mutations of the data and the model. Each gives a variant of the problem, with the answer."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,10 +14,10 @@ from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
 
 Attempt = tuple[Trial, Answer]
-Mutation = Callable[[Trial, Answer], Attempt]
+Variant = Callable[[Trial, Answer], Attempt]
 
 
-def mutations_of(attempts: Sequence[Attempt]) -> dict[str, Mutation]:
+def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
     """Those that can apply to the model, the plainest first, each under its words."""
     model, has_b = attempts[0][0].model, attempts[0][1].intercept is not None
     regularized, linear = isinstance(model, Regularized), kernel_of(model) is None
@@ -73,11 +73,11 @@ def _name_intercept(attempts: Sequence[Attempt]) -> str:
     return f"the intercept {found[0] if found else 'is not the best for the coefficients'}"
 
 
-def _changed(**changes: Any) -> Mutation:
+def _changed(**changes: Any) -> Variant:
     return lambda trial, answer: (trial.changed(**changes), answer)
 
 
-def _with_intercept(intercept: bool) -> Mutation:
+def _with_intercept(intercept: bool) -> Variant:
     return lambda trial, answer: (trial.changed(intercept=intercept), Answer(answer.coef))
 
 
@@ -101,7 +101,7 @@ def _column_of_ones(trial: Trial, answer: Answer) -> Attempt:
     return wider, Answer(np.append(answer.coef, b))
 
 
-def _scaled(measure: Callable[[Any, Any], Any], back: int = 1) -> Mutation:
+def _scaled(measure: Callable[[Any, Any], Any], back: int = 1) -> Variant:
     """Each column is divided by its measure. `back` is 0 if w is left in those units."""
 
     def mutation(trial: Trial, answer: Answer) -> Attempt:
