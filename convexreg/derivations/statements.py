@@ -184,7 +184,7 @@ def _is_finite(term: Any) -> bool:
 def _on_features(task: Any, letters: FromTheData) -> ModelSymbols:
     if reason := task.too_large():
         raise NotApplicableError(f"This dual cannot be written out: {reason}.")
-    task.space.vet()
+    task.space.validate()
     data = Dataset(task.space.plain_features, task.kept.y, task.kept.weights)
     return ModelSymbols(task.model, data, task.data.u > 0, task.model.kernel is not None, letters)
 

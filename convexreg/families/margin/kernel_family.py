@@ -68,7 +68,7 @@ class KernelFamily(Family):
     def formulate(self) -> Formulation:
         if reason := self.too_large():
             raise NotApplicableError(f"This problem cannot be written out: {reason}.")
-        self.space.vet()
+        self.space.validate()
         return self.literal(self.features)
 
     @property
@@ -100,7 +100,7 @@ class KernelFamily(Family):
 
     def prepare(self, method: str, effort: Effort) -> None:
         """The refusals that come before any run."""
-        self.space.vet()
+        self.space.validate()
         if effort.brief and method in ("osqp", "ecos", "scs") and self.entries > _BRIEF_ENTRIES:
             raise NotApplicableError(
                 f"it is slow on more than {_BRIEF_ENTRIES:,} entries; name it in methods= to run "

@@ -89,7 +89,7 @@ class Space:
         """K at these rows, before any centring."""
         raise NotImplementedError
 
-    def vet(self) -> None:
+    def validate(self) -> None:
         """Refuses a kernel that is none. It takes time, so it waits until a method is to run."""
 
     def coef(self, w: Array, beta: Array) -> Array:
@@ -213,7 +213,7 @@ class KernelSpace(Space):
         self._unchecked = kernel is None or not kernel._trusted
         self.partly_checked = self._unchecked and self.rows > MAX_CHECKED_ROWS
 
-    def vet(self) -> None:
+    def validate(self) -> None:
         for rows in blocks(self.rows, 1, MAX_CHECKED_ROWS) if self._unchecked else ():
             refuse_invalid(self.block(rows, rows), rows, self.partly_checked)
         self._unchecked = False
