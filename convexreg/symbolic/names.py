@@ -167,7 +167,7 @@ class Names:
 
     def shifted(self, linear: Expr, offset: Array) -> Expr:
         """As w − d or d − w, which a reader expects of a centre or a bound."""
-        sign = 1.0 if terms(linear) and terms(linear)[0][0].number < 0 else -1.0
+        sign = -1.0 if terms(linear) and terms(linear)[0][0].number > 0 else 1.0
         return linear + self.vector(sign * offset, "d", index_of(linear) or "k") * sign
 
     def matrix(self, values: Matrix, letter: str, index: str, meaning: str = "") -> Symbol:
