@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import cvxpy as cp
 
+from convexreg.core.arrays import Matrix
+
 
 @dataclass(frozen=True, repr=False)
 class Formulation:
@@ -27,6 +29,11 @@ class Formulation:
             f"A CVXPY problem, in .problem: {sense} over {variables}\n"
             f"constraints: {', '.join(self.constraints) or 'none'}"
         )
+
+
+def linear_predictor(X: Matrix, w: cp.Variable, intercept: bool) -> cp.Expression:
+    """Xw + b, where the intercept b is a new variable; or Xw alone."""
+    return X @ w + cp.Variable(name="b") if intercept else X @ w
 
 
 def assemble(

@@ -8,13 +8,13 @@ negative eigenvalue.
 import cvxpy as cp
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.formulations import Formulation, assemble
+from convexreg.formulations import Formulation, assemble, linear_predictor
 
 
 def hard_svr(X: Matrix, y: Array, epsilon: float, intercept: bool) -> Formulation:
     """min ½‖w‖² subject to y − ε ≤ Xw + b ≤ y + ε."""
     w = cp.Variable(X.shape[1], name="w")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.sum_squares(w) / 2),
         {"lower": f >= y - epsilon, "upper": f <= y + epsilon},
@@ -26,7 +26,7 @@ def soft_svr(
 ) -> Formulation:
     """min ½‖w‖² + CΣuξ subject to y − ε − ξ ≤ Xw + b ≤ y + ε + ξ and ξ ≥ 0."""
     w, xi = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="xi")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.sum_squares(w) / 2 + C * (u @ xi)),
         {"lower": f >= y - epsilon - xi, "upper": f <= y + epsilon + xi, "slack": xi >= 0},
@@ -63,7 +63,7 @@ def unconstrained_svr(
 ) -> Formulation:
     """min ½‖w‖² + CΣu·max(|r| − ε, 0). The one equation only names r; its multiplier is β."""
     w, r = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="r")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.sum_squares(w) / 2 + C * (u @ cp.pos(cp.abs(r) - epsilon))),
         {"residuals": y - f - r == 0},
@@ -74,7 +74,7 @@ def nu_svr(X: Matrix, y: Array, nu: float, C: float, u: Array, intercept: bool) 
     """min ½‖w‖² + C(nνε + Σuξ) subject to y − ε − ξ ≤ Xw + b ≤ y + ε + ξ and ξ, ε ≥ 0."""
     w, xi = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="xi")
     epsilon, n = cp.Variable(name="epsilon"), u.sum()
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.sum_squares(w) / 2 + C * (n * nu * epsilon + u @ xi)),
         {
@@ -96,14 +96,14 @@ def nu_svr_dual(X: Matrix, y: Array, nu: float, C: float, u: Array, intercept: b
 def hard_svc(X: Matrix, y: Array, intercept: bool) -> Formulation:
     """min ½‖w‖² subject to y(Xw + b) ≥ 1."""
     w = cp.Variable(X.shape[1], name="w")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(cp.Minimize(cp.sum_squares(w) / 2), {"margin": cp.multiply(y, f) >= 1})
 
 
 def soft_svc(X: Matrix, y: Array, C: float, u: Array, intercept: bool) -> Formulation:
     """min ½‖w‖² + CΣuξ subject to y(Xw + b) ≥ 1 − ξ and ξ ≥ 0."""
     w, xi = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="xi")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.sum_squares(w) / 2 + C * (u @ xi)),
         {"margin": cp.multiply(y, f) >= 1 - xi, "slack": xi >= 0},
@@ -135,7 +135,7 @@ def soft_svc_dual(X: Matrix, y: Array, C: float, u: Array, intercept: bool) -> F
 def unconstrained_svc(X: Matrix, y: Array, C: float, u: Array, intercept: bool) -> Formulation:
     """min ½‖w‖² + CΣu·max(yr, 0), the hinge loss, as yr = 1 − y(Xw + b)."""
     w, r = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="r")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.sum_squares(w) / 2 + C * (u @ cp.pos(cp.multiply(y, r)))),
         {"residuals": y - f - r == 0},

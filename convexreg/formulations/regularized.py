@@ -9,7 +9,7 @@ import math
 import cvxpy as cp
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.formulations import Formulation, assemble
+from convexreg.formulations import Formulation, assemble, linear_predictor
 
 
 def ridge(X: Matrix, y: Array, u: Array | None, intercept: bool, lam: float) -> Formulation:
@@ -87,7 +87,7 @@ def coefficients_and_rss(
 ) -> tuple[cp.Variable, cp.Expression]:
     """w, and RSS = Σuᵢ(yᵢ − xᵢᵀw − b)²."""
     w = cp.Variable(X.shape[1], name="w")
-    r = y - X @ w - cp.Variable(name="b") if intercept else y - X @ w
+    r = y - linear_predictor(X, w, intercept)
     return w, cp.sum_squares(r if u is None else cp.multiply(u**0.5, r))
 
 
@@ -107,7 +107,7 @@ def residual_constrained(
 def dantzig(X: Matrix, y: Array, u: Array, intercept: bool, lam: float) -> Formulation:
     """min ‖w‖₁ subject to ‖Xᵀr‖∞ ≤ λ and Σrᵢ = 0, where r = y − Xw − b."""
     w, r = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="r")
-    f = X @ w + cp.Variable(name="b") if intercept else X @ w
+    f = linear_predictor(X, w, intercept)
     return assemble(
         cp.Minimize(cp.norm1(w)),
         {

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from convexreg.certificates.columns import norms, spreads
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of
+from convexreg.core.predictor import LinearPredictor
 from convexreg.families.margin.kernels import PRECOMPUTED, RBFKernel
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
@@ -93,8 +94,7 @@ def _column_of_ones(trial: Trial, answer: Answer) -> Attempt:
         shifted = replace(data, X=trial.design + 1, names=None)
         pairwise = model.replace(kernel=PRECOMPUTED, basis=None)
         return trial.variant(pairwise, shifted), Answer(answer.coef)
-    ones = np.ones((data.rows, 1))
-    X = sparse.hstack([data.X, ones], format="csc") if data.is_sparse else np.hstack([data.X, ones])
+    X = LinearPredictor(data, intercept=True).matrix()
     wider = trial.variant(model, replace(data, X=X, names=None))
     # Without a given intercept, the one that a penalized fit would have is the one to try.
     b = wider.truth.coef[-1] if answer.intercept is None else answer.intercept

@@ -29,7 +29,7 @@ def intercept_is_unique(objective: Objective, w: Array, b: float, polished: bool
     model, data, loss = objective.model, objective.data, objective.on_data
     if not model.intercept or model.loss.is_squared:
         return True
-    eta, counted = data.X @ w + b, data.u > 0
+    eta, counted = objective.predictor(w, b), data.u > 0
     residuals = np.abs(data.y - eta)[counted]
     by_slopes = loss.rowwise is not None
     typical = np.median(residuals) if by_slopes else residuals.max()

@@ -281,14 +281,14 @@ class Judge:
 
     def with_zeros(self, iterate: Candidate, price: float) -> Candidate:
         """The smallest coefficients set to zero, as many as do not raise the Lagrangian."""
-        data, w = self.data, iterate.coef
+        predictor, w = self.objective.predictor, iterate.coef
         sizes = np.abs(w) * self.objective.column_sizes
-        means = data.u @ data.X / data.n * self.model.intercept
+        means = predictor.mean(self.data.X)
 
         def without(small: Array) -> Candidate:
             kept, b = np.where(small, 0.0, w), iterate.intercept + float(means @ (w * small))
             if self._has_kinks and self.model.intercept:  # any error in b costs in the first order
-                b += self.objective.on_data.best_shift(data.X @ kept + b)
+                b += self.objective.on_data.best_shift(predictor(kept, b))
             return replace(iterate, coef=kept, intercept=b)
 
         def lagrangian(at: Candidate) -> float:

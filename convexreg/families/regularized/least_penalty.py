@@ -258,11 +258,11 @@ class Dantzig(LeastPenalty):
     def _misfit(self, w: Array, b: float) -> str | None:
         data, lam = self.data, self.model.lam
         r, sizes = self.objective.residuals(w, b), self.objective.column_sizes
-        mean = self.model.intercept * np.average(r, weights=data.u)
+        mean = self.objective.predictor.mean(r)
         noise = _ROUNDINGS * (sizes @ np.abs(w) + abs(b) + np.abs(data.y).max())
         if abs(mean) > FEASIBILITY * np.average(np.abs(r), weights=data.u) + noise:
             return f"the residuals have the mean {mean:.3g}, not 0"
-        correlations = np.abs((data.u * (r - mean)) @ data.X)
+        correlations = np.abs(self.objective.predictor.correlations(r - mean))
         if np.all(correlations <= lam * (1 + FEASIBILITY) + data.n * sizes * noise):
             return None
         return f"‖Xᵀr‖∞ = {correlations.max():.10g} exceeds λ = {lam:.10g}"

@@ -10,7 +10,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.form import Form
 from convexreg.cvx.adoption import Argument
 from convexreg.families.regularized.models import Regularized
-from convexreg.formulations import Formulation, regularized
+from convexreg.formulations import Formulation, linear_predictor, regularized
 
 
 def formulate(model: Regularized, data: Dataset, form: Form) -> Formulation:
@@ -32,9 +32,7 @@ class _Parts:
 
 
 def loss(model: Regularized, data: Dataset, w: cp.Variable) -> cp.Expression:
-    eta = data.X @ w
-    if model.intercept:
-        eta += cp.Variable(name="b")
+    eta = linear_predictor(data.X, w, model.intercept)
     total = model.loss.total(eta, data.y, data.weights)
     return total + model.l2 * cp.sum_squares(w) if model.l2 else total
 

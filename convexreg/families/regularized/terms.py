@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import functools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import cvxpy as cp
@@ -25,6 +26,7 @@ from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.form import Form
+from convexreg.core.predictor import LinearPredictor
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.literal import side_constraints_as_written
@@ -55,7 +57,7 @@ class ModelTerms:
         self.model, self.rows, self.p = model, data.rows, data.p
         self.fitted = data.p + model.intercept  # the entries of x that the data see
         self.of_predictions = model.loss.terms(data.y, data.u)
-        self._X, self._y, self._u = data.X, data.y, data.u
+        self.predictor = LinearPredictor(data, model.intercept)
         self.l2 = [Term(Square(), AffineMap.identity(data.p), model.l2)] if model.l2 else []
         self.size = self.fitted + self.of_predictions.size - data.rows
         first_of_penalty = self.size
@@ -68,14 +70,14 @@ class ModelTerms:
 
     @functools.cached_property
     def loss(self) -> list[Term]:
-        design = _design(self._X, self.model.intercept)
+        design = self.predictor.matrix()
         return [_on_data(term, design) for term in self.of_predictions.terms]
 
     def on_columns(self, X: Matrix) -> ModelTerms:
         """The same model with another X of the same shape."""
         other = copy.copy(self)
         vars(other).pop("loss", None)
-        other._X = X
+        other.predictor = self.predictor._replace(data=replace(self.predictor.data, X=X))
         return other
 
     def declared(self) -> Problem:
@@ -106,8 +108,9 @@ class ModelTerms:
 
     def dantzig(self, lam: float) -> Problem:
         """P(w) subject to ‖c − Gw‖∞ ≤ λ, with the covariances G and c; Σr = 0 then fixes b."""
-        X, y, u, intercept = self._X, self._y, self._u, self.model.intercept
-        means, level = intercept * (u @ X) / u.sum(), intercept * float(u @ y) / u.sum()
+        data, intercept = self.predictor
+        X, y, u = data.X, data.y, data.u
+        means, level = self.predictor.mean(X), self.predictor.mean(y)
         centred = X if sparse.issparse(X) else X - means
         gram = dense(centred.T @ (centred * u[:, None]))
         gram -= sparse.issparse(X) * u.sum() * np.outer(means, means)
@@ -127,7 +130,7 @@ class ModelTerms:
 
     def coefficients(self, x: Array) -> tuple[Array, float]:
         """w and b."""
-        return x[: self.p], float(x[self.p]) if self.model.intercept else 0.0
+        return self.predictor.split(x)
 
     def loss_dual(self, duals: Sequence[Array]) -> Array:
         """Minus the slope of the loss in each ηᵢ, sample weight included: uᵢrᵢ under ½RSS."""
@@ -228,13 +231,6 @@ class CentredTerms:
         centres[counts == X.shape[0]] = _exact_centres(dense(X[:, counts == X.shape[0]]))
         entries = X.data - np.repeat(centres, counts), X.indices, X.indptr
         return sparse.csc_array(entries, shape=X.shape), centres
-
-
-def _design(X: Matrix, intercept: bool) -> Matrix:
-    if not intercept:
-        return X
-    ones = np.ones((X.shape[0], 1))
-    return sparse.hstack([X, ones]) if sparse.issparse(X) else np.hstack([X, ones])
 
 
 def _on_data(term: Term, design: Any) -> Term:

@@ -30,18 +30,16 @@ def applies(model: Regularized, penalty: Composite) -> bool:
 class FenchelGap:
     def __init__(self, objective: Objective, penalty: Composite) -> None:
         self.objective, self.penalty = objective, penalty
-        self.model, self.data = objective.model, objective.data
+        self.model, self.data, self.predictor = objective.model, objective.data, objective.predictor
         self.c = self.model.loss.factor(self.data.n)
         self._last: tuple[bytes, Columns] | None = None
 
     def centred(self, residuals: Array) -> Array:
-        if not self.model.intercept:
-            return residuals
-        once = residuals - self.data.u @ residuals / self.data.n
-        return once - self.data.u @ once / self.data.n
+        """Twice, since once leaves the rounding of the mean."""
+        return self.predictor.centred(self.predictor.centred(residuals))
 
     def correlations(self, rho: Array, w: Array) -> Array:
-        return 2 * (self.c * (self.data.X.T @ (self.data.u * rho)) - self.model.l2 * w)
+        return 2 * (self.c * self.predictor.correlations(rho) - self.model.l2 * w)
 
     def misfit(self, r: Array, rho: Array) -> float:
         """The loss's term of the gap."""

@@ -13,6 +13,7 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
+from convexreg.core.predictor import LinearPredictor
 from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY, LAST_DIGITS
 from convexreg.cvx.reader import read
 from convexreg.families.regularized.literal import penalty_and_conditions
@@ -33,6 +34,7 @@ class Objective:
 
     def __init__(self, model: Regularized, data: Dataset, penalty: Callable[[Array], float]):
         self.model, self.data, self.penalty = model, data, penalty
+        self.predictor = LinearPredictor(data, model.intercept)
         self.on_data = LossOnData(model.loss, data.y, data.u)
         # Taking y off both η and y keeps the digits that cancel, where the loss allows it.
         self._origin = data.y if model.loss.of_residuals else np.zeros(data.rows)
@@ -151,7 +153,7 @@ class Objective:
     def _floor_of_residuals(self) -> float:
         y, u, zero = self.data.y, self.data.u, np.zeros(self.data.p)
         if self.model.loss.is_squared:  # the mean is the best centre, and there is no kink
-            centred = y - self.model.intercept * (u @ y / self.data.n)
+            centred = self.predictor.centred(y)
             null, noise = (
                 self.model.loss.factor(self.data.n) * float(u @ r**2)
                 for r in (centred, 8 * EPS * y)
@@ -176,8 +178,7 @@ class Objective:
         shifts = np.random.default_rng(0).uniform(-0.5, 0.5, (_ROUNDINGS, data.p + 1))
         moved = []
         for shift in shifts * np.spacing(np.abs(np.r_[w, b])):
-            change = data.X @ shift[:-1]
-            change += shift[-1] - self.model.intercept * np.average(change, weights=data.u)
+            change = self.predictor.centred(self.predictor(shift[:-1])) + shift[-1]
             moved.append(self.loss(w, r + change))
         return float(np.max(np.abs(np.array(moved) - self.loss(w, r))))
 

@@ -16,6 +16,7 @@ from convexreg.core import precise
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
+from convexreg.core.predictor import LinearPredictor
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.route.far_rows import FarRows, split_off
 from convexreg.losses import Squared
@@ -50,6 +51,10 @@ class Reduced:
     tilt: Tilt | None = None
 
     @property
+    def predictor(self) -> LinearPredictor:
+        return LinearPredictor(self.data, self.model.intercept)
+
+    @property
     def norms(self) -> Array:
         """Of the columns before centring, which is what their rounding errors scale with."""
         shift = 0 if self.x_shift is None else self.x_shift
@@ -63,7 +68,7 @@ class Reduced:
 
     def predictions(self, found: Candidate) -> Array:
         """η on `data`, for a solution of the reduced problem."""
-        return self.data.X @ found.coef + found.intercept
+        return self.predictor(found.coef, found.intercept)
 
     def without_far_rows(self) -> Reduced | None:
         """None unless there are wild outliers, on which the loss is a straight line."""
@@ -88,7 +93,7 @@ class Reduced:
         X, u = self.data.X, self.data.u
         if not self.data.is_sparse:
             return np.sqrt(np.einsum("i,ij,ij->j", u, X, X))
-        return np.sqrt((u @ X.power(2) - self.model.intercept * (u @ X) ** 2 / u.sum()).clip(0))
+        return np.sqrt((u @ X.power(2) - u.sum() * self.predictor.mean(X) ** 2).clip(0))
 
     def without_dust(self) -> Dataset:
         """Entries that are rounding beside their column become 0, or they would mislead a scaling.
@@ -127,18 +132,15 @@ class Reduced:
 
     def downhill(self, w: Array) -> Array:
         """Minus the gradient of the squared loss, with the best intercept."""
-        data = self.data
-        residuals = data.y - data.X @ w
-        if self.model.intercept:
-            residuals -= np.average(residuals, weights=data.u)
-        pull = 2 * (self.scale * (data.X.T @ (data.u * residuals)) - self.model.l2 * w)
+        residuals = self.predictor.centred(self.data.y - self.predictor(w))
+        pull = 2 * (self.scale * self.predictor.correlations(residuals) - self.model.l2 * w)
         return pull - self.tilt.w if self.tilt else pull
 
     def least_norm(self, w: Array) -> Array:
         """The shortest coefficients that fit as w does."""
         X, u = self.data.X, self.data.u
         if self.data.is_sparse:
-            means = u @ X / u.sum() * self.model.intercept
+            means = self.predictor.mean(X)
             centred = LinearOperator(
                 X.shape,
                 lambda v: np.sqrt(u) * (X @ v - means @ v),
