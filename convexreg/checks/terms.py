@@ -36,7 +36,7 @@ class Terms:
         else:
             self.convex = model.penalty.convex
             if not (model.form.budgeted or model.unpenalized):
-                self.parameters[model.price_symbol] = model.form.parameter
+                self.parameters[model.price_symbol] = model.form.price
                 self.penalties.append((model.price_symbol, model.penalty))
             if model.l2:
                 self.parameters["λ₂"] = model.l2
