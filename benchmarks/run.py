@@ -20,6 +20,7 @@ import cliffs
 import logistic_path
 import losses
 import paths
+import plain
 import smo
 import solves
 import startup
@@ -104,6 +105,7 @@ TABLES = [
             "smo": lambda: smo.peers(kernel_fits()),
         },
     ),
+    Table("Any CVXPY problem", plain.COLUMNS, {"plain": plain.times}),
     Table("The choice of method", CHOICE, {"choice": choice.speed}),
     Table("The reference method on expressions", zoo.COLUMNS, {"expressions": zoo.times}),
     Table("Hard cases for a conic solver", SCALING, {"cliffs": cliffs.scaling}),
