@@ -157,7 +157,10 @@ def third_form(task: Any, letters: FromTheData) -> Primal:
         primal.require(Relation(symbols.fit, "=", symbols.y), "u", kept=True)
         primal.remarks.append(prose("The loss may be no more than 0, so the fit is exact."))
     else:
-        limit = Relation(symbols.loss(model.loss), "≤", symbols.names.number("δ", model.delta))
+        delta = symbols.names.number(
+            "δ", model.delta
+        )  # before the loss, which may want that letter
+        limit = Relation(symbols.loss(model.loss), "≤", delta)
         primal.budget_multiplier = primal.require(limit, kept=True)
     primal.objective = symbols.penalty(parts.penalty_terms(model.penalty, task.data.p))
     return symbols.with_side_constraints(model)

@@ -51,6 +51,9 @@ def test_two_things_never_share_a_name():
     assert "mat₂ fills a matrix of 2 rows" in notes
     slopes = cr.derive(cr.penalties.Slope([3, 2, 1]) + cr.penalties.Slope([5, 5, 1]))
     assert [list(each) for each in slopes.constants.values()] == [[3, 2, 1], [5, 5, 1]]
+    knee = cr.FromData(lambda X, y: cr.losses.Huber(y.std()))
+    bounded = cr.derive(cr.ResidualConstrained(cr.penalties.L1(), 9, loss=knee))
+    assert "huber(rᵢ; δ=δ₂) ≤ δ" in bounded.primal.text
 
 
 def from_data(make):
