@@ -34,6 +34,7 @@ _MINUS_INFINITY = Formula("−∞", r"-\infty")
 _AND = Formula(" and ", r"\) and \(")
 
 
+@functools.lru_cache(4)  # they are compared with those of other samples, and then shown
 def formulas(working: Dualization) -> dict[str, Display]:
     return {
         "primal": primal(working),

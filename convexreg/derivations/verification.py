@@ -47,13 +47,13 @@ def confirmation(
         exposition.formulas(working),
         "no random problem gave both an optimum other than 0",
     )
-    if not is_quick(working):
+    if not (quick := is_quick(working)):
         sample, reason = sample._replace(p=USUAL_LENGTH), "at this size that would take too long"
     misses: list[str] = []
     doubted: set[int] = set()  # rows that failed, which a problem that skips them cannot clear
-    for posed, data in _problems(model, sample):
+    for attempt, (posed, data) in enumerate(_problems(model, sample)):
         try:
-            twin = working_of(posed, data, letters)
+            twin = working if quick and not attempt else working_of(posed, data, letters)
             if not is_quick(twin) or exposition.formulas(twin) != printed:
                 continue
             least = _least(posed, data)
@@ -113,7 +113,7 @@ def _least(model: Any, data: Dataset) -> float:
 
 
 def _problems(model: Any, sample: RandomProblem) -> Iterator[tuple[Any, Dataset]]:
-    """The model as it is given, and then with a bound δ on the loss that the data can meet."""
+    """The sample itself and its variants, and then those with a bound δ that the loss can meet."""
     every = [variant.data(model) for variant in _variants(model, sample)]
     yield from ((model, data) for data in every)
     for data in every if getattr(model, "delta", 0) else ():

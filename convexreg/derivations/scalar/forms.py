@@ -31,6 +31,7 @@ def derivative(expr: sp.Expr) -> sp.Expr:
     return expr.diff(x)
 
 
+@functools.lru_cache(256)
 def tidied(expr: sp.Expr) -> sp.Expr:
     """The shortest of a few forms."""
     forms = [expr, sp.expand(expr, log=False, power_exp=False, power_base=False)]
