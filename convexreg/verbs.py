@@ -8,7 +8,7 @@ import cvxpy as cp
 
 from convexreg.core import arguments
 from convexreg.core.data import Dataset, check_data
-from convexreg.core.model import Model, check_model
+from convexreg.core.model import Model, check_model, models_only
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.regularized.family import RegularizedFamily
@@ -94,6 +94,7 @@ def solve(
     return replace(fit, model=model.reported(fit.model)) if getattr(model, "unbuilt", ()) else fit
 
 
+@models_only
 def formulate(
     model: Model, X: Any, y: Any, *, at: Any = None, sample_weight: Any = None
 ) -> Formulation:
@@ -111,6 +112,7 @@ def formulate(
     return task.formulate() if at is None else task.formulate_at(at)
 
 
+@models_only
 def lam_max(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> float:
     """The smallest λ past which the solution no longer changes. For the lasso, w = 0 from there.
 

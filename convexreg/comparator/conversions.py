@@ -26,7 +26,7 @@ from convexreg.comparator.counterparts import (
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, constant_columns, dense, standard_deviations
 from convexreg.core.data import Dataset, check_data
-from convexreg.core.model import Model, check_model
+from convexreg.core.model import Model, check_model, models_only
 from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized import named
 from convexreg.families.regularized.literal import side_constraints
@@ -91,6 +91,7 @@ def _as_net(model: Any, data: Dataset, library: str) -> _Net:
     return _Net(l1 / unit, l2 / unit, model.intercept, positive, model.loss)
 
 
+@models_only
 def to_sklearn(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
     """An unfitted scikit-learn estimator that has the same solution as the model on this data.
 
@@ -200,6 +201,7 @@ def _glmnet_y_scale(data: Dataset, intercept: bool) -> float:
     return scale
 
 
+@models_only
 def to_glmnet(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> dict[str, Any]:
     """The arguments with which R's glmnet finds the same minimizer on this data."""
     data = check_data(X, y, sample_weight)

@@ -1,14 +1,18 @@
 """What every model has in common."""
 
+import functools
 import inspect
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, Self, TypeVar
 
 from convexreg.core.arrays import Array
 from convexreg.core.bases import Expanded, expand
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, HasFormula
 from convexreg.core.immutable import Immutable
+
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
 
 
 class Model(HasFormula, Immutable):
@@ -85,8 +89,30 @@ class Model(HasFormula, Immutable):
 
 def check_model(model: Any) -> Model:
     if not isinstance(model, Model):
+        _refuse_cvxpy(model)
         got = repr(model)
         if inspect.isfunction(model) or inspect.isclass(model):
             got = f"{model.__name__} without its parentheses"
         raise ValueError(f"model must be a model such as cr.lasso(lam=1), got {got}.")
     return model
+
+
+def models_only(verb: Callable[Arguments, Outcome]) -> Callable[Arguments, Outcome]:
+    """Refuses a CVXPY problem by name, before Python can complain that X and y are missing."""
+
+    @functools.wraps(verb)
+    def checked(*given: Arguments.args, **named: Arguments.kwargs) -> Outcome:
+        _refuse_cvxpy(given[0] if given else named.get("model"))
+        return verb(*given, **named)
+
+    return checked
+
+
+def _refuse_cvxpy(given: Any) -> None:
+    kind = type(given)
+    if kind.__module__.startswith("cvxpy."):
+        raise ValueError(
+            f"model must be a model such as cr.lasso(lam=1), got CVXPY's {kind.__name__}. A whole "
+            "cp.Problem(objective, constraints) can go to solve, compare, certify, kkt, "
+            "equivalence, path, derive and check_dual. The others need a model, with X and y apart."
+        )

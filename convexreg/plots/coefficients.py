@@ -37,8 +37,9 @@ def of_both_forms(forms: Equivalence, ax: Axes | None) -> Axes:
         fits[f"twin: {style.describe(twin.model)}"] = twin
     price = _within("C", forms.C_range) or _within("λ", forms.lam_range)
     verdict = f"The equivalence {'holds' if forms.holds else 'does not hold'}"
-    ranges = f"{_within('s', forms.s_range)}, {price or 'which no λ gives'}"
-    return _stems(style.axes(ax), f"{verdict}\n{ranges}", fits)
+    if forms.s_range is not None:  # a constraint with many entries has no one budget
+        verdict += f"\n{_within('s', forms.s_range)}, {price or 'which no λ gives'}"
+    return _stems(style.axes(ax), verdict, fits)
 
 
 def along_path(path: Path, ax: Axes | None) -> Axes:
@@ -71,7 +72,7 @@ def along_path(path: Path, ax: Axes | None) -> Axes:
         handles.append(ax.add_collection(rest))
         ax.autoscale_view()
     handles += _mark_knots(ax, path)
-    if "coefficient" in measure:
+    if "coefficient" in measure or measure == "value":
         ax.axhline(0, color=style.GREY, linewidth=1, zorder=0)
     style.finish(ax, style.family(path.model, path.over), style.symbol(path.over), measure)
     if names != [measure]:
@@ -99,7 +100,7 @@ def _mark_knots(ax: Axes, path: Path) -> list[Any]:
 def _traces(path: Path) -> tuple[Array, list[str], str]:
     """A column for each curve to draw, the curves' names, and what they measure."""
     if path.coef is not None:
-        return path.coef, labels(path.feature_names, path.coef.shape[1]), "coefficient"
+        return path.coef, labels(path.feature_names, path.coef.shape[1]), _words(path)[0]
     fits: Any = path.fits
     if all(fit.dual_coef is not None for fit in fits):
         duals = np.array([fit.dual_coef for fit in fits])
@@ -121,7 +122,8 @@ def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
     first = next(iter(fits.values()))
     dual = first.coef is None
     values: Array = np.array([fit.dual_coef if dual else fit.coef for fit in fits.values()])
-    count, measure = values.shape[1], "dual coefficient β" if dual else "coefficient"
+    count = values.shape[1]
+    measure, position = ("dual coefficient β", "row") if dual else _words(first)
     by_name = count <= MAX_ROWS and not dual
     places = (
         style.name_rows(ax, labels(first.feature_names, count)) if by_name else np.arange(count)
@@ -148,10 +150,15 @@ def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
     if by_name:
         style.finish(ax, title, f"{measure} ({tally})", "")
     else:
-        style.finish(ax, title, f"{'row' if dual else 'column'} ({tally})", measure)
+        style.finish(ax, title, f"{position} ({tally})", measure)
     if all(fits):
         style.legend(ax, handles)
     return ax
+
+
+def _words(result: Solution | Path) -> tuple[str, str]:
+    """For a number in `coef`, and for its position."""
+    return ("value", "entry") if result.model.family == "plain" else ("coefficient", "column")
 
 
 def _within(name: str, interval: Interval | None) -> str:

@@ -27,6 +27,7 @@ _FIGURES: dict[type[Result], Callable[[Any, Axes | None], Axes]] = {
 
 
 def plot(result: Result, ax: Axes | None = None) -> Axes:
-    if type(result) not in _FIGURES:
-        raise ValueError(f"A {type(result).__name__} has no figure; print it to read its verdict.")
-    return _FIGURES[type(result)](result, ax)
+    for kind, draw in _FIGURES.items():
+        if isinstance(result, kind):
+            return draw(result, ax)
+    raise ValueError(f"A {type(result).__name__} has no figure; print it to read its verdict.")

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 
 from convexreg.core.arrays import Array
 from convexreg.core.immutable import Immutable, defaults_of
+from convexreg.families.plain.problem import PlainProblem
 from convexreg.losses import Squared
 from convexreg.penalties.base import Penalty
 from convexreg.plots import lettering
@@ -161,7 +162,7 @@ def describe(value: Any, without: Sequence[str | None] = ()) -> str:
         if varied := [symbol(name) for name in names if name in value.settings()]:
             return f"{value.name or 'P'}(w; {', '.join(varied)})"
         return value.label if value.name else str(value)
-    if not isinstance(value, Immutable):
+    if not isinstance(value, Immutable) or isinstance(value, PlainProblem):
         return "…" if callable(value) or isinstance(value, np.ndarray) else str(value)
     maker, arguments = value.declaration()
     inner = [name for name in without if name not in arguments]

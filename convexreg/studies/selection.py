@@ -17,7 +17,7 @@ import numpy as np
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.data import Dataset, check_data
-from convexreg.core.model import check_model
+from convexreg.core.model import check_model, models_only
 from convexreg.core.results.path import Path
 from convexreg.core.results.tuning import Selection
 from convexreg.families.regularized.named import least_squares
@@ -46,6 +46,7 @@ FIXED_WEIGHTS = (
 )
 
 
+@models_only
 def select(
     model: Any,
     X: Any,

@@ -14,7 +14,7 @@ from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.data import Dataset, check_data, check_matrix, check_new_rows, check_vector
 from convexreg.core.errors import located
 from convexreg.core.labels import check_row_order
-from convexreg.core.model import Model
+from convexreg.core.model import Model, models_only
 from convexreg.core.results.simulation import BiasVariance
 from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.problem_data import ProblemData
@@ -54,6 +54,7 @@ class _Experiment:
         return np.array(rows)
 
 
+@models_only
 def bias_variance(
     models: Any,
     X: Any,

@@ -14,7 +14,7 @@ import numpy as np
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
-from convexreg.core.model import Model, check_model
+from convexreg.core.model import Model, check_model, models_only
 from convexreg.core.results.tuning import CrossValidation
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.regularized.leave_one_out import ridge_predictions
@@ -30,6 +30,7 @@ from convexreg.verbs import task_for
 _LOCAL = "Some fits are local optima: no small change improves them, but a better fit may exist."
 
 
+@models_only
 def cross_validate(
     model_or_models: Model | Iterable[Model] | Mapping[Any, Model],
     X: Any,

@@ -10,7 +10,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.core.arrays import Array, dense
+from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError, InfeasibleError, UnboundedError
 from convexreg.core.results.comparison import Equivalence, Interval
@@ -18,8 +18,8 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_DEFINITION, SAME_OBJECTIVE
 from convexreg.cvx.lifting import hides_a_problem
 from convexreg.cvx.silence import quietly
-from convexreg.cvx.tree import Node, operands, rewrite
-from convexreg.families.plain.problem import shown
+from convexreg.cvx.tree import Node, operands
+from convexreg.families.plain.problem import shown, substituted, value_at
 from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized import multipliers
 from convexreg.solving.examiner import Examiner
@@ -104,7 +104,7 @@ class PlainExaminer(Examiner):
                 "The twin may have other solutions as well, so the objectives are compared."
             )
         sides = [
-            _value(side, dict(zip(map(id, model.variables), fit.variables.values(), strict=True)))
+            value_at(side, dict(zip(map(id, model.variables), fit.variables.values(), strict=True)))
             for side in (left, right)
         ]
         lam_range = s_range = None
@@ -169,28 +169,17 @@ def _place_of(constraint: Any, given: list[cp.Constraint]) -> int:
     return places[0]
 
 
-def _at(root: Node, values: dict[int, Array]) -> Node:
-    return rewrite(
-        [root], lambda node: cp.Constant(values[id(node)]) if id(node) in values else node
-    )[0]
-
-
-def _value(expression: cp.Expression, values: dict[int, Array]) -> Array:
-    with quietly():
-        return np.asarray(dense(_at(expression, values).value), dtype=float)
-
-
 def _missed(root: Node, values: dict[int, Array], objective: float, scale: float) -> str | None:
     """At the very edge of a function's domain, CVXPY's value is infinite and shows nothing."""
     if isinstance(root, cp.Expression):
-        theirs = float(np.sum(_value(root, values)))
+        theirs = float(np.sum(value_at(root, values)))
         wrong = SAME_OBJECTIVE * scale < abs(theirs - objective) < np.inf
         return f"is {theirs:.10g}, not {objective:.10g}," if wrong else None
     if len(root.dual_variables) > 1:  # CVXPY finds the distance to most cones by a loose solve
         return None
     nearby = {key: value + SAME_OBJECTIVE * np.abs(value).max() for key, value in values.items()}
     with quietly():
-        miss = np.max(_at(root, values).violation(), initial=0.0)
-        sides = [(_value(side, values), _value(side, nearby)) for side in operands(root)]
+        miss = np.max(substituted(root, values).violation(), initial=0.0)
+        sides = [(value_at(side, values), value_at(side, nearby)) for side in operands(root)]
     allowed = sum(np.max(SAME_OBJECTIVE * np.abs(a) + np.abs(b - a), initial=0.0) for a, b in sides)
     return f"is missed by {miss:.3g}" if allowed < miss < np.inf else None

@@ -9,13 +9,13 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, dense
 from convexreg.core.formula import Formula
 from convexreg.core.model import Model
 from convexreg.cvx.adoption import Argument, variables_in
 from convexreg.cvx.fingerprint import by_name
 from convexreg.cvx.silence import quietly
-from convexreg.cvx.tree import Node, added_constant, first_fault, nodes, operands
+from convexreg.cvx.tree import Node, added_constant, first_fault, nodes, operands, rewrite
 from convexreg.cvx.tree import without_added_constants as net
 
 _SHOWN = 70  # characters of an expression in a message
@@ -97,6 +97,18 @@ def shown(node: Node) -> str:
             text = text.replace(str(leaf), f"<{' × '.join(map(str, leaf.shape))} numbers>")
     text = " ".join(text.split())
     return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
+
+
+def substituted(root: Node, values: dict[int, Array]) -> Node:
+    """With constants in place of the variables, which `values` holds by their Python ids."""
+    return rewrite(
+        [root], lambda node: cp.Constant(values[id(node)]) if id(node) in values else node
+    )[0]
+
+
+def value_at(expression: cp.Expression, values: dict[int, Array]) -> Array:
+    with quietly():
+        return np.asarray(dense(substituted(expression, values).value), dtype=float)
 
 
 def _require_real(roots: Sequence[Node], variables: Sequence[cp.Variable]) -> None:

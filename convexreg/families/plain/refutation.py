@@ -13,6 +13,7 @@ from convexreg.conic.compiled import Compiled
 from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import InfeasibleError, UnboundedError
+from convexreg.cvx.tree import operands
 from convexreg.families.plain.problem import PlainProblem, shown
 from convexreg.families.plain.terms import PlainTerms
 
@@ -47,7 +48,8 @@ def _infeasible(model: PlainProblem, chosen: list[int]) -> InfeasibleError:
     given = [model.given_constraints[k] for k in chosen]
     lines = [f"\n  constraints[{k}]: {shown(model.given_constraints[k])}" for k in chosen[:_NAMED]]
     lines += [f"\n  and {len(chosen) - _NAMED} more, in .constraints"] * (len(chosen) > _NAMED)
-    implied = bool(model.objective.domain) or any(v.domain for v in model.variables)
+    sides = [side for k in chosen for side in operands(model.constraints[k])]
+    implied = any(rule.variables() for each in (model.objective, *sides) for rule in each.domain)
     besides = ", given the variables' attributes and the functions' domains" * implied
     if not chosen:
         return InfeasibleError(

@@ -15,9 +15,10 @@ from convexreg.composite.scales import Scales
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.tolerances import DEFAULT_TOL, EXACT_FIT, FEASIBILITY
+from convexreg.cvx.lifting import hides_a_problem
 from convexreg.cvx.reader import read
 from convexreg.cvx.tree import operands
-from convexreg.families.plain.problem import PlainProblem
+from convexreg.families.plain.problem import PlainProblem, value_at
 
 _ROUNDING = 64 * EPS  # what a solve leaves of the terms that make up an argument
 _ZERO = 1e-11  # an objective that so slight a change of its terms could make counts as 0
@@ -105,7 +106,8 @@ class PlainTerms:
         for term in self.composite.terms:
             argument, inside = domain.inside(term, x, scales, feasibility)
             if not inside:
-                breach = breach or _breach(term, np.abs(argument - term.exact_argument(x)).max())
+                distance = np.abs(argument - term.exact_argument(x)).max()
+                breach = breach or self._breach(term, point.coef, distance)
             if not term.atom.indicator:
                 value += float(domain.values(term, argument).sum())
                 priced.append((term, argument, term.magnitudes(x)))
@@ -115,6 +117,18 @@ class PlainTerms:
         floor = (floor if size <= floor else _change(priced, _ROUNDING)) / DEFAULT_TOL
         floor = floor or EXACT_FIT * self.scales.objective * (not size)
         return Evidence(point, value, floor=floor, size=size, bound_kind="numerical", breach=breach)
+
+    def _breach(self, term: Term, entries: Array, distance: float) -> str:
+        """An inequality is missed by the difference of its sides, where CVXPY can work that out."""
+        if term.name is None:
+            return f"a variable's attribute or a function's domain is missed by {distance:.3g}"
+        problem = self.problem
+        constraint = problem.constraints[int(term.name)]
+        if isinstance(constraint, cp.constraints.Inequality) and not hides_a_problem(constraint):
+            values = zip(map(id, problem.variables), problem.named(entries).values(), strict=True)
+            miss = value_at(constraint.expr, dict(values)).max()
+            distance = miss if 0 < miss < np.inf else distance
+        return f"constraints[{term.name}] is missed by {distance:.3g}"
 
     def with_zeros(self, entries: Array, share: float) -> Iterator[Array]:
         """With entries under this share of the largest set to 0; the most zeros first."""
@@ -128,15 +142,6 @@ class PlainTerms:
 
 def _reads(term: Term) -> Array:
     return np.ravel(abs(sparse.csr_array(term.map.matrix)).sum(axis=0)) > 0
-
-
-def _breach(term: Term, distance: float) -> str:
-    what = (
-        "a variable's attribute or a function's domain"
-        if term.name is None
-        else f"constraints[{term.name}]"
-    )
-    return f"{what} is missed by {distance:.3g}"
 
 
 def _change(priced: Sequence[tuple[Term, Array, Array]], share: float) -> float:
