@@ -12,7 +12,7 @@ from recording import EXAMPLES, ROOT, blocks_of
 import convexreg as cr
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-NOTEBOOKS = ["prototype-a-penalty", "verify-a-derivation", "teach-the-equivalence"]
+NOTEBOOKS = ["any-problem", "prototype-a-penalty", "verify-a-derivation", "teach-the-equivalence"]
 PUBLIC = {
     name: getattr(module, name)
     for module in (cr, cr.penalties, cr.losses, cr.plots, cr.estimators)

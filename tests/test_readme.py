@@ -7,10 +7,12 @@ ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text("utf-8")
 
 
-def test_the_first_example_prints_the_output_under_it(capsys):
-    code, output = re.search(r"```python\n(.*?)```\s*```text\n(.*?)```", README, re.S).groups()
-    exec(code, {})
-    assert capsys.readouterr().out == output
+def test_each_example_prints_the_output_under_it(capsys):
+    examples, names = re.findall(r"```python\n(.*?)```\s*```text\n(.*?)```", README, re.S), {}
+    assert len(examples) == README.count("```python")
+    for code, output in examples:
+        exec(code, names)
+        assert capsys.readouterr().out == output
 
 
 def test_each_speed_up_stands_in_the_benchmarks():

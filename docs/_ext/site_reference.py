@@ -17,6 +17,7 @@ from sphinx.application import Sphinx
 
 import convexreg as cr
 from convexreg.core.results.base import Result
+from convexreg.core.results.problem import ProblemPath, ProblemSolution
 from convexreg.derivations.results import Document
 from convexreg.formulations import Formulation
 
@@ -38,6 +39,7 @@ PUBLIC = {
     if not inspect.ismodule(getattr(module, name))
 }
 RESULTS = [*Result.__subclasses__(), *Document.__subclasses__(), Formulation]
+RESULTS += [ProblemSolution, ProblemPath]
 # Other attributes without an underscore are there for the rest of the library.
 METHODS = [
     "value",
@@ -50,6 +52,7 @@ METHODS = [
     "predict_proba",
     "df",
     "active",
+    "assign",
     "to_frame",
     "dual_problem",
 ]
