@@ -37,8 +37,9 @@ def snapshot(maker: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Typed
 
 
 def _kept(value: Any) -> Any:
-    """Functions and transformers are used as they stand at the time of the fit."""
-    as_it_is = type(value) in _UNCHANGING or callable(value) or hasattr(value, "fit")
+    """Functions, transformers and problems are used as they stand at the time of the fit."""
+    acts = callable(value) or hasattr(value, "fit") or hasattr(value, "solve")
+    as_it_is = acts or type(value) in _UNCHANGING
     return value if as_it_is else copy.deepcopy(value)
 
 

@@ -142,8 +142,8 @@ class Affine:
         return _tidy(left.widened(width) + right.widened(width), left.offset + right.offset, shape)
 
     def __mul__(self, factor: Array | float) -> Affine:
-        if np.ndim(factor) == 0 and factor == 1:
-            return self
+        if np.ndim(factor) == 0 and (factor == 1 or self.is_constant):
+            return Affine(self.matrix, self.offset * factor, self.shape)
         whole = self.broadcast(np.broadcast_shapes(self.shape, np.shape(factor)))
         factors, matrix = np.broadcast_to(factor, whole.shape).ravel(), whole.matrix.copy()
         matrix.data *= np.repeat(factors, whole.counts)

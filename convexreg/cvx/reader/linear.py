@@ -60,12 +60,16 @@ def _matmul(node: Node, left: Any, right: Any) -> Affine:
         spread = _reshaped(left, (*rows, 1)), _reshaped(right, (*columns[:-2], 1, *columns[-2:]))
         return _multiply(node, *spread).summed(-2)
     if isinstance(left, Affine):
-        return left.mapped(_kron(sparse.eye_array(rows[0]), right.reshape(columns).T))
-    return right.mapped(_kron(left.reshape(rows), sparse.eye_array(columns[1])))
+        return left.mapped(_on_each_row(right.reshape(columns).T, rows[0]))
+    return right.mapped(_on_each_column(left.reshape(rows), columns[1]))
 
 
-def _kron(left: Any, right: Any) -> Any:
-    return sparse.kron(sparse.csr_array(left), sparse.csr_array(right), format="csr")
+def _on_each_row(matrix: Any, count: int) -> Any:
+    return matrix if count == 1 else sparse.kron(sparse.eye_array(count), matrix, format="csr")
+
+
+def _on_each_column(matrix: Any, count: int) -> Any:
+    return matrix if count == 1 else sparse.kron(matrix, sparse.eye_array(count), format="csr")
 
 
 def _reshaped(value: Any, shape: tuple[int, ...]) -> Any:
@@ -86,7 +90,7 @@ def _convolve(node: Node, left: Any, right: Any) -> Affine:
 
 def _cumsum(node: Node, x: Affine) -> Affine:
     check_running_size(node, rows := x.blocks(node.axis))
-    running = _kron(sparse.eye_array(rows.shape[0]), np.tri(rows.shape[1]))
+    running = _on_each_row(np.tri(rows.shape[1]), rows.shape[0])
     return from_blocks(rows.mapped(running), x, node.axis)
 
 
