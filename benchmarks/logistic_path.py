@@ -75,9 +75,11 @@ def worst_gap(X: np.ndarray, y: np.ndarray, grid: np.ndarray, fits: Fits) -> flo
     coefs, intercepts = fits
     eta = coefs @ X.T + intercepts[:, None]
     primal = np.sum(np.logaddexp(0, eta) - y * eta, axis=1) + grid * np.abs(coefs).sum(axis=1)
-    slopes, bends = expit(eta) - y, expit(eta) * expit(-eta)
+    slopes, second_derivatives = expit(eta) - y, expit(eta) * expit(-eta)
     if intercepts.any():
-        slopes -= bends * (slopes.sum(axis=1) / bends.sum(axis=1))[:, None]
+        slopes -= (
+            second_derivatives * (slopes.sum(axis=1) / second_derivatives.sum(axis=1))[:, None]
+        )
     slopes /= np.maximum(1, np.abs(slopes @ X).max(axis=1) / grid)[:, None]
     return float(np.max(1 - np.sum(entr(y + slopes) + entr(1 - y - slopes), axis=1) / primal))
 

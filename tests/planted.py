@@ -123,18 +123,18 @@ def _balancing(form, loss, coef, pull):
     if form == "net":
         l2 = np.min(pull / coef) / 4
         weights = np.abs(pull - 2 * l2 * coef)
-        spent = exact(weights) @ exact(np.abs(coef)) + Fraction(l2) * sum(exact(coef) ** 2)
-        return cr.Penalized(cr.penalties.L1(weights), 1.0, l2=l2, loss=loss), spent
+        penalty_value = exact(weights) @ exact(np.abs(coef)) + Fraction(l2) * sum(exact(coef) ** 2)
+        return cr.Penalized(cr.penalties.L1(weights), 1.0, l2=l2, loss=loss), penalty_value
     if form.startswith("ridge"):
         weights = np.sqrt(pull / coef / 2)
         penalty = cr.penalties.Tikhonov(np.diag(weights))
-        spent = exact(weights) ** 2 @ exact(coef) ** 2
+        penalty_value = exact(weights) ** 2 @ exact(coef) ** 2
     else:
         penalty = cr.penalties.L1(weights=np.abs(pull))
-        spent = exact(np.abs(pull)) @ exact(np.abs(coef))
+        penalty_value = exact(np.abs(pull)) @ exact(np.abs(coef))
     if form.endswith("price"):
-        return cr.Penalized(penalty, 1.0, loss=loss), spent
-    return cr.Constrained(penalty, np.nextafter(float(spent), np.inf), loss=loss), 0
+        return cr.Penalized(penalty, 1.0, loss=loss), penalty_value
+    return cr.Constrained(penalty, np.nextafter(float(penalty_value), np.inf), loss=loss), 0
 
 
 def drawn(seed):

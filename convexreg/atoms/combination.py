@@ -34,11 +34,11 @@ class Summand(NamedTuple):
     def argument(self, v: Array) -> Array:
         return self.stretch * v + self.shift
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         if self.atom.smooth or not self.shift.any():
-            return self.atom.bend(self.argument(v))
+            return self.atom.second_derivative(self.argument(v))
         # Rounding in av + d may have put the argument just beside the kink that v is on.
-        return self.atom.bend_within(
+        return self.atom.second_derivative_within(
             self.argument(v), np.abs(self.stretch * v) + np.abs(self.shift)
         )
 
@@ -106,9 +106,12 @@ class Combination(Scalar):
             sides += scaled(each.weight * each.stretch, np.where(each.shift == 0, own, elsewhere))
         return sides[0], sides[1]
 
-    def bend(self, v: Array) -> Array:
-        bends = (scaled(each.weight * each.stretch**2, each.bend(v)) for each in self.summands)
-        return sum(bends, np.zeros(v.shape))
+    def second_derivative(self, v: Array) -> Array:
+        second_derivatives = (
+            scaled(each.weight * each.stretch**2, each.second_derivative(v))
+            for each in self.summands
+        )
+        return sum(second_derivatives, np.zeros(v.shape))
 
     def for_blocks(self, chosen: Array) -> Combination:
         return Combination(tuple(each.for_blocks(chosen) for each in self.summands))

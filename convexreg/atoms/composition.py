@@ -41,7 +41,7 @@ class Composition(Atom):
         u, slope = self.inner.split(v, step)
         jacobian = self.inner.prox_jacobian(v, step)
         pull = jacobian.times(slope)
-        give = 1 / (t * self.outer.bend(self.inner.value(u)[:, None]))
+        give = 1 / (t * self.outer.second_derivative(self.inner.value(u)[:, None]))
         total = give[:, 0] + np.sum(slope * pull, axis=1)
         return jacobian.plus(np.where(total > 0, -1 / total, 0.0), pull)
 

@@ -19,7 +19,7 @@ class Entropy(Scalar):
         return np.log(np.maximum(v, 0)) + 1
 
     @np.errstate(divide="ignore", over="ignore")
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return 1 / np.abs(v)
 
     def prox(self, v: Array, t: Array) -> Array:

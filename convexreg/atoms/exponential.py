@@ -21,7 +21,7 @@ class Exponential(Scalar):
     def subgradient(self, v: Array) -> Array:
         return np.exp(v)
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return self.subgradient(v)
 
     def prox(self, v: Array, t: Array) -> Array:

@@ -22,7 +22,7 @@ class FallingPower(Scalar):
         return np.where(v > 0, -abs(self.q) * np.abs(v) ** (self.q - 1), -np.inf)
 
     @np.errstate(all="ignore")
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return abs(self.q) * (1 - self.q) * np.abs(v) ** (self.q - 2)
 
     @np.errstate(divide="ignore")

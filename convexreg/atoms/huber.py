@@ -22,7 +22,7 @@ class Huber(Scalar):
     def subgradient(self, v: Array) -> Array:
         return np.clip(v, -self.delta, self.delta)
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return 1.0 * (np.abs(v) <= self.delta)
 
     def prox(self, v: Array, t: Array) -> Array:

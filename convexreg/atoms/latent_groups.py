@@ -85,10 +85,10 @@ class LatentGroups(Atom):
             hessian = 2 * (members * (squares / total**3)) @ members.T
             if np.all(np.where(x > 0, np.abs(slope), -slope) <= SETTLED * prices):
                 break
-            bend = hessian.diagonal()
-            free, step = x * bend > slope, -x
+            second_derivative = hessian.diagonal()
+            free, step = x * second_derivative > slope, -x
             right = -slope[free] - hessian[np.ix_(free, ~free)] @ step[~free]
-            damping = bend[free] * max(
+            damping = second_derivative[free] * max(
                 LEAST_DAMPING, 0.01 * np.abs(slope / prices)[free].max(initial=0)
             )
             if free.any():

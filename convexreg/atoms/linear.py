@@ -18,7 +18,7 @@ class Linear(Scalar):
     def subgradient(self, v: Array) -> Array:
         return np.ones(v.shape)
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return np.zeros(v.shape)
 
     def prox(self, v: Array, t: Array) -> Array:

@@ -19,7 +19,7 @@ class NegativeLog(Scalar):
         return np.where(v > 0, -1 / v, -np.inf)
 
     @np.errstate(all="ignore")
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return 1 / v**2
 
     def prox(self, v: Array, t: Array) -> Array:

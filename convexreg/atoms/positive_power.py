@@ -26,8 +26,8 @@ class PositivePower(Scalar):
     def kink(self, blocks: int) -> tuple[Array, Array]:
         return self.of_magnitudes().kink(blocks)
 
-    def bend(self, v: Array) -> Array:
-        return np.where(v > 0, self.of_magnitudes().bend(v), 0.0)
+    def second_derivative(self, v: Array) -> Array:
+        return np.where(v > 0, self.of_magnitudes().second_derivative(v), 0.0)
 
     def prox(self, v: Array, t: Array) -> Array:
         return np.where(v > 0, self.of_magnitudes().prox(v, t), v)

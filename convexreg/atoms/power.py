@@ -32,7 +32,7 @@ class Power(Scalar):
         return np.zeros((blocks, 1)), np.zeros((blocks, 1))
 
     @np.errstate(over="ignore", divide="ignore")
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return self.q * (self.q - 1) * np.abs(v) ** (self.q - 2)
 
     def prox(self, v: Array, t: Array) -> Array:

@@ -35,7 +35,7 @@ class PseudoHuber(Scalar):
     def subgradient(self, v: Array) -> Array:
         return v / np.hypot(1, v / self.delta)
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return np.hypot(1, v / self.delta) ** -3
 
     def conjugate(self, z: Array) -> Array:

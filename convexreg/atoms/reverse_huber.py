@@ -21,7 +21,7 @@ class ReverseHuber(Scalar):
     def subgradient(self, v: Array) -> Array:
         return np.where(np.abs(v) <= self.knee, np.sign(v), v / self.knee)
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return np.where(v == 0, np.inf, (np.abs(v) > self.knee) / self.knee)
 
     def prox(self, v: Array, t: Array) -> Array:

@@ -55,20 +55,20 @@ class Scalar(Atom):
 
     @np.errstate(all="ignore")
     def prox_jacobian(self, v: Array, t: Array) -> Curvature:
-        return Curvature.of_diagonal(1 / (1 + t * self.bend(self.prox(v, t))))
+        return Curvature.of_diagonal(1 / (1 + t * self.second_derivative(self.prox(v, t))))
 
     def curvature(self, v: Array) -> Curvature:
-        return Curvature.of_diagonal(self.bend(v))
+        return Curvature.of_diagonal(self.second_derivative(v))
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         """The second derivative. It is infinite, or as good as, at a kink."""
         sizes = np.abs(v)
         if self.smooth:  # no kink can spoil a longer step, and rounding would spoil a tiny one
             sizes = sizes + (sizes.mean() or 1.0)
-        return self.bend_within(v, sizes)
+        return self.second_derivative_within(v, sizes)
 
     @np.errstate(all="ignore")
-    def bend_within(self, v: Array, sizes: Array) -> Array:
+    def second_derivative_within(self, v: Array, sizes: Array) -> Array:
         """By a difference of slopes, where v was worked out from numbers of these sizes."""
         step = DIFFERENCE_STEP * sizes + 1 / HUGE
         rise = self.subgradient(v + step) - self.subgradient(v - step)

@@ -20,7 +20,7 @@ class Softplus(Scalar):
     def subgradient(self, v: Array) -> Array:
         return scipy.special.expit(v)
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return scipy.special.expit(v) * scipy.special.expit(-v)
 
     def conjugate(self, z: Array) -> Array:

@@ -19,7 +19,7 @@ class Square(Scalar):
     def subgradient(self, v: Array) -> Array:
         return 2 * v
 
-    def bend(self, v: Array) -> Array:
+    def second_derivative(self, v: Array) -> Array:
         return np.full(v.shape, 2.0)
 
     def prox(self, v: Array, t: Array) -> Array:

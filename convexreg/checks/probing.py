@@ -18,9 +18,9 @@ from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.cvx.repairs import entries
 from convexreg.cvx.tree import nodes
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.families.regularized.models import Penalized
-from convexreg.families.regularized.vetting import vet
+from convexreg.families.regularized.validation import validate
 from convexreg.penalties.base import Penalty
 
 SOLVE_ERROR = 1e-9  # relative: a change this small may be the error of a solve
@@ -118,7 +118,9 @@ class Expression:
         objective = cp.sum_squares(self.w - self._v) / 2 + self._t * self.expression
         problem = cp.Problem(cp.Minimize(objective), self.constraints)
         if not problem.is_dcp() or problem.is_mixed_integer():
-            vet(Penalized(penalty), Dataset(np.eye(p), np.ones(p)))  # raises, naming the culprit
+            validate(
+                Penalized(penalty), Dataset(np.eye(p), np.ones(p))
+            )  # raises, naming the culprit
         self._prox = Compiled(problem)
 
     def prox(self, v: Array, t: float) -> tuple[Array, float]:

@@ -11,7 +11,7 @@ from convexreg.checks.trial import Trial, loss_of
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array
 from convexreg.families.margin.models import Margin
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.elementwise import SquaredL2
 

@@ -17,7 +17,7 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.margin.models import KernelModel, Margin
 from convexreg.families.nonconvex.models import Folded
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.residual.models import ResidualModel
 from convexreg.losses import EpsilonInsensitive, Hinge, Loss

@@ -121,7 +121,7 @@ def compare(
         model, audited = task.model, Audit(*examiner.retyped(best) if best.converged else ([], []))
     else:
         audited = audit(examiner, model, X, y, sample_weight, best)
-    decision, reasons_given = verdict.judge(examiner, solutions, known, best, figures, audited)
+    decision, reasons_given = verdict.evaluation(examiner, solutions, known, best, figures, audited)
     if methods is None:
         try:
             unaided = examiner.unaided(best)

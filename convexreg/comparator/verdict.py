@@ -13,7 +13,7 @@ from convexreg.solving.examiner import Examiner
 from convexreg.solving.method import Method, refusal_of
 
 
-def judge(
+def evaluation(
     examiner: Examiner,
     solutions: Mapping[str, Solution],
     methods: Mapping[str, Method],

@@ -64,7 +64,7 @@ class Face(NamedTuple):
     x: Array  # w, and the terms' own variables
     basis: Matrix  # N, from the kinks that lie along rows of the terms' matrices
     fixed: Matrix  # C: the other kinks. Its rows come from eigenvectors, and so are inexact
-    bends: Matrix  # R
+    hessian_root: Matrix  # R
     units: Array  # for each variable, a move that the terms take to be as large as the others
     sizes: Array  # for each variable, a move that is worth about 1 to the loss
 
@@ -83,11 +83,14 @@ def _from_arguments(terms: Sequence[Term], loss: LossModel) -> Face | None:
     typical = abs(entries.matrix) @ np.maximum(np.abs(w), np.max(np.abs(w) / sizes) * sizes)
     near = POLISHED * typical
     for _ in range(MAX_GUESSES):
-        held, slopes, bends = entries.shape_within(near)
+        held, slopes, second_derivatives = entries.shape_within(near)
         if not np.isfinite(slopes).all():
             return None
         basis = null_space(entries.matrix[held])
-        roots = sparse.csr_array(entries.matrix[bends > 0] * np.sqrt(bends[bends > 0, None]))
+        roots = sparse.csr_array(
+            entries.matrix[second_derivatives > 0]
+            * np.sqrt(second_derivatives[second_derivatives > 0, None])
+        )
         step = _step(basis, roots, loss.metric, loss.gradient + slopes @ entries.matrix)
         moves = np.abs(entries.matrix @ step)
         if np.all(entries.shape_within(np.maximum(near, moves))[0] <= held):
@@ -120,17 +123,17 @@ class _Entries:
             assert isinstance(term.atom, Scalar)
             at = np.where((np.abs(at) <= window) & (not term.atom.smooth), 0.0, at)
             left, right = slopes_beside(term, at, window)
-            parts.append(term.weight * np.hstack([left, right, term.atom.bend(at)]).T)
-        left, right, bends = np.hstack(parts)
-        held = (left < right) | (bends == np.inf)
-        return held, np.where(held, 0.0, left), np.where(held, 0.0, bends)
+            parts.append(term.weight * np.hstack([left, right, term.atom.second_derivative(at)]).T)
+        left, right, second_derivatives = np.hstack(parts)
+        held = (left < right) | (second_derivatives == np.inf)
+        return held, np.where(held, 0.0, left), np.where(held, 0.0, second_derivatives)
 
 
-def _step(basis: Matrix, bends: Matrix, metric: Array, gradient: Array) -> Array:
+def _step(basis: Matrix, hessian_root: Matrix, metric: Array, gradient: Array) -> Array:
     """Newton's, within the face, with the metric standing for the loss's Hessian."""
     if not basis.shape[1]:
         return np.zeros(len(metric))
-    root = product(sparse.vstack([sparse.diags_array(np.sqrt(metric)), bends], "csr"), basis)
+    root = product(sparse.vstack([sparse.diags_array(np.sqrt(metric)), hessian_root], "csr"), basis)
     return -basis @ np.atleast_1d(spsolve(sparse.csc_array(root.T @ root), gradient @ basis))
 
 
@@ -147,7 +150,7 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     if not moved <= (NEAR if point.settled else DEFAULT_TOL) * loss.reach and loss.reach:
         return None
     scales = Scales.of(problem)
-    exact, fixed, bends = ([sparse.csr_array((0, size))] for _ in range(3))
+    exact, fixed, hessian_root = ([sparse.csr_array((0, size))] for _ in range(3))
     for term, z in zip(terms, point.duals[1:], strict=True):
         envelope = Envelope(term, scales)
         curvature = envelope.curvature(
@@ -164,13 +167,13 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
             values = np.where(
                 held | (values < ZERO_EIGENVALUE), 0, values / np.maximum(1 - values, FIXED)
             )
-        bends.append(rows[values > 0] * np.sqrt(values[values > 0, None]))
+        hessian_root.append(rows[values > 0] * np.sqrt(values[values > 0, None]))
     own, usual = scales.variables[p:], scales.variables[:p]
     return Face(
         point.x,
         null_space(sparse.vstack(exact, "csr")),
         sparse.vstack(fixed, "csr"),
-        sparse.vstack(bends, "csr"),
+        sparse.vstack(hessian_root, "csr"),
         np.r_[np.ones(p), own / np.median(usual)],
         np.r_[1 / roots, own * np.median(1 / roots / usual)],
     )

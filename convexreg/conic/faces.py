@@ -169,9 +169,9 @@ def _power_side(s: Array, z: Array, alpha: Array) -> tuple[Array, Array, Array]:
     return np.array([np.abs(rho) ** q, one, rho]), np.array([slope, 0 * one, one]), ratio
 
 
-def _model_triples(model: LocalModel, rows: Array, ray: Array, bend: Array, ratio: Array) -> None:
+def _model_triples(model: LocalModel, rows: Array, ray: Array, across: Array, ratio: Array) -> None:
     model.add_rays(rows, ray.T)
-    ratio = np.minimum(ratio, _STIFFEST / (bend**2).sum(axis=0))
+    ratio = np.minimum(ratio, _STIFFEST / (across**2).sum(axis=0))
     for i in (0, 2):
         for j in (0, 2):
-            model.compliance.append((rows[:, i], rows[:, j], ratio * bend[i] * bend[j]))
+            model.compliance.append((rows[:, i], rows[:, j], ratio * across[i] * across[j]))

@@ -37,7 +37,7 @@ class Evidence:
     bound_kind: str = "closed-form"
     breach: str | None = None  # the constraint that the candidate breaks
     lender: str | None = None  # the method that gave the bound, if not the candidate's own
-    spent: float = math.inf  # P(w), in a model with a penalty
+    penalty_value: float = math.inf  # P(w), in a model with a penalty
 
     @property
     def gap(self) -> float:

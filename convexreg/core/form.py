@@ -50,32 +50,32 @@ class Form(ABC):
     def lam(self, multiplier: float | None) -> float | None:
         """The λ of a solution, where a method has given this multiplier for a budget."""
 
-    def s(self, spent: Any) -> Any:
-        """The s of a solution whose P(w) is `spent`."""
-        return spent
+    def s(self, penalty_value: Any) -> Any:
+        """The s of a solution whose P(w) is `penalty_value`."""
+        return penalty_value
 
     def twin(self, lam: float, s: float) -> Form:
         """Another form, for a solution with this λ and this s."""
-        return Budget(s)
+        return ConstrainedForm(s)
 
     def strongest_first(self) -> Array:
         """The positions of an array of levels, from the one that shrinks w most."""
         return np.argsort(-self.level, kind="stable")
 
-    def charge(self, spent: float) -> float:
+    def penalty_term(self, penalty_value: float) -> float:
         """The penalty's share of the objective. At no price, even P(w) = ∞ costs nothing."""
-        return self.price * spent if self.price else 0.0
+        return self.price * penalty_value if self.price else 0.0
 
-    def allows(self, spent: Any, constant: float = 0.0) -> Any:
+    def allows(self, penalty_value: Any, constant: float = 0.0) -> Any:
         """A constant in P earns no leeway, beyond its rounding."""
         leeway = FEASIBILITY * np.fmin(self.limit, np.abs(self.limit - constant))
-        return np.logical_not(spent > self.limit + leeway + LAST_DIGITS * abs(constant))
+        return np.logical_not(penalty_value > self.limit + leeway + LAST_DIGITS * abs(constant))
 
     def at(self, level: Any) -> Form:
         return type(self)(level)
 
 
-class Price(Form):
+class PenalizedForm(Form):
     """min loss + λP(w)."""
 
     name, kind = "lam", "penalized"
@@ -88,7 +88,7 @@ class Price(Form):
         return self.level
 
 
-class Budget(Form):
+class ConstrainedForm(Form):
     """min loss subject to P(w) ≤ s."""
 
     name, kind, constraint, budgeted = "s", "constrained", "budget", True
@@ -104,17 +104,17 @@ class Budget(Form):
     def lam(self, multiplier: float | None) -> float | None:
         return multiplier
 
-    def s(self, spent: Any) -> Any:
+    def s(self, penalty_value: Any) -> Any:
         return self.level
 
     def twin(self, lam: float, s: float) -> Form:
-        return Price(lam)
+        return PenalizedForm(lam)
 
     def strongest_first(self) -> Array:
         return np.argsort(self.level, kind="stable")
 
 
-class LossBound(Form):
+class ResidualForm(Form):
     """min P(w) subject to loss ≤ δ."""
 
     name, kind, constraint, counts_loss = "delta", "residual_constrained", "fit", False
@@ -125,7 +125,7 @@ class LossBound(Form):
         return 1 / multiplier if multiplier and self.level else None
 
 
-class CorrelationBound(LossBound):
+class DantzigForm(ResidualForm):
     """min P(w) subject to ‖Xᵀr‖∞ ≤ λ: the Dantzig selector."""
 
     name, kind = "lam", "dantzig"
@@ -134,4 +134,4 @@ class CorrelationBound(LossBound):
         return self.level
 
 
-FORMS: dict[str, type[Form]] = {form.name: form for form in (Price, Budget)}
+FORMS: dict[str, type[Form]] = {form.name: form for form in (PenalizedForm, ConstrainedForm)}

@@ -21,7 +21,7 @@ Function = Callable[..., Any]
 PATIENCE = 0.5  # CPU seconds that the loops of one module may spend uncompiled
 
 # By module, since its loops serve one method: a problem that is large for one of them is large.
-_spent: defaultdict[str, float] = defaultdict(float)
+_penalty_value: defaultdict[str, float] = defaultdict(float)
 _unregistered: list[tuple[Function, Function, dict[str, Any]]] = []
 _registering = threading.Lock()
 
@@ -62,13 +62,13 @@ class CompiledLoop:
 
     def __call__(self, *arguments: Any) -> Any:
         module = self.function.__module__
-        if _spent[module] >= PATIENCE or not self.is_small(*arguments):
-            _spent[module] = PATIENCE
+        if _penalty_value[module] >= PATIENCE or not self.is_small(*arguments):
+            _penalty_value[module] = PATIENCE
             return self.compiled(*arguments)
         started = time.thread_time()
         with np.errstate(all="ignore"):
             result = self.function(*arguments)
-        _spent[module] += time.thread_time() - started
+        _penalty_value[module] += time.thread_time() - started
         return result
 
     @functools.cached_property

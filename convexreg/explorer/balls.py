@@ -11,7 +11,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import located
 from convexreg.core.results.solution import Solution
 from convexreg.explorer.inputs import condensed, formula_of
-from convexreg.explorer.stops import IdlePenaltyError, Stops, spent
+from convexreg.explorer.stops import IdlePenaltyError, Stops, penalty_value
 from convexreg.families.margin.models import ridge
 from convexreg.families.regularized.models import Penalized, Regularized
 from convexreg.families.regularized.named import bridge, elastic_net, lasso
@@ -129,7 +129,7 @@ def _family(stops: Stops, loss: QuadraticLoss, window: Array, reach: Array) -> d
             "gap": fit.gap,
             "tied": fit.unique is False,
             "radius": math.sqrt(loss.excess(fit.coef)),
-            "ball": ball(spent(fit)),
+            "ball": ball(penalty_value(fit)),
         }
 
     def lam_range(fit: Solution) -> list[float | None] | None:

@@ -63,7 +63,7 @@ class Stops:
         assert scouted.s is not None
         order = np.argsort(-scouted.grid)
         self.coefs = np.vstack([scouted.coef[order], self.free.coef])  # as λ falls to 0
-        self._spent = np.r_[scouted.s[order], self.most]
+        self._penalty_value = np.r_[scouted.s[order], self.most]
 
     def _solve(self, **level: float) -> Solution:
         ((name, value),) = level.items()
@@ -80,7 +80,7 @@ class Stops:
         steps = np.linalg.norm(np.diff(self.coefs, axis=0) / window, axis=1)
         travelled = np.r_[0, np.cumsum(steps)]
         even = np.linspace(0, travelled[-1], ALONG_THE_PATH + 1)[1:-1]
-        inside = self._typable(np.interp(even, travelled, self._spent))
+        inside = self._typable(np.interp(even, travelled, self._penalty_value))
         inside = inside[(inside > self.least) & (inside < self.most)]
         slack = self._typable(self.least + _flat_end(self.most - self.least))
         budgets = [0.0] * (not self.least) + [*inside, self.most, *slack]
@@ -114,16 +114,18 @@ class Stops:
         fits, near = list(by_budget), SAME_BUDGET * (self.most - self.least)
         shared = {fit.lam for fit in by_budget}
         for fit in by_price:
-            if fit.lam not in shared and all(abs(spent(fit) - spent(one)) > near for one in fits):
+            if fit.lam not in shared and all(
+                abs(penalty_value(fit) - penalty_value(one)) > near for one in fits
+            ):
                 fits.append(fit)
-        return sorted(fits, key=spent)
+        return sorted(fits, key=penalty_value)
 
     def lam_range(self, fit: Solution) -> Interval | None:
         """The λ that give the solution of a budget."""
         if self.counts:
             data = self.data
             return equivalence(fit.model, data.X, data.y, sample_weight=data.weights).lam_range
-        at_least = spent(fit) - self.least <= SAME_BUDGET * self.least
+        at_least = penalty_value(fit) - self.least <= SAME_BUDGET * self.least
         if at_least and self.lam_max < math.inf:
             return self.lam_max, math.inf
         if not fit.s:
@@ -140,7 +142,7 @@ class Stops:
         return list(zip(forms.jumps or (), forms.skipped_budgets or (), strict=True))
 
 
-def spent(fit: Solution) -> float:
+def penalty_value(fit: Solution) -> float:
     assert fit.s is not None
     return fit.s
 

@@ -39,14 +39,14 @@ class LossOnData:
         return self.loss.value(eta, self.y, self.u)
 
     def slopes(self, eta: Array) -> Array:
-        """Of each row's weighted loss. This and `bends` need a loss that is `rowwise`."""
+        """Of each row's weighted loss. This and `second_derivatives` need a `rowwise` loss."""
         assert self.rowwise is not None
         return self._weighted(self.rowwise.subgradient(eta[:, None]))
 
-    def bends(self, eta: Array) -> Array:
+    def second_derivatives(self, eta: Array) -> Array:
         """Second derivatives."""
         assert self.rowwise is not None
-        return self._weighted(self.rowwise.bend(eta[:, None]))
+        return self._weighted(self.rowwise.second_derivative(eta[:, None]))
 
     @np.errstate(all="ignore")
     def best_shift(self, eta: Array) -> float:

@@ -74,8 +74,8 @@ class PoissonAtom(Scalar):
     def subgradient(self, v: Array) -> Array:
         return Exponential().subgradient(v) - self.counts
 
-    def bend(self, v: Array) -> Array:
-        return Exponential().bend(v)
+    def second_derivative(self, v: Array) -> Array:
+        return Exponential().second_derivative(v)
 
     def prox(self, v: Array, t: Array) -> Array:
         return Exponential().prox(v + t * self.counts, t)

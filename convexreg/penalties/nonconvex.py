@@ -30,7 +30,7 @@ class Concave(NamedTuple):
     q: float = 1.0
     start: Any = math.inf
     end: Any = math.inf
-    bend: Any = 0.0
+    concavity: Any = 0.0
 
     @property
     def plateau(self) -> Any:
@@ -39,29 +39,29 @@ class Concave(NamedTuple):
 
     def values(self, w: Array) -> Array:
         t = np.minimum(np.abs(w), self.end)
-        return self.price * t**self.q * (t > 0) - self.bend * self._bent(t) ** 2 / 2
+        return self.price * t**self.q * (t > 0) - self.concavity * self._bent(t) ** 2 / 2
 
     def slopes(self, w: Array) -> Array:
         """The derivative in t, which at 0 is infinite for 0 < q < 1."""
         t = np.abs(w)
         with np.errstate(divide="ignore"):
             rising = self.q * self.price * t ** (self.q - 1)
-        return np.maximum(rising - self.bend * self._bent(t), 0.0) * (t < self.end)
+        return np.maximum(rising - self.concavity * self._bent(t), 0.0) * (t < self.end)
 
     def growths(self, w: Array) -> Array:
         """t times the second derivative, for t > 0."""
         t, q = np.abs(w), self.q
         bending = (self.start < t) & (t < self.end)
-        return q * (q - 1) * self.price * t ** (q - 1) - self.bend * t * bending
+        return q * (q - 1) * self.price * t ** (q - 1) - self.concavity * t * bending
 
     def in_units(self, units: Array) -> Concave:
         """As a function of v, where w = units·v."""
         knots = self.start / units, self.end / units
-        return Concave(self.price * units**self.q, self.q, *knots, self.bend * units**2)
+        return Concave(self.price * units**self.q, self.q, *knots, self.concavity * units**2)
 
     def on(self, columns: Array) -> Concave:
-        price, q, start, end, bend = self
-        return Concave(price[columns], q, start[columns], end[columns], bend[columns])
+        price, q, start, end, concavity = self
+        return Concave(price[columns], q, start[columns], end[columns], concavity[columns])
 
     def _bent(self, t: Array) -> Array:
         return np.maximum(t - self.start, 0.0)

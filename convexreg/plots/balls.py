@@ -128,8 +128,8 @@ def _region(model: Regularized) -> Penalty:
         return model.penalty
 
     def restricted(w: Any) -> tuple[Any, list[Any]]:
-        spent, conditions = penalty_and_conditions(model, w)
-        return spent, list(conditions.values())
+        penalty_value, conditions = penalty_and_conditions(model, w)
+        return penalty_value, list(conditions.values())
 
     return Penalty(restricted)
 

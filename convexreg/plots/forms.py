@@ -161,8 +161,8 @@ def _top_edge(curve: TradeOffCurve, lam: float) -> float:
         end = curve.lam_max or lam or 1.0
         return max(1.25 * end, 1.1 * lam * (lam <= _FAR * end))
     # λ grows without bound as the budget nears its least; stop at 3% of the way from there.
-    spent = curve.s - curve.s[0] >= 0.03 * (curve.s[-1] - curve.s[0])
-    return 1.1 * max(curve.lam[spent].max(), lam) or 1.0
+    penalty_value = curve.s - curve.s[0] >= 0.03 * (curve.s[-1] - curve.s[0])
+    return 1.1 * max(curve.lam[penalty_value].max(), lam) or 1.0
 
 
 def _knee(curve: TradeOffCurve, top: float) -> float | None:
@@ -233,10 +233,10 @@ def _by_prices(task: Any, data: Dataset) -> TradeOffCurve:
     assert path.objective is not None
     s, lam, objective = path.s, grid, path.objective
     # One λ can have many solutions, all with one objective. Add two that a solve may have missed.
-    for spent, price in ((fit.s, fit.lam), (task.least_penalty(), lam_max)):
+    for penalty_value, price in ((fit.s, fit.lam), (task.least_penalty(), lam_max)):
         if price and price in grid:
             objective = np.r_[objective, path.objective[grid == price]]
-            s, lam = np.r_[s, spent], np.r_[lam, price]
+            s, lam = np.r_[s, penalty_value], np.r_[lam, price]
     order = np.lexsort((s, -lam))
     return TradeOffCurve(fit, s[order], (objective - lam * s)[order], lam[order], lam_max)
 

@@ -15,7 +15,7 @@ from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import EPS, Array, dense
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.families.regularized.models import Regularized
 from convexreg.penalties.base import Penalty
 
@@ -148,9 +148,10 @@ def _by_rays(overspent: Callable[[Array], float], reach: Array, sag: float) -> A
 def _by_solves(penalty: Penalty, s: float, reach: Array, sag: float) -> Array:
     """Any convex ball, from its farthest point in each direction."""
     z, direction = cp.Variable(2), cp.Parameter(2)
-    spent, conditions = penalty.build(cp.multiply(reach, z))
+    penalty_value, conditions = penalty.build(cp.multiply(reach, z))
     problem = cp.Problem(
-        cp.Maximize(direction @ z), [spent / (s or 1) <= np.sign(s), cp.abs(z) <= 1, *conditions]
+        cp.Maximize(direction @ z),
+        [penalty_value / (s or 1) <= np.sign(s), cp.abs(z) <= 1, *conditions],
     )
 
     def farthest(towards: Array) -> Array | None:

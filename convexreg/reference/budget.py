@@ -17,14 +17,18 @@ _LEAST_STRIDE = 1e-9  # so that the next search still widens from a guess that w
 
 
 def find_multiplier(
-    spent: Callable[[float], float], s: float, guess: float, least: float, stride: float = 4.0
+    penalty_value: Callable[[float], float],
+    s: float,
+    guess: float,
+    least: float,
+    stride: float = 4.0,
 ) -> float:
-    """The t at which the decreasing `spent(t)` equals s, or `least` if it is within s there."""
+    """The t at which the falling `penalty_value(t)` is s, or `least` if it is within s there."""
     known: dict[float, float] = {}
 
     def excess(t: float) -> float:
         if t not in known:
-            known[t] = min(spent(t), 1e300) - s
+            known[t] = min(penalty_value(t), 1e300) - s
         return known[t]
 
     low = high = max(guess, least)
@@ -45,11 +49,11 @@ def find_multiplier(
 
 def within(w: Array, value: Callable[[Array], float], s: float) -> Array:
     """w, shrunk towards 0 if it overspends. Convexity does the rest, given P(0) ≤ s."""
-    spent = value(w)
-    if spent <= s * (1 + _OVERSPENT) or not s:
+    penalty_value = value(w)
+    if penalty_value <= s * (1 + _OVERSPENT) or not s:
         return w
     at_zero = value(np.zeros_like(w))
-    return w * (s - at_zero) / (spent - at_zero) if at_zero <= s else w
+    return w * (s - at_zero) / (penalty_value - at_zero) if at_zero <= s else w
 
 
 class Projection:
@@ -63,11 +67,11 @@ class Projection:
         self._stride = 4.0
 
     def __call__(self, v: Array) -> Array:
-        spent = self.value(v)
-        if spent <= self.s:
+        penalty_value = self.value(v)
+        if penalty_value <= self.s:
             self.multiplier = 0.0
             return v
-        natural = float(v @ v / spent) if 0 < spent < np.inf and v.any() else 1.0
+        natural = float(v @ v / penalty_value) if 0 < penalty_value < np.inf and v.any() else 1.0
         guess, least = self.multiplier or natural, _LEAST_MULTIPLIER * natural
         if not self.s:
             return self.prox(v, 1e30 * natural)

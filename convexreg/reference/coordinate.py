@@ -94,8 +94,10 @@ class CoordinateDescent:
             return False
         v, size = w[support], np.abs(w[support])
         slope = np.sign(v) * (self.l1[support] + self.lq * q * size ** (q - 1)) + 2 * self.l2 * v
-        bend = 2 * f.l2 + lam * (2 * self.l2 + self.lq * q * (q - 1) * size ** (q - 2))
-        step = self._newton_direction(support, f.gradient(w)[support] + lam * slope, bend)
+        second_derivative = 2 * f.l2 + lam * (2 * self.l2 + self.lq * q * (q - 1) * size ** (q - 2))
+        step = self._newton_direction(
+            support, f.gradient(w)[support] + lam * slope, second_derivative
+        )
         if step is None:
             return False
         kinked = (lam * self.l1[support] > 0) | bool(lam * self.lq and q < 2)
@@ -111,21 +113,27 @@ class CoordinateDescent:
                 return first < 1 or bool(self.lq and value < current * (1 - _LEAST_CHANGE))
         return False
 
-    def _newton_direction(self, support: Array, gradient: Array, bend: Array) -> Array | None:
+    def _newton_direction(
+        self, support: Array, gradient: Array, second_derivative: Array
+    ) -> Array | None:
         f, rows = self.f, self.f.shape[0]
         # The damping must outweigh the rounding of the Gram matrix, which sparse storage inflates.
         noise = (f.raw_squares if f.is_sparse else f.squares)[support]
-        bend = bend / (2 * f.c) + 4 * EPS * len(support) * noise
+        second_derivative = second_derivative / (2 * f.c) + 4 * EPS * len(support) * noise
         negative_gradient = -gradient / (2 * f.c)
         if len(support) <= min(2 * rows, NEWTON_UP_TO):
-            return _solve_definite(self._gram_of(support) + np.diag(bend), negative_gradient)
+            return _solve_definite(
+                self._gram_of(support) + np.diag(second_derivative), negative_gradient
+            )
         # Woodbury's identity, for more coefficients than rows.
         spread = np.zeros(f.shape[1])
-        spread[support] = negative_gradient / bend
-        inner = _solve_definite(f.row_gram(support, 1 / bend) + np.eye(rows), f.times(spread))
+        spread[support] = negative_gradient / second_derivative
+        inner = _solve_definite(
+            f.row_gram(support, 1 / second_derivative) + np.eye(rows), f.times(spread)
+        )
         if inner is None:
             return None
-        return (negative_gradient - f.transposed_times(inner)[support]) / bend
+        return (negative_gradient - f.transposed_times(inner)[support]) / second_derivative
 
     def _gram_of(self, support: Array) -> Array:
         """Newton steps only ever drop columns, so the last matrix usually holds this one."""

@@ -92,11 +92,21 @@ class DualNewton:
     def _step(self, r: Array, g: Array, dr: Array, dg: Array, bounds: Array, ridge: float) -> float:
         """The best length up to 1. Columns inside their bound at both ends play no part."""
         kept = np.maximum(np.abs(g), np.abs(g + dg)) > bounds
-        g, dg, bounds, start, bend = g[kept], dg[kept], bounds[kept], (r - self.f.t) @ dr, dr @ dr
+        g, dg, bounds, start, second_derivative = (
+            g[kept],
+            dg[kept],
+            bounds[kept],
+            (r - self.f.t) @ dr,
+            dr @ dr,
+        )
 
         def slope(length: float) -> float:
             moved = g + length * dg
-            return float(start + length * bend + (moved - moved.clip(-bounds, bounds)) @ dg / ridge)
+            return float(
+                start
+                + length * second_derivative
+                + (moved - moved.clip(-bounds, bounds)) @ dg / ridge
+            )
 
         return (
             scipy.optimize.brentq(slope, 0, 1, xtol=_EXACT_LENGTH, disp=False)

@@ -67,7 +67,7 @@ class _ActiveSet:
 
 
 class Homotopy:
-    """`levels`, `spent` and `coefs` hold the level, Σ aⱼ|wⱼ| and w at each knot so far."""
+    """`levels`, `penalty_value` and `coefs` hold the level, Σ aⱼ|wⱼ| and w at each knot so far."""
 
     def __init__(self, gram: Gram, weights: float | Array, ridge: float, limit: int) -> None:
         self.gram, self.ridge, self.limit = gram, ridge, limit
@@ -75,7 +75,7 @@ class Homotopy:
         self._target_norm = float(np.linalg.norm(gram.f.t))
         self._state, self._correlations = self._start()
         self._drift = np.zeros(len(self.weights))
-        self.levels, self.spent, self.coefs = [self._state.level], [0.0], [self._state.w]
+        self.levels, self.penalty_value, self.coefs = [self._state.level], [0.0], [self._state.w]
 
     @property
     def steps(self) -> int:
@@ -89,13 +89,22 @@ class Homotopy:
 
     def at_budget(self, s: float, ceiling: float) -> tuple[Array, float]:
         """w where Σ aⱼ|wⱼ| = s, or at level 0 if it never gets there, and that level."""
-        while self.spent[-1] < s and self.levels[-1] > 0:
+        while self.penalty_value[-1] < s and self.levels[-1] > 0:
             self._advance(0.0, ceiling)
-        after = next((k for k, spent in enumerate(self.spent) if spent >= s * (1 - 4 * EPS)), None)
-        if after is None or self.spent[after] <= s * (1 + 4 * EPS):
+        after = next(
+            (
+                k
+                for k, penalty_value in enumerate(self.penalty_value)
+                if penalty_value >= s * (1 - 4 * EPS)
+            ),
+            None,
+        )
+        if after is None or self.penalty_value[after] <= s * (1 + 4 * EPS):
             level = self.levels[-1 if after is None else after]
             return self._between_knots(level), level
-        share = (s - self.spent[after - 1]) / (self.spent[after] - self.spent[after - 1])
+        share = (s - self.penalty_value[after - 1]) / (
+            self.penalty_value[after] - self.penalty_value[after - 1]
+        )
         level = (1 - share) * self.levels[after - 1] + share * self.levels[after]
         return self._refined(self._mix(after, share), level, s)
 
@@ -111,7 +120,9 @@ class Homotopy:
         for place in np.flatnonzero(stretches[:-1] != stretches[1:]).tolist():
             k, j = divmod(place, len(columns))
             changes = [False] * bool(stretches[k, j]) + [True] * bool(stretches[k + 1, j])
-            found += [(self.levels[k], self.spent[k], int(columns[j]), new) for new in changes]
+            found += [
+                (self.levels[k], self.penalty_value[k], int(columns[j]), new) for new in changes
+            ]
         return found
 
     def _start(self) -> tuple[_ActiveSet, Array]:
@@ -169,10 +180,10 @@ class Homotopy:
         for level, w in zip(levels[1:good].tolist(), coefs[1:good], strict=True):
             if level >= self.levels[-1] * (1 - _SAME_LEVEL):  # a tie is one knot
                 self.levels.pop()
-                self.spent.pop()
+                self.penalty_value.pop()
                 w = w * (_padded(self.coefs.pop(), len(w)) != 0)
             self.levels.append(level)
-            self.spent.append(float(np.abs(w) @ self.weights[gram.columns]))
+            self.penalty_value.append(float(np.abs(w) @ self.weights[gram.columns]))
             self.coefs.append(w)
         self._include(missed)
 

@@ -71,10 +71,10 @@ def follow(
         )
         row += not refused  # a refusal is no knot, so its row is used again
         steps, solved, refused, reopen = steps + 1, size, False, not sign
-        levels[row], spent = level, 0.0
+        levels[row], penalty_value = level, 0.0
         for j in range(width):
             coefs[row, j] = w[j]
-            spent += weights[j] * abs(w[j])
+            penalty_value += weights[j] * abs(w[j])
         if column < 0:
             break
         if sign:
@@ -91,7 +91,7 @@ def follow(
                 members[i] = members[i + 1]
             correlations[column] = level * weights[column] * signs[column]
             signs[column], size, solved = 0, size - 1, 0
-        if spent > ceiling:
+        if penalty_value > ceiling:
             break
     return size, row + 1, steps, least_share
 

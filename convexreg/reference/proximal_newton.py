@@ -29,7 +29,7 @@ class SmoothLoss(Protocol):
 
     def value(self, eta: Array, /) -> float: ...
     def slopes(self, eta: Array, /) -> Array: ...
-    def bends(self, eta: Array, /) -> Array: ...
+    def second_derivatives(self, eta: Array, /) -> Array: ...
 
 
 class ProximalNewton:
@@ -70,11 +70,17 @@ class ProximalNewton:
 
     def _step(self, lam: float) -> bool:
         """True once there is nothing left to gain."""
-        slopes, bends = self.loss.slopes(self.eta), self.loss.bends(self.eta)
+        slopes, second_derivatives = (
+            self.loss.slopes(self.eta),
+            self.loss.second_derivatives(self.eta),
+        )
         self.count += 1
-        if not (0 < bends.sum() < np.inf and 0 < np.abs(slopes).sum() < np.inf):
+        if not (0 < second_derivatives.sum() < np.inf and 0 < np.abs(slopes).sum() < np.inf):
             return True
-        weights = np.fmax(bends, np.abs(slopes) * bends.sum() / np.abs(slopes).sum() / _FARTHEST)
+        weights = np.fmax(
+            second_derivatives,
+            np.abs(slopes) * second_derivatives.sum() / np.abs(slopes).sum() / _FARTHEST,
+        )
         misses = np.divide(slopes, weights, out=np.zeros(len(slopes)), where=weights > 0)
         columns = self._working_set(slopes, lam)
         X = self.X[:, columns]

@@ -127,8 +127,8 @@ class ByTerms:
         x, p = point.x.copy(), self.count
         sizes = np.abs(x[:p]) / Scales.of(problem).variables[:p]
         faint = min(ALL_DUST, FAINT * sizes.max()) if tiny else ALL_DUST
-        dust = sizes <= max(DUST * sizes.max(), faint)
-        x[:p] = with_exact_ties(np.where(dust, 0.0, x[:p]))
+        round_off = sizes <= max(DUST * sizes.max(), faint)
+        x[:p] = with_exact_ties(np.where(round_off, 0.0, x[:p]))
         if (tidy := domain.objective(problem, x)) <= objective + DUST * abs(objective):
             return replace(point, x=x), tidy
         return point, objective

@@ -106,10 +106,10 @@ class Examiner:
         )
 
     def both_forms(
-        self, fit: Solution, lam_range: Interval | None, spent: float, **own: Any
+        self, fit: Solution, lam_range: Interval | None, penalty_value: float, **own: Any
     ) -> Equivalence:
-        """For a fit that these λ give and whose P(w) is `spent`. It solves the other form."""
-        s_range = (spent, math.inf if lam_range and lam_range[0] == 0 else spent)
+        """For a fit that these λ give. It solves the other form."""
+        s_range = (penalty_value, math.inf if lam_range and lam_range[0] == 0 else penalty_value)
         found = functools.partial(Equivalence, lam_range=lam_range, s_range=s_range, **own)
         if lam_range is None:
             fit = replace(fit, lam=None)
@@ -117,7 +117,7 @@ class Examiner:
         form, at_least = self.task.model.form, lam_range[1] == math.inf
         lam = lam_range[0] if at_least and form.budgeted else fit.lam or 0.0
         twin, distance = None, None
-        if (other := form.twin(lam, spent)).level >= 0:
+        if (other := form.twin(lam, penalty_value)).level >= 0:
             twin = self.task.at(other).solve(self.method)
             distance = self.distance(twin, replace(fit, unique=fit.unique and twin.unique))
         notes = {

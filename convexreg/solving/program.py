@@ -11,7 +11,7 @@ from typing import Any
 
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError, NotApplicableError
-from convexreg.core.results.solution import Freedom, Solution
+from convexreg.core.results.solution import DegreesOfFreedom, Solution
 from convexreg.formulations import Formulation
 from convexreg.solving.loop import retry
 from convexreg.solving.method import Effort, Method, chain, leeway, reason_for
@@ -106,7 +106,7 @@ class Program(ABC):
         """The likely cause of a solve that failed, as sentences to add to its message."""
         return ""
 
-    def freedom(self) -> Freedom | None:
+    def freedom(self) -> DegreesOfFreedom | None:
         """What works out the degrees of freedom of its solutions, if they are known."""
         return None
 

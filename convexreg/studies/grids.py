@@ -14,14 +14,14 @@ from convexreg.core.arrays import Array
 from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
-from convexreg.core.form import Budget, Price
+from convexreg.core.form import ConstrainedForm, PenalizedForm
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.margin.kernels import PolynomialKernel
 from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.sweep import Sweep
 from convexreg.penalties.base import Penalty
 from convexreg.reference.quadratic import Quadratic
@@ -109,7 +109,8 @@ def _kernel_budgets(model: Any, data: Dataset, holder: str | None) -> Array:
     """What the default prices spend."""
     task: Any = task_for(model, data)
     fits = (
-        task.at(Price(lam)).solve("auto", strict=False) for lam in _kernel_prices(model, data, None)
+        task.at(PenalizedForm(lam)).solve("auto", strict=False)
+        for lam in _kernel_prices(model, data, None)
     )
     return np.unique([fit.s for fit in fits])
 
@@ -172,7 +173,7 @@ def _lam_grid(sweep: Sweep) -> Array:
         # From under 1% of a degree of freedom for each direction to over 99% of every one.
         unit = sweep.closed_form.f.c / sweep.closed_form.ridge.weight
         return unit * np.geomspace(1e3 * values.max() ** 2, 1e-3 * values.min() ** 2, count)
-    grid = _from_lam_max(sweep.lam_max, task.judge.objective, count)
+    grid = _from_lam_max(sweep.lam_max, task.evaluation.objective, count)
     if not sweep.homotopy:
         grid[0] *= 1 + _PAST_THE_END
     return grid
@@ -194,15 +195,15 @@ def _delta_grid(sweep: Sweep) -> Array:
 def _s_grid(sweep: Sweep) -> Array:
     """What the default prices spend, so that both forms cover the same fits."""
     task = sweep.task
-    spent, least = sweep.run("lam", _lam_grid(sweep)).s, task.least_penalty()
-    assert spent is not None
-    if sweep.solvers or task.judge.has_closed_form(Budget(0.0)):
-        return np.unique(spent)
+    penalty_value, least = sweep.run("lam", _lam_grid(sweep)).s, task.least_penalty()
+    assert penalty_value is not None
+    if sweep.solvers or task.evaluation.has_closed_form(ConstrainedForm(0.0)):
+        return np.unique(penalty_value)
     # The least budget has no interior, and a solve finds it only to within its tolerance.
-    inside = spent[spent - least > _NEAR_LEAST * (spent.max() - least)]
+    inside = penalty_value[penalty_value - least > _NEAR_LEAST * (penalty_value.max() - least)]
     if not len(inside):
-        return np.array([2 * spent.max() or 1.0])
-    starts_at_zero = least == 0 and spent[0] <= LAST_DIGITS * spent.max()
+        return np.array([2 * penalty_value.max() or 1.0])
+    starts_at_zero = least == 0 and penalty_value[0] <= LAST_DIGITS * penalty_value.max()
     return np.unique(np.r_[inside, [0.0] * bool(starts_at_zero)])
 
 

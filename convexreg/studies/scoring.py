@@ -52,7 +52,7 @@ class Scoring:
         for each in every:
             _require_meaning(scoring, each, every[0], y)
         if not named:
-            self._vet(training, every[0].loss)
+            self._validate(training, every[0].loss)
 
     def __call__(
         self, model: Model, training: Dataset, data: Dataset, rows: Array, predicted: Array
@@ -87,7 +87,7 @@ class Scoring:
                 )
         return np.array(returned, dtype=float)
 
-    def _vet(self, data: Dataset, loss: Loss) -> None:
+    def _validate(self, data: Dataset, loss: Loss) -> None:
         """A score such as R², where higher is better, would silently choose the worst model."""
         assert self._function is not None
         options = {} if data.weights is None else {"sample_weight": None}

@@ -17,7 +17,7 @@ from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model, models_only
 from convexreg.core.results.simulation import BiasVariance
 from convexreg.families.regularized.models import Penalized
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.solving.method import Effort
 from convexreg.studies.candidates import named_models
 from convexreg.studies.parallel import run_each

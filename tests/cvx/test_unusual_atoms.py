@@ -8,7 +8,7 @@ from cvxpy.transforms.partial_optimize import partial_optimize
 from support import regression
 
 import convexreg as cr
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.evaluation import ExpressionValue
 
 X, y = regression(p=3)
 

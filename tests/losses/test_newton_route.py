@@ -123,7 +123,7 @@ def test_a_bound_from_far_away_still_holds(monkeypatch, loss, y):
 def test_rows_beside_a_corner_lose_their_curvature():
     data = Dataset(np.zeros((3, 1)), np.array([0.0, 0.999, 2.0]))
     loss = LossOnData(Huber(), data.y, data.u)
-    assert list(Expansion.of(loss, np.zeros(3)).trusted(loss, 1e-6).bends) == [1, 0, 0]
+    assert list(Expansion.of(loss, np.zeros(3)).trusted(loss, 1e-6).second_derivatives) == [1, 0, 0]
 
 
 def test_a_wrong_slope_cannot_certify_a_wrong_fit(both_ways, monkeypatch):

@@ -44,12 +44,15 @@ def test_it_agrees_with_the_conic_solve(model, y):
 @pytest.mark.parametrize(("model", "y"), MODELS)
 def test_the_bound_of_a_wrong_point_stays_below_the_optimum(model, y):
     best = cr.solve(model, X, y, sample_weight=WEIGHTS)
-    judge, noise = task_for(model, check_data(X, y, WEIGHTS)).judge, np.random.default_rng(1)
+    evaluation, noise = (
+        task_for(model, check_data(X, y, WEIGHTS)).evaluation,
+        np.random.default_rng(1),
+    )
     finite = 0
     for size in np.geomspace(1e-6, 0.5, 20):
         w = best.coef * (1 - size * noise.random(6))
         b = best.intercept + model.intercept * size * noise.standard_normal()
-        found = judge(Candidate(w, b, multiplier=best.lam), model.form, tol=1e-8)
+        found = evaluation(Candidate(w, b, multiplier=best.lam), model.form, tol=1e-8)
         assert found.objective - found.excess <= best.objective + 1e-13 * abs(best.objective)
         finite += found.excess < np.inf
     assert finite >= 10

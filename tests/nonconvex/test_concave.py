@@ -13,12 +13,12 @@ def test_no_point_of_a_dense_grid_is_better(q, rows):
     y = X @ [1.5, -1.0] + 0.2 * rng.standard_normal(rows)
     axis = np.linspace(-4, 4, 401).round(12)
     W = np.stack(np.meshgrid(axis, axis), axis=-1).reshape(-1, 2)
-    losses, spent = np.sum((W @ X.T - y) ** 2, axis=1), np.sum(np.abs(W) ** q, axis=1)
+    losses, penalty_value = np.sum((W @ X.T - y) ** 2, axis=1), np.sum(np.abs(W) ** q, axis=1)
     for level in (0.1, 0.6, 1.2, 1.9):
         priced = cr.solve(cr.bridge(q, lam=level, intercept=False), X, y)
-        assert priced.objective <= np.min(losses + level * spent) + 1e-9
+        assert priced.objective <= np.min(losses + level * penalty_value) + 1e-9
         limited = cr.solve(cr.bridge(q, s=level, intercept=False), X, y)
-        assert limited.objective <= losses[spent <= level].min() + 1e-9
+        assert limited.objective <= losses[penalty_value <= level].min() + 1e-9
         assert np.sum(np.abs(limited.coef) ** q) <= level * (1 + 1e-12)
 
 

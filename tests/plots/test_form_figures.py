@@ -82,9 +82,9 @@ def test_the_line_supports_the_best_loss_at_the_solution(model, ax, drawn):
     ends, heights = drawn("slope").get_data()
     assert np.diff(heights) / np.diff(ends) == pytest.approx(-fit.lam)
     assert (loss >= np.interp(s, ends, heights) * (1 - 1e-9)).all()
-    ((spent, at_solution),) = drawn("s = ").get_xydata()
-    assert spent == pytest.approx(fit.s)
-    assert at_solution == pytest.approx(np.interp(spent, ends, heights))
+    ((penalty_value, at_solution),) = drawn("s = ").get_xydata()
+    assert penalty_value == pytest.approx(fit.s)
+    assert at_solution == pytest.approx(np.interp(penalty_value, ends, heights))
 
 
 def test_the_line_passes_under_a_skipped_budget(ax, drawn):

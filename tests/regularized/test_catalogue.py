@@ -171,8 +171,8 @@ def test_an_exact_fit_under_a_kinked_loss_is_certified():
     rows, target = regression(60, 90)
     model = cr.lasso(lam=1e-3, loss=losses.Absolute())
     for unit in (1, 1e6):
-        spent = cr.solve(model, rows + 20, unit * target).s
-        fit = cr.solve(model.replace(s=spent), rows + 20, unit * target, method="clarabel")
+        penalty_value = cr.solve(model, rows + 20, unit * target).s
+        fit = cr.solve(model.replace(s=penalty_value), rows + 20, unit * target, method="clarabel")
         assert fit.gap < 1e-9
         np.testing.assert_allclose(fit.predict(rows + 20), unit * target, rtol=1e-9)
 

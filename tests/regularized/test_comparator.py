@@ -11,7 +11,7 @@ from support import regression
 import convexreg as cr
 from convexreg.atoms.absolute import Absolute
 from convexreg.families.regularized import references
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.route import driver as route
 from convexreg.formulations import regularized as formulations
 from convexreg.penalties import L1

@@ -8,8 +8,8 @@ from support import regression
 
 import convexreg as cr
 from convexreg.conic.compiled import minimum
-from convexreg.families.regularized import flat_end
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized import lambda_max
+from convexreg.families.regularized.evaluation import ExpressionValue
 
 
 def reverse_huber(w):
@@ -52,6 +52,6 @@ def test_a_square_adds_nothing_to_lam_max():
 
 def test_a_rough_way_down_does_not_overshoot_lam_max(monkeypatch):
     model, data = cr.lasso(constraints=lambda w: [w >= 0]), regression(20)
-    top, exact = cr.lam_max(model, *data), flat_end._way_down
-    monkeypatch.setattr(flat_end, "_way_down", lambda *given: 1.5 * exact(*given))
+    top, exact = cr.lam_max(model, *data), lambda_max._way_down
+    monkeypatch.setattr(lambda_max, "_way_down", lambda *given: 1.5 * exact(*given))
     assert cr.lam_max(model, *data) == pytest.approx(top, rel=1e-4)

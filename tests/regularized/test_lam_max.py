@@ -8,7 +8,7 @@ import pytest
 from support import regression
 
 import convexreg as cr
-from convexreg.families.regularized import flat_end, multipliers
+from convexreg.families.regularized import lambda_max, multipliers
 
 X, y = regression(41)  # an odd count, so that a median is unique
 RAW = X * np.logspace(-3, 3, 6) + 5, 1e4 * y
@@ -102,7 +102,7 @@ def test_separable_classes_have_one_though_no_fit_exists_at_zero():
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("loss", [cr.losses.Logistic(), cr.losses.Poisson(), cr.losses.Huber(0.2)])
 def test_a_smooth_loss_needs_only_its_gradient(loss, intercept, monkeypatch):
-    monkeypatch.delattr(flat_end, "lam_max")
+    monkeypatch.delattr(lambda_max, "lam_max")
     model, options = cr.lasso(loss=loss, intercept=intercept), {"sample_weight": np.arange(41) % 3}
     data = X + 5, 1.0 * (y > np.median(y))
     top = cr.lam_max(model, *data, **options)

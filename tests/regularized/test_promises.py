@@ -82,10 +82,12 @@ def test_a_planted_answer_is_found_in_both_forms(model, scale, subgradient, meth
 def test_the_gap_is_never_below_the_true_one(case, seed, steps, method, budget):
     model, scale, subgradient, _ = case
     rows, target, w = planted(subgradient, model.lam, scale, seed=seed)
-    spent = model.penalty.expression(cp.Constant(w)).value
-    optimum = scale * np.sum((target - rows @ w - 4) ** 2) + (0 if budget else model.lam * spent)
+    penalty_value = model.penalty.expression(cp.Constant(w)).value
+    optimum = scale * np.sum((target - rows @ w - 4) ** 2) + (
+        0 if budget else model.lam * penalty_value
+    )
     fit = cr.solve(
-        model.replace(s=spent) if budget else model,
+        model.replace(s=penalty_value) if budget else model,
         rows,
         target,
         method="scs" if model.penalty is BERHU else method,

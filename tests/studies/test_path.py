@@ -14,10 +14,10 @@ from support import regression
 
 import convexreg as cr
 from convexreg.core.data import check_data
-from convexreg.core.form import Budget, Price
+from convexreg.core.form import ConstrainedForm, PenalizedForm
 from convexreg.families.regularized.certificate.batch import BatchGap
 from convexreg.families.regularized.certificate.objective import Objective
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.sweep import _moments
 from convexreg.reference.homotopy import Homotopy
 
@@ -214,18 +214,18 @@ def test_a_gap_is_never_below_the_true_excess(model, budgeted, from_gram):
     w = fit.coef + sizes[:, None] * rng.standard_normal((30, 6)) * (rng.random((30, 6)) < 0.5)
     b = y.mean() - w @ X.mean(axis=0) + sizes * rng.integers(0, 2, 30)
     moments = _moments(ProblemData(model, data).gram) if from_gram else None
-    form = Budget(np.full(30, fit.s)) if budgeted else Price(np.full(30, fit.lam))
+    form = ConstrainedForm(np.full(30, fit.s)) if budgeted else PenalizedForm(np.full(30, fit.lam))
     powers = model.penalty.at(data.p).powers
     found = BatchGap(Objective(model, data, model.penalty.value), powers)(
         w, b, np.full(30, fit.lam), form, moments
     )
-    spent = np.array([model.penalty.value(one) for one in w])
+    penalty_value = np.array([model.penalty.value(one) for one in w])
     loss = model.loss.factor(40) * np.sum((y - w @ X.T - b[:, None]) ** 2, axis=1)
-    values = loss + (not budgeted) * fit.lam * spent
+    values = loss + (not budgeted) * fit.lam * penalty_value
     np.testing.assert_allclose(found.objective, values, rtol=1e-10)
     assert np.all(found.gap >= (values - values[0]) / values - 1e-14)
     assert found.gap[0] < 1e-10
-    assert not budgeted or np.isinf(found.gap[spent > fit.s * (1 + 1e-8)]).all()
+    assert not budgeted or np.isinf(found.gap[penalty_value > fit.s * (1 + 1e-8)]).all()
 
 
 def test_a_point_that_defeats_cvxpy_goes_to_a_reference_method(monkeypatch):

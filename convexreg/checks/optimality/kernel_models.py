@@ -53,17 +53,17 @@ def margin_table(trial: Trial, answer: Answer, tol: float) -> Table:
     model, points = trial.model, Points.of(trial, answer)
     rows: list[Condition] = []
     beta, nearby = answer.coef, answer
-    spent = np.abs(beta).sum()
+    total = np.abs(beta).sum()
     if model.kernel is None:
         rows, alphas, nearby = _multipliers(trial, answer, points, tol)
-        beta, spent = np.sum(points.sides * alphas, axis=0), alphas.sum()
+        beta, total = np.sum(points.sides * alphas, axis=0), alphas.sum()
     rows += _intercept_rows(trial, answer, beta)
     rows += _point_rows(trial, points, beta, tol)
     if model.nu:
         allowed, closed = model.nu * points.caps.sum(), points.epsilon <= tol * trial.unit
         text = "Σ(α + α*) ≤ Cnν" if closed else "Σ(α + α*) = Cnν"
-        off = max(spent - allowed, 0 if closed else allowed - spent) / allowed
-        rows.append(Condition("constraint", "ε", text, points.epsilon, spent, allowed, None, off))
+        off = max(total - allowed, 0 if closed else allowed - total) / allowed
+        rows.append(Condition("constraint", "ε", text, points.epsilon, total, allowed, None, off))
     return Table(rows, beta, nearby)
 
 
@@ -72,11 +72,13 @@ def kernel_ridge_table(trial: Trial, answer: Answer, tol: float) -> Table:
     r, lam = trial.residuals(answer), form.price
     pull = trial.data.u * r
     if form.budgeted:
-        spent = float(beta @ trial.design @ beta)
-        binds = spent >= (1 - tol) * form.limit and beta.any()
+        penalty_value = float(beta @ trial.design @ beta)
+        binds = penalty_value >= (1 - tol) * form.limit and beta.any()
         lam = max(float(pull @ beta / (beta @ beta)), 0.0) if binds else 0.0
-        off = max(spent - form.limit, 0) / (form.limit or spent or 1.0)
-        rows = [Condition("constraint", "budget", "βᵀKβ ≤ s", None, spent, form.limit, lam, off)]
+        off = max(penalty_value - form.limit, 0) / (form.limit or penalty_value or 1.0)
+        rows = [
+            Condition("constraint", "budget", "βᵀKβ ≤ s", None, penalty_value, form.limit, lam, off)
+        ]
     size = max(np.abs(pull).max(), tol * trial.unit * trial.data.u.max())
     text, off = "r = λβ" if trial.data.weights is None else "weight·r = λβ", pull - lam * beta
     points = [

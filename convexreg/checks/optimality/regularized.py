@@ -89,10 +89,10 @@ def _price_and_limit(
         return lam, [limit_row("budget", "P(w)", "s", value, form.level, lam, tol * size)]
     if form.counts_loss:
         return form.price, []
-    if "budget" not in trial.task.twin.judge.terms.problem(form).roles:
+    if "budget" not in trial.task.twin.evaluation.terms.problem(form).roles:
         return None, []
     mu = multiplier_of(trial, (trial.best.multipliers or {}).get("fit"))
-    loss = trial.task.twin.judge.objective.loss_at(answer.coef, answer.intercept)
+    loss = trial.task.twin.evaluation.objective.loss_at(answer.coef, answer.intercept)
     return 1 / mu if mu else np.inf, [
         limit_row("fit", "loss", "δ", loss, form.level, mu, tol * trial.unit)
     ]

@@ -35,7 +35,7 @@ class Inputs:
 
 
 # Works out a solution's degrees of freedom when they are first read. It must survive pickling.
-Freedom = Callable[["Solution"], float | None]
+DegreesOfFreedom = Callable[["Solution"], float | None]
 
 
 class Solution(Result):
@@ -87,7 +87,7 @@ class Solution(Result):
     notes: tuple[str, ...] = ()
     _inputs: Inputs
     _function: Callable[[Matrix], Array] | None = None  # features ↦ predictions, unless Xw + b
-    _freedom: Freedom | None = None
+    _freedom: DegreesOfFreedom | None = None
     _settled: bool = field(default=False)  # the method itself holds this point to be optimal
 
     @functools.cached_property

@@ -177,11 +177,11 @@ class RidgeGap:
         if b is None:
             b = model.intercept * float(origin + np.average(self.y - fit, weights=self.u)) + 0.0
         r, norm = self.y - fit - float(b - origin), space.norm(coef, fit)
-        objective, breach = float(self.u @ r**2) + model.form.charge(norm), None
+        objective, breach = float(self.u @ r**2) + model.form.penalty_term(norm), None
         if not model.form.allows(norm - space.norm_rounding(coef)):
             breach = f"βᵀKβ = {norm:.10g} exceeds the budget s = {model.s:.10g}"
         point = replace(point, intercept=b)
-        return Evidence(point, objective, floor=self.floor, breach=breach, spent=norm), r
+        return Evidence(point, objective, floor=self.floor, breach=breach, penalty_value=norm), r
 
     def __call__(self, candidate: Candidate) -> Evidence:
         found, r = self.primal(candidate, None)
@@ -194,7 +194,7 @@ class RidgeGap:
         else:
             excess = self._at_its_beta(lam, candidate.dual, r)
         if lam:
-            excess += lam * abs(self.model.form.s(found.spent) - found.spent)
+            excess += lam * abs(self.model.form.s(found.penalty_value) - found.penalty_value)
         return replace(found, excess=excess * _PROJECTION_ERROR)
 
     def _at_its_beta(self, lam: float, beta: Array, r: Array) -> float:

@@ -98,11 +98,13 @@ class KernelRidgeExaminer(KernelExaminer):
 
     def equivalence(self) -> Equivalence:
         task, fit = self.task, self.task.solve(self.method)
-        spent = task.measure(Candidate(task.coefficients(fit)), fit).spent
+        penalty_value = task.measure(Candidate(task.coefficients(fit)), fit).penalty_value
         if task.lam_max() == 0:  # w is 0 at every λ
-            return self.both_forms(fit, (0.0, math.inf), spent)
+            return self.both_forms(fit, (0.0, math.inf), penalty_value)
         lam_range = None if fit.lam is None else (fit.lam, fit.lam)
-        return self.both_forms(fit, lam_range, task.model.form.s(spent) if fit.lam else spent)
+        return self.both_forms(
+            fit, lam_range, task.model.form.s(penalty_value) if fit.lam else penalty_value
+        )
 
 
 class MarginExaminer(KernelExaminer):

@@ -86,8 +86,8 @@ def recheck_margin(again: Recomputed, f: Array, spread: float, floor: float) -> 
         return found
     epsilon, width_cost = solution.epsilon or 0.0, 0.0
     if model.nu is not None:
-        allowance, spent = model.C * u.sum() * model.nu, np.abs(beta).sum()
-        found += mismatch("Σ|β|", spent, min(spent, allowance), _LONG_SUM * allowance)
+        allowance, total = model.C * u.sum() * model.nu, np.abs(beta).sum()
+        found += mismatch("Σ|β|", total, min(total, allowance), _LONG_SUM * allowance)
         width_cost = allowance * epsilon
     if model.classifies:
         misses, gains = 1 - y * f, np.where(y * beta >= 0, y * beta, -np.inf)
@@ -125,7 +125,7 @@ def recheck_ridge(again: Recomputed, f: Array, spread: float, floor: float) -> l
     allowed = (SAME_OBJECTIVE + 2 * solution.gap) * max(solution.objective, floor)
     allowed += u @ (again.noise * (2 * np.abs(r) + again.noise))
     allowed += lam * (again.norm_noise + radius * (2 * abs(again.norm) ** 0.5 + radius))
-    primal = u @ r**2 + form.charge(again.norm)
+    primal = u @ r**2 + form.penalty_term(again.norm)
     found += mismatch("the objective", solution.objective, primal, allowed)
     if lam:
         dual = lam * (2 * beta @ y - lam * beta**2 @ (1 / u) - again.dual_norm - form.s(0.0))

@@ -17,8 +17,8 @@ from scipy import sparse
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
-from convexreg.core.form import Form, Price
-from convexreg.core.results.solution import Freedom, Solution
+from convexreg.core.form import Form, PenalizedForm
+from convexreg.core.results.solution import DegreesOfFreedom, Solution
 from convexreg.families.margin.certificate import RidgeGap
 from convexreg.families.margin.kernel_family import KernelFamily
 from convexreg.families.margin.models import KernelRidge, ridge
@@ -62,7 +62,7 @@ class KernelRidgeFamily(KernelFamily):
     def literal(self, data: Dataset) -> Formulation:
         return self.as_ridge(data).formulate()
 
-    def freedom(self) -> Freedom:
+    def freedom(self) -> DegreesOfFreedom:
         return functools.partial(_degrees_of_freedom, self.model.replace(basis=None), self.data)
 
     def methods(self) -> Mapping[str, Method]:
@@ -114,7 +114,7 @@ class KernelRidgeFamily(KernelFamily):
             found,
             effort.tol,
             lam=lam,
-            s=form.s(found.spent),
+            s=form.s(found.penalty_value),
             unique=True if found.gap <= effort.tol and lam != 0 else None,
             multipliers={"budget": np.array(lam)} if form.budgeted and lam is not None else None,
         )
@@ -131,7 +131,7 @@ class KernelRidgeFamily(KernelFamily):
         linear = self.as_ridge()
         fit = linear._run(method, effort)
         if form.budgeted and not fit.lam:  # of the many w that may fit best, Φᵀβ is the shortest
-            shortest = linear.at(Price(0.0))._run(method, effort)
+            shortest = linear.at(PenalizedForm(0.0))._run(method, effort)
             fit = shortest if form.allows(shortest.s) else fit
         w, lam, steps = np.asarray(fit.coef), fit.lam or 0.0, fit.iterations or 0
         found = Candidate(w, 0.0, steps, lam, dual=self._beta(w, lam), settled=fit.settled)

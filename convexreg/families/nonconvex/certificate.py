@@ -58,10 +58,10 @@ class QuadraticMinorant:
 
 
 def _curvatures(shape: Concave, w: Array, slopes: Array) -> Array:
-    """Of parabolas under p that touch it at w with these slopes. `bend` itself always serves."""
+    """Of parabolas under p that touch it at w with these slopes. `concavity` always serves."""
     if not shape.price:
         return np.zeros(len(w))
-    size, curvatures = np.abs(w), np.full(len(w), shape.bend)
+    size, curvatures = np.abs(w), np.full(len(w), shape.concavity)
     # Before p bends: the one whose top is level with the plateau.
     near = size <= shape.start
     curvatures[near] = slopes[near] ** 2 / (2 * (shape.plateau - shape.price * size[near]))

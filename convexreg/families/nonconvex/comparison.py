@@ -8,7 +8,7 @@ from dataclasses import replace
 import cvxpy as cp
 
 from convexreg.core.arrays import Array
-from convexreg.core.form import Budget, Price
+from convexreg.core.form import ConstrainedForm, PenalizedForm
 from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.families.nonconvex.family import NonconvexFamily
@@ -34,7 +34,7 @@ class _SearchingExaminer(Examiner):
     def floor(self) -> float:
         return self.task.objective.floor
 
-    def _charge(self, w: Array) -> float:
+    def _penalty_term(self, w: Array) -> float:
         """The penalty's share of the objective, worked out apart from the task's."""
         raise NotImplementedError
 
@@ -43,13 +43,13 @@ class _SearchingExaminer(Examiner):
         assert solution.coef is not None
         assert solution.objective is not None
         loss = literal.loss(task.objective.model, task.data, w)
-        return {"the objective": (loss + self._charge(solution.coef), solution.objective)}
+        return {"the objective": (loss + self._penalty_term(solution.coef), solution.objective)}
 
 
 class FoldedExaminer(_SearchingExaminer):
     task: FoldedFamily
 
-    def _charge(self, w: Array) -> float:
+    def _penalty_term(self, w: Array) -> float:
         return float(self.task.model.expression(cp.Constant(w)).value)
 
     def equivalence(self) -> Equivalence:
@@ -70,15 +70,18 @@ class NonconvexExaminer(_SearchingExaminer):
             else []
         )
 
-    def _charge(self, w: Array) -> float:
+    def _penalty_term(self, w: Array) -> float:
         task = self.task
-        return task.form.charge(task.weight * sum(abs(entry) ** task.q for entry in w if entry))
+        return task.form.penalty_term(
+            task.weight * sum(abs(entry) ** task.q for entry in w if entry)
+        )
 
     def objections(self, solution: Solution, best: Solution) -> list[str]:
-        form, spent = self.task.model.form, self.task.model.penalty.value(solution.coef)
-        if not form.allows(spent):
+        form, penalty_value = self.task.model.form, self.task.model.penalty.value(solution.coef)
+        if not form.allows(penalty_value):
             return [
-                f"{solution.method} has P(w) = {spent:.10g}, over the budget of {form.limit:.10g}."
+                f"{solution.method} has P(w) = {penalty_value:.10g}, "
+                f"over the budget of {form.limit:.10g}."
             ]
         return []
 
@@ -90,14 +93,16 @@ class NonconvexExaminer(_SearchingExaminer):
             frontier = task.frontier()
             lam = frontier.lam_giving(point) if fit.lam is None else fit.lam / scale
             ends = None if lam is None else frontier.lam_range(point, lam)
-        jumps, complete = task.frontier(_JUMPS_WORK).jumps(point.spent, unreached=lam is None)
-        spent, twin = task.model.penalty.value(fit.coef), None
+        jumps, complete = task.frontier(_JUMPS_WORK).jumps(
+            point.penalty_value, unreached=lam is None
+        )
+        penalty_value, twin = task.model.penalty.value(fit.coef), None
         if lam is not None and task.model.form.budgeted:
             fit = replace(fit, lam=lam * scale)
             # At λ_max itself, 0 ties with the point that the solution jumps to.
-            twin = task.at(Price(lam * scale * (1 if spent else 2))).solve()
+            twin = task.at(PenalizedForm(lam * scale * (1 if penalty_value else 2))).solve()
         elif lam is not None:
-            twin = task.at(Budget(spent)).solve()
+            twin = task.at(ConstrainedForm(penalty_value)).solve()
         unique = fit.unique and (twin is None or twin.unique)
         notes = {
             "No λ gives this solution: the penalized fit jumps over its budget.": lam is None,
@@ -110,7 +115,7 @@ class NonconvexExaminer(_SearchingExaminer):
         return Equivalence(
             holds=ends is not None,
             lam_range=ends and (ends[0] * scale, ends[1] * scale),
-            s_range=(spent, math.inf if ends and not ends[0] else spent),
+            s_range=(penalty_value, math.inf if ends and not ends[0] else penalty_value),
             solution=fit,
             twin=twin,
             distance=None if twin is None else self.distance(twin, replace(fit, unique=unique)),
@@ -122,4 +127,4 @@ class NonconvexExaminer(_SearchingExaminer):
     def _skipped(self, jump: Jump) -> Interval:
         """At q = 0 the first and last whole budget that is skipped; else an open interval."""
         step = 0.0 if self.task.q else self.task.weight
-        return jump.sparser.spent + step, jump.denser.spent - step
+        return jump.sparser.penalty_value + step, jump.denser.penalty_value - step

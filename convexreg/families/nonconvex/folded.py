@@ -16,7 +16,7 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
-from convexreg.core.form import Price
+from convexreg.core.form import PenalizedForm
 from convexreg.core.immutable import defaults_of
 from convexreg.core.results.solution import Solution
 from convexreg.families.nonconvex import certificate
@@ -36,7 +36,7 @@ from convexreg.families.nonconvex.searching import (
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.named import least_squares
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.formulations import Formulation
 from convexreg.penalties.nonconvex import Concave
 from convexreg.reference.quadratic import Quadratic
@@ -64,12 +64,12 @@ _NEAR = 1 + 1e-9  # two values of λ that differ by rounding
 
 class FoldedFamily(SearchingFamily):
     model: Folded
-    form = Price(1.0)  # λ is inside the penalty
+    form = PenalizedForm(1.0)  # λ is inside the penalty
 
     def __init__(self, model: Folded, data: Dataset) -> None:
         super().__init__(model, data)
         plain = least_squares(loss=model.loss, intercept=model.intercept)
-        self.shape, self.objective = model.shape, Objective(plain, self.data, self.spent)
+        self.shape, self.objective = model.shape, Objective(plain, self.data, self.penalty_value)
         self._shared = _ForEveryLam(plain, self.data, model.replace(lam=1.0).shape)
 
     def at(self, lam: float) -> FoldedFamily:
@@ -164,7 +164,7 @@ class FoldedFamily(SearchingFamily):
             w = found.candidate.coef
             point = self.problem.locate(w)
             gain = self.problem.scale * (self.problem.zero.loss - point.loss)
-            if self.at(lam * (1 + _NO_RISE)).spent(w) >= gain:
+            if self.at(lam * (1 + _NO_RISE)).penalty_value(w) >= gain:
                 return lam, found.gap <= Effort().tol
             lam = self._price_of(w, gain, lam)
         return 0.0, True
@@ -174,7 +174,11 @@ class FoldedFamily(SearchingFamily):
         # By then the largest coefficient alone costs that much.
         high = 2 * max(np.abs(w).max(), gain / np.abs(w).max())
         return scipy.optimize.brentq(
-            lambda lam: self.at(lam).spent(w) - gain, low, high, xtol=EPS * low, rtol=4 * EPS
+            lambda lam: self.at(lam).penalty_value(w) - gain,
+            low,
+            high,
+            xtol=EPS * low,
+            rtol=4 * EPS,
         )
 
     def _run(self, method: str, effort: Effort) -> Solution:
@@ -217,7 +221,7 @@ class FoldedFamily(SearchingFamily):
     def _by_parabolas(self, found: Candidate) -> Evidence:
         """Or by the candidate's own bound, or by 0, if they show less."""
         w, residuals = found.coef, self.objective.residuals(found.coef, found.intercept)
-        value = self.objective.loss(w, residuals) + self.spent(w)
+        value = self.objective.loss(w, residuals) + self.penalty_value(w)
         excess = max(value - (found.bound or 0.0), 0.0)
         if parabolas := self._shared.parabolas:
             proven = parabolas.excess(self.shape, w, residuals)

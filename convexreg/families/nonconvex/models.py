@@ -93,7 +93,7 @@ class scad(Folded):
 
     @property
     def shape(self) -> Concave:
-        return Concave(self.lam, start=self.lam, end=self.a * self.lam, bend=1 / (self.a - 1))
+        return Concave(self.lam, start=self.lam, end=self.a * self.lam, concavity=1 / (self.a - 1))
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         lam, a = self.lam, self.a
@@ -134,7 +134,7 @@ class mcp(Folded):
 
     @property
     def shape(self) -> Concave:
-        return Concave(self.lam, start=0.0, end=self.gamma * self.lam, bend=1 / self.gamma)
+        return Concave(self.lam, start=0.0, end=self.gamma * self.lam, concavity=1 / self.gamma)
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         t = cp.minimum(cp.abs(w), self.gamma * self.lam)

@@ -28,7 +28,7 @@ from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.freedom import require_unchanged
 from convexreg.families.regularized.models import Constrained, Penalized, Regularized
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.losses import Squared
 from convexreg.penalties.elementwise import L1
 from convexreg.penalties.nonconvex import Concave
@@ -45,7 +45,7 @@ LOCAL_NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class ConcaveFreedom:
+class ConcaveDegreesOfFreedom:
     """Σ∂ŷᵢ/∂yᵢ while the non-zeros stay the same. Jumps are not counted."""
 
     plain: Regularized  # has the loss, the ridge term and the intercept
@@ -56,14 +56,16 @@ class ConcaveFreedom:
     def __call__(self, fit: Solution) -> float:
         """The trace of (G + H)⁻¹G, on the non-zeros; G is from the loss, H from the penalty."""
         f, w, shape = ProblemData(self.plain, self.data).f, np.asarray(fit.coef), self.shape
-        spent = float(shape.values(w).sum())
-        require_unchanged(f.value(w) + self.form.charge(spent), fit.objective, f.value(0 * w))
+        penalty_value = float(shape.values(w).sum())
+        require_unchanged(
+            f.value(w) + self.form.penalty_term(penalty_value), fit.objective, f.value(0 * w)
+        )
         if not len(active := np.flatnonzero((w != 0) & (f.squares > 0))):
             return 0.0
         sizes, v = 1 / np.sqrt(f.squares[active]), w[active]
         gram = 2 * f.c * f.gram(active) * np.outer(sizes, sizes)
         price, moves = self.form.price, np.eye(len(active))
-        if shape.q and spent >= self.form.limit * (1 - SAME_POINT):  # the budget binds
+        if shape.q and penalty_value >= self.form.limit * (1 - SAME_POINT):  # the budget binds
             normal = np.sign(v) * shape.slopes(v) * sizes
             price = -(f.gradient(w)[active] * sizes) @ normal / (normal @ normal)
             moves = linalg.null_space(normal[None, :])
@@ -101,12 +103,12 @@ class SearchingFamily(Family):
         """The default search, which lends its bound to points that come without one."""
         return self._search(Effort(), WorkLimit(WORK))
 
-    def spent(self, w: Array) -> float:
+    def penalty_value(self, w: Array) -> float:
         return float(self.shape.values(w).sum())
 
-    def freedom(self) -> ConcaveFreedom:
+    def freedom(self) -> ConcaveDegreesOfFreedom:
         data = replace(self.data, y=self.data.y.copy())
-        return ConcaveFreedom(self.objective.model, data, self.shape, self.form)
+        return ConcaveDegreesOfFreedom(self.objective.model, data, self.shape, self.form)
 
     def shortfall(self, best: Solution, tol: float, failures: str) -> str:
         local = [name for name, method in self.methods().items() if method.local]
@@ -121,14 +123,14 @@ class SearchingFamily(Family):
         """Against the global bound, though the solution may be only a local one."""
         with searching_for("certify"):
             found = self._judge(replace(point, bound=self.proven.lower_bound), "branch and bound")
-        if self.form.allows(spent := self.spent(point.coef)):
+        if self.form.allows(penalty_value := self.penalty_value(point.coef)):
             return found
-        breach = f"P(w) = {spent:.10g} exceeds the budget s = {self.form.limit:.10g}"
+        breach = f"P(w) = {penalty_value:.10g} exceeds the budget s = {self.form.limit:.10g}"
         return replace(found, breach=breach)
 
     def _judge(self, candidate: Candidate, bound_kind: str) -> Evidence:
         w, b, floor = candidate.coef, candidate.intercept, self.objective.floor
-        value = self.objective.loss_at(w, b) + self.form.charge(self.spent(w))
+        value = self.objective.loss_at(w, b) + self.form.penalty_term(self.penalty_value(w))
         found = Evidence(candidate, value, floor=floor, bound_kind=bound_kind)
         return found.bounded_by(candidate.bound)
 

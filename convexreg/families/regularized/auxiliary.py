@@ -12,7 +12,7 @@ from convexreg.conic import compiled
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
 from convexreg.cvx.reader import UnreadableError, read
-from convexreg.families.regularized.judge import ExpressionValue
+from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.penalties.base import Penalty
 
 # Along a direction with no floor, Newton's steps at least double: these take it past FAR.

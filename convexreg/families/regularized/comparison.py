@@ -12,14 +12,14 @@ import numpy as np
 
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError
-from convexreg.core.form import Budget, Price
+from convexreg.core.form import ConstrainedForm, PenalizedForm
 from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_DEFINITION
 from convexreg.cvx.restatements import unlifted_size
 from convexreg.families.regularized import literal
+from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.families.regularized.family import RegularizedFamily
-from convexreg.families.regularized.judge import ExpressionValue
 from convexreg.families.regularized.least_penalty import LeastPenalty
 from convexreg.solving.examiner import Examiner
 
@@ -41,11 +41,11 @@ class RegularizedExaminer(Examiner):
     @property
     def spread(self) -> float:
         in_units_of_y = self.task.model.loss.of_residuals
-        return super().spread if in_units_of_y else self.task.judge.objective.null.spread
+        return super().spread if in_units_of_y else self.task.evaluation.objective.null.spread
 
     @property
     def floor(self) -> float:
-        return self.task.judge.objective.floor
+        return self.task.evaluation.objective.floor
 
     def entries(self) -> int:
         return self.task.data.X.size + unlifted_size(self.literal.problem)
@@ -55,10 +55,10 @@ class RegularizedExaminer(Examiner):
         return ExpressionValue(self.task.model.penalty, self.task.data.p)
 
     def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
-        found, penalty = super().quantities(solution), self.task.judge.numpy_side
+        found, penalty = super().quantities(solution), self.task.evaluation.penalty_terms
         if self._by_cvxpy.latent and not self.task.model.form.budgeted:
             found.clear()  # the penalty's own variables may have any names
-        if penalty.explicit and self.task.model.form != Price(0.0):
+        if penalty.explicit and self.task.model.form != PenalizedForm(0.0):
             # The price puts P in the objective's units, where a P that is only rounding is small.
             price, w = solution.lam or 0.0, np.asarray(solution.coef)
             found = {
@@ -91,7 +91,7 @@ class RegularizedExaminer(Examiner):
         # Only a closed-form gap is taken at the multiplier. Another pins it as it does w.
         room = (
             2 * gap
-            if self.task.judge.has_closed_form(Budget(s))
+            if self.task.evaluation.has_closed_form(ConstrainedForm(s))
             else math.sqrt(max(gap, DEFAULT_TOL))
         )
         shortfall = best.lower_bound + solution.lam * s - self._penalized_optimum(solution.lam)
@@ -102,7 +102,7 @@ class RegularizedExaminer(Examiner):
         if lam not in self._reached:
             self._reached[lam] = math.inf
             with contextlib.suppress(ConvergenceError):
-                twin = self.task.at(Price(max(lam, 0.0))).solve("auto", strict=False)
+                twin = self.task.at(PenalizedForm(max(lam, 0.0))).solve("auto", strict=False)
                 if twin.objective is not None and twin.gap < math.inf:
                     self._reached[lam] = twin.objective
         return self._reached[lam]
@@ -114,41 +114,45 @@ class RegularizedExaminer(Examiner):
         fit = task.solve()
         assert fit.coef is not None
         least = task.least_penalty()
-        spent = task.judge.penalty(fit.coef)
+        penalty_value = task.evaluation.penalty(fit.coef)
         if fit.lam != 0:  # a budget that binds is spent exactly
-            spent = form.s(spent)
-        at_least = spent <= least
+            penalty_value = form.s(penalty_value)
+        at_least = penalty_value <= least
         if not form.budgeted:  # λ_max can take many solves, so ask only where it may matter
             scale = max(abs(fit.objective or 0), self.floor)
-            above = form.price * (spent - least) > PLAINLY_SPENT * scale
+            above = form.price * (penalty_value - least) > PLAINLY_SPENT * scale
             at_least = not above and form.price >= task.lam_max() * (1 - LAM_MAX_ERROR)
         if at_least:
-            spent, top = least, task.lam_max()
+            penalty_value, top = least, task.lam_max()
             lam_range = (top, math.inf) if top < math.inf else None
         else:
-            lam_range = self._multipliers(fit.lam or 0.0, spent, least)
-        loss = task.judge.objective.loss_at(fit.coef, fit.intercept or 0.0)
+            lam_range = self._multipliers(fit.lam or 0.0, penalty_value, least)
+        loss = task.evaluation.objective.loss_at(fit.coef, fit.intercept or 0.0)
         delta_range = (loss, math.inf if at_least else loss)
-        return self.both_forms(fit, lam_range, spent, delta_range=delta_range)
+        return self.both_forms(fit, lam_range, penalty_value, delta_range=delta_range)
 
-    def _multipliers(self, lam: float, spent: float, least: float) -> Interval:
-        """Every multiplier of the budget `spent`: the slopes of the best loss on either side."""
-        if self.task.judge.has_closed_form(Budget(spent)):
+    def _multipliers(self, lam: float, penalty_value: float, least: float) -> Interval:
+        """Every multiplier of this budget: the slopes of the best loss on either side."""
+        if self.task.evaluation.has_closed_form(ConstrainedForm(penalty_value)):
             return lam, lam
-        reach = (spent - least) / 30
-        low = lam and self.task.multiplier_beside(spent, reach)
-        high = self.task.multiplier_beside(spent, -reach)
+        reach = (penalty_value - least) / 30
+        low = lam and self.task.multiplier_beside(penalty_value, reach)
+        high = self.task.multiplier_beside(penalty_value, -reach)
         noise = LIMIT_ERROR * (
-            lam or self.task.at(Budget(spent - reach)).solve(strict=False).lam or 0.0
+            lam
+            or self.task.at(ConstrainedForm(penalty_value - reach)).solve(strict=False).lam
+            or 0.0
         )
         low = lam if low > lam - noise else 0.0 if low < noise else low
         return low, lam if high < lam + noise else high
 
     def interchangeable(self, fit: Solution, twin: Solution, lam: float) -> bool:
         """Whether both reach the same penalized objective, which holds even for many minimizers."""
-        judge = self.task.judge
+        evaluation = self.task.evaluation
         ours, theirs = (
-            judge(Candidate(one.coef, one.intercept), Price(lam), 1.0, thorough=False).objective
+            evaluation(
+                Candidate(one.coef, one.intercept), PenalizedForm(lam), 1.0, thorough=False
+            ).objective
             for one in (fit, twin)
             if one.coef is not None and one.intercept is not None
         )
@@ -168,13 +172,19 @@ class LeastPenaltyExaminer(Examiner):
 
     def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
         """One side may stop short of a constraint that the other has written wrongly."""
-        twin, w, spent = self.task.twin, np.asarray(solution.coef), solution.objective or 0.0
+        twin, w, penalty_value = (
+            self.task.twin,
+            np.asarray(solution.coef),
+            solution.objective or 0.0,
+        )
         by_cvxpy = ExpressionValue(twin.model.penalty, len(w))(w)
         loss = literal.loss(twin.model, twin.data, cp.Variable(len(w), name="w"))
-        ours = twin.judge.objective.loss_at(w, solution.intercept or 0.0)
-        units = max(abs(spent), self.floor) / (max(abs(ours), twin.judge.objective.floor) or 1.0)
+        ours = twin.evaluation.objective.loss_at(w, solution.intercept or 0.0)
+        units = max(abs(penalty_value), self.floor) / (
+            max(abs(ours), twin.evaluation.objective.floor) or 1.0
+        )
         return {
-            "P(w)": (cp.Constant(by_cvxpy), spent),
+            "P(w)": (cp.Constant(by_cvxpy), penalty_value),
             "the loss, in the units of P(w),": (units * loss, units * ours),
         }
 
@@ -183,7 +193,7 @@ class LeastPenaltyExaminer(Examiner):
         if self.task.form.kind == "dantzig":
             return super().equivalence()
         fit = self.task.solve()
-        budgeted = self.task.twin.at(Budget(max(fit.s or 0.0, 0.0)))
+        budgeted = self.task.twin.at(ConstrainedForm(max(fit.s or 0.0, 0.0)))
         found = RegularizedExaminer(budgeted).equivalence()
         model = self.task.model.replace(s=budgeted.model.s)  # with its basis, as declared
         twin = replace(found.solution, model=model, _inputs=self.task.inputs)

@@ -29,11 +29,11 @@ def divergence(design: Design, face: Face, normal: Array | None = None) -> float
     if not face.basis.shape[1]:
         return 0.0
     basis, noise = _of_length_one(face.basis, face.sizes), design.rounding
-    bends, turn = product(face.bends, basis), None
-    if face.fixed.shape[0] or np.diff(bends.indptr).max(initial=0) > 1:
-        turn, stiffness = _diagonalized(face, basis, bends)
+    hessian_root, turn = product(face.hessian_root, basis), None
+    if face.fixed.shape[0] or np.diff(hessian_root.indptr).max(initial=0) > 1:
+        turn, stiffness = _diagonalized(face, basis, hessian_root)
     else:
-        stiffness = np.sqrt(bends.power(2).sum(axis=0))
+        stiffness = np.sqrt(hessian_root.power(2).sum(axis=0))
     if turn is not None or np.diff(basis.indptr).max() > 1:
         noise = max(noise, MIXED_NOISE)
     pull = None
@@ -57,7 +57,7 @@ def _lengths(basis: Matrix, units: Array) -> Array:
     return np.sqrt(units**-2 @ basis.power(2))
 
 
-def _diagonalized(face: Face, basis: Matrix, bends: Matrix) -> tuple[Array, Array]:
+def _diagonalized(face: Face, basis: Matrix, hessian_root: Matrix) -> tuple[Array, Array]:
     """Orthonormal mixes of the basis, with Cδ = 0 and RᵀR diagonal; and that diagonal's root."""
     require_few(size := basis.shape[1])
     turn = np.eye(size)
@@ -69,9 +69,9 @@ def _diagonalized(face: Face, basis: Matrix, bends: Matrix) -> tuple[Array, Arra
         _, values, right = np.linalg.svd(triangle(rows.toarray() / lengths))
         turn = np.linalg.qr(right[np.count_nonzero(values > FIXED) :].T / lengths[:, None])[0]
     stiffness = np.zeros(turn.shape[1])
-    if bends.shape[0] and turn.shape[1]:
-        _, values, right = np.linalg.svd(triangle(bends @ turn))
-        rounding = EPS * size * linalg.norm(bends.data)
+    if hessian_root.shape[0] and turn.shape[1]:
+        _, values, right = np.linalg.svd(triangle(hessian_root @ turn))
+        rounding = EPS * size * linalg.norm(hessian_root.data)
         stiffness[: len(values)] = np.where(values > max(rounding, MIXED_NOISE), values, 0)
         turn = turn @ right.T
     return turn, stiffness

@@ -17,23 +17,23 @@ from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
-from convexreg.core.form import Budget, Form, Price
+from convexreg.core.form import ConstrainedForm, Form, PenalizedForm
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.cvx.reader import UnreadableError
-from convexreg.families.regularized import costs, flat_end, literal, multipliers
+from convexreg.families.regularized import costs, lambda_max, literal, multipliers
+from convexreg.families.regularized.evaluation import GapEvaluation
 from convexreg.families.regularized.existence import Existence
-from convexreg.families.regularized.freedom import FaceFreedom
+from convexreg.families.regularized.freedom import FaceDegreesOfFreedom
 from convexreg.families.regularized.general import General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
-from convexreg.families.regularized.judge import Judge
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.references import REFERENCES
 from convexreg.families.regularized.route.driver import SLOW_FILL, Route
 from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.regularized.tries import best_of, follow
-from convexreg.families.regularized.vetting import vet
+from convexreg.families.regularized.validation import validate
 from convexreg.formulations import Formulation
 from convexreg.solving.by_terms import CUTTING, NEWTON
 from convexreg.solving.family import Family
@@ -78,14 +78,16 @@ class RegularizedFamily(Family):
     def __init__(self, model: Regularized, data: Dataset) -> None:
         super().__init__(model, data)
         model = self.model  # with any `FromData` built
-        self._notes = vet(model, self.data)
-        self.judge = Judge(model, self.data)
-        self.existence = Existence(model, self.data, self.judge.objective.on_data)
-        net = self.judge.net.model
-        self.route = Route(net, self.data, self.judge.fenchel is None, self.judge.charge)
+        self._notes = validate(model, self.data)
+        self.evaluation = GapEvaluation(model, self.data)
+        self.existence = Existence(model, self.data, self.evaluation.objective.on_data)
+        net = self.evaluation.net.model
+        self.route = Route(
+            net, self.data, self.evaluation.fenchel is None, self.evaluation.penalty_term
+        )
         self._problem_data = ProblemData(model, self.data)
-        self._problem_data.penalty = self.judge.numpy_side
-        self.general = General(self.judge.terms)
+        self._problem_data.penalty = self.evaluation.penalty_terms
+        self.general = General(self.evaluation.terms)
         self._methods: Mapping[str, Method] | None = None
         self._shared: dict[str, float] = {}  # what holds at every λ and s
 
@@ -95,16 +97,16 @@ class RegularizedFamily(Family):
         vars(other).update(vars(self))
         other.model, other._methods = self.model.in_form(form), None
         other._problem_data = ProblemData(other.model, self.data)
-        other._problem_data.penalty = self.judge.numpy_side
+        other._problem_data.penalty = self.evaluation.penalty_terms
         if "f" in vars(self._problem_data):
             other._problem_data.f = self._problem_data.f
         return other
 
     def against(self, point: Candidate, solved: Solution) -> Evidence:
-        return self.judge.against(point, solved, self.model.form)
+        return self.evaluation.against(point, solved, self.model.form)
 
-    def freedom(self) -> FaceFreedom | None:
-        return FaceFreedom.of(self.model, self.data)
+    def freedom(self) -> FaceDegreesOfFreedom | None:
+        return FaceDegreesOfFreedom.of(self.model, self.data)
 
     def formulate(self) -> Formulation:
         return literal.formulate(self.model, self.data, self.model.form)
@@ -147,7 +149,7 @@ class RegularizedFamily(Family):
         }
 
     def _references(self) -> dict[str, Method]:
-        general, closed = self.general.refusals(), self.judge.needs_no_bound(self.model.form)
+        general, closed = self.general.refusals(), self.evaluation.needs_no_bound(self.model.form)
         # With no closed-form bound, a method needs the general one, and so a solve by its terms.
         unbounded = None if closed or not all(general.values()) else list(general.values())[-1]
         work = self.work
@@ -159,7 +161,7 @@ class RegularizedFamily(Family):
             name: Method("reference", one.refusal() or unbounded, one.cost(work) if quick else None)
             for name, one in own.items()
         }
-        if self.model.form == Price(0.0) and not special["closed_form"].refusal:
+        if self.model.form == PenalizedForm(0.0) and not special["closed_form"].refusal:
             # Where many w fit equally well, the iterations would not find the shortest.
             others = {name: one._replace(cost=None) for name, one in special.items()}
             special = others | {"closed_form": special["closed_form"]}
@@ -174,14 +176,14 @@ class RegularizedFamily(Family):
     def _find_lam_max(self) -> float:
         if self.model.unpenalized:
             return 0.0
-        if (by_formula := self.judge.lam_max()) is not None:
+        if (by_formula := self.evaluation.lam_max()) is not None:
             return by_formula
         least = self.least_penalty()
         with contextlib.suppress(UnreadableError, NotApplicableError), np.errstate(all="ignore"):
             terms = ModelTerms(self.model, self.data)
             for known, is_best in self._fits_of_least_penalty(terms, least):
                 # Infinity only says that this fit is optimal at no λ.
-                top = flat_end.lam_max(terms, known)
+                top = lambda_max.lam_max(terms, known)
                 if top is not None and (is_best or top < np.inf):
                     return top
         return self._lam_max_as_a_limit(least)
@@ -192,15 +194,15 @@ class RegularizedFamily(Family):
         """The cheapest first, each with whether its loss is known to be the least among them."""
         if not np.isfinite(least):
             return
-        origin = Candidate(np.zeros(self.data.p), self.judge.objective.null.intercept)
-        if least >= 0 and not self.judge(origin, Budget(least), tol=1.0).breach:
-            only = self.judge.numpy_side.definite
+        origin = Candidate(np.zeros(self.data.p), self.evaluation.objective.null.intercept)
+        if least >= 0 and not self.evaluation(origin, ConstrainedForm(least), tol=1.0).breach:
+            only = self.evaluation.penalty_terms.definite
             yield np.r_[origin.coef, origin.intercept][: terms.fitted], only
-        if found := flat_end.least_point(terms):
+        if found := lambda_max.least_point(terms):
             yield found
-        if (form := Budget(least)).limit < 0:
+        if (form := ConstrainedForm(least)).limit < 0:
             return
-        best = best_of(self.route.iterates("clarabel", form), self.judge, form, DEFAULT_TOL)
+        best = best_of(self.route.iterates("clarabel", form), self.evaluation, form, DEFAULT_TOL)
         if best and best.gap <= DEFAULT_TOL:
             yield np.r_[best.candidate.coef, best.candidate.intercept][: terms.fitted], True
 
@@ -212,7 +214,7 @@ class RegularizedFamily(Family):
             )
         reach = (free.s or 0.0) - least
         # A penalty that grows exponentially must be approached from much nearer.
-        nearer = 30 * (self.judge.penalty(np.asarray(free.coef) / 30) - least)
+        nearer = 30 * (self.evaluation.penalty(np.asarray(free.coef) / 30) - least)
         reach = nearer if 0 < nearer < _STEEP * reach else reach
         if reach == np.inf and least < 0:  # P has no least value to end at
             return np.inf
@@ -221,7 +223,7 @@ class RegularizedFamily(Family):
         if least >= 0:
             return self.multiplier_beside(least, reach)
         # A budget cannot be negative, and adding a constant to P changes no solution.
-        raised = flat_end.raised(self.model.penalty, reach - least)
+        raised = lambda_max.raised(self.model.penalty, reach - least)
         return RegularizedFamily(
             self.model.replace(penalty=raised, basis=None), self.data
         ).lam_max()
@@ -229,29 +231,34 @@ class RegularizedFamily(Family):
     def _loosely_held_fit(self, least: float) -> Solution:
         """The fit at λ = 0. Where there is none, as for separable classes, one at a small λ."""
         try:
-            self.existence.require(Price(0.0))
+            self.existence.require(PenalizedForm(0.0))
         except ValueError:
-            null, sizes = self.judge.objective.null, spreads(self.data.X, self.data.u)
-            spent = self.judge.penalty(null.spread / np.where(sizes > 0, sizes, np.inf)) - least
-            even = null.worth / spent if 0 < spent < np.inf else 1.0
-            return self.at(Price(_LOOSELY * (even or 1.0))).solve()
-        return self.at(Price(0.0)).solve()
+            null, sizes = self.evaluation.objective.null, spreads(self.data.X, self.data.u)
+            penalty_value = (
+                self.evaluation.penalty(null.spread / np.where(sizes > 0, sizes, np.inf)) - least
+            )
+            even = null.worth / penalty_value if 0 < penalty_value < np.inf else 1.0
+            return self.at(PenalizedForm(_LOOSELY * (even or 1.0))).solve()
+        return self.at(PenalizedForm(0.0)).solve()
 
     def multiplier_beside(self, s: float, reach: float) -> float:
         """The limit of the budget's multiplier as the budget nears s from s + reach."""
         return multipliers.one_sided_limit(
-            lambda near: self.at(Budget(near)).solve("clarabel", strict=False), s, reach
+            lambda near: self.at(ConstrainedForm(near)).solve("clarabel", strict=False), s, reach
         )
 
     def least_penalty(self) -> float:
         """The smallest P(w) that the constraints allow."""
-        if self.judge.numpy_side.least_at_zero and self.model.constraints is None:
+        if self.evaluation.penalty_terms.least_at_zero and self.model.constraints is None:
             return 0.0
         if "least" not in self._shared:
             w = cp.Variable(self.data.p)
             penalty, conditions = literal.penalty_and_conditions(self.model, w)
             origin = Candidate(np.zeros(self.data.p), 0.0)
-            at_zero = penalty.is_nonneg() and not self.judge(origin, Budget(0.0), tol=1.0).breach
+            at_zero = (
+                penalty.is_nonneg()
+                and not self.evaluation(origin, ConstrainedForm(0.0), tol=1.0).breach
+            )
             self._shared["least"] = 0.0 if at_zero else minimum(penalty, list(conditions.values()))
         return self._shared["least"]
 
@@ -263,7 +270,7 @@ class RegularizedFamily(Family):
         patience = np.inf if effort.max_iter else usual * effort.leeway
         with np.errstate(all="ignore"):
             points = self._points(method, effort)
-            best, history = follow(points, self.judge, self.model.form, effort.tol, patience)
+            best, history = follow(points, self.evaluation, self.model.form, effort.tol, patience)
         if best.breach and method not in REFERENCES and not effort.max_iter:
             self._refuse_if_infeasible(self.general.least_penalty())
         solution = self.solution(method, best, effort.tol)
@@ -274,11 +281,13 @@ class RegularizedFamily(Family):
         if method not in REFERENCES:
             return self.general.candidates(form, effort.max_iter, effort.history)
         points = REFERENCES[method](self._problem_data, effort).iterates(form)
-        return points if self.judge.needs_no_bound(form) else self.general.bounded(form, points)
+        return (
+            points if self.evaluation.needs_no_bound(form) else self.general.bounded(form, points)
+        )
 
     def _best_of_cvxpy(self, solver: str, tol: float) -> Evidence:
         form = self.model.form
-        best = best_of(self.route.iterates(solver, form), self.judge, form, tol)
+        best = best_of(self.route.iterates(solver, form), self.evaluation, form, tol)
         if best is None or best.breach:
             self._refuse_if_infeasible(self.least_penalty())
         if best is None:
@@ -306,7 +315,7 @@ class RegularizedFamily(Family):
         notes = [*self._notes, NOT_UNIQUE] if unique is False else [*self._notes]
         if converged and unique is not False:
             fit = candidate.coef, candidate.intercept, candidate.settled
-            if not (pinned := intercept_is_unique(self.judge.objective, *fit)):
+            if not (pinned := intercept_is_unique(self.evaluation.objective, *fit)):
                 unique, notes = pinned, notes + [FREE_INTERCEPT] * (pinned is False)
         if form.limit == 0 and converged and self.least_penalty() >= 0:
             try:  # Every λ from λ_max up is a multiplier here, and a solver's is any of them.
@@ -323,10 +332,10 @@ class RegularizedFamily(Family):
             evidence,
             tol,
             lam=None if model.unpenalized or lam is None else float(lam),
-            s=None if model.unpenalized else float(form.s(evidence.spent)),
+            s=None if model.unpenalized else float(form.s(evidence.penalty_value)),
             unique=unique,
             multipliers=duals or None,
-            variables=None if evidence.breach else self.judge.variables(candidate) or None,
+            variables=None if evidence.breach else self.evaluation.variables(candidate) or None,
             notes=notes,
         )
 
@@ -343,11 +352,11 @@ class RegularizedFamily(Family):
 
     def obstacle(self, solution: Solution, tol: float) -> str | None:
         gap, coef = solution.gap, np.asarray(solution.coef)
-        if self.judge.is_mostly_constant(solution, self.model.form, tol):
+        if self.evaluation.is_mostly_constant(solution, self.model.form, tol):
             return CONSTANT.format(objective=solution.objective, tol=tol)
         if solution.objective is None or solution.lower_bound is None or not gap < 1:
             return None
-        cost = self.judge.objective.rounding_cost(coef, solution.intercept or 0.0)
+        cost = self.evaluation.objective.rounding_cost(coef, solution.intercept or 0.0)
         excess = solution.objective - solution.lower_bound
         if not (cost > excess * tol / gap and excess <= _FEW_ROUNDINGS * cost):
             return None
@@ -355,7 +364,7 @@ class RegularizedFamily(Family):
 
     def _is_unique(self, evidence: Evidence, lam: float | None) -> bool | None:
         iterate = evidence.candidate
-        if iterate.bound is not None and not self.judge.has_closed_form(self.model.form):
+        if iterate.bound is not None and not self.evaluation.has_closed_form(self.model.form):
             return iterate.unique
-        unique = self.judge.is_unique(iterate.coef, iterate.intercept, lam)
+        unique = self.evaluation.is_unique(iterate.coef, iterate.intercept, lam)
         return iterate.unique if unique is None else unique

@@ -24,7 +24,7 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import EXACT_FIT, SAME_POINT
 from convexreg.families.regularized.divergence import Design, divergence
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.terms import ModelTerms
 
 MAX_ENTRIES = 100_000_000  # of the free columns as a full matrix: 800 MB
@@ -41,14 +41,14 @@ def require_unchanged(now: Any, then: Any, size: float) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class FaceFreedom:
+class FaceDegreesOfFreedom:
     """Holds what a result needs to work out its `df` when it is first read, and does no more."""
 
     model: Regularized
     data: Dataset  # after any basis
 
     @classmethod
-    def of(cls, model: Regularized, data: Dataset) -> FaceFreedom | None:
+    def of(cls, model: Regularized, data: Dataset) -> FaceDegreesOfFreedom | None:
         return cls(model, replace(data, y=data.y.copy())) if model.loss.is_squared else None
 
     def __call__(self, fit: Solution) -> float | None:
@@ -83,8 +83,8 @@ class _Faces:
     def divergence(self, w: Array, lam: float | None, s: Any, objective: Any) -> float:
         """NaN at a budget whose face is not known, since no λ gives it."""
         price = 0.0 if self.model.unpenalized else np.nan if lam is None else lam
-        charge = 0 if self.budgeted or not price else price * s
-        require_unchanged(self.f.value(w), objective - charge, self.f.value(0 * w))
+        penalty_term = 0 if self.budgeted or not price else price * s
+        require_unchanged(self.f.value(w), objective - penalty_term, self.f.value(0 * w))
         if self.budgeted and s == 0 and self.side.definite:
             return 0.0
         if (terms := self._terms(price, s)) is None:
@@ -100,8 +100,10 @@ class _Faces:
             )
         normal = None
         if self.budgeted and price > 0:
-            spent = sum(term.value(face.x) for term in parts.penalty if not term.atom.indicator)
-            if spent >= s * (1 - SAME_POINT):
+            penalty_value = sum(
+                term.value(face.x) for term in parts.penalty if not term.atom.indicator
+            )
+            if penalty_value >= s * (1 - SAME_POINT):
                 normal = np.pad(f.gradient(w), (0, parts.size - len(w)))
         sees_all = self._is_a_signal and parts.size == len(w)
         return divergence(Design(self._times, self.rounding, sees_all), face, normal)

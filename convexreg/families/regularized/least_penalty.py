@@ -21,8 +21,8 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
-from convexreg.core.form import Budget, Price
-from convexreg.core.results.solution import Freedom, Solution
+from convexreg.core.form import ConstrainedForm, PenalizedForm
+from convexreg.core.results.solution import DegreesOfFreedom, Solution
 from convexreg.core.tolerances import (
     EXACT_FIT,
     FEASIBILITY,
@@ -33,7 +33,7 @@ from convexreg.core.tolerances import (
 from convexreg.families.regularized import literal
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.freedom import FaceFreedom, require_unchanged
+from convexreg.families.regularized.freedom import FaceDegreesOfFreedom, require_unchanged
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.route.problem import penalty_reach
 from convexreg.families.regularized.route.reduction import compresses
@@ -57,7 +57,7 @@ class LeastPenalty(Family):
     def __init__(self, model: Any, data: Dataset) -> None:
         super().__init__(model, data)
         self.twin = RegularizedFamily(self.model.twin.replace(basis=None), self.data)
-        self.objective, self.form = self.twin.judge.net, self.model.form
+        self.objective, self.form = self.twin.evaluation.net, self.model.form
 
     def formulate(self) -> Formulation:
         return literal.formulate(self.twin.model, self.data, self.model.form)
@@ -69,17 +69,19 @@ class LeastPenalty(Family):
         known = self.twin.methods()
         return {name: known[name] for name in (*solvers.SOLVERS, NEWTON, CUTTING)}
 
-    def freedom(self) -> Freedom | None:
-        twin = FaceFreedom.of(self.twin.model, self.data)
-        return twin and _Freedom(twin, self.form.kind == "dantzig", _checksum(self.data))
+    def freedom(self) -> DegreesOfFreedom | None:
+        twin = FaceDegreesOfFreedom.of(self.twin.model, self.data)
+        return twin and _DegreesOfFreedom(twin, self.form.kind == "dantzig", _checksum(self.data))
 
     def measure(self, point: Candidate, solved: Solution | None = None) -> Evidence:
         if not np.isfinite(np.r_[point.coef, point.intercept]).all():
             return Evidence(point, np.inf, breach="they are not finite")
         with np.errstate(all="ignore"):
-            spent, breach = self.twin.judge.spent(point, self.form)
+            penalty_value, breach = self.twin.evaluation.penalty_value(point, self.form)
             breach = breach or self._misfit(point.coef, point.intercept)
-        return Evidence(point, spent, floor=self.floor, bound_kind="numerical", breach=breach)
+        return Evidence(
+            point, penalty_value, floor=self.floor, bound_kind="numerical", breach=breach
+        )
 
     @property
     def floor(self) -> float:
@@ -90,7 +92,7 @@ class LeastPenalty(Family):
         """What P would be if a column alone explained y."""
         columns = spreads(self.data.X, self.data.u)
         sizes = self.objective.null.spread / np.where(columns > 0, columns, np.inf)
-        return penalty_reach(self.twin.judge.penalty, sizes)
+        return penalty_reach(self.twin.evaluation.penalty, sizes)
 
     def _run(self, method: str, effort: Effort) -> Solution:
         best = retry(
@@ -129,13 +131,13 @@ class LeastPenalty(Family):
 
     def _at_no_penalty(self, method: str, effort: Effort) -> Candidate | None:
         """The best fit with P(w) = 0, if it is good enough. Then any such fit is optimal."""
-        side = self.twin.judge.numpy_side
+        side = self.twin.evaluation.penalty_terms
         if not side.least_at_zero:
             return None
         found = Candidate(np.zeros(self.data.p), self.objective.null.intercept)
         if not side.definite or self.twin.model.constraints is not None:
             try:
-                fit = self.twin.at(Budget(0.0)).solve(method, effort)
+                fit = self.twin.at(ConstrainedForm(0.0)).solve(method, effort)
             except (ConvergenceError, InfeasibleError, NotApplicableError):
                 return None
             found = Candidate(np.asarray(fit.coef), fit.intercept or 0.0)
@@ -161,7 +163,9 @@ class ThirdForm(LeastPenalty):
     def __init__(self, model: Any, data: Dataset) -> None:
         super().__init__(model, data)
         null = np.zeros(self.data.p), self.objective.null.intercept
-        self._constant = self.twin.judge.objective.loss_at(*null) - self.objective.loss_at(*null)
+        self._constant = self.twin.evaluation.objective.loss_at(*null) - self.objective.loss_at(
+            *null
+        )
         self.form = self.form.at(self.model.delta - self._constant)  # as the solvers see the loss
 
     def methods(self) -> Mapping[str, Method]:
@@ -186,7 +190,9 @@ class ThirdForm(LeastPenalty):
 
         @functools.cache
         def fit_at(square: float) -> tuple[Solution, float]:
-            fit = self.twin.at(Price(np.sqrt(square))).solve(method, replace(effort, history=False))
+            fit = self.twin.at(PenalizedForm(np.sqrt(square))).solve(
+                method, replace(effort, history=False)
+            )
             return fit, self.form.level - self.objective.loss_at(
                 np.asarray(fit.coef), fit.intercept or 0.0
             )
@@ -198,22 +204,24 @@ class ThirdForm(LeastPenalty):
                 0.0 if abs(left) <= _NEAR_ENOUGH * abs(np.sqrt(square) * (fit.s or 0.0)) else left
             )
 
-        if not 0 < (first := self.twin.judge.lam_max() or 0.0) < np.inf:
+        if not 0 < (first := self.twin.evaluation.lam_max() or 0.0) < np.inf:
             first = self.objective.null.worth / (self._reach or 1.0)
         try:
             square = find_multiplier(spare, 0.0, first**2 / 4, (_LOWEST * first) ** 2)
             (fit, left), lam = fit_at(square), np.sqrt(square)
         except (ConvergenceError, ValueError):  # as where a small λ has no solution
             return
-        spent, duals = fit.s or 0.0, fit.multipliers or {}
-        excess = fit.gap * self.twin.judge.size(self.form.level - left, spent, Price(lam))
+        penalty_value, duals = fit.s or 0.0, fit.multipliers or {}
+        excess = fit.gap * self.twin.evaluation.size(
+            self.form.level - left, penalty_value, PenalizedForm(lam)
+        )
         yield Candidate(
             np.asarray(fit.coef),
             fit.intercept or 0.0,
             fit.iterations or 0,
             1 / lam,
             True,
-            spent - (excess + left) / lam,
+            penalty_value - (excess + left) / lam,
             fit.unique,
             {name: dual / lam for name, dual in duals.items()},
         )
@@ -237,7 +245,7 @@ class ThirdForm(LeastPenalty):
 
     def _refuse_if_infeasible(self, method: str, effort: Effort) -> None:
         try:
-            least = self.twin.at(Price(0.0)).solve(method, effort)
+            least = self.twin.at(PenalizedForm(0.0)).solve(method, effort)
         except (ConvergenceError, NotApplicableError):
             return
         assert least.lower_bound is not None
@@ -269,14 +277,14 @@ class Dantzig(LeastPenalty):
 
 
 @dataclass(frozen=True)
-class _Freedom:
+class _DegreesOfFreedom:
     """For Dantzig, the rank of the active columns. Else the budget form's, and 1 if δ binds.
 
     Let H be ∂ŷ/∂y at a fixed λ. Holding P(w) fixed takes rᵀH²r/rᵀHr from its trace, and holding
     the loss fixed adds 1 − rᵀH²r/rᵀHr.
     """
 
-    twin: FaceFreedom
+    twin: FaceDegreesOfFreedom
     dantzig: bool
     checksum: float
 
@@ -287,9 +295,9 @@ class _Freedom:
             return self.twin.rank(w)
         if fit.model.settings()["delta"] == 0:  # ŷ = y
             return float(np.count_nonzero(data.u) - self.twin.model.intercept)
-        model = self.twin.model.in_form(Budget(max(fit.s or 0.0, 0.0)))
+        model = self.twin.model.in_form(ConstrainedForm(max(fit.s or 0.0, 0.0)))
         loss = Objective(model, data, model.penalty.value).loss_at(w, fit.intercept or 0.0)
-        budgeted = FaceFreedom(model, data)(replace(fit, objective=loss))
+        budgeted = FaceDegreesOfFreedom(model, data)(replace(fit, objective=loss))
         return (
             None if budgeted is None else budgeted + bool((fit.multipliers or {}).get("fit", 0) > 0)
         )

@@ -12,7 +12,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.problem_data import ProblemData
+from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.references import ByClosedForm
 
 _LEAST_FREEDOM = 1e-6  # of 1 − Hᵢᵢ where it comes from a subtraction, which keeps ten digits

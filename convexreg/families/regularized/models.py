@@ -10,7 +10,7 @@ from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.bases import check_basis
 from convexreg.core.data import Dataset
-from convexreg.core.form import Budget, Form, Price
+from convexreg.core.form import ConstrainedForm, Form, PenalizedForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
 from convexreg.cvx.reader import Sampled
@@ -252,7 +252,7 @@ class Penalized(Regularized):
         intercept: bool = True,
     ) -> None:
         self.lam = arguments.number("lam", lam)
-        self.form = Price(self.lam)
+        self.form = PenalizedForm(self.lam)
         self._declare(penalty, loss, l2, constraints, basis, intercept)
 
 
@@ -278,5 +278,5 @@ class Constrained(Regularized):
         intercept: bool = True,
     ) -> None:
         self.s = arguments.number("s", s)
-        self.form = Budget(self.s)
+        self.form = ConstrainedForm(self.s)
         self._declare(penalty, loss, l2, constraints, basis, intercept)

@@ -11,11 +11,10 @@ import numpy as np
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError
-from convexreg.core.form import Form, Price
+from convexreg.core.form import Form, PenalizedForm
 from convexreg.core.results.path import Knot
 from convexreg.families.regularized.costs import GRADIENT_STEPS, Work
-from convexreg.families.regularized.problem_data import ProblemData
-from convexreg.families.regularized.reference_base import Reference, WarmStarted
+from convexreg.families.regularized.reference_base import ProblemData, Reference, WarmStarted
 from convexreg.reference import active_set, admm, gradient
 from convexreg.reference.budget import Projection
 from convexreg.reference.closed_form import MAX_SPARSE_SIDE, RidgeSystem, Spectrum, TikhonovSystem
@@ -38,7 +37,7 @@ class ByClosedForm(WarmStarted):
         of, data = self.of, self.of.data
         if of.penalty.root is not None:
             return "with a Tikhonov matrix it needs a dense X" if data.is_sparse else None
-        if of.ridge_weight is None and of.model.form != Price(0.0):
+        if of.ridge_weight is None and of.model.form != PenalizedForm(0.0):
             return "it needs a quadratic penalty, as in ridge"
         if data.is_sparse and min(data.X.shape) > MAX_SPARSE_SIDE:
             return f"on sparse X it takes at most {MAX_SPARSE_SIDE} rows or columns"

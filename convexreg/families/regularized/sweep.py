@@ -13,14 +13,13 @@ import numpy as np
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError, NotApplicableError, located
-from convexreg.core.form import FORMS, Form, Price
+from convexreg.core.form import FORMS, Form, PenalizedForm
 from convexreg.core.results.path import Path
 from convexreg.families.regularized.certificate import batch
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.freedom import FaceFreedom
+from convexreg.families.regularized.freedom import FaceDegreesOfFreedom
 from convexreg.families.regularized.intercept import intercept_is_unique
-from convexreg.families.regularized.problem_data import ProblemData
-from convexreg.families.regularized.reference_base import WarmStarted
+from convexreg.families.regularized.reference_base import ProblemData, WarmStarted
 from convexreg.families.regularized.references import REFERENCES, ByClosedForm, ByHomotopy
 from convexreg.reference.gram import Gram
 from convexreg.solving.method import Effort
@@ -45,7 +44,7 @@ class _Points:
     def __init__(self, form: Form, p: int) -> None:
         self.form, self.grid, count = form, form.level, len(form.level)
         self.coef, self.methods = np.zeros((count, p)), np.full(count, "", dtype=object)
-        self.intercept, self.objective, self.lam, self.spent = np.full((4, count), np.nan)
+        self.intercept, self.objective, self.lam, self.penalty_value = np.full((4, count), np.nan)
         self.gap, self.tied = np.full(count, np.inf), np.zeros(count, dtype=bool)
         self.unique: list[bool | None] = [None] * count
 
@@ -57,8 +56,12 @@ class _Points:
         order = self.form.strongest_first()
         return order[~(self.gap[order] <= tol)]
 
-    def score(self, where: Any, objective: Any, spent: Any, gap: Any) -> None:
-        self.objective[where], self.spent[where], self.gap[where] = objective, spent, gap
+    def score(self, where: Any, objective: Any, penalty_value: Any, gap: Any) -> None:
+        self.objective[where], self.penalty_value[where], self.gap[where] = (
+            objective,
+            penalty_value,
+            gap,
+        )
 
     def put(self, i: int, method: str, w: Array | None, b: float | None, lam: float | None) -> None:
         self.methods[i], self.coef[i], self.intercept[i] = method, w, b
@@ -95,7 +98,7 @@ class Sweep:
 
     def run(self, over: str, grid: Array, method: str = "auto") -> Path:
         """`over` is "s", or the model's word for λ."""
-        task, tol, form = self.task, self.effort.tol, FORMS.get(over, Price)(grid)
+        task, tol, form = self.task, self.effort.tol, FORMS.get(over, PenalizedForm)(grid)
         check_path_size(len(grid), task.data.p)
         if method != "auto":
             task.at(form.at(grid.max())).chain(method)  # refuses at once
@@ -125,9 +128,9 @@ class Sweep:
     def _certify(self, points: _Points, todo: Array, solver: WarmStarted) -> None:
         """Cheap bounds first: from the Gram matrix, then from the data, then one by one."""
         task, tol = self.task, self.effort.tol
-        powers = task.judge.numpy_side.powers
+        powers = task.evaluation.penalty_terms.powers
         if powers and batch.applies(task.model, powers) and len(todo):
-            gaps = batch.BatchGap(task.judge.objective, powers)
+            gaps = batch.BatchGap(task.evaluation.objective, powers)
             known = _moments(solver.of.gram) if solver is self.homotopy else None
             for moments in [known, None] if known else [None]:
                 if not len(todo):
@@ -138,14 +141,14 @@ class Sweep:
                 found = gaps(
                     points.coef[rows], points.intercept[rows], points.lam[rows], form, moments
                 )
-                points.score(rows, found.objective, found.spent, found.gap)
+                points.score(rows, found.objective, found.penalty_value, found.gap)
                 points.tied[rows] = found.tied
                 todo = todo[found.gap > tol]
         for i in todo:
-            if task.judge.needs_no_bound(form := points.form_at(i)):
+            if task.evaluation.needs_no_bound(form := points.form_at(i)):
                 iterate = Candidate(points.coef[i], points.intercept[i], multiplier=points.lam[i])
-                one = task.judge(iterate, form, tol)
-                points.score(i, one.objective, one.spent, one.gap)
+                one = task.evaluation(iterate, form, tol)
+                points.score(i, one.objective, one.penalty_value, one.gap)
 
     def _solve(self, points: _Points, i: int, method: str, tried: bool) -> None:
         task = self.task.at(points.form_at(i))
@@ -169,18 +172,18 @@ class Sweep:
 
         The test is costly, so of those that no solve has tested, only a few suspects take it.
         """
-        judge, lam = self.task.judge, points.lam
+        evaluation, lam = self.task.evaluation, points.lam
         untested = np.isin(points.methods, ["coordinate_descent", "proximal_newton"])
-        suspected = (points.tied | (lam == 0) | untested) & (points.spent > 0)
+        suspected = (points.tied | (lam == 0) | untested) & (points.penalty_value > 0)
         suspects = [
             i for i in points.form.strongest_first() if suspected[i] and points.unique[i] is None
         ]
         for i in suspects[:: -max(1, len(suspects) // _UNIQUENESS_TESTS)]:
-            if judge.fenchel or judge.needs_no_bound(points.form_at(i)):
-                points.unique[i] = judge.is_unique(points.coef[i], points.intercept[i], lam[i])
+            if evaluation.fenchel or evaluation.needs_no_bound(points.form_at(i)):
+                points.unique[i] = evaluation.is_unique(points.coef[i], points.intercept[i], lam[i])
         for i in np.flatnonzero(points.methods == "proximal_newton"):
             fit = points.coef[i], points.intercept[i]
-            if intercept_is_unique(judge.objective, *fit, polished=True) is False:
+            if intercept_is_unique(evaluation.objective, *fit, polished=True) is False:
                 points.unique[i] = False
         return points.grid[[unique is False for unique in points.unique]]
 
@@ -220,7 +223,7 @@ class Sweep:
             gap=points.gap,
             methods=tuple(points.methods),
             lam=lam,
-            s=points.form.s(points.spent).copy(),
+            s=points.form.s(points.penalty_value).copy(),
             knots=knots,
             feature_names=whole.data.names,
             notes=tuple(notes),
@@ -239,5 +242,5 @@ def _moments(gram: Gram) -> batch.Moments | None:
     return batch.Moments(gram.matrix, gram.correlations, f.t @ f.t, f.x_mean, f.y_mean, norms)
 
 
-def _df_on(columns: Array, freedom: FaceFreedom, path: Any) -> Array:
+def _df_on(columns: Array, freedom: FaceDegreesOfFreedom, path: Any) -> Array:
     return freedom.along(replace(path, coef=path.coef[:, columns]))

@@ -203,7 +203,7 @@ class CentredTerms:
             return at_zero
         return form.stated(self.terms)
 
-    def spent(self, point: Candidate, form: Form) -> float | None:
+    def penalty_value(self, point: Candidate, form: Form) -> float | None:
         """P(w) at the point's own values of P's variables. None if it breaks a constraint."""
         x = np.r_[self.with_intercept(point.coef, point.intercept, +1), point.auxiliary]
         if domain.objective(self.problem(form), x) == np.inf:

@@ -9,7 +9,7 @@ from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Form
 from convexreg.core.results.solution import History
-from convexreg.families.regularized.judge import Judge
+from convexreg.families.regularized.evaluation import GapEvaluation
 from convexreg.solving.loop import retry
 
 FAR_OFF = 1e-3  # a gap above this says little about which of two points is better
@@ -17,11 +17,11 @@ _TRIES_FOR_A_POLISH, _TRIES_TO_RESOLVE = 1, 5
 
 
 def best_of(
-    proposals: Iterable[Candidate], judge: Judge, form: Form, tol: float
+    proposals: Iterable[Candidate], evaluation: GapEvaluation, form: Form, tol: float
 ) -> Evidence | None:
     """For a conic solver. A polished point within `tol` ends the search; a rough one does not."""
-    tries = _Tries(judge, form, tol)
-    best = retry(proposals, tries.judge, tol, tries.patience)
+    tries = _Tries(evaluation, form, tol)
+    best = retry(proposals, tries.evaluation, tol, tries.patience)
     if best is None or (best.gap <= tol and not tries.patience(best)):
         return best
     return tries.most_telling()
@@ -30,16 +30,16 @@ def best_of(
 class _Tries:
     """Remembers every point, and the highest bound, which holds for all of them."""
 
-    def __init__(self, judge: Judge, form: Form, tol: float) -> None:
-        self._judge, self._form, self._tol = judge, form, tol
+    def __init__(self, evaluation: GapEvaluation, form: Form, tol: float) -> None:
+        self._judge, self._form, self._tol = evaluation, form, tol
         self._seen: list[Evidence] = []
         self._bound = -np.inf
 
-    def judge(self, candidate: Candidate) -> Evidence:
+    def evaluation(self, candidate: Candidate) -> Evidence:
         """A rough point is tried first with its smallest coefficients set to zero."""
         versions = [candidate]
-        dust = self._form.price and self._judge.is_dust(candidate.coef)
-        if (dust or not candidate.settled) and np.isfinite(candidate.coef).all():
+        round_off = self._form.price and self._judge.is_round_off(candidate.coef)
+        if (round_off or not candidate.settled) and np.isfinite(candidate.coef).all():
             price = self._form.lam(candidate.multiplier) or 0.0
             versions.insert(0, self._judge.with_zeros(candidate, price))
         for version in versions:
@@ -76,7 +76,11 @@ class _Tries:
 
 
 def follow(
-    iterates: Iterable[Candidate], judge: Judge, form: Form, tol: float, patience: float = np.inf
+    iterates: Iterable[Candidate],
+    evaluation: GapEvaluation,
+    form: Form,
+    tol: float,
+    patience: float = np.inf,
 ) -> tuple[Evidence, History]:
     """For an iteration. A gap of 1e-8 leaves the fourth digit wrong, so it runs on for a while.
 
@@ -84,7 +88,7 @@ def follow(
     """
     record, best, reached = [], None, np.inf
     for iterate in iterates:
-        latest = judge(iterate, form, tol, iterate.settled)
+        latest = evaluation(iterate, form, tol, iterate.settled)
         record.append((iterate.iterations, latest.objective, latest.gap))
         if latest.gap <= tol and iterate.auxiliary is None:  # the general method stops itself
             reached = min(reached, iterate.iterations)
@@ -97,7 +101,7 @@ def follow(
     if best is None:
         raise ConvergenceError("it reached its limit of iterations before it found a solution")
     if not best.candidate.settled:
-        best = judge(best.candidate, form, tol)
+        best = evaluation(best.candidate, form, tol)
     return best, History(*map(np.array, zip(*record, strict=True)))
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
-from convexreg.core.form import CorrelationBound, LossBound
+from convexreg.core.form import DantzigForm, ResidualForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
 from convexreg.families.regularized.models import Penalized
@@ -29,7 +29,7 @@ class ResidualModel(Model):
     twin: Penalized
     intercept: bool
     constraints: Callable | None = None
-    form: LossBound
+    form: ResidualForm
 
     @property
     def penalty(self) -> Penalty:
@@ -69,7 +69,7 @@ class ResidualConstrained(ResidualModel):
             penalty, loss=loss, constraints=constraints, basis=basis, intercept=intercept
         )
         self.delta = _any_sign("delta", delta)  # a Poisson loss may be below 0
-        self.form = LossBound(self.delta)
+        self.form = ResidualForm(self.delta)
         self.constraints, self.basis, self.intercept = constraints, self.twin.basis, intercept
         if self.twin.family != "regularized":
             raise ValueError(
@@ -119,7 +119,7 @@ class dantzig(ResidualModel):
     ) -> None:
         self.twin = Penalized(L1(), lam, basis=basis, intercept=intercept)
         self.lam, self.basis, self.intercept = self.twin.lam, self.twin.basis, intercept
-        self.form = CorrelationBound(self.lam)
+        self.form = DantzigForm(self.lam)
 
     def formula(self) -> Formula:
         X = Formula("X", "X") if self.basis is None else Formula("Φ", r"\Phi")

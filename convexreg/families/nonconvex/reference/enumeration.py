@@ -99,8 +99,8 @@ def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Candidate:
         np.put_along_axis(starts[-1], supports, coef, axis=1)
 
     def best_after(W: Array, steps: int, keep: int) -> Array:
-        spent = np.sum(np.abs(W) ** q, axis=1, keepdims=True)
-        W = W * np.minimum(1, s / np.where(spent > 0, spent, 1)) ** (1 / q)
+        penalty_value = np.sum(np.abs(W) ** q, axis=1, keepdims=True)
+        W = W * np.minimum(1, s / np.where(penalty_value > 0, penalty_value, 1)) ** (1 / q)
         for _ in range(steps if s else 0):
             W, before = _ridge_step(A, t, W, q, lam, s), W
             if (np.abs(W - before) <= _STILL * np.abs(W)).all():

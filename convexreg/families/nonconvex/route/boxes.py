@@ -248,16 +248,16 @@ def repair(
     """
     residual, costs = residual_of(columns, t, v), np.zeros(len(v))
     while True:
-        spent = 0.0
+        penalty_value = 0.0
         for j in range(len(v)):
             costs[j] = _penalty(table, q, j, v[j])
-            spent += costs[j]
-        if spent <= s * (1 + _REPAIRED):
-            return dot(residual, residual) + lam * spent
+            penalty_value += costs[j]
+        if penalty_value <= s * (1 + _REPAIRED):
+            return dot(residual, residual) + lam * penalty_value
         cheapest, target, rate = -1, 0.0, np.inf
         for j in range(len(v)):
             if v[j]:
-                freed = min(costs[j], spent - s)
+                freed = min(costs[j], penalty_value - s)
                 smaller = v[j] * (1 - freed / costs[j]) ** (1 / q) if q else 0.0
                 move = smaller - v[j]
                 harm = move * (move - 2 * dot(columns[j], residual)) / freed

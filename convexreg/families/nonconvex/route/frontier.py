@@ -99,13 +99,13 @@ class Frontier:
         if self._fits_fully(problem.zero):
             return 0.0
         best, lam = problem.best_single, 0.0
-        while best.spent:
+        while best.penalty_value:
             fitted = problem.A @ best.v
             stretch = (2 - 2 * problem.q) / (2 - problem.q) * (fitted @ problem.t)
             best = problem.point(best.v * stretch / (fitted @ fitted))
             # Not a difference of two losses, which would cancel where the fit is weak.
             fitted = problem.A @ best.v
-            ratio = float(fitted @ (2 * problem.t - fitted)) / best.spent
+            ratio = float(fitted @ (2 * problem.t - fitted)) / best.penalty_value
             if ratio <= lam * (1 + _NO_RISE):
                 break
             # Just below the jump, the optimum is the point that the solution jumps to.
@@ -117,7 +117,7 @@ class Frontier:
         problem = self.problem
         if self._fits_fully(point):
             return 0.0
-        if not point.spent:
+        if not point.penalty_value:
             return self.lam_max()
         if problem.q:
             lam, on = multiplier(problem, point.v), point.v != 0
@@ -129,15 +129,17 @@ class Frontier:
             lam = (low + high) / 2
             if (rival := self._beats(point, lam)) is None:
                 return lam
-            if rival.spent == point.spent:
+            if rival.penalty_value == point.penalty_value:
                 break
             crossing = _crossing(point, rival)
-            low, high = (crossing, high) if rival.spent > point.spent else (low, crossing)
+            low, high = (
+                (crossing, high) if rival.penalty_value > point.penalty_value else (low, crossing)
+            )
         return None
 
     def lam_range(self, point: Point, lam: float) -> tuple[float, float]:
         """Every λ at which `point` is optimal, given one."""
-        if not point.spent:
+        if not point.penalty_value:
             return self.lam_max(), math.inf
         if self.problem.q:
             return lam, lam
@@ -172,14 +174,20 @@ class Frontier:
         found: list[Jump] = []
         pairs = [(problem.zero, problem.least_squares)]
         while pairs:
-            pairs.sort(key=lambda pair: -max(pair[0].spent - near, near - pair[1].spent))
+            pairs.sort(
+                key=lambda pair: -max(pair[0].penalty_value - near, near - pair[1].penalty_value)
+            )
             sparser, denser = pairs.pop()
             if problem.q:
                 smooth = np.array_equal(np.sign(sparser.v), np.sign(denser.v))
-                smooth &= not (unreached and sparser.spent < near < denser.spent)
+                smooth &= not (unreached and sparser.penalty_value < near < denser.penalty_value)
             else:
-                smooth = denser.spent - sparser.spent < 1.5 * problem.weight
-            if smooth or denser.spent <= sparser.spent or denser.loss >= sparser.loss:
+                smooth = denser.penalty_value - sparser.penalty_value < 1.5 * problem.weight
+            if (
+                smooth
+                or denser.penalty_value <= sparser.penalty_value
+                or denser.loss >= sparser.loss
+            ):
                 continue
             lam = _crossing(sparser, denser)
             try:
@@ -201,7 +209,7 @@ class Frontier:
             return []
         for _ in range(3 if self.problem.q else 0):
             ends = [polished(self.problem, end, jump.lam, math.inf) for end in jump[1:]]
-            if ends[0].spent >= ends[1].spent or _crossing(*ends) < jump.lam / 2:
+            if ends[0].penalty_value >= ends[1].penalty_value or _crossing(*ends) < jump.lam / 2:
                 return []
             jump = Jump(_crossing(*ends), *ends)
         return [jump]
@@ -209,8 +217,8 @@ class Frontier:
 
 def _crossing(one: Point, other: Point) -> float:
     """The λ at which the two have the same penalized value."""
-    return (one.loss - other.loss) / (other.spent - one.spent)
+    return (one.loss - other.loss) / (other.penalty_value - one.penalty_value)
 
 
 def _in_order(jumps: list[Jump]) -> list[Jump]:
-    return sorted(jumps, key=lambda jump: jump.sparser.spent)
+    return sorted(jumps, key=lambda jump: jump.sparser.penalty_value)

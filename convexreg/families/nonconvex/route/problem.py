@@ -33,10 +33,10 @@ _LAST_STEP = 1e-10  # Newton's method squares its error, so the next step would 
 class Point(NamedTuple):
     v: Array
     loss: float  # ‖Av − t‖²
-    spent: float  # P(w)
+    penalty_value: float  # P(w)
 
     def value(self, lam: float) -> float:
-        return self.loss + lam * self.spent
+        return self.loss + lam * self.penalty_value
 
 
 class UnitProblem:
@@ -79,7 +79,9 @@ class UnitProblem:
         self.q, self.weight, self.shape = shape.q, shape.price, shape.in_units(self.units)
         self.levels_off = shape.end < np.inf
         # For compiled code, a row for each field.
-        self.table = np.array([self.shape.price, self.shape.start, self.shape.end, self.shape.bend])
+        self.table = np.array(
+            [self.shape.price, self.shape.start, self.shape.end, self.shape.concavity]
+        )
 
     def under(self, shape: Concave) -> UnitProblem:
         """The same loss with another penalty."""
@@ -141,7 +143,7 @@ class UnitProblem:
     def affords(self, point: Point, s: float) -> bool:
         if not self.q:
             return bool(np.count_nonzero(point.v) <= self.count(s))
-        return point.spent <= s * (1 + _OVERSPENT)
+        return point.penalty_value <= s * (1 + _OVERSPENT)
 
     def least_sizes(self, lam: float) -> Array:
         """No non-zero |vⱼ| of a penalized optimum is smaller, or setting it to 0 would pay."""

@@ -114,8 +114,8 @@ class Reweighting:
             if lam:
                 v = self._step(on, lam * slopes)
             else:
-                v = self._step(on, slopes, s - (1 - q) * point.spent)
-                v *= min(1.0, s / (problem.point(v).spent or s)) ** (1 / q)  # by rounding
+                v = self._step(on, slopes, s - (1 - q) * point.penalty_value)
+                v *= min(1.0, s / (problem.point(v).penalty_value or s)) ** (1 / q)  # by rounding
             following = polished(problem, problem.point(v), lam, s)
             if following.value(lam) >= point.value(lam) * (1 - _NO_GAIN):
                 break

@@ -100,7 +100,7 @@ class Search:
         if problem.rank == problem.p:
             return True
         if problem.q:
-            return False if self.best.spent < self.s else None
+            return False if self.best.penalty_value < self.s else None
         room = problem.count(self.s)
         spare = room > problem.rank or (room > np.count_nonzero(v) and problem.size < problem.p)
         if spare or _has_substitute(problem, v):

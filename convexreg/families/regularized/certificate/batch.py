@@ -40,7 +40,7 @@ class Moments(NamedTuple):
 
 class Bounds(NamedTuple):
     objective: Array
-    spent: Array  # P(w)
+    penalty_value: Array  # P(w)
     gap: Array
     tied: Array  # whether a zero coefficient is on its bound, and so might move at no cost
 
@@ -128,14 +128,14 @@ class BatchGap:
             excess = np.fmin(excess, np.sum((np.abs(h - z) + error) ** 2, axis=1) / (4 * ridge))
 
         missed = c * self.data.n * fits.offset**2
-        spent = sizes @ prices + self.terms.l2 * length
+        penalty_value = sizes @ prices + self.terms.l2 * length
         objective = c * fits.squares + missed + self.model.l2 * length
-        objective += form.price * spent
-        excess += lam * np.abs(form.s(spent) - spent)
+        objective += form.price * penalty_value
+        excess += lam * np.abs(form.s(penalty_value) - penalty_value)
         # No objective is below 0, which bounds an exact fit.
         excess = np.minimum(excess + missed, np.abs(objective))
         excess += 2 * c * fits.squares_error + 4 * EPS * objective
         gap = np.where(excess == 0, 0.0, excess / np.maximum(objective, self.objective.floor))
-        feasible = form.allows(spent)
+        feasible = form.allows(penalty_value)
         tied = np.any((w == 0) & (np.abs(h) >= (1 - TIE) * limits), axis=1) & (ridge == 0)
-        return Bounds(objective, spent, np.where((gap >= 0) & feasible, gap, np.inf), tied)
+        return Bounds(objective, penalty_value, np.where((gap >= 0) & feasible, gap, np.inf), tied)

@@ -35,9 +35,12 @@ class CurvedGap(FenchelGap):
         super().__init__(objective, penalty)
         data, loss = self.data, objective.on_data
         self._loss, self._eta = loss, eta
-        self._slopes, self._bends = loss.slopes(eta), loss.bends(eta)
+        self._slopes, self._second_derivatives = loss.slopes(eta), loss.second_derivatives(eta)
         sizes = np.abs(self._slopes)
-        weights = np.fmax(self._bends, sizes * self._bends.sum() / sizes.sum() / _FARTHEST)
+        weights = np.fmax(
+            self._second_derivatives,
+            sizes * self._second_derivatives.sum() / sizes.sum() / _FARTHEST,
+        )
         weights = weights if weights.any() else data.u  # as when every margin is met
         self.residuals = np.divide(-self._slopes, weights, out=0 * weights, where=weights > 0)
         self.data, self.c = replace(data, weights=weights), 0.5
@@ -56,5 +59,5 @@ class CurvedGap(FenchelGap):
     def is_unique(self, w: Array, r: Array, lam: float | None) -> bool | None:
         """A row on a straight stretch of its loss has a weight here, yet does not pin its η."""
         unique = super().is_unique(w, r, lam)
-        straight = (self._bends == 0) & (self.data.u > 0)
+        straight = (self._second_derivatives == 0) & (self.data.u > 0)
         return None if unique and straight.any() and not self.model.l2 else unique

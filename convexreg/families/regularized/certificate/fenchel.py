@@ -45,19 +45,21 @@ class FenchelGap:
         """The loss's term of the gap."""
         return self.c * float(self.data.u @ (r - rho) ** 2)
 
-    def gaps(self, w: Array, r: Array, lam: float, spent: float, thorough: bool) -> Iterator[float]:
-        """Valid gaps at w, whose residuals are r and whose penalty is `spent`; cheap ones first."""
+    def gaps(
+        self, w: Array, r: Array, lam: float, penalty_value: float, thorough: bool
+    ) -> Iterator[float]:
+        """Valid gaps at w, whose residuals are r; the cheap ones first."""
         rho = self.centred(r)
         g = self._at_worst(rho, w)
-        yield self._gap(w, r, lam, spent, rho, w, g)
+        yield self._gap(w, r, lam, penalty_value, rho, w, g)
         targets = self._subgradients_near(w, g, lam)
         if self.model.l2:
             for target in targets:
                 a = w + (g - target) / (2 * self.model.l2)
-                yield self._gap(w, r, lam, spent, rho, a, target)
+                yield self._gap(w, r, lam, penalty_value, rho, a, target)
         if (thorough or not lam) and np.isfinite(targets).all():
             for moved, reached in self._aimed(w, rho, g, lam, targets[-1]):
-                yield self._gap(w, r, lam, spent, moved, w, reached)
+                yield self._gap(w, r, lam, penalty_value, moved, w, reached)
 
     def _at_worst(self, rho: Array, w: Array) -> Array:
         """The correlations, each as large as its rounding may have hidden."""
@@ -65,7 +67,7 @@ class FenchelGap:
         return g + np.copysign(self.objective.rounding_of_sums(2 * self.c * self.data.u * rho), g)
 
     def _gap(
-        self, w: Array, r: Array, lam: float, spent: float, rho: Array, a: Array, g: Array
+        self, w: Array, r: Array, lam: float, penalty_value: float, rho: Array, a: Array, g: Array
     ) -> float:
         """The better of the dual point as it is, and shrunk until P* vanishes."""
         if not np.isfinite(g).all():
@@ -74,7 +76,7 @@ class FenchelGap:
         choices = [(1.0 if size <= lam else lam / size, 0.0)]
         if lam and size > lam:
             choices.append((1.0, lam * self.penalty.conjugate(g / lam)))
-        priced, worth = (lam * spent if lam else 0.0), g @ w
+        priced, worth = (lam * penalty_value if lam else 0.0), g @ w
         gaps = [
             self.misfit(r, k * rho)
             + self.model.l2 * np.sum((w - k * a) ** 2)

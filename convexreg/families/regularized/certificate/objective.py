@@ -182,15 +182,15 @@ class Objective:
             moved.append(self.loss(w, r + change))
         return float(np.max(np.abs(np.array(moved) - self.loss(w, r))))
 
-    def breach(self, w: Array, form: Form, spent: float) -> str | None:
-        """Which constraint w breaks, where P(w) is `spent`, and by how much."""
-        if not np.isfinite(spent) and not self.model.penalty.built_in:
+    def breach(self, w: Array, form: Form, penalty_value: float) -> str | None:
+        """Which constraint w breaks, where P(w) is `penalty_value`, and by how much."""
+        if not np.isfinite(penalty_value) and not self.model.penalty.built_in:
             return "they lie outside the penalty's domain"
-        if not form.allows(spent, self.least_penalty):
+        if not form.allows(penalty_value, self.least_penalty):
             # At a budget of 0, as for the differences of equal coefficients, rounding remains.
-            nearby = [abs(self.penalty(other) - spent) for other in _jittered(w, _JITTER)]
-            if not spent - form.limit <= max([0, *filter(np.isfinite, nearby)]):
-                return f"P(w) = {spent:.10g} exceeds the budget s = {form.limit:.10g}"
+            nearby = [abs(self.penalty(other) - penalty_value) for other in _jittered(w, _JITTER)]
+            if not penalty_value - form.limit <= max([0, *filter(np.isfinite, nearby)]):
+                return f"P(w) = {penalty_value:.10g} exceeds the budget s = {form.limit:.10g}"
         if self.model.constraints is None and self.model.penalty.built_in:
             return None
         for name, (missed, allowed) in self._side_breaches(w).items():

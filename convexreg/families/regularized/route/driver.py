@@ -19,7 +19,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
-from convexreg.core.form import Form, Price
+from convexreg.core.form import Form, PenalizedForm
 from convexreg.families.regularized import costs
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.route.newton import Newton
@@ -53,11 +53,11 @@ class Route:
         model: Regularized,
         data: Dataset,
         needs_bound: bool = True,
-        charge: Callable[[Candidate, Form], float] | None = None,
+        penalty_term: Callable[[Candidate, Form], float] | None = None,
     ) -> None:
-        """`charge` is the objective less the loss, ∞ if infeasible. Newton's bound needs it."""
+        """`penalty_term`, for Newton's bound, is the objective less the loss; ∞ if infeasible."""
         self._model, self._data, self._needs_bound = model, data, needs_bound
-        self._charge = charge
+        self._penalty_term = penalty_term
         self._problems: dict[_Key, Problem] = {}
         self._restated: dict[tuple[Dataset, bool], list[Reduced]] = {}
         self._chosen: tuple[bytes, Dataset] | None = None
@@ -144,7 +144,9 @@ class Route:
         """Of the solvers that are worth trying first."""
         reduces = work.squared or work.entries >= _NEWTON_FROM
         # On few columns the working set changes little, and finding it would cost more.
-        restricted = reduces and work.p > _FEW_COLUMNS and form != Price(0.0) and self._restricts
+        restricted = (
+            reduces and work.p > _FEW_COLUMNS and form != PenalizedForm(0.0) and self._restricts
+        )
         interior = costs.interior_point(work, reduces and compresses(self._data), restricted)
         interior = interior._replace(seconds=interior.seconds + costs.factoring(self.fill))
         return {
@@ -166,24 +168,24 @@ class Route:
         return itertools.chain(first, self._by_newton(solver, form), whole)
 
     def _by_newton(self, solver: str, form: Form) -> Iterator[Candidate]:
-        if (charge := self._charge) is None or not self._newton.applies:
+        if (penalty_term := self._penalty_term) is None or not self._newton.applies:
             return
 
         def solve(part: Reduced, needs_bound: bool) -> Iterator[Candidate]:
             working = self._steps_working_set if part.model.loss.is_squared else None
             return _Step(part, needs_bound, working)._at_once(solver, form)
 
-        yield from self._newton.iterates(solve, lambda found: charge(found, form))
+        yield from self._newton.iterates(solve, lambda found: penalty_term(found, form))
 
     def _at_once(self, solver: str, form: Form) -> Iterator[Candidate]:
-        working = None if form == Price(0.0) else self._working_set
+        working = None if form == PenalizedForm(0.0) else self._working_set
         if working is None:
             yield from self._proposals(solver, form)
         else:
             yield from self._on_working_set(working, solver, form)
         if 0 < form.limit < np.inf:  # A budget far too large to bind can defeat the scaling.
             statuses, hint = self.statuses, self.hint
-            for free in self._proposals(solver, Price(0.0)):
+            for free in self._proposals(solver, PenalizedForm(0.0)):
                 yield replace(free, multiplier=0.0, settled=False)
             self.statuses, self.hint = statuses, hint
         if form.price and self._needs_bound:
@@ -200,23 +202,23 @@ class Route:
         natural = reach.worth / reach.sizes[reach.sizes > 0].min(initial=np.inf) if reach else 0
         for lower in natural * np.array([10, 1e3, 1e5]):
             if 0 < lower < lam:
-                for tame in itertools.islice(self._proposals(solver, Price(lower)), 2):
+                for tame in itertools.islice(self._proposals(solver, PenalizedForm(lower)), 2):
                     yield tame if holds else replace(tame, bound=None, settled=False)
         self.statuses, self.hint = statuses, hint
 
     def _on_working_set(self, working: WorkingSet, solver: str, form: Form) -> Iterator[Candidate]:
-        reduced, spent = self._reduced, 0
+        reduced, penalty_value = self._reduced, 0
         working.start(reduced, form.price)
         grown = True
         while grown:
             grown = False
             for iterate in self._proposals(solver, form, working):
                 price = form.lam(iterate.multiplier)
-                iterate = replace(iterate, iterations=spent + iterate.iterations)
+                iterate = replace(iterate, iterations=penalty_value + iterate.iterations)
                 if price is not None and working.grow(
-                    iterate.coef, reduced.downhill(iterate.coef), price
+                    iterate.coef, reduced.negative_gradient(iterate.coef), price
                 ):
-                    grown, spent = True, iterate.iterations
+                    grown, penalty_value = True, iterate.iterations
                     break
                 yield iterate
 

@@ -28,11 +28,11 @@ _NEGLIGIBLE = 1e-3  # of the gap: what the stretch nearest η, which is not test
 class Expansion:
     eta: Array
     slopes: Array
-    bends: Array
+    second_derivatives: Array
 
     @classmethod
     def of(cls, loss: LossOnData, eta: Array) -> Expansion:
-        return cls(eta, loss.slopes(eta), loss.bends(eta))
+        return cls(eta, loss.slopes(eta), loss.second_derivatives(eta))
 
     @classmethod
     def smoothed(cls, loss: LossOnData, eta: Array, widths: Array) -> Expansion:
@@ -48,14 +48,17 @@ class Expansion:
     def misfit(self) -> float:
         """Σ g²/h, which is RSS under least squares: the size to measure a step's Σ hΔ² against."""
         usual = self._usual_rows()
-        return float(np.sum(self.slopes[usual] ** 2 / self.bends[usual]))
+        return float(np.sum(self.slopes[usual] ** 2 / self.second_derivatives[usual]))
 
     def is_short(self, move: Array) -> bool:
-        return bool(self.bends @ move**2 <= _SHORT * self.misfit + EPS * self.bends @ self.eta**2)
+        return bool(
+            self.second_derivatives @ move**2
+            <= _SHORT * self.misfit + EPS * self.second_derivatives @ self.eta**2
+        )
 
     def least_squares(self, whole: Reduced) -> Reduced:
         """The expansion as a squared loss on the columns of `whole`. At η it is 0."""
-        model, X, h = whole.model.replace(loss=Squared()), whole.data.X, self.bends
+        model, X, h = whole.model.replace(loss=Squared()), whole.data.X, self.second_derivatives
         # A row with next to no curvature has no target to be near, so its slope is a linear term.
         linear = np.where(self._usual_rows(), 0.0, self.slopes)
         if model.intercept:  # The reduction takes out b, so the linear term must not see it.
@@ -72,21 +75,25 @@ class Expansion:
         √h·|Δ| ≤ √(8·gap)/KEPT_CURVATURE in each row. Slopes only rise, so a slope at distance d
         vouches for the curvature up to 2d, and a few halvings cover the whole stretch.
         """
-        curved = self.bends > 0
+        curved = self.second_derivatives > 0
         radius = np.sqrt(8 * gap * (1 + _NEGLIGIBLE)) / KEPT_CURVATURE
-        reach = np.divide(radius, np.sqrt(self.bends), out=np.zeros(len(curved)), where=curved)
+        reach = np.divide(
+            radius, np.sqrt(self.second_derivatives), out=np.zeros(len(curved)), where=curved
+        )
         untested = len(curved) * radius**2 * KEPT_CURVATURE / 2
         while untested > _NEGLIGIBLE * gap:
-            needed = KEPT_CURVATURE * self.bends * reach
+            needed = KEPT_CURVATURE * self.second_derivatives * reach
             reach, untested = reach / 2, untested / 4
             for side in (-1, 1):
                 curved &= side * (loss.slopes(self.eta + side * reach) - self.slopes) >= needed
-        return replace(self, bends=np.where(curved, self.bends, 0.0))
+        return replace(self, second_derivatives=np.where(curved, self.second_derivatives, 0.0))
 
     def _usual_rows(self) -> Array:
         squares = self.slopes**2
-        usual = squares.sum() / self.bends.sum()
-        return (self.bends > 0) & (squares <= _OUTLYING * usual * self.bends)
+        usual = squares.sum() / self.second_derivatives.sum()
+        return (self.second_derivatives > 0) & (
+            squares <= _OUTLYING * usual * self.second_derivatives
+        )
 
 
 def bound_from(objective: float, gain: float, gap: float) -> float:

@@ -31,7 +31,7 @@ def solutions(
     solve: Callable[[Reduced], Iterator[Candidate]],
 ) -> Iterator[Candidate]:
     """Starts with the rows that bend within η ± their width, and adds those that turn out to."""
-    slopes, kept = loss.slopes(eta), near_a_bend(loss, eta, widths)
+    slopes, kept = loss.slopes(eta), near_a_kink(loss, eta, widths)
     for _ in range(_ROUNDS):
         if not 0 < kept.sum() <= len(kept) / 2 or not (part := _on(whole, loss, eta, kept)):
             return
@@ -47,10 +47,10 @@ def solutions(
             kept = kept | strayed
         else:  # The kept rows were too few to hold the fit in place.
             widths = 2 * widths
-            kept = kept | near_a_bend(loss, eta, widths)
+            kept = kept | near_a_kink(loss, eta, widths)
 
 
-def near_a_bend(loss: LossOnData, eta: Array, widths: Array) -> Array:
+def near_a_kink(loss: LossOnData, eta: Array, widths: Array) -> Array:
     return differ(loss.slopes(eta - widths), loss.slopes(eta + widths))
 
 

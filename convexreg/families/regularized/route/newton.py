@@ -37,7 +37,7 @@ _PROBE = 1e-5  # of the spread of η: short, yet far above rounding
 
 # Ever more careful solutions of the model on other data; with lower bounds, if the flag is set.
 Solve = Callable[[Reduced, bool], Iterator[Candidate]]
-Charge = Callable[
+PenaltyTerm = Callable[
     [Candidate], float
 ]  # the objective less the loss; ∞ where the point is infeasible
 
@@ -55,9 +55,9 @@ class Newton:
     def applies(self) -> bool:
         return self.loss.is_smooth or (self.loss.rowwise is not None and self._can_narrow)
 
-    def iterates(self, solve: Solve, charge: Charge) -> Iterator[Candidate]:
+    def iterates(self, solve: Solve, penalty_term: PenaltyTerm) -> Iterator[Candidate]:
         """Only final points, in the user's terms."""
-        steps = self._steps(solve, lambda found: charge(self._restored(found)))
+        steps = self._steps(solve, lambda found: penalty_term(self._restored(found)))
         while True:
             with quietly():
                 if not self._slopes_match_values or (found := next(steps, None)) is None:
@@ -65,7 +65,7 @@ class Newton:
             self._start = self.whole.predictions(found)
             yield self._restored(found)
 
-    def _steps(self, solve: Solve, charge: Charge) -> Iterator[Candidate]:
+    def _steps(self, solve: Solve, penalty_term: PenaltyTerm) -> Iterator[Candidate]:
         eta = self._first_point if self._start is None else self._start
         reached, width = len(eta) // 2, float(np.median(np.abs(self.loss.y))) or 1.0
         free_steps = _FREE_STEPS if self._start is None and self._can_narrow else 0
@@ -78,7 +78,7 @@ class Newton:
             else:
                 return
             near = _damped(expand(eta), self.loss.u, damping)
-            if not (0 < near.bends.sum() < np.inf and np.isfinite(near.slopes).all()):
+            if not (0 < near.second_derivatives.sum() < np.inf and np.isfinite(near.slopes).all()):
                 return
             squares = near.least_squares(self.whole)
             free = count < free_steps and not squares.data.is_sparse
@@ -88,7 +88,7 @@ class Newton:
             length = _step_length(near, move, expand)
             eta = eta + length * move
             if exact and not free and near.is_short(move):
-                yield from self._last_steps(found, solve, charge)
+                yield from self._last_steps(found, solve, penalty_term)
                 return
             if not (exact or free) and length == 1 and np.mean((move / widths) ** 2) <= 1:
                 if reached <= self.enough:
@@ -97,16 +97,18 @@ class Newton:
                     return
                 reached = max(reached // _NARROWING, self.enough)
 
-    def _last_steps(self, at: Candidate, solve: Solve, charge: Charge) -> Iterator[Candidate]:
+    def _last_steps(
+        self, at: Candidate, solve: Solve, penalty_term: PenaltyTerm
+    ) -> Iterator[Candidate]:
         """Steps from a feasible point. What little each can gain bounds what the loss can."""
         gap, floor = 0.0, EXACT_FIT * self.loss.null_fit(False).worth
         for _ in range(_LAST_STEPS):
-            eta, paid = self.whole.predictions(at), charge(at)
+            eta, paid = self.whole.predictions(at), penalty_term(at)
             near, before = Expansion.of(self.loss, eta), self.loss.value(eta) + paid
             size = min(abs(before), near.misfit + abs(paid))  # a wild outlier swells only the first
             if not 0 < (gap := max(gap, _FIRST_GAP * max(size, floor))) < np.inf:
                 return
-            if not (near := near.trusted(self.loss, gap)).bends.any():
+            if not (near := near.trusted(self.loss, gap)).second_derivatives.any():
                 return
             rounding = LAST_DIGITS * (abs(paid) + near.misfit)
             rounding += rounding_cost(self.whole, near.slopes, at.coef)
@@ -127,7 +129,7 @@ class Newton:
         """Huber's loss with a small δ is smooth, yet is best treated as if it had a kink."""
         if not (self.loss.is_smooth and self._can_narrow):
             return self.loss.is_smooth
-        return bool(np.count_nonzero(self.loss.bends(eta)) >= reached / 2)
+        return bool(np.count_nonzero(self.loss.second_derivatives(eta)) >= reached / 2)
 
     @functools.cached_property
     def _first_point(self) -> Array:
@@ -151,7 +153,7 @@ class Newton:
         """
 
         def within(width: float) -> int:
-            return int(few_rows.near_a_bend(self.loss, eta, width * self._sway).sum())
+            return int(few_rows.near_a_kink(self.loss, eta, width * self._sway).sum())
 
         tied = within(_TIED * guess)
         wanted = min(count, (len(eta) - tied) / 2)
@@ -189,7 +191,11 @@ def _without_penalty(squares: Reduced) -> Candidate:
 
 
 def _damped(near: Expansion, u: Array, share: float) -> Expansion:
-    return replace(near, bends=near.bends + share * u * near.bends.sum() / u.sum())
+    return replace(
+        near,
+        second_derivatives=near.second_derivatives
+        + share * u * near.second_derivatives.sum() / u.sum(),
+    )
 
 
 def _step_length(near: Expansion, move: Array, expand: Callable[[Array], Expansion]) -> float:
@@ -198,7 +204,7 @@ def _step_length(near: Expansion, move: Array, expand: Callable[[Array], Expansi
     The step is optimal for the expansion, so along it the penalty rises no faster than the
     expansion falls at its end. That spares working out the penalty.
     """
-    at_end = (near.slopes + near.bends * move) @ move
+    at_end = (near.slopes + near.second_derivatives * move) @ move
 
     @functools.cache
     def rise(length: float) -> float:

@@ -144,7 +144,7 @@ def penalty_reach(penalty: Callable[[Array], float], sizes: Array) -> float:
 
 def _formulate(model: Regularized, reduced: Reduced, form: Form) -> Formulation:
     """The literal problem on the reduced data, with what the reduction took out put back."""
-    data, ties = reduced.without_dust(), {}
+    data, ties = reduced.without_round_off(), {}
     if reduced.separation:
         data = replace(data, X=StandIn(data.X, reduced.separation.T))
     written = literal.formulate(model, data, form)

@@ -95,7 +95,7 @@ class Reduced:
             return np.sqrt(np.einsum("i,ij,ij->j", u, X, X))
         return np.sqrt((u @ X.power(2) - u.sum() * self.predictor.mean(X) ** 2).clip(0))
 
-    def without_dust(self) -> Dataset:
+    def without_round_off(self) -> Dataset:
         """Entries that are rounding beside their column become 0, or they would mislead a scaling.
 
         A robust loss may have wild outliers, so there the median entry sets the level.
@@ -130,7 +130,7 @@ class Reduced:
     def _shift_of(self, columns: Array) -> Array | None:
         return None if self.x_shift is None else self.x_shift[columns]
 
-    def downhill(self, w: Array) -> Array:
+    def negative_gradient(self, w: Array) -> Array:
         """Minus the gradient of the squared loss, with the best intercept."""
         residuals = self.predictor.centred(self.data.y - self.predictor(w))
         pull = 2 * (self.scale * self.predictor.correlations(residuals) - self.model.l2 * w)

@@ -66,7 +66,7 @@ class WorkingSet:
         if lam:
             with quietly():
                 w = self._guess(reduced, lam)
-        self.columns, descent = np.flatnonzero(w), reduced.downhill(w)
+        self.columns, descent = np.flatnonzero(w), reduced.negative_gradient(w)
         if not self.grow(w, descent, 0.95 * lam if lam and w.any() else 0.0) and not w.any():
             self.columns = np.arange(1)
 
@@ -117,7 +117,7 @@ class WorkingSet:
             return prox(v, lam * t)
 
         for _ in range(_GUESS_ROUNDS):
-            moves = shrink(steps * reduced.downhill(w), steps)
+            moves = shrink(steps * reduced.negative_gradient(w), steps)
             violations = np.abs(moves) * np.sqrt(lengths) * (w == 0)
             used, violators = np.flatnonzero(w), int(np.count_nonzero(violations))
             if violators <= len(used) // 30:
@@ -167,12 +167,18 @@ def _rough_prox(term: Scalar) -> Callable[[Array, Array], Array]:
 
 def _fista(part: Reduced, w: Array, steps: Array, shrink: Callable, count: int) -> Array:
     """Beck and Teboulle (2009), "A fast iterative shrinkage-thresholding algorithm"."""
-    at_zero, root, probe = part.downhill(0 * w), np.sqrt(steps), np.cos(np.arange(len(w))) + 0.5
+    at_zero, root, probe = (
+        part.negative_gradient(0 * w),
+        np.sqrt(steps),
+        np.cos(np.arange(len(w))) + 0.5,
+    )
     size = np.abs(at_zero * root).max()
     for _ in range(8):  # the power method, for the largest curvature
-        probe = root * (at_zero - part.downhill(root * probe * size / np.linalg.norm(probe)))
+        probe = root * (
+            at_zero - part.negative_gradient(root * probe * size / np.linalg.norm(probe))
+        )
     steps, ahead = steps / max(1.2 * np.linalg.norm(probe) / size, 1.0), w
     for k in range(count):
-        w, before = shrink(ahead + steps * part.downhill(ahead), steps), w
+        w, before = shrink(ahead + steps * part.negative_gradient(ahead), steps), w
         ahead = w + k / (k + 3) * (w - before)
     return np.nan_to_num(w, posinf=0, neginf=0)

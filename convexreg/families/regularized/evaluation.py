@@ -27,7 +27,7 @@ from convexreg.penalties.base import Built, Penalty
 
 FAINT_TERM = 1e-4  # of the usual size of y; a term xⱼwⱼ that is larger is not a solver's noise
 _WELL_WITHIN = 1e-3  # of the tolerance; a costlier dual point could add nothing that matters
-_DUST = 1e-9  # of a faint term: some hundreds of roundings of η
+_ROUND_OFF = 1e-9  # of a faint term: some hundreds of roundings of η
 _WILD = 1e4  # times the usual size of y
 _NO_RISE = 1e-12  # of the objective: the rounding of a long sum
 
@@ -71,10 +71,10 @@ class ExpressionValue:
             return float(self.expression.value)
 
 
-class Judge:
+class GapEvaluation:
     def __init__(self, model: Regularized, data: Dataset) -> None:
         self.model, self.data = model, data
-        self.numpy_side = side = model.penalty.at(data.p)
+        self.penalty_terms = side = model.penalty.at(data.p)
         self.penalty = side.value if side.explicit else ExpressionValue(model.penalty, data.p)
         self.objective = self.net = Objective(model, data, self.penalty)
         # The solvers get the loss without its constant, so their bounds are on that.
@@ -86,7 +86,7 @@ class Judge:
         )
 
     def has_closed_form(self, form: Form) -> bool:
-        return self.fenchel is not None and (form.limit != 0 or self.numpy_side.definite)
+        return self.fenchel is not None and (form.limit != 0 or self.penalty_terms.definite)
 
     def needs_no_bound(self, form: Form) -> bool:
         """Whether a point can be certified from its coefficients alone."""
@@ -94,19 +94,19 @@ class Judge:
 
     @functools.cached_property
     def _is_curved(self) -> bool:
-        return curved.applies(self.model, self.objective.on_data, self.numpy_side)
+        return curved.applies(self.model, self.objective.on_data, self.penalty_terms)
 
     def _dual_at(self, r: Array) -> tuple[fenchel.FenchelGap, Array]:
         """For the fit with the objective's residuals r: its gaps, and the residuals they take."""
         if self.fenchel:
             return self.fenchel, r
-        near = curved.CurvedGap(self.objective, self.numpy_side, -r)
+        near = curved.CurvedGap(self.objective, self.penalty_terms, -r)
         return near, near.residuals
 
     @np.errstate(all="ignore")
     def lam_max(self) -> float | None:
         """The dual norm of the loss's gradient at w = 0. None where that is not the formula."""
-        side, loss, data = self.numpy_side, self.objective.on_data, self.data
+        side, loss, data = self.penalty_terms, self.objective.on_data, self.data
         if self.model.constraints is not None or not side.has_dual_norm or not side.definite:
             return None
         if self.fenchel:
@@ -135,47 +135,54 @@ class Judge:
         w, kind = candidate.coef, "closed-form" if closed else "numerical"
         if not np.isfinite(np.r_[w, candidate.intercept]).all():
             return Evidence(candidate, np.inf, bound_kind=kind, breach="they are not finite")
-        r, (spent, breach) = (
+        r, (penalty_value, breach) = (
             self.objective.residuals(w, candidate.intercept),
-            self.spent(candidate, form),
+            self.penalty_value(candidate, form),
         )
-        loss, charge = self.net.loss(w, r), form.charge(spent)
-        value = charge + (loss if self.net is self.objective else self.objective.loss(w, r))
-        found = Evidence(candidate, value, bound_kind=kind, breach=breach, spent=spent)
+        loss, penalty_term = self.net.loss(w, r), form.penalty_term(penalty_value)
+        value = penalty_term + (loss if self.net is self.objective else self.objective.loss(w, r))
+        found = Evidence(
+            candidate, value, bound_kind=kind, breach=breach, penalty_value=penalty_value
+        )
         if breach:  # a sum of terms is ∞ outside its constraints
             return found if candidate.auxiliary is None else replace(found, objective=np.inf)
-        size = self.size(loss, spent, form)
-        lost = LAST_DIGITS * max(abs(loss) + abs(charge) - size, 0.0)  # to a constant
+        size = self.size(loss, penalty_value, form)
+        lost = LAST_DIGITS * max(abs(loss) + abs(penalty_term) - size, 0.0)  # to a constant
         if closed or (lost > _WELL_WITHIN * tol * size and self.needs_no_bound(form)):
             price, enough = form.lam(candidate.multiplier), _WELL_WITHIN * tol * size
-            excess = self._closed_form(w, r, price, form, spent, enough, thorough)
+            excess = self._closed_form(w, r, price, form, penalty_value, enough, thorough)
             excess = min(value, excess) if self.fenchel else excess  # squares are never below 0
             return replace(found, excess=excess, size=size, bound_kind="closed-form")
-        net = Evidence(candidate, loss + charge).bounded_by(candidate.bound)
+        net = Evidence(candidate, loss + penalty_term).bounded_by(candidate.bound)
         return replace(found, excess=net.excess + lost, size=size)
 
-    def spent(self, candidate: Candidate, form: Form) -> tuple[float, str | None]:
+    def penalty_value(self, candidate: Candidate, form: Form) -> tuple[float, str | None]:
         """P(w), and the constraint that the point breaks, if any."""
         if candidate.auxiliary is None:
-            spent = self.penalty(candidate.coef)
-            breach = self.objective.breach(candidate.coef, form, spent)
-            return spent, breach or self._latent_breach(candidate)
-        if (by_terms := self.terms.spent(candidate, form)) is None:
+            penalty_value = self.penalty(candidate.coef)
+            breach = self.objective.breach(candidate.coef, form, penalty_value)
+            return penalty_value, breach or self._latent_breach(candidate)
+        if (by_terms := self.terms.penalty_value(candidate, form)) is None:
             return np.inf, "they miss the budget or a constraint"
         return by_terms, None
 
-    def size(self, loss: float, spent: float, form: Form, of: Objective | None = None) -> float:
+    def size(
+        self, loss: float, penalty_value: float, form: Form, of: Objective | None = None
+    ) -> float:
         """What a gap is a share of: the objective without its constants, or else the floor."""
         of = of or self.net
-        above = min(abs(spent), abs(spent - self.objective.least_penalty))
-        return max(of.size(loss) + form.charge(above), of.floor)
+        above = min(abs(penalty_value), abs(penalty_value - self.objective.least_penalty))
+        return max(of.size(loss) + form.penalty_term(above), of.floor)
 
     @np.errstate(all="ignore")
     def is_mostly_constant(self, fit: Solution, form: Form, tol: float) -> bool:
         """Whether the last digits of the objective alone are too much for a numerical bound."""
-        spent = fit.s or 0.0
+        penalty_value = fit.s or 0.0
         loss = self.net.loss_at(np.asarray(fit.coef), fit.intercept or 0.0)
-        whole, size = abs(loss) + abs(form.charge(spent)), self.size(loss, spent, form)
+        whole, size = (
+            abs(loss) + abs(form.penalty_term(penalty_value)),
+            self.size(loss, penalty_value, form),
+        )
         return not self.needs_no_bound(form) and LAST_DIGITS * (whole - size) > tol * size
 
     def variables(self, candidate: Candidate) -> dict[str, Array]:
@@ -186,12 +193,12 @@ class Judge:
             return self.penalty.variables(candidate.coef)
         x = np.r_[np.zeros(self.terms.terms.fitted), candidate.auxiliary]
         own = x[self.terms.terms.penalty_variables]
-        return by_name(self.numpy_side.variables(np.r_[candidate.coef, own]))
+        return by_name(self.penalty_terms.variables(np.r_[candidate.coef, own]))
 
-    def charge(self, candidate: Candidate, form: Form) -> float:
+    def penalty_term(self, candidate: Candidate, form: Form) -> float:
         """The objective without the loss, or ∞ where the candidate is infeasible."""
-        w, (spent, breach) = candidate.coef, self.spent(candidate, form)
-        return np.inf if breach else form.charge(spent) + self.model.l2 * float(w @ w)
+        w, (penalty_value, breach) = candidate.coef, self.penalty_value(candidate, form)
+        return np.inf if breach else form.penalty_term(penalty_value) + self.model.l2 * float(w @ w)
 
     @np.errstate(all="ignore")
     def against(self, theirs: Candidate, solved: Solution, form: Form) -> Evidence:
@@ -199,11 +206,18 @@ class Judge:
         evidence = self(theirs, form, tol=1.0, thorough=False)
         if evidence.breach or solved.lower_bound is None:
             return evidence
-        ours, spent = Candidate(np.asarray(solved.coef), solved.intercept or 0.0), solved.s or 0.0
-        rise = self.net.rise(ours, theirs) + form.charge(evidence.spent - spent)
-        open_ = solved.gap * self.size(self.net.loss_at(ours.coef, ours.intercept), spent, form)
+        ours, penalty_value = (
+            Candidate(np.asarray(solved.coef), solved.intercept or 0.0),
+            solved.s or 0.0,
+        )
+        rise = self.net.rise(ours, theirs) + form.penalty_term(
+            evidence.penalty_value - penalty_value
+        )
+        open_ = solved.gap * self.size(
+            self.net.loss_at(ours.coef, ours.intercept), penalty_value, form
+        )
         size, typical = (
-            self.size(of.loss_at(theirs.coef, theirs.intercept), evidence.spent, form, of)
+            self.size(of.loss_at(theirs.coef, theirs.intercept), evidence.penalty_value, form, of)
             for of in (self.net, self._without_outliers(ours))
         )
         excess = max(rise + open_, 0.0)
@@ -227,7 +241,7 @@ class Judge:
         r: Array,
         price: float | None,
         form: Form,
-        spent: float,
+        penalty_value: float,
         enough: float,
         thorough: bool,
     ) -> float:
@@ -237,8 +251,8 @@ class Judge:
             return dual.misfit(r, dual.centred(r))
         if price is None or not price >= 0:
             return np.inf
-        best, unspent = np.inf, price and price * abs(form.s(spent) - spent)
-        for gap in dual.gaps(w, r, price, spent, thorough):
+        best, unspent = np.inf, price and price * abs(form.s(penalty_value) - penalty_value)
+        for gap in dual.gaps(w, r, price, penalty_value, thorough):
             if (best := min(best, gap)) <= enough:
                 break
         return best + unspent
@@ -273,11 +287,11 @@ class Judge:
         loss = self.objective.on_data
         return not self.model.loss.is_squared and loss.rowwise is not None and not loss.is_smooth
 
-    def is_dust(self, w: Array) -> bool:
+    def is_round_off(self, w: Array) -> bool:
         """Many rows on a kink can hold w at 0 between them, which polishing meets to rounding."""
         if not (self._has_kinks and w.any()):
             return False
-        return bool(np.abs(w) @ self.objective.column_sizes <= _DUST * self._faint < np.inf)
+        return bool(np.abs(w) @ self.objective.column_sizes <= _ROUND_OFF * self._faint < np.inf)
 
     def with_zeros(self, iterate: Candidate, price: float) -> Candidate:
         """The smallest coefficients set to zero, as many as do not raise the Lagrangian."""

@@ -34,12 +34,12 @@ _SAME_SUM = 1e-9  # between two orders of adding up the same terms
 
 
 @without_compiling()
-def vet(model: Regularized, data: Dataset) -> list[str]:
+def validate(model: Regularized, data: Dataset) -> list[str]:
     """Raises for a mistake, and gives a note for each claim that it overrules."""
     w, penalty = cp.Variable(data.p, name="w"), model.penalty
     model.loss.check(data.y[data.u > 0])
     if not model.loss.built_in:
-        _vet_loss(model, data)
+        _validate_loss(model, data)
     for name, constraint in side_constraints(model, w).items():
         _require_convex_constraint(f"The constraint {name}", constraint)
     if penalty.built_in:
@@ -47,13 +47,13 @@ def vet(model: Regularized, data: Dataset) -> list[str]:
         return []
     if (key := (data.p, model.constraints)) not in (notes := _passed.setdefault(penalty, {})):
         with quietly():
-            _vet_penalty(model, w)
+            _validate_penalty(model, w)
             claims = (piece for piece in penalty.pieces() if piece.said_separable)
             notes[key] = [note for piece in claims if (note := _inseparability(piece, data.p))]
     return notes[key]
 
 
-def _vet_loss(model: Regularized, data: Dataset) -> None:
+def _validate_loss(model: Regularized, data: Dataset) -> None:
     loss = model.loss
     given = cp.Variable(data.rows, name=loss.argument)
     with quietly():
@@ -98,7 +98,7 @@ def _differ(first: Array, second: Array) -> bool:
     return not np.allclose(first, second, rtol=_SAME_VALUE, atol=0, equal_nan=True)
 
 
-def _vet_penalty(model: Regularized, w: cp.Variable) -> None:
+def _validate_penalty(model: Regularized, w: cp.Variable) -> None:
     penalty, what = model.penalty, f"The penalty {model.penalty.label}"
     _require_unshared_variables(model, w)
     expression, conditions = penalty_and_conditions(model, w)
