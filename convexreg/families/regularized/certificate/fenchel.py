@@ -16,6 +16,7 @@ from convexreg.certificates.columns import Columns
 from convexreg.composite import Composite
 from convexreg.composite.face import flat_directions
 from convexreg.core.arrays import TINY, Array, Matrix
+from convexreg.core.predictor import LinearPredictor
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
@@ -30,9 +31,13 @@ def applies(model: Regularized, penalty: Composite) -> bool:
 class FenchelGap:
     def __init__(self, objective: Objective, penalty: Composite) -> None:
         self.objective, self.penalty = objective, penalty
-        self.model, self.data, self.predictor = objective.model, objective.data, objective.predictor
+        self.model, self.data = objective.model, objective.data
         self.c = self.model.loss.factor(self.data.n)
         self._last: tuple[bytes, Columns] | None = None
+
+    @property
+    def predictor(self) -> LinearPredictor:
+        return LinearPredictor(self.data, self.model.intercept)
 
     def centred(self, residuals: Array) -> Array:
         """Twice, since once leaves the rounding of the mean."""
