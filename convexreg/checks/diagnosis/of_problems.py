@@ -124,8 +124,10 @@ def find_rule(
         for shape, k in itertools.product(every, (1, 2, 0.5, -1, 0))
     ]
     slip = find_slip(forms)
+    # Of many problems, one estimate cannot tell what a factor is made of.
+    symbols = own + sizes if len(found) > 1 or len(trials) == 1 else []
     for near in map(cases, (EXACT, _ROUGH) if found else ()):
-        slip = slip or find_slip([WrittenForm(symbol, near, own + sizes, values(min(found)))])
+        slip = slip or find_slip([WrittenForm(symbol, near, symbols, values(min(found)))])
     return slip and slip.tree
 
 
@@ -177,6 +179,7 @@ class _Parameters:
     slack: float
     names: list[str]
     run: Run | None
+    lead: int = 0  # of the answers that fit their estimates, over those that do not
 
     def __post_init__(self) -> None:
         self.trials, self.main = [trial for trial, _ in self.attempts], self.names[-1]
@@ -186,7 +189,7 @@ class _Parameters:
         every, candidates = itertools.tee(self._confirmed())
         sharp = dict(itertools.islice(self._sharp(candidates), _ESTIMATED))
         found = sharp or dict(itertools.islice(every, 1))
-        if found and (rules := self._rules(found, _ROUGH if sharp else _WIDE)):
+        if self.lead > -2 and found and (rules := self._rules(found, _ROUGH if sharp else _WIDE)):
             yield _in_words(rules, self.trials)
         elif len(self.names) == 1 and len(sharp) == _ESTIMATED:
             known, x = dict(every), _letter(self.model, self.main)
@@ -202,16 +205,11 @@ class _Parameters:
         return False
 
     def _confirmed(self) -> Iterator[Estimate]:
-        """None if the first two fail even at their own estimates."""
-        failures, confirmed = 0, False
+        """It ends once two more answers fail at their own estimates than fit."""
         for k, (trial, answer) in enumerate(self.attempts):
-            if not (values := estimates.estimated(trial, answer, self.names)):
-                continue
-            if self._fits(k, values):
-                confirmed = True
-                yield k, values
-            elif not confirmed and (failures := failures + 1) == 2:
-                return
+            if self.lead > -2 and (values := estimates.estimated(trial, answer, self.names)):
+                self.lead += 1 if (fits := self._fits(k, values)) else -1
+                yield from [(k, values)] * fits
 
     def _sharp(self, found: Iterator[Estimate]) -> Iterator[Estimate]:
         """An answer may be optimal over a range, of which the estimate is any one value."""
