@@ -23,7 +23,7 @@ from convexreg.core.results.conditions import Condition
 from convexreg.families.nonconvex.models import Folded
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.residual.models import ResidualModel
-from convexreg.verbs import effort_for, program_for
+from convexreg.verbs import effort_for
 
 _NAMED = 3  # failing rows
 NEARLY = 0.05  # the largest miss that may come of stopping early
@@ -53,7 +53,8 @@ def certify(
     True
     """
     if isinstance(model, cp.Problem):
-        return plain.certify(program_for(model, X, y, sample_weight), effort_for(tol).tol)
+        program = plain.program_of(model, X, y, coef, intercept, sample_weight)
+        return plain.certify(program, effort_for(tol).tol)
     if not isinstance(model, Folded):
         check_fitted_once(model, "certify")
     trial = Trial(model, check_data(X, y, sample_weight), effort_for(tol).tol)

@@ -20,7 +20,6 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.labels import by_name, check_row_order
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions
-from convexreg.verbs import program_for
 
 TOL = 1e-4  # the root of the default gap, since the gap goes as the square of a violation
 _TABLES = {
@@ -53,7 +52,7 @@ def kkt(
     """
     tol = arguments.number("tol", tol, positive=True, at_most=0.1)
     if isinstance(model, cp.Problem):
-        return plain.kkt(program_for(model, X, y, sample_weight), tol)
+        return plain.kkt(plain.program_of(model, X, y, coef, intercept, sample_weight), tol)
     if check_model(model).family not in _TABLES:
         raise NotApplicableError(
             f"kkt needs one convex problem, where the conditions prove optimality; got {model!r}. "

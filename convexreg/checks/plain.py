@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import cvxpy as cp
 import numpy as np
 
 from convexreg.checks.optimality.balance import balance
@@ -13,8 +16,23 @@ from convexreg.core.results.certificate import Certificate
 from convexreg.core.results.conditions import Condition, Conditions
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.cvx.silence import quietly
+from convexreg.families.plain.problem import PlainProblem
 from convexreg.families.plain.program import PlainProgram, entries_of
 from convexreg.solving.method import Effort
+
+# An entry that only one term reads has no slope at the optimum to measure its error against. This
+# share of its usual slope stands in.
+_USUAL = 0.1
+_NEARBY = 100  # times tol: a point that was moved further is another point
+
+
+def program_of(problem: cp.Problem, *unwanted: Any) -> PlainProgram:
+    if any(given is not None for given in unwanted):
+        raise ValueError(
+            "A CVXPY problem holds its own data and values, so X, y, coef, intercept and "
+            "sample_weight must be left out. Set each variable's .value to what you want judged."
+        )
+    return PlainProgram(PlainProblem(problem))
 
 
 def certify(program: PlainProgram, tol: float) -> Certificate:
@@ -56,21 +74,28 @@ def kkt(program: PlainProgram, tol: float) -> Conditions:
         at = balance(
             terms.composite, x, _sizes(terms.scales.variables[: terms.count], optimum), tol
         )
+        violations = np.abs(at.residual) / (at.forces + _USUAL * at.usual)
         rows = [
             Condition("variable", name, "slope of the Lagrangian = 0", value, slope, 0.0, None, off)
-            for name, value, slope, off in zip(names, x, at.residual, at.violations, strict=True)
+            for name, value, slope, off in zip(names, x, at.residual, violations, strict=True)
         ]
         for term, z in zip(terms.composite.terms, at.duals, strict=True):
             if term.atom.indicator and (term.name or term.map.columns <= terms.count):
                 title = f"constraints[{term.name}]" if term.name else "implied"
                 rows += constraint_rows(term, z, at, names, title)
-        points = entries, terms.entries(at.moved)
+        near = np.all(np.abs(at.moved[: terms.count] - x) <= _NEARBY * tol * at.sizes)
+        points = [entries, terms.entries(at.moved)] if near else [entries]
         grades = [program.against(Candidate(each), best, tol) for each in points]
     sides = grades[0].objective, best.bound or 0.0
     gap = min(each.gap for each in grades)
     rows.append(Condition("gap", "objective", "objective = bound", None, *sides, None, gap))
     marked = tuple(row._replace(ok=bool(row.violation <= tol)) for row in rows)
     ok = all(row.ok for row in marked)
+    if not (ok or at.converged) and gap <= tol:
+        raise ConvergenceError(
+            "The multipliers at these values could not be found accurately enough to list the "
+            f"conditions. The duality gap is {gap:.1e}; certify(problem) needs no multipliers."
+        )
     return Conditions(
         model=program.model,
         ok=ok,
@@ -97,4 +122,7 @@ def _held(program: PlainProgram) -> Array:
                 f"The variable {empty[0]} has no value to judge. Call problem.solve() first, or "
                 "set its .value."
             )
-    return entries_of(model.given_variables)
+    entries = entries_of(model.given_variables)
+    for j in np.flatnonzero(~np.isfinite(entries))[:1]:
+        raise ValueError(f"{model.labels[j]} holds {entries[j]}; every value must be finite.")
+    return entries

@@ -7,6 +7,7 @@ which is a null direction of the Newton system.
 import numpy as np
 from scipy import linalg
 
+from convexreg.atoms.square import Square
 from convexreg.composite import domain
 from convexreg.composite.envelope import Envelope
 from convexreg.composite.hessian import DEPENDENT, MAX_QR_ENTRIES, Hessian
@@ -89,8 +90,22 @@ def _judged(
         return True
     if not length(twice - once) < LEFT_OVER * length(twice):
         return None
+    if _moves_a_square(problem, twice, scales):
+        return None
     level = domain.objective(problem, point.x)
     for step in np.outer(STEPS, [1, -1]).ravel() / length(twice):
         if domain.objective(problem, point.x + step * twice) <= level + NO_RISE * abs(level):
             return False
     return None
+
+
+def _moves_a_square(problem: Composite, move: Array, scales: Scales) -> bool:
+    """Then it is not flat, even if the rise is lost in the rounding of much larger terms."""
+    sizes = np.abs(move / scales.variables)
+    move = np.where(sizes > LEFT_OVER * sizes.max(), move, 0.0)
+    return any(
+        term.weight @ np.abs(term.map.times(move))
+        > term.weight @ term.map.magnitudes.times(np.abs(move)) / 2
+        for term in problem.terms
+        if term.atom == Square()
+    )

@@ -7,6 +7,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
+from convexreg.core.results.base import show
 from convexreg.core.results.problem import ProblemPath
 from convexreg.families.regularized.sweep import check_path_size, located
 from convexreg.solving.method import Effort
@@ -20,14 +21,14 @@ def along_parameter(
     parameter, fits = _parameter(problem, over), []
     name, values = parameter.name(), _values(grid, parameter)
     check_path_size(len(values), sum(variable.size for variable in problem.variables()))
-    for value in with_progress(values, len(values), "path"):
-        with located(f"At {name}={np.array2string(value, threshold=6, precision=6)}"):
+    for k, value in enumerate(with_progress(values, len(values), "path")):
+        with located(f"At {name}={show(value)}" if parameter.size == 1 else f"At grid[{k}]"):
             fits.append(_program_at(problem, parameter, value).solve(method, effort))
     ambiguous = [k for k, fit in enumerate(fits) if fit.unique is False]
     return ProblemPath(
         model=fits[0].model,
         over=name if parameter.size == 1 else "point",
-        grid=values if parameter.size == 1 else np.arange(len(values)),
+        grid=values.ravel() if parameter.size == 1 else np.arange(len(values)),
         coef=np.array([fit.coef for fit in fits]),
         intercept=None,
         objective=np.array([fit.objective for fit in fits]),
@@ -63,12 +64,13 @@ def _parameter(problem: cp.Problem, over: Any) -> cp.Parameter:
 
 def _values(grid: Any, parameter: cp.Parameter) -> Any:
     try:
-        values = np.array(grid, dtype=float).reshape(-1, *parameter.shape)
+        values = np.array([np.reshape(v, parameter.shape) if np.size(v) == 1 else v for v in grid])
+        values = values.astype(float)
     except (TypeError, ValueError):
         values = np.zeros(0)
-    if grid is None or not len(values) or not np.isfinite(values).all():
+    if not len(values) or values.shape[1:] != parameter.shape or not np.isfinite(values).all():
         raise ValueError(
             f"grid must list finite values of {parameter.name()}, each of shape "
-            f"{parameter.shape}, as in grid=[1, 2, 3]; got {grid!r}."
+            f"{parameter.shape}, as in grid=[first, second]; got {grid!r}."
         )
     return values

@@ -86,3 +86,37 @@ def test_a_path_needs_a_parameter_and_a_grid():
         cr.path(problem, over=cp.Parameter(name="alpha"), grid=[1])
     with pytest.raises(ValueError, match="grid must list finite values of alpha"):
         cr.path(problem, over=alpha)
+
+
+def test_a_grid_of_the_wrong_shape_is_refused_and_not_reshaped():
+    centre = cp.Parameter(5, name="centre")
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(w - centre)))
+    grid = np.arange(10.0).reshape(2, 5)
+    assert cr.path(problem, grid=grid).variables["w"] == pytest.approx(grid)
+    for wrong in (grid.T, grid.ravel(), 3):
+        with pytest.raises(ValueError, match=r"each of shape \(5,\)"):
+            cr.path(problem, grid=wrong)
+
+
+def test_a_parameter_of_one_entry_takes_a_list_of_numbers():
+    problem = cp.Problem(cp.Minimize(cp.sum(w)), [w >= cp.Parameter(1, name="floor")])
+    assert cr.path(problem, grid=[1, 2]).to_frame()["floor"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "pinned", [cp.sum_squares(w) <= 0, cp.sum_squares(w - 1) <= 0, cp.square(w) <= 0], ids=range(3)
+)
+def test_a_smooth_constraint_with_no_room_has_no_multiplier(pinned):
+    """Ridge reaches w = 0 at no finite λ."""
+    match = cr.equivalence(cp.Problem(cp.Minimize(FIT), [pinned]), pinned)
+    assert not match.holds
+    assert match.lam_range is None
+    assert "No finite λ" in repr(match)
+
+
+def test_the_levels_of_a_lower_limit_are_those_of_its_constant():
+    x = cp.Variable(2)
+    binding, slack = x[0] >= 3, x[1] >= 0.5
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 2)), [binding, slack])
+    assert cr.equivalence(problem, binding).s_range == pytest.approx((3, 3))
+    assert cr.equivalence(problem, slack).s_range == pytest.approx((-math.inf, 2))

@@ -92,3 +92,30 @@ def test_misuse_names_the_remedy():
         cr.certify(problem)
     with pytest.raises(ValueError, match=r"read its solution from \.variables"):
         cr.solve(problem).predict(np.eye(3))
+
+
+@pytest.mark.parametrize("verb", [cr.certify, cr.kkt])
+def test_values_are_judged_only_where_the_variables_hold_them(verb):
+    z = cp.Variable(2, name="z", value=[1, 1])
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(z - 1)))
+    for extra in ({"coef": [9, 9]}, {"intercept": 9}):
+        with pytest.raises(ValueError, match=r"Set each variable's \.value"):
+            verb(problem, **extra)
+    z.save_value(np.array([1, np.nan]))
+    with pytest.raises(ValueError, match=r"z\[1\] holds nan"):
+        verb(problem)
+
+
+@pytest.mark.parametrize(
+    ("objective", "rules", "message"),
+    [
+        (cp.sum(x), [x >= cp.Parameter(name="low")], r"low, in constraints\[0\], has no value"),
+        (cp.norm2(x - np.array([1, np.nan, 2])), [], "in the objective, holds a NaN"),
+        (cp.quad_form(x, np.diag([1, -1e-5, 1])), [], "psd_wrap"),
+        (cp.Variable(pos=True) / cp.Variable(pos=True), [], "geometric program"),
+    ],
+    ids=range(4),
+)
+def test_a_common_mistake_gets_its_own_remedy(objective, rules, message):
+    with pytest.raises(ValueError, match=message):
+        cr.solve(cp.Problem(cp.Minimize(objective), rules))

@@ -1,5 +1,7 @@
 """What a reader sees of a problem's results: tables, figures and messages."""
 
+import pickle
+
 import cvxpy as cp
 import numpy as np
 import pytest
@@ -61,3 +63,29 @@ def test_a_verb_for_models_says_which_take_a_problem(name):
 def test_an_objective_alone_is_told_to_become_a_problem():
     with pytest.raises(ValueError, match=r"got CVXPY's Minimize\. A whole cp\.Problem"):
         cr.solve(cp.Minimize(cp.norm2(cp.Variable(2))))
+
+
+def test_a_long_solution_shows_every_variable():
+    w, b = cp.Variable(30, name="w"), cp.Variable(name="b")
+    fit = cr.solve(cp.Problem(cp.Minimize(cp.sum_squares(w - np.arange(30)) + cp.abs(b - 0.5))))
+    rows = [line.split() for line in repr(fit).splitlines()]
+    assert ["w", "30", "29", "0", "29"] in rows
+    assert ["b", "1", "1", "0.5", "0.5"] in rows
+
+
+def test_assign_gives_the_types_that_cvxpy_gives():
+    D = cp.Variable((2, 2), diag=True)
+    cap = cp.trace(D) <= 1
+    cr.solve(cp.Problem(cp.Minimize(cp.sum_squares(D - 1)), [cap])).assign()
+    assert D.value.toarray() == pytest.approx(np.eye(2) / 2)
+    assert isinstance(cap.dual_value, float)
+
+
+def test_a_pickled_solution_keeps_its_values_and_does_not_pretend_to_assign():
+    x = cp.Variable(2, name="x")
+    fit = pickle.loads(pickle.dumps(cr.solve(cp.Problem(cp.Minimize(cp.norm1(x - 1))))))
+    assert fit.variables["x"] == pytest.approx([1, 1])
+    with pytest.raises(ValueError, match="was pickled"):
+        fit.assign()
+    with pytest.raises(ValueError, match=r"write a new cp\.Problem"):
+        fit.model.replace(lam=1)

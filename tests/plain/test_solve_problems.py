@@ -151,7 +151,7 @@ def test_an_optimum_of_zero(norm, method):
 def test_a_parameter_counts_at_its_present_value():
     x, level = cp.Variable(name="x"), cp.Parameter(name="level")
     problem = cp.Problem(cp.Minimize(x), [x >= level])
-    with pytest.raises(ValueError, match="parameter level with no value"):
+    with pytest.raises(ValueError, match=r"parameter level, in .*, has no value"):
         cr.solve(problem)
     level.value = 4
     assert cr.solve(problem).objective == pytest.approx(4)

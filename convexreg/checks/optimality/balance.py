@@ -7,12 +7,13 @@ answer does, and that move would count as an imbalance. So a second step follows
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from convexreg.atoms.square import Square
-from convexreg.composite import AffineMap, Composite, Term, lagrangian
+from convexreg.composite import AffineMap, Composite, PrimalDual, Term, lagrangian
 from convexreg.composite.entrywise import Blocks
 from convexreg.core.arrays import EPS, Array
 
@@ -29,6 +30,8 @@ class Balance(NamedTuple):
     residual: Array  # Σ Aₖᵀzₖ, for each given variable
     forces: Array  # Σ |Aₖ|ᵀ|zₖ|: the size of what that sum is made of
     sizes: Array  # of the given variables
+    usual: Array  # the forces away from this point
+    converged: bool  # whether the steps did; if not, better subgradients may exist
 
     @property
     def violations(self) -> Array:
@@ -45,9 +48,10 @@ def balance(problem: Composite, x: Array, sizes: Array, tol: float) -> Balance:
     nearby = _forces(problem, [_slopes(term, (1 - _NEARBY) * start) for term in terms])[:count]
     at_zero = np.where(nearby > 0, np.minimum(at_zero, nearby / _NEARBY), at_zero)
     at_one = _forces(problem, [_slopes(term, np.resize(sizes, len(start))) for term in terms])
-    floor = _ROUNDING * np.where(at_zero > 0, at_zero, at_one[:count]) + np.finfo(float).tiny
+    usual = np.where(at_zero > 0, at_zero, at_one[:count])
+    floor = _ROUNDING * usual + np.finfo(float).tiny
     kinked = [k for k, term in enumerate(terms) if not (plain[k] and term.atom.smooth)]
-    moved, noise = start, np.zeros(count)
+    moved, noise, converged = start, np.zeros(count), True
     if kinked:
         smooth = [z * (k not in kinked) for k, z in enumerate(duals)]
         forces = np.maximum(_forces(problem, duals)[:count], floor / tol)
@@ -56,12 +60,13 @@ def balance(problem: Composite, x: Array, sizes: Array, tol: float) -> Balance:
         pull = _pushed(problem, smooth)[:count]
         for _ in range(2):
             target = moved[:count] - steps * pull
-            moved, found = _step([terms[k] for k in kinked], problem.size, target, steps, sizes)
-        for k, z in zip(kinked, found, strict=True):
+            found = _step([terms[k] for k in kinked], problem.size, target, steps, sizes)
+            moved, converged = found.x, converged and found.settled
+        for k, z in zip(kinked, found.duals, strict=True):
             duals[k] = z
     residual, forces = _pushed(problem, duals)[:count], _forces(problem, duals)[:count] + floor
     residual = np.where(np.abs(residual) <= noise, 0.0, residual)
-    return Balance(np.r_[x, moved[count:]], moved, duals, residual, forces, sizes)
+    return Balance(np.r_[x, moved[count:]], moved, duals, residual, forces, sizes, usual, converged)
 
 
 def _slopes(term: Term, x: Array) -> Array:
@@ -80,9 +85,7 @@ def _forces(problem: Composite, duals: list[Array]) -> Array:
     return np.sum(parts, axis=0)
 
 
-def _step(
-    terms: list[Term], size: int, target: Array, steps: Array, sizes: Array
-) -> tuple[Array, list[Array]]:
+def _step(terms: list[Term], size: int, target: Array, steps: Array, sizes: Array) -> PrimalDual:
     """The least of Σ terms + Σ(xⱼ − targetⱼ)²/2stepsⱼ, and its dual point."""
     blocks = Blocks.of(terms[0]) if len(terms) == 1 and size == len(target) else None
     if blocks and blocks.atom.separable and len(np.unique(blocks.columns)) == blocks.columns.size:
@@ -91,11 +94,11 @@ def _step(
         u, z = atom.split(blocks.argument(target), steps[columns] * weight * factors**2)
         x = target.copy()
         x[columns] = (u - offsets) / factors
-        return x, [weight * z]
+        return PrimalDual(x, [weight * z], settled=True)
     # The method takes each variable's scale from the first term, and a target may be mere rounding.
     # Two squares, a size to either side of it, add up to the same one and a constant.
     away = np.copysign(sizes, target)
     same = AffineMap.identity(len(target)).matrix
     near = [Term(Square(), AffineMap(same, k * away - target), 0.25 / steps) for k in (-1, 1)]
     found = lagrangian.minimize(Composite([*near, *terms], size))
-    return found.x, list(found.duals[2:])
+    return replace(found, duals=found.duals[2:])

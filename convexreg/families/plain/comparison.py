@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 from dataclasses import replace
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError, InfeasibleError, UnboundedError
 from convexreg.core.results.comparison import Equivalence, Interval
@@ -24,6 +23,7 @@ from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized import multipliers
 from convexreg.solving.examiner import Examiner
 
+_ROUNDING = 64 * EPS  # of a typical size
 _NEARBY = 1e-3  # of the sides of a constraint: how far its level moves, to find other multipliers
 _LIMIT_ERROR = 1e-5  # of a multiplier that is extrapolated from the levels beside it
 
@@ -66,60 +66,52 @@ class PlainExaminer(Examiner):
         )
         roots = {"the objective": model.given_objective.expr}
         roots |= {f"constraints[{k}]": each for k, each in enumerate(model.given_constraints)}
+        # At an optimum of 0, CVXPY's value is the rounding of terms that cancel.
+        rounding = _ROUNDING * self.task.terms.scales.objective
+        scale = max(self.scale(best), rounding / SAME_OBJECTIVE)
         for place, root in roots.items():
             if hides_a_problem(root):
                 shared.append(f"our copy of {place}, whose value CVXPY finds only by a solve")
-            elif miss := _missed(root, values, best.objective or 0.0, self.scale(best)):
+            elif miss := _missed(root, values, best.objective or 0.0, scale):
                 objections.append(
                     f"As you typed it, {place} {miss} at the solution of {best.method}."
                 )
         return objections, shared
 
     def moved_into_objective(self, constraint: Any) -> Equivalence:
-        task, model = self.task, self.task.model
+        model = self.task.model
         k = _place_of(constraint, model.given_constraints)
-        fit: Any = task.solve()
-        (left, right), lam = operands(model.constraints[k]), np.asarray(fit.multipliers[k])
-        excess = model.constraints[k].expr
-        others = [each for j, each in enumerate(model.constraints) if j != k]
-        priced = model.with_parts(
-            objective=model.objective + cp.sum(cp.multiply(lam.reshape(excess.shape), excess)),
-            constraints=others,
-            given_constraints=[each for j, each in enumerate(model.given_constraints) if j != k],
-        )
-        twin, notes = (
-            None,
-            [f"The twin adds λ·(left − right) of {shown(constraint)} to what is minimized."],
-        )
-        with contextlib.suppress(ConvergenceError, UnboundedError):
-            twin = PlainProgram(priced).solve()
-        if twin is None:
-            raise ConvergenceError(
-                f"With {shown(constraint)} in the objective at its multiplier, the problem could "
-                "not be solved. If no point meets that constraint with room to spare, it may have "
-                "no multiplier; loosen it a little."
+        fit: Any = self.task.solve()
+        values = dict(zip(map(id, model.variables), fit.variables.values(), strict=True))
+        stated, lam = model.constraints[k], np.asarray(fit.multipliers[k])
+        sides = [value_at(side, values) for side in operands(stated)]
+        low, high = self._multipliers(k, float(lam.sum()), self._size(stated, fit), fit)
+        single = stated.size == 1
+        s_range = _levels(stated, sides, binding=low > 0) if single else None
+        if low == math.inf:
+            why = (
+                f"No finite λ gives this solution. No point meets {shown(constraint)} with room to "
+                "spare, and its multiplier grows without end as the room shrinks."
             )
+            return Equivalence(
+                holds=False,
+                lam_range=None,
+                s_range=s_range,
+                solution=fit,
+                twin=None,
+                distance=None,
+                notes=(why,),
+            )
+        twin = self._twin(k, lam)
+        notes = [f"The twin adds λ·(left − right) of {shown(constraint)} to what is minimized."]
         if not twin.unique:
-            notes.append(
-                "The twin may have other solutions as well, so the objectives are compared."
-            )
-        sides = [
-            value_at(side, dict(zip(map(id, model.variables), fit.variables.values(), strict=True)))
-            for side in (left, right)
-        ]
-        lam_range = s_range = None
-        if excess.size == 1:
-            level = float(np.sum(sides[0] if right.is_constant() else sides[0] - sides[1]))
-            lam_range = self._multipliers(k, lam.item(), float(np.abs(sides).sum()) or 1.0, fit)
-            s_range = level, math.inf if lam_range[0] == 0 else level
-        else:
-            notes.append(
-                f"λ has an entry for each of the constraint's, in solution.multipliers[{k}]."
-            )
+            notes += ["The twin may have other solutions as well, so the objectives are compared."]
+        if not single:
+            notes += [f"λ has an entry for each of the constraint's, in solution.multipliers[{k}]."]
         same = abs((twin.objective or 0.0) - fit.objective) <= SAME_DEFINITION * self.scale(fit)
         return Equivalence(
             holds=bool(same),
-            lam_range=lam_range,
+            lam_range=(low, high) if single else None,
             s_range=s_range,
             solution=fit,
             twin=twin,
@@ -127,8 +119,40 @@ class PlainExaminer(Examiner):
             notes=tuple(notes),
         )
 
+    def _size(self, constraint: cp.Constraint, fit: Solution) -> float:
+        """Of its sides at the solution or, if those are mere rounding, a typical step away."""
+        model, terms = self.task.model, self.task.terms
+
+        def at(entries: Array) -> float:
+            values = dict(zip(map(id, model.variables), model.named(entries).values(), strict=True))
+            return max(float(np.abs(value_at(side, values)).max()) for side in operands(constraint))
+
+        entries = np.asarray(fit.coef)
+        here, away = at(entries), at(entries + terms.entries(terms.scales.variables))
+        return (away if here <= _ROUNDING * away < np.inf else here) or 1.0
+
+    def _twin(self, k: int, lam: Array) -> Solution:
+        model = self.task.model
+        excess = model.constraints[k].expr
+        priced = model.with_parts(
+            objective=model.objective + cp.sum(cp.multiply(lam.reshape(excess.shape), excess)),
+            constraints=[each for j, each in enumerate(model.constraints) if j != k],
+            given_constraints=[each for j, each in enumerate(model.given_constraints) if j != k],
+        )
+        try:
+            return PlainProgram(priced).solve()
+        except (ConvergenceError, UnboundedError) as failure:
+            raise ConvergenceError(
+                f"With {shown(model.given_constraints[k])} in the objective at its multiplier, the "
+                "problem could not be solved. If no point meets that constraint with room to "
+                "spare, it may have no multiplier; loosen it a little."
+            ) from failure
+
     def _multipliers(self, k: int, lam: float, size: float, fit: Solution) -> Interval:
-        """Every multiplier: the slopes of the optimum, as the level moves to either side."""
+        """Every multiplier: the slopes of the optimum, as the level moves to either side.
+
+        For a constraint with many entries it is their sum, and only whether it is finite counts.
+        """
         model = self.task.model
 
         def solve_at(shift: float) -> Solution:
@@ -144,14 +168,27 @@ class PlainExaminer(Examiner):
 
         if solve_at(size * (1 - _NEARBY**2)).lam == math.inf:
             high = math.inf
+        elif model.constraints[k].size > 1:  # there is room to spare, so a multiplier exists
+            return lam, lam
         else:
             high = multipliers.one_sided_limit(solve_at, size, -_NEARBY * size)
         low = lam and multipliers.one_sided_limit(solve_at, size, _NEARBY * size)
+        if low == math.inf:
+            return low, low
         noise = _LIMIT_ERROR * (lam or high)
         return (
             lam if low > lam - noise else 0.0 if low < noise else low,
             lam if high < lam + noise else high,
         )
+
+
+def _levels(constraint: cp.Constraint, sides: list[Array], binding: bool) -> Interval:
+    """The values of its constant side that give the same solution, or else of left − right."""
+    (left, right), (smaller, larger) = operands(constraint), (side.item() for side in sides)
+    if left.is_constant():
+        return larger if binding else -math.inf, larger
+    level = smaller if right.is_constant() else smaller - larger
+    return level, level if binding else math.inf
 
 
 def _place_of(constraint: Any, given: list[cp.Constraint]) -> int:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.atoms.quad_form import QuadForm
 
 from convexreg.core.arrays import Array, dense
 from convexreg.core.formula import Formula
@@ -28,6 +29,7 @@ class PlainProblem(Model):
     """
 
     family = "plain"
+    unpickled = False  # if so, the `given_` parts are no longer the user's own objects
 
     def __init__(self, problem: cp.Problem) -> None:
         # Not the problem itself, which cannot be pickled once a solver has run.
@@ -40,6 +42,7 @@ class PlainProblem(Model):
             try:
                 copies = Argument(cp.Variable(), "x").copies([*given, *self.given_variables])
             except ValueError as error:
+                _require_numbers(given)
                 raise ValueError(f"The problem cannot be used: {error}") from error
             whole, self.constraints = (
                 copies[0] if self.sense > 0 else -copies[0],
@@ -57,6 +60,13 @@ class PlainProblem(Model):
         other = object.__new__(PlainProblem)
         vars(other).update(copy.copy(vars(self)), **parts)
         return other
+
+    def replace(self, **changes: Any) -> NoReturn:
+        raise ValueError("A CVXPY problem has no arguments to replace; write a new cp.Problem.")
+
+    def __setstate__(self, state: bytes) -> None:
+        super().__setstate__(state)
+        vars(self)["unpickled"] = True
 
     def named(self, entries: Array) -> dict[str, Array]:
         """From the entries of all the variables in a row, each variable by its name."""
@@ -130,6 +140,18 @@ def _require_real(roots: Sequence[Node], variables: Sequence[cp.Variable]) -> No
                 )
 
 
+def _require_numbers(roots: Sequence[Node]) -> None:
+    for place, root in zip(_places(roots), roots, strict=True):
+        for node in nodes(root):
+            if isinstance(node, cp.Parameter) and node.value is None:
+                raise ValueError(f"The parameter {node}, in {place}, has no value. Set its .value.")
+            if isinstance(node, cp.Constant) and np.isnan(abs(node.value).max()):
+                raise ValueError(
+                    f"The data {shown(node)}, in {place}, holds a NaN. Drop or fill in what is "
+                    "missing; multiplying it by 0 is not enough."
+                )
+
+
 def _require_convex(given: Sequence[Node], copies: Sequence[Node]) -> None:
     """The copies decide, since a parameter's value may settle a sign. The user's are shown."""
     for place, theirs, ours in zip(_places(given), given, copies, strict=True):
@@ -141,10 +163,23 @@ def _require_convex(given: Sequence[Node], copies: Sequence[Node]) -> None:
         )
         raise ValueError(
             f"The problem is not convex by CVXPY's rules (DCP). In {place} they fail at "
-            f"{shown(culprit)}, where {parts}. Minimize something convex or maximize something "
-            "concave, subject to (convex) <= (concave) and to linear equations. The rules miss "
-            "some convex functions: write cp.norm2(x) for sqrt(sum_squares(x)), for example."
+            f"{shown(culprit)}, where {parts}. {_remedy(given, culprit)}"
         )
+
+
+def _remedy(given: Sequence[Node], culprit: Node) -> str:
+    if isinstance(culprit, QuadForm) and operands(culprit)[0].is_affine():
+        return (
+            "The matrix of cp.quad_form must be a semidefinite constant. If yours has a negative "
+            "eigenvalue only by rounding, pass cp.psd_wrap(matrix)."
+        )
+    if all(root.is_dgp() for root in given):
+        return "It is a geometric program: write it in the logarithms of its variables."
+    return (
+        "Minimize something convex or maximize something concave, subject to (convex) <= (concave) "
+        "and to linear equations. The rules miss some convex functions: write cp.norm2(x) for "
+        "sqrt(sum_squares(x)), for example."
+    )
 
 
 def _places(roots: Sequence[Node]) -> list[str]:

@@ -39,7 +39,10 @@ _SHARP = 1e-10  # a gap at which a second try at polishing could add little
 class PlainProgram(Program):
     """Its evidence is on the objective as minimized, without its constant."""
 
-    remedy = "Try method='reference' or a larger tol"
+    remedy = (
+        "The optimum may be approached but never reached, as that of exp(x) is, or the constraints "
+        "may leave almost no room. If neither is so, try a larger tol"
+    )
 
     def __init__(self, model: PlainProblem) -> None:
         self.model = model

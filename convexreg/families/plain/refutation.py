@@ -57,9 +57,10 @@ def _infeasible(model: PlainProblem, chosen: list[int]) -> InfeasibleError:
             "domain of the objective. Loosen an attribute.",
             constraints=[],
         )
-    what = "This constraint cannot hold" if len(chosen) == 1 else "These cannot hold together"
+    what = "These cannot hold together" if chosen[1:] else "This constraint cannot hold"
+    which = "one" if chosen[1:] else "it"
     return InfeasibleError(
-        f"The problem is infeasible. {what}{besides}; loosen or drop one:{''.join(lines)}",
+        f"The problem is infeasible. {what}{besides}; loosen or drop {which}:{''.join(lines)}",
         constraints=given,
     )
 

@@ -1,0 +1,47 @@
+"""`kkt`, `compare` and `unique` neither accuse a right answer nor pass a wrong one."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import convexreg as cr
+
+
+def test_the_conditions_hold_at_a_completed_matrix():
+    """Only the nuclear norm reads an entry that is missing, so its slope is 0 with no rival."""
+    rng = np.random.default_rng(0)
+    full, known = rng.normal(size=(6, 2)) @ rng.normal(size=(2, 5)), rng.random((6, 5)) < 0.7
+    U = cp.Variable((6, 5))
+    problem = cp.Problem(cp.Minimize(cp.normNuc(U)), [U[known] == full[known]])
+    cr.solve(problem).assign()
+    assert cr.kkt(problem).ok
+    U.value = U.value + 0.05 * ~known
+    assert any(row.kind == "variable" for row in cr.kkt(problem).failing)
+
+
+@pytest.mark.parametrize(("error", "ok"), [(1e-8, True), (1e-3, False)])
+def test_an_entry_at_its_target_is_judged_by_its_relative_error(error, ok):
+    x = cp.Variable(3, value=[2 + error, 0, 1])
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - [2, -1, 1])), [x >= 0])
+    assert cr.kkt(problem).ok == ok
+
+
+def test_a_point_outside_the_domain_has_no_small_gap():
+    x = cp.Variable(3, value=[-1, 1, 1])
+    found = cr.kkt(cp.Problem(cp.Maximize(cp.sum(cp.log(x))), [x <= 1]))
+    assert "gap" in [row.kind for row in found.failing]
+
+
+def test_a_portfolio_with_no_risk_is_no_disagreement():
+    returns = np.random.default_rng(0).normal(size=(5, 12)) / 100
+    x = cp.Variable(12)
+    risk = cp.quad_form(x, np.cov(returns.T))
+    problem = cp.Problem(cp.Minimize(risk), [cp.sum(x) == 1, x >= 0])
+    assert cr.compare(problem, methods=["clarabel", "reference"]).verdict == "agree"
+
+
+@pytest.mark.parametrize("method", ["cvxpy", "reference"])
+def test_a_faint_square_beside_a_large_one_is_not_called_flat(method):
+    x = cp.Variable(3)
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - [1e6, 1e-4, -1e-7])), [x >= 0, x[0] <= 10])
+    assert cr.solve(problem, method=method).unique is not False
