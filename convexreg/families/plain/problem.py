@@ -64,9 +64,9 @@ class PlainProblem(Model):
     def replace(self, **changes: Any) -> NoReturn:
         raise ValueError("A CVXPY problem has no arguments to replace; write a new cp.Problem.")
 
-    def __setstate__(self, state: bytes) -> None:
-        super().__setstate__(state)
-        vars(self)["unpickled"] = True
+    def __getstate__(self) -> bytes:
+        """The recorded call holds the problem itself."""
+        return Model.__getstate__(self.with_parts(_call=None, unpickled=True))
 
     def named(self, entries: Array) -> dict[str, Array]:
         """From the entries of all the variables in a row, each variable by its name."""
