@@ -10,9 +10,9 @@ from scipy.special import expit
 import convexreg as cr
 from convexreg.atoms.huber import Huber as HuberAtom
 from convexreg.core.data import Dataset
-from convexreg.families.regularized.route import driver, newton
-from convexreg.families.regularized.route import problem as route_problem
-from convexreg.families.regularized.route.expansion import Expansion
+from convexreg.families.regularized.presolve import driver, newton
+from convexreg.families.regularized.presolve import problem as route_problem
+from convexreg.families.regularized.presolve.expansion import Expansion
 from convexreg.losses import Absolute, Hinge, Huber, Logistic, Loss, Poisson, Quantile
 from convexreg.losses.on_data import LossOnData
 

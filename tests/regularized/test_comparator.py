@@ -11,8 +11,8 @@ from support import regression
 import convexreg as cr
 from convexreg.atoms.absolute import Absolute
 from convexreg.families.regularized import references
+from convexreg.families.regularized.presolve import driver as route
 from convexreg.families.regularized.reference_base import ProblemData
-from convexreg.families.regularized.route import driver as route
 from convexreg.formulations import regularized as formulations
 from convexreg.penalties import L1
 
@@ -110,13 +110,13 @@ def reference_penalizes_intercept(patch):
 
 
 def cvxpy_penalizes_intercept(patch):
-    iterates = route.Route.iterates
+    iterates = route.Presolver.iterates
 
     def faulty(self, *given):
-        other = route.Route(*with_ones_penalized(self._model, self._data))
+        other = route.Presolver(*with_ones_penalized(self._model, self._data))
         return split_intercept(iterates(other, *given))
 
-    patch.setattr(route.Route, "iterates", faulty)
+    patch.setattr(route.Presolver, "iterates", faulty)
 
 
 def flipped(iterates):
@@ -124,8 +124,8 @@ def flipped(iterates):
 
 
 def cvxpy_flips_multiplier(patch):
-    iterates = route.Route.iterates
-    patch.setattr(route.Route, "iterates", lambda *given: flipped(iterates(*given)))
+    iterates = route.Presolver.iterates
+    patch.setattr(route.Presolver, "iterates", lambda *given: flipped(iterates(*given)))
 
 
 def reference_flips_multiplier(patch):
@@ -137,8 +137,8 @@ def short_of_the_goal(iterates):
 
 
 def cvxpy_stops_early(patch):
-    iterates = route.Route.iterates
-    patch.setattr(route.Route, "iterates", lambda *given: short_of_the_goal(iterates(*given)))
+    iterates = route.Presolver.iterates
+    patch.setattr(route.Presolver, "iterates", lambda *given: short_of_the_goal(iterates(*given)))
 
 
 def reference_stops_early(patch):

@@ -101,7 +101,9 @@ def test_a_lambda_penalty_runs_unchanged_on_a_dask_cluster():
     )
     with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
         remote = cr.cross_validate(**study)
-        ran_there = client.run(lambda: "convexreg.families.regularized.route.driver" in sys.modules)
+        ran_there = client.run(
+            lambda: "convexreg.families.regularized.presolve.driver" in sys.modules
+        )
     assert any(ran_there.values())
     here = cr.cross_validate(**study)
     np.testing.assert_allclose(remote.scores, here.scores, rtol=1e-9)

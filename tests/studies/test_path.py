@@ -232,7 +232,7 @@ def test_a_point_that_defeats_cvxpy_goes_to_a_reference_method(monkeypatch):
     model = cr.Penalized(cr.penalties.ReverseHuber(), 20)
     expected = cr.solve(model, X, y)
     monkeypatch.setattr(
-        "convexreg.families.regularized.route.driver.Route.iterates", lambda *given: iter(())
+        "convexreg.families.regularized.presolve.driver.Presolver.iterates", lambda *given: iter(())
     )
     path = cr.path(model, X, y, grid=[20])
     assert path.methods[0] in ("proximal_gradient", "augmented_lagrangian")

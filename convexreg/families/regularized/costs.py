@@ -67,7 +67,7 @@ def augmented_lagrangian(work: Work) -> Cost:
 
 
 def interior_point(work: Work, compressed: bool, restricted: bool) -> Cost:
-    """Given whether the route makes a triangle of the rows, and whether it picks few columns."""
+    """Given whether presolve makes a triangle of the rows, and whether it picks few columns."""
     columns = min(work.p, max(work.side // 2, 40)) if restricted else work.p
     rows = columns if compressed else work.rows
     entries = rows * columns / 2 if compressed else work.entries * columns / work.p

@@ -28,9 +28,9 @@ from convexreg.families.regularized.freedom import FaceDegreesOfFreedom
 from convexreg.families.regularized.general import General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.models import Regularized
+from convexreg.families.regularized.presolve.driver import SLOW_FILL, Presolver
 from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.references import REFERENCES
-from convexreg.families.regularized.route.driver import SLOW_FILL, Route
 from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.regularized.tries import best_of, follow
 from convexreg.families.regularized.validation import validate
@@ -82,7 +82,7 @@ class RegularizedFamily(Family):
         self.evaluation = GapEvaluation(model, self.data)
         self.existence = Existence(model, self.data, self.evaluation.objective.on_data)
         net = self.evaluation.net.model
-        self.route = Route(
+        self.presolver = Presolver(
             net, self.data, self.evaluation.fenchel is None, self.evaluation.penalty_term
         )
         self._problem_data = ProblemData(model, self.data)
@@ -134,7 +134,7 @@ class RegularizedFamily(Family):
 
     @property
     def _too_slow_for_cvxpy(self) -> bool:
-        return self.route.fill > SLOW_FILL and bool(self._stand_ins())
+        return self.presolver.fill > SLOW_FILL and bool(self._stand_ins())
 
     def _stand_ins(self) -> dict[str, Method]:
         """The quick methods that need no factor of the data."""
@@ -142,7 +142,7 @@ class RegularizedFamily(Family):
         return {n: known[n] for n in REFERENCES if known[n].cost and not known[n].refusal}
 
     def _conic(self) -> dict[str, Method]:
-        estimates = self.route.costs(self.work, self.model.form)
+        estimates = self.presolver.costs(self.work, self.model.form)
         return {
             name: Method("cvxpy", solvers.not_installed(name), estimates.get(name))
             for name in solvers.SOLVERS
@@ -202,7 +202,9 @@ class RegularizedFamily(Family):
             yield found
         if (form := ConstrainedForm(least)).limit < 0:
             return
-        best = best_of(self.route.iterates("clarabel", form), self.evaluation, form, DEFAULT_TOL)
+        best = best_of(
+            self.presolver.iterates("clarabel", form), self.evaluation, form, DEFAULT_TOL
+        )
         if best and best.gap <= DEFAULT_TOL:
             yield np.r_[best.candidate.coef, best.candidate.intercept][: terms.fitted], True
 
@@ -287,12 +289,12 @@ class RegularizedFamily(Family):
 
     def _best_of_cvxpy(self, solver: str, tol: float) -> Evidence:
         form = self.model.form
-        best = best_of(self.route.iterates(solver, form), self.evaluation, form, tol)
+        best = best_of(self.presolver.iterates(solver, form), self.evaluation, form, tol)
         if best is None or best.breach:
             self._refuse_if_infeasible(self.least_penalty())
         if best is None:
             raise ConvergenceError(
-                f"it returned no solution ({', '.join(set(self.route.statuses))})"
+                f"it returned no solution ({', '.join(set(self.presolver.statuses))})"
             )
         return best
 
@@ -305,7 +307,7 @@ class RegularizedFamily(Family):
                 f"No coefficients fit the budget s={form.limit:.10g}: the least P(w) that the "
                 f"model allows is {least:.10g}. Raise s to at least that."
             )
-        if self.route.hint == "unbounded" and not self.model.loss.built_in:
+        if self.presolver.hint == "unbounded" and not self.model.loss.built_in:
             raise ValueError(f"The objective is unbounded below; check the loss {self.model.loss}.")
 
     def solution(self, method: str, evidence: Evidence, tol: float) -> Solution:

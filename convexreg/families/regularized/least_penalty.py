@@ -1,6 +1,6 @@
 """Shortcuts for the forms that minimize P(w) among the fits that are good enough.
 
-The routes of the penalized twin solve them as they stand. Where the loss is smooth, a search for
+The solvers of the penalized twin solve them as they stand. Where the loss is smooth, a search for
 the λ whose loss is δ is quicker, since every shortcut for a price then applies.
 """
 
@@ -35,8 +35,8 @@ from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.freedom import FaceDegreesOfFreedom, require_unchanged
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
-from convexreg.families.regularized.route.problem import penalty_reach
-from convexreg.families.regularized.route.reduction import compresses
+from convexreg.families.regularized.presolve.problem import penalty_reach
+from convexreg.families.regularized.presolve.reduction import compresses
 from convexreg.formulations import Formulation
 from convexreg.reference.budget import find_multiplier
 from convexreg.solving.by_terms import CUTTING, NEWTON
@@ -52,7 +52,7 @@ _NEAR_ENOUGH = 1e-11  # of λP(w): by how much a search's loss may miss δ
 
 
 class LeastPenalty(Family):
-    """The penalized twin vets the user's expressions, and has the routes and the objective."""
+    """The penalized twin vets the user's expressions, and has the solvers and the objective."""
 
     def __init__(self, model: Any, data: Dataset) -> None:
         super().__init__(model, data)
@@ -125,7 +125,7 @@ class LeastPenalty(Family):
 
     def _directly(self, method: str, effort: Effort) -> Iterator[Candidate]:
         if method in solvers.SOLVERS:
-            yield from self.twin.route.iterates(method, self.form)
+            yield from self.twin.presolver.iterates(method, self.form)
         elif method in (NEWTON, CUTTING):
             yield from self.twin.general.candidates(self.form, effort.max_iter, history=False)
 

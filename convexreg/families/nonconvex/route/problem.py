@@ -17,7 +17,7 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.reduction import Reduced, reduce
+from convexreg.families.regularized.presolve.reduction import Reduced, reduce
 from convexreg.penalties.nonconvex import Concave
 
 MAX_DENSE_ENTRIES = 25_000_000

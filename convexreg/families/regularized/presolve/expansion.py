@@ -11,7 +11,7 @@ import numpy as np
 
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.data import Dataset
-from convexreg.families.regularized.route.reduction import Reduced, Tilt, reduce
+from convexreg.families.regularized.presolve.reduction import Reduced, Tilt, reduce
 from convexreg.losses import Squared
 from convexreg.losses.on_data import LossOnData
 

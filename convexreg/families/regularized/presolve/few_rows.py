@@ -15,8 +15,8 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
-from convexreg.families.regularized.route.expansion import differ, rounding_cost
-from convexreg.families.regularized.route.reduction import Reduced, Tilt
+from convexreg.families.regularized.presolve.expansion import differ, rounding_cost
+from convexreg.families.regularized.presolve.reduction import Reduced, Tilt
 from convexreg.losses.on_data import LossOnData
 
 _ROUNDS = 6

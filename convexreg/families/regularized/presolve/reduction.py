@@ -18,7 +18,7 @@ from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.predictor import LinearPredictor
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.far_rows import FarRows, split_off
+from convexreg.families.regularized.presolve.far_rows import FarRows, split_off
 from convexreg.losses import Squared
 
 _GRAM_CONDITION = 1e-6  # the least reciprocal condition at which a Gram matrix keeps ten digits

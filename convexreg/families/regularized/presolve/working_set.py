@@ -17,7 +17,7 @@ from convexreg.composite import Composite
 from convexreg.core.arrays import TINY, Array
 from convexreg.cvx.silence import quietly
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.reduction import Reduced
+from convexreg.families.regularized.presolve.reduction import Reduced
 from convexreg.penalties.base import Penalty
 
 _WORTHWHILE_FROM = 60  # columns

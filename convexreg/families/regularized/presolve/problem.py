@@ -15,8 +15,8 @@ from convexreg.core.candidate import Candidate
 from convexreg.core.form import Form
 from convexreg.families.regularized import literal
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.reduction import Reduced
-from convexreg.families.regularized.route.restatement import at_zero, lifted
+from convexreg.families.regularized.presolve.reduction import Reduced
+from convexreg.families.regularized.presolve.restatement import at_zero, lifted
 from convexreg.formulations import Formulation, assemble
 from convexreg.losses.on_data import LossOnData
 from convexreg.penalties.base import Penalty

@@ -19,9 +19,9 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.tolerances import EXACT_FIT, LAST_DIGITS
 from convexreg.cvx.silence import quietly
-from convexreg.families.regularized.route import few_rows
-from convexreg.families.regularized.route.expansion import Expansion, bound_from, rounding_cost
-from convexreg.families.regularized.route.reduction import Reduced
+from convexreg.families.regularized.presolve import few_rows
+from convexreg.families.regularized.presolve.expansion import Expansion, bound_from, rounding_cost
+from convexreg.families.regularized.presolve.reduction import Reduced
 from convexreg.losses.on_data import LossOnData
 
 _STEPS, _LAST_STEPS = 40, 3  # it usually takes five, of which one gives a bound

@@ -1,4 +1,4 @@
-"""The CVXPY route for a regularized model, from the user's data to proposed coefficients."""
+"""Presolves a regularized model, solves it through CVXPY and proposes coefficients."""
 
 from __future__ import annotations
 
@@ -22,10 +22,10 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.form import Form, PenalizedForm
 from convexreg.families.regularized import costs
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.route.newton import Newton
-from convexreg.families.regularized.route.problem import Problem, reach_of
-from convexreg.families.regularized.route.reduction import Reduced, compresses, reduce
-from convexreg.families.regularized.route.working_set import WorkingSet
+from convexreg.families.regularized.presolve.newton import Newton
+from convexreg.families.regularized.presolve.problem import Problem, reach_of
+from convexreg.families.regularized.presolve.reduction import Reduced, compresses, reduce
+from convexreg.families.regularized.presolve.working_set import WorkingSet
 from convexreg.losses import Squared
 from convexreg.solving.method import Cost
 
@@ -43,7 +43,7 @@ class _Restated(NamedTuple):
     bounds: bool  # whether a solver's bound on it holds for the user's data
 
 
-class Route:
+class Presolver:
     """Reduces the data once, and compiles once for any number of values of λ or of s."""
 
     _efforts: Sequence[int] = EFFORTS
@@ -265,8 +265,8 @@ class Route:
             )
 
 
-class _Step(Route):
-    """The route for data that is reduced already, and stands for the user's near one point."""
+class _Step(Presolver):
+    """For data that is reduced already, and stands for the user's near one point."""
 
     def __init__(self, reduced: Reduced, needs_bound: bool, working: WorkingSet | None) -> None:
         super().__init__(reduced.model, reduced.data, needs_bound)
