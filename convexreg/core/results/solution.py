@@ -46,7 +46,8 @@ class Solution(Result):
     coef, intercept: w and b. In a model without an intercept, b is 0.
     feature_names: the name of each entry of `coef`.
     objective, lower_bound: the value at this fit, and a number that no fit can go below.
-    gap: (objective − lower_bound)/|objective|. A tiny divisor is replaced by a small floor.
+    gap: (objective − lower_bound)/|objective|. The divisor leaves out any constant in the
+        objective, and a tiny one is replaced by a small floor.
     converged: whether the gap is at most `tol`.
     bound_kind: where the lower bound came from: "closed-form", "numerical" or "branch and bound".
     lam, s: the λ and the budget that give this solution.
