@@ -74,7 +74,10 @@ def kkt(program: PlainProgram, tol: float) -> Conditions:
         at = balance(
             terms.composite, x, _sizes(terms.scales.variables[: terms.count], optimum), tol
         )
-        violations = np.abs(at.residual) / (at.forces + _USUAL * at.usual)
+        # One that only constraints read takes its usual slope from the objective as a whole.
+        whole = terms.scales.objective / terms.scales.variables[: terms.count]
+        usual = np.where(at.usual > 0, at.usual, whole)
+        violations = np.abs(at.residual) / (at.forces + _USUAL * usual)
         rows = [
             Condition("variable", name, "slope of the Lagrangian = 0", value, slope, 0.0, None, off)
             for name, value, slope, off in zip(names, x, at.residual, violations, strict=True)

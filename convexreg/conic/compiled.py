@@ -109,7 +109,7 @@ class Compiled:
             return not all(constraint.value() for constraint in self.problem.constraints)
         for program, answer in self._runs(lambda given: given.without_objective()):
             if answer.hint != "infeasible":
-                return False
+                continue  # a point that has run away can pass for feasible
             nothing = np.zeros(len(program.program.c))
             if lower_bound(program.program, ConePoint(nothing, answer.point.z), nothing, 0.0) > 0:
                 return True

@@ -119,3 +119,21 @@ def test_values_are_judged_only_where_the_variables_hold_them(verb):
 def test_a_common_mistake_gets_its_own_remedy(objective, rules, message):
     with pytest.raises(ValueError, match=message):
         cr.solve(cp.Problem(cp.Minimize(objective), rules))
+
+
+def test_two_parallel_equations_conflict_without_a_third():
+    rules = [
+        np.array([-2e8, 1e8, 0]) @ x == 200,
+        np.array([-2e3, 1e3, 0]) @ x == 1e-3,
+        np.array([-1e6, 0, -20]) @ x == 2,
+    ]
+    with pytest.raises(cr.InfeasibleError) as raised:
+        cr.solve(cp.Problem(cp.Minimize(x[1]), rules))
+    assert [each.id for each in raised.value.constraints] == [rules[0].id, rules[1].id]
+
+
+def test_a_direction_keeps_an_entry_that_is_small_only_in_its_units():
+    z = cp.Variable(2, name="z")
+    with pytest.raises(cr.UnboundedError) as raised:
+        cr.solve(cp.Problem(cp.Maximize(z[0]), [z[0] == 1e12 * z[1]]))
+    assert raised.value.direction["z"] == pytest.approx([1, 1e-12], rel=1e-6, abs=0)

@@ -45,3 +45,21 @@ def test_a_faint_square_beside_a_large_one_is_not_called_flat(method):
     x = cp.Variable(3)
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - [1e6, 1e-4, -1e-7])), [x >= 0, x[0] <= 10])
     assert cr.solve(problem, method=method).unique is not False
+
+
+def test_the_conditions_hold_for_an_entry_that_only_constraints_read():
+    x = cp.Variable(2)
+    problem = cp.Problem(cp.Maximize(1e8 * x[0]), [2e6 * x[0] <= 300, 1e-8 * x[1] == 0.01])
+    cr.solve(problem).assign()
+    assert cr.kkt(problem).ok
+    x.value = x.value * [0.99, 1]
+    assert not cr.kkt(problem).ok
+
+
+@pytest.mark.parametrize("method", ["cvxpy", "reference"])
+def test_a_constraint_on_an_empty_slice_asks_nothing(method):
+    x = cp.Variable(3, name="x")
+    problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 1)), [x[3:] >= 0, x[:1] <= 0])
+    fit = cr.solve(problem, method=method)
+    assert fit.variables["x"] == pytest.approx([0, 1, 1])
+    assert [z.tolist() for z in fit.multipliers] == [[], [pytest.approx(2)]]

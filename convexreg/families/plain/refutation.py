@@ -18,6 +18,7 @@ from convexreg.families.plain.problem import PlainProblem, shown
 from convexreg.families.plain.terms import PlainTerms
 
 _NAMED = 6
+_NOISE = 1e-9
 _STEPS = 10.0 ** np.arange(3, 16, 3)  # along a direction, in the units of the scaled problem
 
 
@@ -77,7 +78,7 @@ def _unbounded(model: PlainProblem, compiled: Compiled) -> UnboundedError | None
     slopes = np.diff([each.objective for each in found]) / np.diff(_STEPS)
     if not (slopes[0] < 0 and np.all(slopes <= slopes[0] / 2)):
         return None
-    direction = _unit(points[-1] - points[-2])
+    direction = _unit(points[-1] - points[-2], terms.entries(terms.scales.variables))
     largest = np.argsort(-np.abs(direction), kind="stable")[
         : min(_NAMED, np.count_nonzero(direction))
     ]
@@ -91,6 +92,8 @@ def _unbounded(model: PlainProblem, compiled: Compiled) -> UnboundedError | None
     )
 
 
-def _unit(direction: Array) -> Array:
-    direction = direction / np.abs(direction).max()
-    return np.where(np.abs(direction) > 1e-9, direction, 0.0)
+def _unit(direction: Array, sizes: Array) -> Array:
+    """With a largest entry of 1. What counts as rounding is judged in each entry's own units."""
+    shares = np.abs(direction) / np.fmax(sizes, np.finfo(float).tiny)
+    direction = np.where(shares > _NOISE * shares.max(), direction, 0.0)
+    return direction / np.abs(direction).max()

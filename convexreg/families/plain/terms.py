@@ -43,7 +43,7 @@ class PlainTerms:
                     for j, (tie, side) in enumerate(zip(ties, sides, strict=True))
                 }
                 cones.append(constraint.copy(ties))
-            else:
+            elif constraint.size:  # a slice such as x[n:] >= 0 may be empty
                 named[str(k)] = constraint
         first, *others = problem.variables
         self.reading = read(first, problem.objective, cones, named, others)
@@ -78,7 +78,8 @@ class PlainTerms:
             duals = constraint.dual_variables
             names = [f"{k}.{j}" for j in range(len(duals))] if len(duals) > 1 else [str(k)]
             parts = [
-                found[name].reshape(dual.shape) for name, dual in zip(names, duals, strict=True)
+                found[name].reshape(dual.shape) if dual.size else np.zeros(dual.shape)
+                for name, dual in zip(names, duals, strict=True)
             ]
             each.append(parts if len(duals) > 1 else parts[0])
         return each
