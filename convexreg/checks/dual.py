@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from convexreg.checks import problem_dual
 from convexreg.checks.calls import (
     Fault,
     Unbounded,
@@ -25,6 +26,7 @@ from convexreg.checks.diagnosis.of_duals import slip_in_dual, slip_in_recovery
 from convexreg.checks.diagnosis.of_problems import FAINT, as_factor, find_rule, slip_in_problem
 from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.probing import optimize
+from convexreg.checks.problem_dual import SAME_VALUE
 from convexreg.checks.problems import Problems
 from convexreg.checks.solver import (
     discriminating_trials,
@@ -49,7 +51,6 @@ from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
 from convexreg.symbolic.expressions import ONE
 
-SAME_VALUE = 1e-6  # relative; a hundred times the gap of either solve
 _MOVE = 3e-3  # of X: far above the noise in a value, and too short for more than a parabola to show
 
 
@@ -60,7 +61,9 @@ class _SolvedDual(NamedTuple):
     constant: float = 0.0  # the part of the value that is there when all variables are 0
 
 
-def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
+def check_dual(
+    f: Callable | cp.Problem, model: Model | cp.Problem, *, strict: bool = False
+) -> Check:
     """Test whether your function builds the dual of the model, and return a `Check`.
 
     f: `f(X, y, model)` returns `(problem, recover)`. Once that CVXPY problem is solved, `recover()`
@@ -69,8 +72,18 @@ def check_dual(f: Callable, model: Model, *, strict: bool = False) -> Check:
     strict: if False, your dual may have any objective with the same solution: it may minimize the
         negative, scale it or drop a constant, and the result says so. If True, its maximum must
         equal the primal's minimum.
+
+    `check_dual(dual, primal)` takes two `cvxpy.Problem`s instead. Their optimal values must agree
+    as the parameters that they share are varied. Unless strict, the dual may optimize the negative.
     """
     strict = arguments.flag("strict", strict)
+    if isinstance(f, cp.Problem) and isinstance(model, cp.Problem):
+        return problem_dual.check(f, model, strict)
+    if isinstance(f, cp.Problem) or isinstance(model, cp.Problem):
+        raise ValueError(
+            "check_dual takes two CVXPY problems, the dual and then the primal, or a function "
+            f"f(X, y, model) and a model; got a {type(f).__name__} and a {type(model).__name__}."
+        )
     arguments.function("f", f, "lambda X, y, model: (problem, recover)")
     check_fitted_once(model, "check_dual")
     if isinstance(model, Regularized) and not model.penalty.convex:

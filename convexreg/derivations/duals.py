@@ -20,6 +20,7 @@ from convexreg.symbolic import layout
 from convexreg.symbolic.evaluation import Builder, Values, evaluate
 from convexreg.symbolic.expressions import (
     MATMUL,
+    ZERO,
     Call,
     Expr,
     Relation,
@@ -30,9 +31,9 @@ from convexreg.symbolic.expressions import (
     rebuilt,
     variables,
 )
-from convexreg.symbolic.operations import GRAM, NORM2, ROOT_GRAM, SQUARES, transposed
+from convexreg.symbolic.operations import GRAM, NORM2, ROOT_GRAM, SQUARES, spread, transposed
 from convexreg.symbolic.rewriting import substituted
-from convexreg.symbolic.writing import relations
+from convexreg.symbolic.writing import LONGEST_RUN, SIGNS, listed, relations
 
 
 @dataclass(frozen=True)
@@ -114,8 +115,8 @@ class Dualization:
         point = {c.multiplier.name.text: np.zeros(c.multiplier.size) for c in constraints}
         point |= solution
         for multiplier, best, _ in reversed(self.steps):
-            point[multiplier.name.text] = np.ravel(evaluate(best, point))
-        for (v, _, argument), _, _ in constraints[len(self.primal.constraints) :]:
+            point[multiplier.name.text] = np.ravel(evaluate(spread(best, multiplier.size), point))
+        for (v, _, argument), *_ in constraints[len(self.primal.constraints) :]:
             point[name_of(v)] = np.ravel(evaluate(argument, point))
         if self.primal.kernel and (coef := self.coefficients()):
             point["β"] = evaluate(coef[0], point)
@@ -143,6 +144,8 @@ class Dualization:
 
     def in_kernel(self, expr: Expr) -> Expr:
         """‖Xᵀβ‖² as βᵀKβ, for the models that can take a kernel."""
+        if not (self.primal.kernel or self.primal.shorthand):
+            return expr
         link, forms = self.link, {SQUARES: GRAM, NORM2: ROOT_GRAM}
 
         def change(node: Expr) -> Expr:
@@ -150,7 +153,7 @@ class Dualization:
                 return forms[node.op](link.args[1], link)
             return node
 
-        return rebuilt(expr, change) if self.primal.kernel or self.primal.shorthand else expr
+        return rebuilt(expr, change)
 
     def dual(self) -> Dual:
         objective, constraints = self.tidy.mapped(self.in_kernel)
@@ -176,8 +179,16 @@ def _resized(best: Expr, link: Call) -> Expr:
 
 
 def stated(word: str, over: list[Symbol], objective: Expr, constraints: Any) -> list[layout.Row]:
-    rows = layout.long_row(layout.extreme(word, over), objective)
-    return rows + layout.led_by(layout.SUBJECT_TO, relations(constraints))
+    lead = layout.extreme(word, over) if over else layout.words("the number")
+    signs = [x for x in over if x.number and Relation(x, "≥", ZERO) in constraints]
+    signs = signs if len(signs) > LONGEST_RUN else []
+    bodies = relations(
+        [each for each in constraints if each.left not in signs or each[1:] != ("≥", ZERO)]
+    )
+    bodies += [listed(signs) + SIGNS["≥"] + "0"] * bool(signs)
+    if symmetric := [x for x in over if x.symmetric]:
+        bodies.append(layout.words("@ symmetric", listed(symmetric)))
+    return layout.long_row(lead, objective) + layout.led_by(layout.SUBJECT_TO, bodies)
 
 
 def working_of(model: Model, data: Dataset, letters: FromTheData | None = None) -> Dualization:

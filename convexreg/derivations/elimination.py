@@ -15,6 +15,7 @@ from convexreg.symbolic import perspectives
 from convexreg.symbolic.evaluation import Builder, evaluate
 from convexreg.symbolic.expressions import (
     MATMUL,
+    ONE,
     TIMES,
     ZERO,
     Acts,
@@ -23,6 +24,7 @@ from convexreg.symbolic.expressions import (
     Relation,
     Symbol,
     factored,
+    groups_in,
     nodes,
     over,
     rebuilt,
@@ -31,8 +33,10 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.factors import Factor
+from convexreg.symbolic.facts.blockwise import LOG_SUM_EXP
+from convexreg.symbolic.matrices import is_symmetric
 from convexreg.symbolic.operations import balanced, is_call, of_sizes, spread, total
-from convexreg.symbolic.rewriting import substituted, with_part
+from convexreg.symbolic.rewriting import parts, substituted, with_part
 from convexreg.symbolic.writing import is_linear
 
 
@@ -74,9 +78,11 @@ def steps(
 
 def _next_step(problem: Maximization, removable: Sequence[Symbol]) -> Elimination | None:
     present = variables(problem.objective, *problem.constraints)
-    for rule in (_by_equation, _by_projection, _by_optimizing):
+    for rule in (_by_equation, _by_projection, _by_optimizing, _inside_exponentials, _as_slack):
         for m in reversed(removable):
-            if m in present and (step := rule(problem, m)):
+            step = rule(problem, m) if m in present else None
+            # A formula that is not symmetric would drop that condition on m.
+            if step and (not m.symmetric or is_symmetric(step.best, getattr(m.index, "shape", ()))):
                 return step
     return None
 
@@ -180,16 +186,56 @@ def _rises(expr: Expr, m: Symbol) -> bool:
 def _by_stationarity(problem: Maximization, m: Symbol) -> Elimination | None:
     """Am + B‖z‖ₐ^a/m^(a − 1) is least at m = ((a − 1)B/A)^(1/a)·‖z‖ₐ."""
     rest = problem.without(Relation(m, "≥", ZERO))
-    parts = [(k * -1.0, node) for k, node in terms(rest.objective) if m in variables(node)]
-    if rest.holding(m) or len(parts) != 2 or m.size > 1:
+    costs = [(k * -1.0, node) for k, node in terms(rest.objective) if m in variables(node)]
+    if rest.holding(m) or len(costs) != 2 or m.size > 1:
         return None
-    (A, plain), (B, call) = sorted(parts, key=lambda part: part[1] is not m)
+    (A, plain), (B, call) = sorted(costs, key=lambda part: part[1] is not m)
     if plain is not m or not isinstance(call, Call) or not (a := call.op.power):
         return None
     if call.args[1] is not m or m in variables(call.args[0]) or A.value < 0 or B.value <= 0:
         return None
     best = perspectives.norm(a)(call.args[0]) * (B * A**-1 * (a - 1)) ** (1 / a)
     objective = rest.objective + m * A + call * B - best * (A * (a / (a - 1)))
+    return Elimination(m, best, rest._replace(objective=objective))
+
+
+def _as_slack(problem: Maximization, m: Symbol) -> Elimination | None:
+    """m ≥ 0 only tightens an inequality."""
+    rest = problem.without(signed := Relation(m, "≥", ZERO))
+    if signed not in problem.constraints or m in variables(rest.objective):
+        return None
+    found = [_apart(each.excess, m) if each.sign in "≤≥" else None for each in rest.holding(m)]
+    tightens = bool(found) and all(each and each[0].number > 0 for each in found)
+    return Elimination(m, ZERO, rest.with_value(m, ZERO)) if tightens else None
+
+
+def _inside_exponentials(problem: Maximization, m: Symbol) -> Elimination | None:
+    """In Am − BΣexp(a + km), a number m is best where that sum is A/Bk. With A = 0, m ≥ 0 is 0."""
+    rest = problem.without(signed := Relation(m, "≥", ZERO))
+    holding = [
+        (k, node) for k, node in terms(rest.objective) if m in variables(node) and node is not m
+    ]
+    if rest.holding(m) or len(holding) != 1 or not is_call(holding[0][1], ops.TOTAL):
+        return None
+    B, (each,) = holding[0][0] * -1.0, parts(holding[0][1])
+    if not is_call(each, ops.EXP) or B.number <= 0 or groups_in(holding[0][1]):
+        return None
+    (exponent,) = parts(each)
+    own = [k for k, node in terms(exponent) if node is m]
+    a = summed((k, node) for k, node in terms(exponent) if node is not m)
+    gains = [k for k, node in terms(rest.objective) if node is m]
+    if len(own) != 1 or m in variables(a) or a.size != exponent.size:
+        return None
+    if signed in problem.constraints:
+        is_cost = own[0].number > 0 and not gains
+        return Elimination(m, ZERO, rest.with_value(exponent, a)) if is_cost else None
+    if m.size > 1 or len(gains) != 1 or (share := gains[0] * (B * own[0]) ** -1).number <= 0:
+        return None
+    level = summed(term for term in terms(a) if term[1].size == 1)
+    log_share = ZERO if share == Factor() else ops.LOG(ONE * share)
+    best = (log_share - level - LOG_SUM_EXP(a - level)) * own[0] ** -1
+    others = rest.objective - m * gains[0] + holding[0][1] * B
+    objective = others + (best - ONE * own[0] ** -1) * gains[0]
     return Elimination(m, best, rest._replace(objective=objective))
 
 
@@ -208,19 +254,18 @@ def simplified(problem: Maximization) -> Maximization:
             and all(map(_is_plain, nodes(each)))
         ):
             each = balanced(each.excess, "=" if each.sign == "=" else "≤")
-        if variables(each) or not Builder().constraint(each).value():
+        if (
+            variables(each)
+            or (built := Builder().constraint(each)).variables()
+            or not built.value()
+        ):
             constraints.append(each)
     return Maximization(problem.objective, list(dict.fromkeys(constraints)))
 
 
 def _is_plain(node: Expr) -> bool:
-    return not isinstance(node, Call) or node.op in (
-        ops.DOT,
-        TIMES,
-        ops.TOTAL,
-        MATMUL,
-        ops.TRANSPOSE,
-    )
+    linear = ops.DOT, TIMES, ops.TOTAL, MATMUL, ops.TRANSPOSE
+    return not isinstance(node, Call) or node.op in linear or bool(node.op.adjoint)
 
 
 def _without_sign(node: Expr) -> Expr:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from convexreg.core.formula import Formula
 from convexreg.derivations import optimality
@@ -14,6 +16,7 @@ from convexreg.derivations.optimality import Claim, claims, headed
 from convexreg.symbolic.expressions import (
     ONE,
     ZERO,
+    Expr,
     Relation,
     Symbol,
     added,
@@ -30,51 +33,78 @@ from convexreg.symbolic.rewriting import substituted
 from convexreg.symbolic.writing import SIGNS, joined, listed, relation, relations, written
 
 _L, _W = Formula("L", "L"), Formula("w", "w")
-_MINUS_INFINITY = Formula("−∞", r"-\infty")
 _AND = Formula(" and ", r"\) and \(")
 
 
 @functools.lru_cache(4)  # they are compared with those of other samples, and then shown
+class _Words(NamedTuple):
+    extreme: str
+    bound: str
+    side: str
+    infinity: Formula
+
+
+_WORDS = {
+    1: _Words("min", "infimum", "below", Formula("−∞", r"-\infty")),
+    -1: _Words("max", "supremum", "above", Formula("∞", r"\infty")),
+}
+SLATER = prose(
+    "The KKT conditions are sufficient for an optimum. They are also necessary if some feasible "
+    "point meets the nonlinear inequalities strictly (Slater's condition)."
+)
+
+
 def formulas(working: Dualization) -> dict[str, Display]:
+    """Of a model."""
+    return conditions(working) | {"dual": working.dual().formula(), "recovery": recovery(working)}
+
+
+def conditions(working: Dualization) -> dict[str, Display]:
     return {
         "primal": primal(working),
         "lagrangian": lagrangian(working),
         "kkt": display(
             headed(optimality.conditions(working.lagrangian, working.primal.constraints))
         ),
-        "dual": working.dual().formula(),
-        "recovery": recovery(working),
     }
 
 
 def claims_in(working: Dualization) -> list[Claim]:
     """All that those formulas say of a solution of the primal and one of the dual."""
     problem, dual = working.primal, working.dual()
-    kkt = optimality.conditions(working.lagrangian, problem.constraints).values()
-    values = working.lagrangian.expr, dual.objective
-    stated = [*(Relation(problem.objective, "=", each) for each in values), *dual.constraints]
-    found = [*claims(stated), *itertools.chain(*kkt, *_recovered(working))]
+    found = at_the_optimum(working, dual.objective, dual.constraints)
+    found += itertools.chain(*_recovered(working))
     if problem.kernel and (coef := working.coefficients()):  # what f(x) = Σ βᵢk(xᵢ, x) says
         expansion = Relation(problem.w, "=", matmul(working.link.args[0], coef[0]))
-        found.append(Claim([expansion], _if_positive(problem.w, working)))
+        found.append(Claim([expansion], if_positive(problem.w, working)))
     return found
+
+
+def at_the_optimum(working: Dualization, dual: Expr, limits: Sequence[Relation]) -> list[Claim]:
+    """The values agree, the dual's limits hold, and so do the KKT conditions."""
+    problem = working.primal
+    kkt = optimality.conditions(working.lagrangian, problem.constraints).values()
+    values = (Relation(problem.objective, "=", each) for each in (working.lagrangian.expr, dual))
+    return [*claims([*values, *limits]), *itertools.chain(*kkt)]
 
 
 def primal(working: Dualization) -> Display:
     problem = working.primal
     constraints = [each.relation for each in problem.constraints]
-    return display(stated("min", problem.variables, problem.objective, constraints))
+    word, objective = _WORDS[problem.sense].extreme, problem.objective * problem.sense
+    return display(stated(word, problem.variables, objective, constraints))
 
 
 def lagrangian(working: Dualization) -> Display:
-    rows = long_row(Formula("L =", "L ={}"), working.lagrangian.expr)
+    lead = working.primal.letter + Formula(" =", " ={}")
+    rows = long_row(lead, working.lagrangian.expr * working.primal.sense)
     named = []
-    for held, multiplier, _ in working.lagrangian.split.constraints:
+    for held, multiplier, *_ in working.lagrangian.split.constraints:
         sign = "" if held.sign == "=" else "⪰" if held.sign == "⪰" else "≥"
         name = multiplier.name + (SIGNS[sign] + "0" if sign else "")
         named.append(Row(BLANK, name, words("for @", relation(held))))
     heading = words("with the multiplier" + "s" * (len(named) > 1))
-    return display([*rows, Row(BLANK, heading), *indented(named)])
+    return display([*rows, Row(BLANK, heading), *indented(named)] if named else rows)
 
 
 def steps(working: Dualization) -> list[Formula]:
@@ -88,7 +118,7 @@ def steps(working: Dualization) -> list[Formula]:
     said += [_least_of(piece, working) for piece in whole.pieces]
     present = (x for x in whole.free if terms(whole.linear_part(x)))
     for x, equation in zip(present, whole.stationary, strict=True):
-        sentence = "The terms in @ are bounded below only if @."
+        sentence = f"The terms in @ are bounded {_WORDS[problem.sense].side} only if @."
         said.append(prose(sentence, x.name, relation(equation)))
     for multiplier, best, _ in working.steps:
         if multiplier is not problem.budget_multiplier:
@@ -99,12 +129,13 @@ def steps(working: Dualization) -> list[Formula]:
 
 def _least_of(piece: LagrangianTerm, working: Dualization) -> Formula:
     shifts = added(dot(a.d, z) for a, z in zip(piece.arguments, piece.slopes, strict=True))
-    value = written(working.in_kernel(shifts - piece.conjugate.value))
+    said_as = _WORDS[sense := working.primal.sense]
+    value = written(working.in_kernel(shifts - piece.conjugate.value) * sense)
     over = listed(each.x for each in piece.arguments)
-    said = prose("The terms in @ have the infimum @", over, value)
+    said = prose(f"The terms in @ have the {said_as.bound} @", over, value)
     if domain := piece.conjugate.domain:
         finite = joined(relations(domain), _AND)
-        return said + prose(" if @, and @ otherwise.", finite, _MINUS_INFINITY)
+        return said + prose(" if @, and @ otherwise.", finite, said_as.infinity)
     if best := working.lagrangian.best(x := piece.arguments[0].x):
         return said + prose(", at @.", relation(Relation(x, "=", best[0])))
     return said + "."
@@ -172,11 +203,11 @@ def _recovered(working: Dualization) -> tuple[list[Claim], list[Claim]]:
     if problem.kernel:  # this defines β
         name = Symbol(Formula("β", r"\beta"), found[0].size, index="i")
     if written(found[0]).text != name.name.text:
-        given.append(Claim([Relation(name, "=", found[0])], _if_positive(problem.w, working)))
+        given.append(Claim([Relation(name, "=", found[0])], if_positive(problem.w, working)))
     return given, _fit(working)
 
 
-def _if_positive(x: Symbol, working: Dualization) -> list[Relation]:
+def if_positive(x: Symbol, working: Dualization) -> list[Relation]:
     """A formula for x that divides by a multiplier holds only where that is not 0."""
     _, weight = working.lagrangian.best(x) or (ONE, ONE)
     shown = factored(working.reduced(weight))[1]
@@ -202,7 +233,7 @@ def _fit(working: Dualization) -> list[Claim]:
         fit = -summed(
             (k, e) for k, e in terms(excess) if set(variables(e)) & {*whole.split.variables}
         )
-        return [Claim([Relation(fit, "=", excess + fit)], _if_positive(x, working))]
+        return [Claim([Relation(fit, "=", excess + fit)], if_positive(x, working))]
     held = [c.relation for c in whole.primal.constraints if x in variables(c.relation)]
     equations = [each for each in held if each.sign == "="] or [first.relation]
     own = (piece for piece in whole.pieces if x in variables(piece.call))

@@ -16,12 +16,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from convexreg.atoms.geometric_mean import GeometricMean
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.symbolic import perspectives
 from convexreg.symbolic.expressions import (
     MATMUL,
     ONE,
+    OVER,
     TIMES,
     ZERO,
     Call,
@@ -40,17 +42,23 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.facts.record import Conjugate, atom_of
+from convexreg.symbolic.matrices import is_symmetric, symmetric_part
 from convexreg.symbolic.names import Names
 from convexreg.symbolic.operations import TOTAL, balanced, collected, dot, spread, total, transposed
 from convexreg.symbolic.writing import index_of
 
 
 class Constraint(NamedTuple):
-    """The Lagrangian gains multiplierᵀ·relation.excess."""
+    """The Lagrangian gains multiplierᵀ·excess."""
 
     relation: Relation
     multiplier: Symbol
     kept: bool = False  # the dual is to be written in this multiplier, not to do without it
+    sign: int = 1  # −1 turns an equation round
+
+    @property
+    def excess(self) -> Expr:
+        return self.relation.excess * float(self.sign)
 
 
 @dataclass
@@ -68,12 +76,14 @@ class Primal:
     splits: str = "z"  # the letter for the multiplier of an equation that names an argument
     rows: Array | None = None  # which rows of the data count, where some have a weight of 0
     remarks: list[Formula] = field(default_factory=list)
+    sense: int = 1  # −1 if it is shown as the maximization of minus the objective
+    letter: Formula = field(default=Formula("L", "L"))  # of the Lagrangian
 
     def require(self, relation: Relation, letter: str = "", kept: bool = False) -> Symbol:
         letter = letter or ("ν" if relation.sign == "=" else "μ")
-        excess = relation.excess
-        multiplier = self.names.symbol(letter, excess.size, index_of(excess) or "k")
-        self.constraints.append(Constraint(relation, multiplier, kept))
+        multiplier = self.names.like(letter, relation.excess, relation.sign == "⪰" or None)
+        sign = self.sense if relation.sign == "=" else 1
+        self.constraints.append(Constraint(relation, multiplier, kept, sign))
         return multiplier
 
     @property
@@ -118,7 +128,7 @@ class Lagrangian:
             [split.objective, *(dot(each.multiplier, _excess(each)) for each in split.constraints)]
         )
         found: dict[Expr, list[Expr]] = {}
-        weighted = [(each.relation.excess, each.multiplier) for each in split.constraints]
+        weighted = [(each.excess, each.multiplier) for each in split.constraints]
         for expr, multiplier in [(split.objective, ONE), *weighted]:
             for leaf, coefficient in coefficients(expr, multiplier):
                 found.setdefault(leaf, []).append(coefficient)
@@ -130,6 +140,7 @@ class Lagrangian:
     def linear_part(self, x: Symbol) -> Expr:
         """θ, which multiplies −x in the Lagrangian."""
         linear_part = -self._coefficients.get(x, ZERO)
+        linear_part = _as_seen_by(x, linear_part)
         return spread(linear_part, x.size) if terms(linear_part) else ZERO
 
     @property
@@ -158,8 +169,8 @@ class Lagrangian:
     def signs(self) -> list[Relation]:
         """What each multiplier must meet."""
         found = []
-        for (_, sign, _), multiplier, _ in self.split.constraints:
-            if sign == "⪰":
+        for (_, sign, _), multiplier, *_ in self.split.constraints:
+            if sign == "⪰" and not multiplier.symmetric:
                 flip = perspectives.transposed_matrices(round(multiplier.size**0.5))
                 found.append(Relation(multiplier, "=", flip(multiplier, size=multiplier.size)))
             if sign != "=":
@@ -178,6 +189,7 @@ class Lagrangian:
         arguments = [each for each in map(_scaled_variable, call.args) if each]
         slopes = [spread(each.divided(self.linear_part(each.x)), each.x.size) for each in arguments]
         weight = self._coefficients[call]
+        weight = _as_seen_by(arguments[0].x, weight) if call.size > 1 else weight
         found = call.op.facts.conjugate_of(call, slopes, weight)
         return LagrangianTerm(self._stated[call], weight, arguments, slopes, found)
 
@@ -204,13 +216,32 @@ def coefficients(expr: Expr, multiplier: Expr) -> Iterator[tuple[Expr, Expr]]:
             yield from coefficients(node.args[1], image)
         elif node.op == TOTAL:
             yield from coefficients(node.args[0], m)
+        elif node.op.adjoint:
+            for argument, passed in node.op.adjoint(spread(m, node.size), *node.args):
+                yield from coefficients(argument, passed)
+        elif node.op == OVER:
+            yield from coefficients(node.args[0], over(m, node.args[1]))
         else:  # a product, entry by entry or summed
             constant, varying = sorted(node.args, key=lambda arg: bool(variables(arg)))
             yield from coefficients(varying, times(constant, m))
 
 
+def _as_seen_by(x: Symbol, coefficient: Expr) -> Expr:
+    """Against a symmetric matrix, only the symmetric part of another one counts."""
+    return (
+        symmetric_part(coefficient, getattr(x.index, "shape", ())) if x.symmetric else coefficient
+    )
+
+
+def _keeps_symmetry(call: Call) -> bool:
+    """Whether its arguments are symmetric matrices, and it has a symmetric slope at any such."""
+    orderly = call.groups or isinstance(call.op.atom, GeometricMean)
+    shapes = {getattr(index_of(arg), "shape", ()) for arg in call.args}
+    return not orderly and len(shapes) == 1 and all(map(is_symmetric, call.args))
+
+
 def _excess(constraint: Constraint) -> Expr:
-    return spread(constraint.relation.excess, constraint.multiplier.size)
+    return spread(constraint.excess, constraint.multiplier.size)
 
 
 def _scaled_variable(argument: Expr) -> ScaledVariable | None:
@@ -247,16 +278,17 @@ def _with_own_variables(primal: Primal) -> tuple[Primal, dict[Expr, Call]]:
     calls = dict.fromkeys(
         node for node in nodes(*roots) if isinstance(node, Call) and atom_of(node)
     )
-    split = dataclasses.replace(primal, constraints=[])
+    split = dataclasses.replace(primal, constraints=[], sense=1)
     taken: set[Symbol] = set()
     renamed: dict[Expr, Expr] = {}
     for call in sorted(calls, key=_priority):
-        args = []
+        args, symmetric = [], _keeps_symmetry(call)
         for argument in call.args:
-            if (own := _scaled_variable(argument)) and own.x not in taken:
+            own = _scaled_variable(argument)
+            if own and own.x not in taken and own.x.symmetric == symmetric:
                 taken.add(own.x)
             else:
-                v = primal.names.symbol("v", argument.size, index_of(argument) or "k")
+                v = primal.names.like("v", argument, symmetric)
                 split.require(Relation(v, "=", argument), primal.splits)
                 argument = v
             args.append(argument)

@@ -53,6 +53,7 @@ from convexreg.symbolic.expressions import (
     Symbol,
     added,
     matmul,
+    nodes,
     terms,
     times,
 )
@@ -73,7 +74,7 @@ class Lowering:
     def __init__(self, primal: Primal, composite: Composite, x: Symbol) -> None:
         self.primal, self.names, self.x, self.size = primal, primal.names, x, composite.size
         self.terms = regrouped(composite.terms, x.size)
-        self.variables = [(x, np.arange(x.size)), *self._own_variables()]
+        self.variables: list[tuple[Expr, Array]] = [(x, np.arange(x.size)), *self._own_variables()]
 
     def function(self) -> Expr:
         return added([self.summed(each) for each in self.terms])
@@ -115,14 +116,6 @@ class Lowering:
                 return self.names.overlapping(selection, x, own), self.names.groups(groups, own)
         return self.affine(blocks.map), self.names.groups(groups)
 
-    def bounded(self, inner: Expr) -> Expr:
-        """A variable that stands for a convex or concave function. A linear one needs none."""
-        if (sign := _curvature(inner)) == 0:
-            return inner
-        t = self.names.symbol("t", inner.size, index_of(inner) or "k")
-        self.primal.require(Relation(inner, "≤" if sign > 0 else "≥", t))
-        return t
-
     def _own_variables(self) -> list[tuple[Symbol, Array]]:
         """Columns that the same terms read make one variable."""
         if self.size == self.x.size:
@@ -147,8 +140,19 @@ class Lowering:
         return np.ravel(abs(map.widened(self.size).matrix).sum(axis=0))
 
 
+def bounded(primal: Primal, inner: Expr) -> Expr:
+    """A variable that stands for a convex or concave function. A linear one needs none."""
+    if (sign := _curvature(inner)) == 0:
+        return inner
+    t = primal.names.like("t", inner)
+    primal.require(Relation(inner, "≤" if sign > 0 else "≥", t))
+    return t
+
+
 def _curvature(expr: Expr) -> float:
     """1 if it is convex, −1 if it is concave and 0 if it is linear."""
+    if not any(map(atom_of, nodes(expr))):
+        return 0
     weights = [weight for leaf, weight in coefficients(expr, ONE) if atom_of(leaf)]
     return float(np.sign(sum(np.sum(evaluate(weight)) for weight in weights)))
 
@@ -193,7 +197,7 @@ def _spectral(atom: Spectral, blocks: RaggedTerm, lowering: Lowering) -> Expr:
 @values.register
 def _composition(atom: Composition, blocks: RaggedTerm, lowering: Lowering) -> Expr:
     inner = values(atom.inner, blocks._replace(atom=atom.inner), lowering)
-    return of_entries(atom.outer, lowering.bounded(inner), lowering)
+    return of_entries(atom.outer, bounded(lowering.primal, inner), lowering)
 
 
 @values.register
@@ -263,7 +267,9 @@ def _combination(atom: Combination, argument: Expr, lowering: Lowering) -> Expr:
 
 @of_entries.register
 def _one_variable(atom: OneVariable, argument: Expr, lowering: Lowering) -> Expr:
-    levels = [lowering.bounded(of_entries(each, argument, lowering)) for each in atom.inners]
+    levels = [
+        bounded(lowering.primal, of_entries(each, argument, lowering)) for each in atom.inners
+    ]
     return _of_columns(atom.outer, levels, lowering)
 
 

@@ -14,7 +14,7 @@ from convexreg.derivations.lagrange import Constraint, Lagrangian, LagrangianTer
 from convexreg.symbolic.evaluation import GROUPS, Values, evaluate
 from convexreg.symbolic.expressions import ZERO, Groups, Relation, added, group_index, variables
 from convexreg.symbolic.layout import BLANK, Row, words
-from convexreg.symbolic.operations import NORM2, dot, total
+from convexreg.symbolic.operations import NORM2, dot, total, without_sign
 from convexreg.symbolic.perspectives import spectrum
 from convexreg.symbolic.writing import chains, for_all, index_of, relation
 
@@ -123,6 +123,10 @@ def subgradient(piece: LagrangianTerm) -> list[Claim]:
     call, c, atom = piece.call, piece.weight, piece.call.op.atom
     assert atom is not None
     (slope, *others), argument = piece.slopes, call.args[0]
+    if call.op.facts.gradient:
+        gradient = c * call.op.facts.gradient(argument)
+        sign = 1.0 if without_sign(gradient) == gradient else -1.0
+        return claims([Relation(slope * sign, "=", gradient * sign)])
     if atom.quadratic:
         return claims([Relation(slope, "=", c * argument * 2.0)])
     if cases := _cases(piece):

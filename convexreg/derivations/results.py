@@ -8,9 +8,9 @@ from __future__ import annotations
 import html
 import re
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import cvxpy as cp
 
@@ -70,8 +70,8 @@ class Document:
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class ModelDerivation(Document):
-    """What `derive` returns for a model: the steps from its problem to its dual.
+class DualDerivation(Document):
+    """The steps from a problem to its dual.
 
     primal, lagrangian, dual: the problem, its Lagrangian and its dual, as formulas.
     kkt, recovery: the optimality conditions, and how to get the fit from a solution of the dual.
@@ -85,7 +85,27 @@ class ModelDerivation(Document):
     dual: Display
     recovery: Display
     _steps: Sequence[Formula]
-    _equivalence: Sequence[Formula]
+    _equivalence: Sequence[Formula] = ()
+    _headings: ClassVar[tuple[str, str]]
+
+    def sections(self) -> list[Section]:
+        return [
+            ("Primal", [self.primal]),
+            ("Lagrangian", [self.lagrangian]),
+            (self._headings[0], self._steps),
+            ("The constraint as a penalty", self._equivalence),
+            ("Dual", [self.dual]),
+            ("KKT conditions", [self.kkt]),
+            (self._headings[1], [self.recovery]),
+            ("Notes", self._notes),
+        ]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ModelDerivation(DualDerivation):
+    """What `derive` returns for a model. Its fields are those of `DualDerivation`."""
+
+    _headings = "Minimizing the Lagrangian", "The fit, from a solution of the dual"
     _on_data: Callable[..., tuple[cp.Problem, Callable[[], Array]]]
 
     def dual_problem(
@@ -97,17 +117,17 @@ class ModelDerivation(Document):
         """
         return self._on_data(X, y, sample_weight)
 
-    def sections(self) -> list[Section]:
-        return [
-            ("Primal", [self.primal]),
-            ("Lagrangian", [self.lagrangian]),
-            ("Minimizing the Lagrangian", self._steps),
-            ("The constraint as a penalty", self._equivalence),
-            ("Dual", [self.dual]),
-            ("KKT conditions", [self.kkt]),
-            ("The fit, from a solution of the dual", [self.recovery]),
-            ("Notes", self._notes),
-        ]
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ProblemDerivation(DualDerivation):
+    """What `derive` returns for a CVXPY problem. Its fields are those of `DualDerivation`."""
+
+    _headings = "The dual function", "The variables, from a solution of the dual"
+    _build: Callable[[], cp.Problem]
+
+    def dual_problem(self) -> cp.Problem:
+        """The dual, unsolved, with the values that the parameters have now."""
+        return self._build()
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -116,7 +136,7 @@ class FunctionDerivation(Document):
 
     function, subdifferential, prox, conjugate: its formulas. One that is not known is None.
     notes: why a formula is missing, and anything else that you should know.
-    constants, latex: as in `ModelDerivation`.
+    constants, latex: as in `DualDerivation`.
     """
 
     function: Display
@@ -152,30 +172,52 @@ def _said(sentence: str, *parts: str) -> Formula:
 
 
 # Each is said where its pattern occurs in the text of a formula.
-_SIGNS = {
+_OF_DATA = {
     "xᵢ": _said("@ is a row of @", "xᵢ", "x_i", "X", "X"),
     "xⱼ": _said("@ is a column of @", "xⱼ", "x_j", "X", "X"),
     "φᵢ": _said("@ is a row of @", "φᵢ", r"\phi_i", "Φ", r"\Phi"),
     "X_[a-z]": _said("@ holds the columns of one group", "X_g", "X_g"),
     "(?<![a-zI])n(?![a-z])": _said("@ counts the rows, each by its weight if it has one", "n", "n"),
+}
+_COMMON = {
     "1ᵀ": _said("@ is a vector of ones", "1", r"\mathbf{1}"),
     "∘": _said("@ multiplies entry by entry", "∘", r"\circ"),
-    r"₊|S\(": _said("@", "(v)₊ = max(v, 0)", r"(v)_+ = \max(v, 0)"),
-    r"S\(": _said(
+    r"₊|S\(.*, ": _said("@", "(v)₊ = max(v, 0)", r"(v)_+ = \max(v, 0)"),
+    r"S\(.*, ": _said(
         "@ is the soft threshold",
         *("S(v, c) = sign(v)(|v| − c)₊", r"S(v, c) = \operatorname{sign}(v)(|v| - c)_+"),
     ),
     r"(?<!Σ)[ᵢⱼₖ)] log": _said("@", "0 log 0 = 0", r"0 \log 0 = 0"),
+}
+_OF_VECTORS = {
     "⪰": _said(
         "@ says that @ is positive semidefinite, where @ is square and has the entries of @",
         *("v ⪰ 0", r"v \succeq 0", "V + Vᵀ", r"V + V^\top", "V", "V", "v", "v"),
     ),
 }
+OF_MODELS = _OF_DATA | _COMMON | _OF_VECTORS
+OF_MATRICES = _COMMON | {
+    "⪰": _said(
+        "@ says that @ is positive semidefinite", "M ⪰ 0", r"M \succeq 0", "M + Mᵀ", r"M + M^\top"
+    ),
+    r"(?s)(?=.*‖[₁∞])(.*ᵢⱼ|.*tr\()": _said(
+        "@ and @ take a matrix's entries as one vector",
+        *("‖·‖₁", r"\|\cdot\|_1", "‖·‖∞", r"\|\cdot\|_\infty"),
+    ),
+    r"pad\(": _said(
+        "@ has the entries given at that place, and 0 elsewhere", "pad", r"\operatorname{pad}"
+    ),
+    r"\^½": _said("@ is the symmetric square root", "^½", "{}^{1/2}"),
+}
 
 
-def explained(legend: Sequence[Formula], shown: Sequence[Formula] = ()) -> list[Formula]:
+def explained(
+    legend: Sequence[Formula],
+    shown: Sequence[Formula] = (),
+    known: Mapping[str, Formula] = OF_MODELS,
+) -> list[Formula]:
     """The legend and the signs in what is shown, as one sentence or none."""
     text = "\n".join(each.text for each in shown)
-    signs = (said for pattern, said in _SIGNS.items() if re.search(pattern, text))
+    signs = (said for pattern, said in known.items() if re.search(pattern, text))
     entries = list(dict.fromkeys([*legend, *signs]))
     return [prose("Here ") + joined(entries, Formula("; ", "; ")) + "."] if entries else []

@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
+import cvxpy as cp
+
 from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
 from convexreg.core.data import check_data
@@ -26,10 +28,6 @@ from convexreg.symbolic.expressions import nodes
 from convexreg.symbolic.facts.record import atom_of
 from convexreg.symbolic.layout import Display, prose
 
-_SLATER = prose(
-    "The KKT conditions are sufficient for an optimum. They are also necessary if some feasible "
-    "point meets the nonlinear inequalities strictly (Slater's condition)."
-)
 _CHECKED = prose("Each formula was checked against numerical values.")
 
 
@@ -38,6 +36,7 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
 
     For a model: `primal`, `lagrangian`, `kkt`, `dual` and `recovery` (the fit, from a solution of
     the dual), and `dual_problem(X, y)`, which builds that dual in CVXPY.
+    For a `cvxpy.Problem`: the same, in your letters. Its `dual_problem()` needs no data.
     For a penalty or a loss: `subdifferential`, `prox` and `conjugate`. One that has no formula is
     None, and `notes` says why.
     Each formula prints as text, and has `.latex`, and `.sympy` if it is a function of numbers.
@@ -49,6 +48,14 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
     weighted = arguments.flag("weighted", weighted)
     if isinstance(subject, Model):
         return _of_model(subject, size, weighted)
+    if isinstance(subject, cp.Problem):
+        if size or weighted:
+            raise ValueError(
+                "A CVXPY problem has its own sizes and weights; drop size= and weighted=."
+            )
+        from convexreg.derivations.plain.derivation import of_problem  # it loads every atom
+
+        return of_problem(subject)
     if weighted:
         raise ValueError("weighted=True is for a model; drop it for a penalty or a loss.")
     if isinstance(subject, Penalty):
@@ -56,8 +63,8 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
     if isinstance(subject, Loss):
         return _of_function(subjects.of_loss(subject, size))
     raise ValueError(
-        "derive takes a model such as cr.lasso(), a penalty such as cr.Penalty(cp.norm1), or a "
-        f"loss such as cr.losses.Huber(); got {subject!r}."
+        "derive takes a model such as cr.lasso(), a cvxpy.Problem, a penalty such as "
+        f"cr.Penalty(cp.norm1), or a loss such as cr.losses.Huber(); got {subject!r}."
     )
 
 
@@ -130,7 +137,7 @@ def _on_the_model(model: Any, working: Dualization, sample: RandomProblem) -> li
     if sample.responses != samples.ANY and not model.loss.built_in:
         notes += samples.assumed(sample.responses)
     if any(map(atom_of, nodes(*(each.relation for each in primal.constraints)))):
-        notes.append(_SLATER)
+        notes.append(exposition.SLATER)
     return notes + primal.remarks
 
 

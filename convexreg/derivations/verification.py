@@ -32,7 +32,7 @@ from convexreg.verbs import task_for
 
 SAME_OPTIMUM = 1e-6  # relative: a hundred times what either solve leaves
 NOISES_AND_SCALES = (1.0, 1.0), (0.0, 1.0), (0.0, 30.0), (0.0, 1000.0)
-MOST_WORK = 1500  # as `is_quick` counts it; there, a check takes about a second
+MOST_WORK = 1500  # as `work` counts it; there, a check takes about a second
 MOST_POLISHED = 100  # variables; polishing a solution on more can take a minute
 PLAIN_SOLVE = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10, "time_limit": 2.0}
 
@@ -130,19 +130,24 @@ def _variants(model: Any, sample: RandomProblem) -> list[RandomProblem]:
 
 
 def is_quick(working: Dualization) -> bool:
-    """Whether it solves within seconds. A matrix or a sort costs as the square of its size."""
+    """Whether it solves within seconds."""
+    return work(working) <= MOST_WORK
+
+
+def work(working: Dualization) -> float:
+    """The number of variables. A matrix or a sort costs as the square of its size."""
     whole = working.lagrangian
     sizes = [x.size for x in variables(whole.expr)]
     matrices = [c.multiplier.size for c in whole.split.constraints if c.relation.sign == "⪰"]
     for call in (piece.call for piece in whole.pieces):
         sorts = isinstance(call.op.atom, Spectral | Eigenvalues | SortedL1 | SortedSum)
         matrices += [call.args[0].size] * sorts
-    return sum(sizes) + sum(size**2 for size in matrices) / 20 <= MOST_WORK
+    return sum(sizes) + sum(size**2 for size in matrices) / 20
 
 
-def optimum(problem: cp.Problem) -> float:
+def optimum(problem: cp.Problem, polished: bool = False) -> float:
     """It is infinite for a problem that is infeasible or unbounded, and NaN if no run succeeds."""
-    if sum(x.size for x in problem.variables()) > MOST_POLISHED:
+    if not polished and sum(x.size for x in problem.variables()) > MOST_POLISHED:
         with quietly(), contextlib.suppress(cp.SolverError):
             problem.solve("CLARABEL", **PLAIN_SOLVE)
         solved = problem.status in (cp.OPTIMAL, cp.OPTIMAL_INACCURATE)

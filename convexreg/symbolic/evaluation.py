@@ -105,7 +105,8 @@ class Builder:
     def _new(self, expr: Expr) -> Any:
         if isinstance(expr, Symbol):
             if (value := _value(expr, self.values)) is None:
-                return cp.Variable(expr.size if expr.size > 1 else (), name=expr.name.text)
+                shape = getattr(expr.index, "shape", expr.size if expr.size > 1 else ())
+                return _sized(cp.Variable(shape, name=expr.name.text, symmetric=expr.symmetric))
             return cp.Constant(value) if np.ndim(value) == 2 else _sized(value)
         if isinstance(expr, Sum):
             parts = [factor.at(self.values) * self(node) for factor, node in expr.terms]

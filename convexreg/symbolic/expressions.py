@@ -34,6 +34,22 @@ class Lettered(tuple):
     letter = "g"
 
 
+class Grid(str):
+    """The subscripts ij, with the shape of the matrix whose entries they run over."""
+
+    shape: tuple[int, ...]
+
+    def __new__(cls, shape: tuple[int, ...]) -> Grid:
+        grid = super().__new__(cls, "ij")
+        grid.shape = shape
+        return grid
+
+
+def index_for(shape: tuple[int, ...], letter: str) -> str:
+    """An array that is not a proper matrix is the vector of its entries."""
+    return Grid(shape) if len(shape) == 2 and min(shape) > 1 else letter
+
+
 class Expr:
     size: int
     __array_ufunc__ = None  # makes a NumPy number defer to __rmul__
@@ -77,6 +93,7 @@ class Symbol(Expr):
 
     index: the letter that runs over its entries; for a matrix, over its rows and its columns.
     number: a subscript, which tells it from others of the same letter.
+    symmetric: said of a matrix that is held as a vector, whose index is a `Grid`.
     """
 
     letter: Formula
@@ -84,6 +101,7 @@ class Symbol(Expr):
     value: Any = None
     index: str = "k"
     number: str = ""
+    symmetric: bool = False
 
     @functools.cached_property
     def name(self) -> Formula:
@@ -116,6 +134,7 @@ class Operation:
     even: it depends only on the sizes of the entries of its first argument, and rises with them.
     bounded: `cvxpy` gives a new variable, and constraints that keep it on the safe side of the
         value. That is exact in a convex problem.
+    adjoint: for a linear map, (m, *args) ↦ pairs of an argument and what m passes back to it.
     """
 
     text: str
@@ -133,6 +152,9 @@ class Operation:
     binds: Symbol | None = None  # it takes the value of each argument in turn, as steps do
     atom: Atom | None = None  # where it is a term of the primal, which its `facts` then define
     facts: Any = field(default=None, compare=False)
+    index: str = ""  # the letter that runs over the result of an operation on whole vectors
+    adjoint: Any = field(default=None, compare=False)
+    tidied: Any = field(default=None, compare=False)  # makes a call with its factors in front
 
     def __call__(self, *given: Expr | float, groups: Groups | None = None, size: int = 0) -> Call:
         """size: of the result, where an operation on whole vectors changes it."""
@@ -239,7 +261,7 @@ def group_index(groups: Groups | None) -> str:
 
 def subscript(index: str) -> Formula:
     text = index.translate(SUBSCRIPTS) if index in "ijkm" else f"_{index}"
-    return Formula(text, f"_{index}" * bool(index))
+    return Formula(text, f"_{{{index}}}" if len(index) > 1 else f"_{index}" * bool(index))
 
 
 def as_expr(value: Expr | Factor | float) -> Expr:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import re
 from collections import Counter
@@ -18,6 +19,7 @@ from convexreg.symbolic.expressions import (
     GROUP_LETTERS,
     ONE,
     Expr,
+    Grid,
     Groups,
     Lettered,
     Symbol,
@@ -29,13 +31,16 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
 from convexreg.symbolic.layout import prose
+from convexreg.symbolic.matrices import is_symmetric
 from convexreg.symbolic.operations import dot, spread, total
 from convexreg.symbolic.writing import GROUPED, index_of
 
 GREEK = {
     **{"α": "alpha", "β": "beta", "δ": "delta", "ε": "varepsilon", "η": "eta", "θ": "theta"},
     **{"κ": "kappa", "λ": "lambda", "μ": "mu", "ν": "nu", "ξ": "xi", "ω": "omega", "Φ": "Phi"},
-    **{"γ": "gamma", "Π": "Pi"},
+    **{"γ": "gamma", "Π": "Pi", "ι": "iota", "υ": "upsilon", "φ": "phi", "Υ": "Upsilon"},
+    **{"Γ": "Gamma", "Δ": "Delta", "Θ": "Theta", "Λ": "Lambda", "Ξ": "Xi", "Σ": "Sigma"},
+    **{"Ψ": "Psi", "Ω": "Omega"},
     **{"ζ": "zeta", "π": "pi", "ρ": "rho", "σ": "sigma", "τ": "tau", "χ": "chi", "ψ": "psi"},
 }
 # A second μ is not called μ₂, which would read as an entry of the first.
@@ -88,6 +93,21 @@ class Names:
         self._used[letter] += 1
         count = self._used[letter]
         return Symbol(as_letter(letter), size, value, index, str(count) if count > 1 else "")
+
+    def like(self, letter: str, expr: Expr, symmetric: bool | None = None) -> Symbol:
+        """A new variable of its shape. Unless told, it is symmetric if the expression is."""
+        index = index_of(expr) or "k"
+        symmetric = isinstance(index, Grid) and (
+            is_symmetric(expr) if symmetric is None else symmetric
+        )
+        return dataclasses.replace(self.symbol(letter, expr.size, index), symmetric=symmetric)
+
+    def identity(self, side: int) -> Symbol:
+        if (key := ("I", side)) not in self._known:
+            letter = self.function("I", None, "@ is the identity matrix")
+            entries = np.eye(side).ravel()
+            self._known[key] = Symbol(letter, side**2, entries, Grid((side, side)), symmetric=True)
+        return self._known[key]
 
     def number(self, letter: str, value: float, subscript: str = "") -> Expr:
         """A parameter of the model, such as λ."""
@@ -185,10 +205,10 @@ class Names:
             self._define(symbol, "a matrix of {} rows and {} columns".format(*values.shape))
         return symbol
 
-    def overlapping(self, selection: Matrix, x: Symbol, groups: Groups) -> Expr:
+    def overlapping(self, selection: Matrix, x: Expr, groups: Groups) -> Expr:
         """Groups of entries of x, end to end."""
         meaning = "lays the groups end to end, and a sum of groups puts each back in its place"
-        index = group_index(self.groups(groups)) + x.index
+        index = group_index(self.groups(groups)) + index_of(x)
         return matmul(self.matrix(selection, GROUPED, index, meaning), x)
 
     def groups(self, groups: Groups, named_as: Groups | None = None) -> Groups:

@@ -160,7 +160,7 @@ def soft(v: Expr, level: Expr) -> Expr:
 
 def total(expr: Expr, groups: Groups | None = None) -> Expr:
     """The sum of the entries, of the whole or of each block."""
-    if isinstance(expr, Call) and expr.op == STACK and groups:
+    if isinstance(expr, Call) and expr.op == STACK and (groups or expr.size == len(expr.args)):
         return added(expr.args)
     factor, rest = factored(expr)
     if rest.size == 1:
@@ -185,9 +185,14 @@ def dot(left: Expr, right: Expr) -> Expr:
     return DOT(a, b) * (k * m)
 
 
+def without_sign(expr: Expr) -> Expr:
+    """For a function that is even: −a − b as a + b."""
+    return -expr if all(k.number < 0 for k, _ in terms(expr)) else expr
+
+
 def of_sizes(op: Operation, expr: Expr, groups: Groups | None = None, degree: float = 1) -> Expr:
     """A norm, or a power of one, with the factor and the sign of its argument brought out."""
-    factor, rest = factored(-expr if all(k.number < 0 for k, _ in terms(expr)) else expr)
+    factor, rest = factored(without_sign(expr))
     return op(rest, groups=groups) * factor**degree
 
 

@@ -54,7 +54,7 @@ def factors(term: Expr) -> list[tuple[Expr, float]]:
 
 def with_parts(expr: Expr, new: Sequence[Expr]) -> Expr:
     if isinstance(expr, Call):
-        if tidy := _TIDY.get(expr.op):
+        if tidy := expr.op.tidied or _TIDY.get(expr.op):
             return tidy(*new)
         return expr.op(*new, groups=expr.groups, size=expr.size)
     if len(terms(expr)) > 1:

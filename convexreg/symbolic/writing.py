@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
+import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +26,7 @@ from convexreg.symbolic.expressions import (
     Acts,
     Call,
     Expr,
+    Grid,
     Operation,
     Relation,
     Sum,
@@ -47,10 +50,18 @@ SIGNS = {
     "⪰": Formula(" ⪰ ", r" \succeq "),
 }
 GROUPED = "G"  # the letter of a matrix that lays overlapping groups of entries end to end
+LONGEST_RUN = 4  # of numbered symbols that are all written out
 _ROWS = {"X": Formula("x", "x"), "Φ": Formula("φ", r"\phi")}
 _SLOT = re.compile(r"([@#$])(\d+)")
 _OPEN_ENDED = re.compile(r"(/|log )(\w+|\([^()]*\))$")  # would seem to take in the next factor
+WORD = r"\mathord"  # marks a user's name of several letters in LaTeX, and changes nothing there
+_OF_MATRICES = {
+    ops.NORM2: ("‖@0‖_F", r"\|@0\|_F", CLOSED),
+    ops.SQUARES: ("‖@0‖_F²", r"\|@0\|_F^2", PRODUCT),
+    ops.TOTAL: ("1ᵀ$0·1", r"\mathbf{1}^\top $0 \mathbf{1}", PRODUCT),
+}
 _NOTHING = Formula("", "")
+_DOT = Formula("·", r" \cdot ")
 _PLUS, _MINUS = Formula(" + ", " + "), Formula(" − ", " - ")
 
 
@@ -98,7 +109,16 @@ def joined(parts: Sequence[Formula], gap: Formula = _NOTHING) -> Formula:
 
 
 def listed(symbols: Iterable[Symbol]) -> Formula:
-    return joined([each.name for each in symbols], Formula(", ", r",\,"))
+    """A long run of numbered ones is cut short, as in λ₁, …, λ₉."""
+    names = []
+    for _, group in itertools.groupby(enumerate(symbols), lambda pair: _run_of(*pair)):
+        run = [each.name for _, each in group]
+        names += [run[0], Formula("…", r"\dots"), run[-1]] if len(run) > LONGEST_RUN else run
+    return joined(names, Formula(", ", r",\,"))
+
+
+def _run_of(place: int, symbol: Symbol) -> tuple[str, int] | int:
+    return (symbol.letter.text, int(symbol.number) - place) if symbol.number.isdigit() else place
 
 
 def relation(*links: Relation, index: str | None = None) -> Formula:
@@ -127,6 +147,7 @@ def relations(stated: Sequence[Relation]) -> list[Formula]:
 
 
 def for_all(index: str) -> Formula:
+    index = ", ".join(index)
     return Formula(f" for all {index}", rf" \quad \text{{for all }} {index}") if index else _NOTHING
 
 
@@ -147,26 +168,31 @@ def index_of(expr: Expr) -> str:
     if expr.size == 1:
         return ""
     if isinstance(expr, Symbol):
-        return expr.index[:1]
+        return expr.index if isinstance(expr.index, Grid) else expr.index[:1]
     if isinstance(expr, Sum):
-        return min(filter(None, (index_of(node) for _, node in expr.terms)), default="k")
+        return _common_index(node for _, node in expr.terms)
     assert isinstance(expr, Call)
     if expr.groups:
         first = expr.args[0]
         if isinstance(first, Call) and first.op == ops.STACK:
-            return min(filter(None, map(index_of, first.args)), default="k")
+            return _common_index(first.args)
         return group_index(expr.groups)
     if expr.op == MATMUL:
         matrix = _matrix_in(expr.args[0])
         return matrix.index[matrix is not expr.args[0] :][:1] if matrix else "k"
     if expr.op.acts is Acts.ON_WHOLE:
-        return "k"
-    return min(filter(None, map(index_of, expr.args)), default="k")
+        return expr.op.index or "k"
+    return _common_index(expr.args)
+
+
+def _common_index(parts: Iterable[Expr]) -> str:
+    found = filter(None, map(index_of, parts))
+    return min(found, key=lambda index: (not isinstance(index, Grid), index), default="k")
 
 
 def _terms(expr: Expr, index: str) -> list[tuple[bool, Printed]]:
     """Whether each term is negative, and its size. A positive one leads, if there is one."""
-    parts, every = [], list(terms(expr))
+    parts, every = [], [_with_sign_in_front(*term) for term in terms(expr)]
     if lead := next((k for k, (factor, _) in enumerate(every) if factor.number > 0), 0):
         every.insert(0, every.pop(lead))
     for factor, node in every:
@@ -177,6 +203,19 @@ def _terms(expr: Expr, index: str) -> list[tuple[bool, Printed]]:
             part = Printed(Formula(part.formula.text, number + r"\mathbf{1}"), PRODUCT)
         parts.append((bool(factor.number < 0), part))
     return parts
+
+
+def _with_sign_in_front(factor: Factor, node: Expr) -> tuple[Factor, Expr]:
+    """A concave function is held as minus a convex atom, but −Σ[−log v] is to read Σ log v."""
+    if not isinstance(node, Call):
+        return factor, node
+    if node.definition and factored(node.definition)[0] == Factor(-1.0):
+        return factor * -1.0, -node.definition
+    if node.op in (ops.TOTAL, ops.DOT, TIMES):
+        sign, last = _with_sign_in_front(Factor(), node.args[-1])
+        if sign.number < 0:
+            return factor * -1.0, dataclasses.replace(node, args=(*node.args[:-1], last))
+    return factor, node
 
 
 def _scaled(factor: Factor, node: Printed | None) -> Printed:
@@ -217,8 +256,18 @@ def _product(parts: Sequence[Formula]) -> Formula:
             whole = Formula("(@)", "(@)" if r"\log" in whole.latex else "@").of(whole)
         word = re.match(r"[a-z]{3}", part.text) or re.search(r"(_[a-z]|√.|₊|\^[\w.]+)$", whole.text)
         gap = "·" if part.text[0].isdigit() else " " * bool(word)
-        whole += Formula(gap, r" \cdot " if part.latex[0].isdigit() else " ") + part
+        gap_here = Formula(gap, r" \cdot " if part.latex[0].isdigit() else " ")
+        whole += (_DOT if _would_run_together(whole, part) else gap_here) + part
     return Formula(whole.text.replace("  ", " ").strip(), whole.latex)
+
+
+def _would_run_together(left: Formula, right: Formula) -> bool:
+    """Whether a name of several letters would seem to take in its neighbour."""
+    if not left.text[-1].isalnum() or left.text[-1] == "ᵀ":
+        return False
+    return right.latex.lstrip("{").startswith(WORD) or (
+        WORD in left.latex and right.text[0].isalnum()
+    )
 
 
 def _node(node: Expr, index: str) -> Printed:
@@ -246,6 +295,11 @@ def _node(node: Expr, index: str) -> Printed:
         each = index_of(args[0])
         lead = Formula("max", r"\max") + subscript(each) + " "
         return Printed(lead + write(args[0], each).at_least(PRODUCT), PRODUCT)
+    if op in _OF_MATRICES and not node.groups and isinstance(index_of(args[0]), Grid):
+        text, latex, level = _OF_MATRICES[op]
+        return Printed(_filled(text, latex, [write(args[0])]), level)
+    if op == ops.DOT and isinstance(_common_index(args), Grid):
+        return Printed(_trace(*args))
     if op == MATMUL and (special := _matrix_product(node, index)):
         return special
     if op.acts is Acts.ON_WHOLE and index:
@@ -258,6 +312,29 @@ def _node(node: Expr, index: str) -> Printed:
         return parts[0]._replace(below=parts[1])
     below = Printed(_filled(*op.below, parts)) if op.below else None
     return Printed(_filled(op.text, op.latex, parts), op.level, below)
+
+
+def _trace(left: Expr, right: Expr) -> Formula:
+    """The inner product of two matrices, with no more transposes than it needs."""
+
+    def turned(x: Expr) -> Expr | None:
+        if isinstance(x, Call) and x.op.text == ops.TRANSPOSE.text:
+            return x.args[0]
+        return x if isinstance(x, Symbol) and x.symmetric else None
+
+    if isinstance(left, Symbol) and left.letter.text == "I" and _is_identity(left.value):
+        return Formula.call("tr", written(right))
+    if first := turned(left):
+        template, both = ("#0#1", "#0 #1"), (first, right)
+    elif second := turned(right):
+        template, both = ("#0#1", "#0 #1"), (left, second)
+    else:
+        template, both = (ops.DOT.text, ops.DOT.latex), (left, right)
+    return Formula.call("tr", _filled(*template, [_operand(x, ops.DOT) for x in both]))
+
+
+def _is_identity(entries: Any) -> bool:
+    return np.array_equal(entries, np.eye(math.isqrt(np.size(entries))).ravel())
 
 
 def alone(expr: Expr) -> Formula:
@@ -279,11 +356,15 @@ def _operand(arg: Expr, op: Operation, index: str = "") -> Printed:
     both = inner.args if isinstance(inner, Call) and inner.op in (TIMES, OVER) else [ONE]
     entrywise = all(each.size > 1 for each in both)
     mixed = (
-        is_call(inner, MATMUL, OVER)
+        is_call(inner, OVER) or (isinstance(inner, Call) and _multiplies(inner.op))
         if op == TIMES
-        else entrywise and op in (MATMUL, ops.DOT, ops.TOTAL)
+        else entrywise and (_multiplies(op) or op in (ops.DOT, ops.TOTAL))
     )
     return part._replace(level=SUM) if mixed and not index else part
+
+
+def _multiplies(op: Operation) -> bool:
+    return op.acts is Acts.ON_WHOLE and op.level == PRODUCT
 
 
 def _summation(each: Expr) -> Printed:
@@ -324,7 +405,16 @@ def _filled(text: str, latex: str, parts: Sequence[Printed]) -> Formula:
     def part(slot: re.Match[str]) -> Formula:
         return parts[int(slot[2])].at_least("@#$".index(slot[1]))
 
+    def parted(pair: re.Match[str]) -> str:
+        left, right = (
+            part(slot) for slot in _SLOT.finditer(pair.string, pair.start(), pair.end(2))
+        )
+        gap = _DOT.latex if pair[1].endswith(" ") else _DOT.text
+        is_function = right.latex.startswith(r"\operatorname") and left.text[-1] != "ᵀ"
+        return pair[1] + gap * (is_function or _would_run_together(left, right))
+
     rest = [f"@{k}" for k in range(1, len(parts))]
+    text, latex = (re.sub(r"(#\d ?)(?=([#$]\d))", parted, each) for each in (text, latex))
     return Formula(
         _SLOT.sub(lambda slot: part(slot).text, text.replace("@*", ", ".join(rest))),
         _SLOT.sub(lambda slot: part(slot).latex, latex.replace("@*", r",\ ".join(rest))),

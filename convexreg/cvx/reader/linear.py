@@ -94,8 +94,9 @@ def _cumsum(node: Node, x: Affine) -> Affine:
     return from_blocks(rows.mapped(running), x, node.axis)
 
 
-_UNCHANGED = """real conj nonneg_wrap nonpos_wrap psd_wrap nsd_wrap symmetric_wrap hermitian_wrap
+_WRAPS = """real conj nonneg_wrap nonpos_wrap psd_wrap nsd_wrap symmetric_wrap hermitian_wrap
     skew_symmetric_wrap"""
+UNCHANGED = _WRAPS.split()
 
 LINEAR: dict[str, Any] = {
     "imag": lambda node, x: x * 0.0,
@@ -123,4 +124,4 @@ LINEAR: dict[str, Any] = {
     "Vstack": _moving(lambda node, *parts: np.vstack(parts)),
     "Concatenate": _moving(lambda node, *parts: np.concatenate(parts, axis=node.axis)),
 }
-LINEAR |= dict.fromkeys(_UNCHANGED.split(), _unchanged)
+LINEAR |= dict.fromkeys(UNCHANGED, _unchanged)

@@ -35,7 +35,7 @@ class Walk:
         return Affine.of(self.value(expression))
 
     def require(self, constraint: cp.Constraint, name: str | None = None) -> None:
-        rule = CONDITIONS.get(_name(constraint)) or _refuse(constraint)
+        rule = CONDITIONS.get(kind_of(constraint)) or _refuse(constraint)
         _require_sound(constraint, constraint.is_dcp())
         sides = [Affine.of(self.value(side)) for side in tree.operands(constraint)]
         atom, argument = rule(self.graph, constraint, *sides)
@@ -48,12 +48,17 @@ class Walk:
                 self._seen[id(node)] = node, self._read(node)
         return self._seen[id(root)][1]
 
+    def stand_in(self, node: cp.Expression) -> Affine:
+        """New columns for its entries, so that nothing below it is read."""
+        self._seen[id(node)] = node, self.graph.free_columns(*node.shape)
+        return self._seen[id(node)][1]
+
     def _unread(self, node: Node) -> list[Node]:
-        done = id(node) in self._seen or _name(node) in OWN_OPERANDS or _is_constant(node)
+        done = id(node) in self._seen or kind_of(node) in OWN_OPERANDS or _is_constant(node)
         return [] if done else tree.operands(node)
 
     def _read(self, node: Node) -> Any:
-        name = _name(node)
+        name = kind_of(node)
         if name in OWN_OPERANDS:
             return OWN_OPERANDS[name](self, node)
         if _is_constant(node):
@@ -124,7 +129,7 @@ OWN_OPERANDS: dict[str, Callable[[Walk, Node], Affine]] = {
 }
 
 
-def _name(node: Node) -> str:
+def kind_of(node: Node) -> str:
     """A class from outside CVXPY matches no rule, whatever it is called or derived from."""
     kind = type(node)
     ours = kind.__module__.startswith("cvxpy.")
@@ -134,7 +139,7 @@ def _name(node: Node) -> str:
 def _refuse(node: Node) -> Any:
     raise UnreadableError(
         type(node).__name__,
-        REFUSED.get(_name(node), "convexreg has no NumPy version of this function"),
+        REFUSED.get(kind_of(node), "convexreg has no NumPy version of this function"),
     )
 
 

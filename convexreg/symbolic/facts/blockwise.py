@@ -259,17 +259,24 @@ def _latent_groups(atom: LatentGroups, names: Names) -> Facts:
 
 @facts_of.register
 def _spectral(atom: Spectral, names: Names) -> Facts:
-    """The reader makes two norms of singular values: their largest, and their sum."""
     order: Any = "F" if isinstance(atom, ByColumns) else "C"
     shape = atom.shape[::-1] if order == "F" else atom.shape
     way = {"C": "row by row", "F": "column by column"}[order]
     meaning = "@ fills a matrix of {} rows and {} columns, {}".format(*shape, way)
     mat = names.function("mat", (shape, order), meaning)
+    matrix = Formula(mat.text + "(@0)", mat.latex + "(@0)")
+    return singular_value_norm(atom.inner == MaxNorm(), shape, order, matrix, names)
+
+
+def singular_value_norm(
+    is_largest: bool, shape: tuple[int, int], order: Any, matrix: Formula, names: Names
+) -> Facts:
+    """The reader makes two: the largest, and the sum. `matrix` is the template of the argument."""
 
     def of_matrix(mark: Formula, kind: Any, in_cvxpy: Callable) -> Operation:
         return on_blocks(
-            f"‖{mat.text}(@0)‖{mark.text}",
-            rf"\|{mat.latex}(@0)\|{mark.latex}",
+            f"‖{matrix.text}‖{mark.text}",
+            rf"\|{matrix.latex}\|{mark.latex}",
             lambda v: np.linalg.norm(np.reshape(v, shape, order=order), kind),
             row_by_row(lambda v: in_cvxpy(cp.reshape(v, shape, order=order))),
         )
@@ -278,7 +285,7 @@ def _spectral(atom: Spectral, names: Names) -> Facts:
     shown = (Formula("‖·‖", r"\|\cdot\|") + mark for mark in marks)
     names.explain(prose("@ is the sum of a matrix's singular values, and @ the largest", *shown))
     nuclear, largest = of_matrix(marks[0], "nuc", cp.normNuc), of_matrix(marks[1], 2, cp.sigma_max)
-    return _norm(largest, nuclear) if atom.inner == MaxNorm() else _norm(nuclear, largest)
+    return _norm(largest, nuclear) if is_largest else _norm(nuclear, largest)
 
 
 @facts_of.register

@@ -173,7 +173,9 @@ def _falling_power(atom: FallingPower, names: Names) -> Facts:
     q, sign = atom.q, float(np.sign(atom.q))
 
     def conjugate(z: Expr, c: Expr) -> Conjugate:
-        each = power_over(1 / (1 - q))(c, -z) if q > 0 else weighted_mean(q / (q - 1))(-z, c)
+        each: Expr = power_over(1 / (1 - q))(c, -z) if q > 0 else weighted_mean(q / (q - 1))(-z, c)
+        if as_factor(c):
+            each = (-z) ** (q / (q - 1)) * c ** (1 / (1 - q))
         front = sign * (1 - q) * abs(q) ** (q / (1 - q))
         return Conjugate(total(each) * front, [balanced(z, "≤")])
 

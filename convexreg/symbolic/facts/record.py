@@ -32,6 +32,7 @@ class Facts(NamedTuple):
     parameters: the atom's numbers, as they stand in the other facts.
     slope, proxes: v ↦ a subgradient, and (v, t) ↦ the prox of t·f in each way that books write it.
         The search for slips changes these, and each way has slips of its own.
+    gradient: v ↦ the gradient, where the KKT conditions have no other way to write it.
     holds: v ↦ the relations that it asks for, where f is a constraint.
     last_apart: the last entry of a block is an argument of its own, as y is in ‖x‖²/y.
     """
@@ -42,6 +43,7 @@ class Facts(NamedTuple):
     parameters: tuple[Expr, ...] = ()
     slope: Any = None
     proxes: Any = None
+    gradient: Any = None
     holds: Any = None
     last_apart: bool = False
 
