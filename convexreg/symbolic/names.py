@@ -73,19 +73,19 @@ class Names:
         self.n: Expr = ONE
         self.numbers: list[float] = []  # all that `scalar` was given, in turn
         self.constants: dict[str, Any] = {}
-        self._entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = {}
         self._used: Counter[str] = Counter()
         self._vectors: list[Symbol] = []
         self._matrices: list[Symbol] = []
-        self._known: dict[Any, Any] = {}  # the symbol for a number, an array or a function
+        self.known: dict[Any, Any] = {}  # the symbol for a number, an array or a function
         self._groups: dict[Groups, str] = {}
 
     @property
     def legend(self) -> list[Formula]:
-        return [entry.sentence for entry in self._entries.values()]
+        return [entry.sentence for entry in self.entries.values()]
 
     def explain(self, sentence: Formula) -> None:
-        self._entries[sentence.text] = Entry(sentence, sentence)
+        self.entries[sentence.text] = Entry(sentence, sentence)
 
     def symbol(self, letter: str, size: int = 1, index: str = "k", value: Any = None) -> Symbol:
         """A new one. A letter that is in use gives way to its spares, and then gets a number."""
@@ -103,11 +103,11 @@ class Names:
         return dataclasses.replace(self.symbol(letter, expr.size, index), symmetric=symmetric)
 
     def identity(self, side: int) -> Symbol:
-        if (key := ("I", side)) not in self._known:
+        if (key := ("I", side)) not in self.known:
             letter = self.function("I", None, "@ is the identity matrix")
             entries = np.eye(side).ravel()
-            self._known[key] = Symbol(letter, side**2, entries, Grid((side, side)), symmetric=True)
-        return self._known[key]
+            self.known[key] = Symbol(letter, side**2, entries, Grid((side, side)), symmetric=True)
+        return self.known[key]
 
     def number(self, letter: str, value: float, subscript: str = "") -> Expr:
         """A parameter of the model, such as λ."""
@@ -124,25 +124,25 @@ class Names:
             return ONE * value
         if power:
             return self.n**power * (value / evaluate(self.n) ** power)
-        if (key := (letter == "d", abs(value))) not in self._known:
+        if (key := (letter == "d", abs(value))) not in self.known:
             symbol = self.symbol(letter, value=value if letter == "d" else abs(value))
             self.explain(prose(_FROM_THE_DATA, symbol.name))
-            self._known[key] = symbol if letter == "d" else parameter(symbol)
-        return self._known[key] * (1.0 if evaluate(self._known[key]) == value else -1.0)
+            self.known[key] = symbol if letter == "d" else parameter(symbol)
+        return self.known[key] * (1.0 if evaluate(self.known[key]) == value else -1.0)
 
     def function(self, letter: str, key: Any, meaning: str) -> Formula:
         """A name for each key. The meaning has an @ for it."""
-        if (letter, key) not in self._known:
-            self._known[letter, key] = name = self.symbol(letter).name
-            self._entries[name.text] = Entry(prose(meaning, name), prose(_FROM_THE_DATA, name))
-        return self._known[letter, key]
+        if (letter, key) not in self.known:
+            self.known[letter, key] = name = self.symbol(letter).name
+            self.entries[name.text] = Entry(prose(meaning, name), prose(_FROM_THE_DATA, name))
+        return self.known[letter, key]
 
     def array(self, letter: str, values: Array, index: str = "k") -> Symbol:
         """A letter for these numbers, whatever they are."""
-        if (key := (letter, index, values.tobytes())) not in self._known:
-            self._known[key] = self.symbol(letter, len(values), index, values)
-            self._define(self._known[key], f"a vector of {len(values)} numbers")
-        return self._known[key]
+        if (key := (letter, index, values.tobytes())) not in self.known:
+            self.known[key] = self.symbol(letter, len(values), index, values)
+            self._define(self.known[key], f"a vector of {len(values)} numbers")
+        return self.known[key]
 
     def data(self, letter: str, values: Array) -> Symbol:
         """A vector with an entry for each row, which `vector` then recognizes."""
@@ -200,7 +200,7 @@ class Names:
             self.constants[symbol.name.text] = values
             sentence = prose(f"@ {meaning}", symbol.name)
             unknown = prose(_FROM_THE_DATA, symbol.name) if re.search(r"\d", meaning) else sentence
-            self._entries[symbol.name.text] = Entry(sentence, unknown, values)
+            self.entries[symbol.name.text] = Entry(sentence, unknown, values)
         else:
             self._define(symbol, "a matrix of {} rows and {} columns".format(*values.shape))
         return symbol
@@ -222,9 +222,7 @@ class Names:
                 prose(f"the groups @ are {what}", Formula(letter, letter))
                 for what in (shown, "worked out from the data")
             )
-            self._entries[letter] = Entry(
-                known, unknown, np.hstack([[*group, -1] for group in key])
-            )
+            self.entries[letter] = Entry(known, unknown, np.hstack([[*group, -1] for group in key]))
         lettered = Lettered(groups)
         lettered.letter = self._groups.get(key, "g")
         return lettered
@@ -237,13 +235,13 @@ class Names:
                 return False
             return ours.value is None or np.array_equal(dense(ours.value), dense(theirs.value))
 
-        return [k for k, entry in self._entries.items() if not same(entry, other._entries.get(k))]
+        return [k for k, entry in self.entries.items() if not same(entry, other.entries.get(k))]
 
     def leave_to_the_data(self, names: Sequence[str]) -> None:
         """Their values here are those of a sample, and so of no use to a reader."""
-        for name in self._entries.keys() & names:
-            unknown = self._entries[name].unknown
-            self._entries[name] = Entry(unknown, unknown)
+        for name in self.entries.keys() & names:
+            unknown = self.entries[name].unknown
+            self.entries[name] = Entry(unknown, unknown)
             self.constants.pop(name, None)
 
     def _define(self, symbol: Symbol, kind: str) -> None:
@@ -260,7 +258,7 @@ class Names:
             )  # so that a line can break
             sentence = prose("@", symbol.name + sign + entries)
         unknown = prose(_FROM_THE_DATA, symbol.name)
-        self._entries[symbol.name.text] = Entry(sentence, unknown, symbol.value)
+        self.entries[symbol.name.text] = Entry(sentence, unknown, symbol.value)
         self.leave_to_the_data([symbol.name.text] * self.of_data)
 
 

@@ -141,7 +141,7 @@ class Letters(Names):
 
     def unit(self, shape: tuple[int, ...], place: int) -> Symbol:
         """The array with a 1 at this place among its entries."""
-        if (key := (shape, place)) not in self._known:
+        if (key := (shape, place)) not in self.known:
             index = index_for(shape, "k")
             meaning = "@ with a subscript is 1 at that place, counted from 0, and 0 elsewhere"
             letter = self.function("E" if isinstance(index, Grid) else "e", None, meaning)
@@ -149,8 +149,8 @@ class Letters(Names):
                 k for k, side in zip(np.unravel_index(place, shape), shape, strict=True) if side > 1
             ]
             entries = 1.0 * (np.arange(math.prod(shape)) == place)
-            self._known[key] = Symbol(letter, len(entries), entries, index, ",".join(map(str, at)))
-        return self._known[key]
+            self.known[key] = Symbol(letter, len(entries), entries, index, ",".join(map(str, at)))
+        return self.known[key]
 
     def image(self, matrix: Matrix, x: Expr) -> Expr:
         is_diagonal = matrix.shape[0] == matrix.shape[1] == matrix.count_nonzero()
@@ -168,7 +168,7 @@ class Letters(Names):
         for line, own in lines.items():
             if count > 1 and not named_as and list(map(list, groups)) == own.tolist():
                 sentence = prose(f"the subscript @ picks a {line}", Formula(letter, letter))
-                self._entries[letter], self.constants = Entry(sentence, sentence), before
+                self.entries[letter], self.constants = Entry(sentence, sentence), before
         return lettered
 
     def _take(self, name: Symbol, size: int, index: str, value: Any) -> Symbol:
