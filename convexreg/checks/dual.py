@@ -102,15 +102,20 @@ def check_dual(
         verdict = smallest_fault(problems, functools.partial(_solve, f), *unbounded)
         slip = _slip_if_unbounded(f, problems, dict(zip(trials, values, strict=True)))
         return _with_slip(verdict, slip, "So the dual is unbounded on some problems.")
-    relation, slip, is_primal = _relation(values, trials), None, False
+    relation = usual = _relation(values, trials)
+    slip, is_primal = None, False
     if not relation:
         trend = _trend(f, dict(zip(trials, solved, strict=True)))
         is_primal = trend < 0 or bool(_relation(-values, trials))
         relation = _RISING if trend > 0 else None
     if not (relation or is_primal) and _recovers_from_the_solution(f, trials, solved):
         relation = f"not {_EQUAL}, which leaves the solution as it is"
-    if not (relation or is_primal):
-        slip = slip_in_dual(trials, _conventions(values, trials))
+    if not (usual or is_primal):
+        slip = slip_in_dual(trials, [values] if relation else _conventions(values, trials))
+    # +εΣ(α + α*) keeps the α − α* of SVR by a symmetry of the box, but is a slip all the same.
+    if slip and any(change.part == -ONE for change in slip.changes):
+        relation = None
+    slip = None if relation else slip
 
     def run(trial: Trial) -> Answer:
         return _solve(f, trial).answer or trial.truth

@@ -30,6 +30,7 @@ BY_NAME = {each.name: each for each in (*CORPUS, *LATER, *HELD_OUT)}
         ("lasso's dual", "the 1-norm", "norm is the wrong one", "‖Xᵀu‖₁ ≤ λ"),
         ("ridge's dual", "no ‖u‖²", "‖u‖₂²/4 is missing", "max yᵀu − ‖Xᵀu‖₂²"),
         ("soft thresholding", "no positive part", "positive part is missing", "(|v| − t)\n"),
+        ("soft SVR's dual", "ε with a plus", "sign is flipped", "+ εΣ(α + α*)"),
         ("soft SVR's dual", "w from α + α*", "in recover()", "Xᵀ(α + α*)"),
     ],
 )
