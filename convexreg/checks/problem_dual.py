@@ -21,6 +21,7 @@ from convexreg.symbolic.matrices import has_symmetric_entries
 SAME_VALUE = 1e-6  # relative; a hundred times the gap of either solve
 NEGLIGIBLE = 1e-4  # of the objective's typical size: a smaller optimum is compared as if this large
 DRAWS = 24
+ENOUGH = 5  # problems from which to tell what is wrong with a dual that has failed
 SPREADS = (
     0.1,
     0.5,
@@ -44,6 +45,7 @@ class _Pair(NamedTuple):
 def check(dual: cp.Problem, primal: cp.Problem, strict: bool) -> Check:
     theirs = {id(each) for each in dual.parameters()}
     shared = [p for p in primal.parameters() if id(p) in theirs and type(p) is cp.Parameter]
+    sense, turned = _sense(primal), _sense(dual) == _sense(primal)
     with quietly():
         _program(primal)  # it raises if there is nothing to check against
         if fault := _fault_in_form(dual):
@@ -51,12 +53,13 @@ def check(dual: cp.Problem, primal: cp.Problem, strict: bool) -> Check:
         pairs = [_solved(dual, primal, [(p, dense(p.value)) for p in shared])]
         for values in _draws(shared):
             with contextlib.suppress(ValueError, ConvergenceError):  # they do not suit the problem
-                pairs.append(_solved(dual, primal, values))
-    sense, turned = _sense(primal), _sense(dual) == _sense(primal)
-    # A dual may rest on the primal's being feasible, unless feasibility is all that is asked.
-    keeps_infeasible = primal.objective.expr.is_constant()
-    pairs[1:] = [each for each in pairs[1:] if keeps_infeasible or sense * each.true < np.inf]
-    wrong = [each for each in pairs if not _is_right(each, sense, -1 if turned else 1)]
+                pair = _solved(dual, primal, values)
+                # A dual may rest on the primal's being feasible, unless that is all that is asked.
+                if sense * pair.true < np.inf or not primal.objective.variables():
+                    pairs.append(pair)
+            if len(pairs) >= ENOUGH and not all(_is_right(x, sense, turned) for x in pairs):
+                break
+    wrong = [each for each in pairs if not _is_right(each, sense, turned)]
     ours, extreme = (("minimum", "maximum")[_sense(each) < 0] for each in (dual, primal))
     if wrong:
         return _failed(wrong[0], pairs, sense, turned)
@@ -155,8 +158,9 @@ def _varied(parameter: cp.Parameter, spread: float, rng: np.random.Generator) ->
     return dense(parameter.project(varied * np.exp(3 * spread * rng.uniform(-1, 1))))
 
 
-def _is_right(pair: _Pair, sense: int, sign: int) -> bool:
+def _is_right(pair: _Pair, sense: int, turned: bool) -> bool:
     """An unbounded primal has an infeasible dual, and an infeasible one a dual with no optimum."""
+    sign = (-1) ** turned
     if np.isfinite(pair.true):
         return pair.agrees(sign * pair.yours)
     return sign * pair.yours == pair.true or (sense * pair.true > 0 and np.isinf(pair.yours))

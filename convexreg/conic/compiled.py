@@ -115,13 +115,18 @@ class Compiled:
                 return True
         return False
 
-    def along_ray(self, steps: Array) -> Iterator[float]:
-        """Loads points ever further along the solver's proof of unboundedness, if it has one."""
+    def along_ray(self, steps: Array, projected: bool) -> Iterator[float]:
+        """Loads points ever further along the solver's proof of unboundedness, if it has one.
+
+        projected: onto the cones, which that ray can miss by 1e-7. It may blur the ray's zeros.
+        """
         scaled, answer = next(self._runs(lambda given: given))
         if answer.hint != "unbounded":
             return
         start = solvers.run("clarabel", scaled.program.without_objective(), 1).point
         ray = answer.point.x / np.abs(answer.point.x).max()
+        if projected:
+            ray = solvers.run("clarabel", scaled.program.nearest_ray(ray), 1).point.x
         for step in steps:
             x = start.x + step * np.where(np.abs(ray) > _RAY_NOISE, ray, 0.0)
             self._load(scaled, ConePoint(x, 0 * start.z), None)

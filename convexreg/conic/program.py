@@ -144,6 +144,10 @@ class ConeProgram:
     def without_objective(self) -> ConeProgram:
         return replace(self, P=sparse.csc_array(self.P.shape), c=np.zeros(len(self.c)))
 
+    def nearest_ray(self, x: Array) -> ConeProgram:
+        """Projects x onto the directions in which a feasible point can move without end."""
+        return replace(self, P=sparse.eye_array(len(x), format="csc"), c=-x, b=0 * self.b)
+
     def objective(self, x: Array) -> float:
         return float(x @ (self.P @ x / 2 + self.c))
 

@@ -69,6 +69,7 @@ PROBLEMS = {
         cp.trace(X) + cp.sum_squares(W - 1), cp.bmat([[X, W], [W.T, np.eye(3)]]) >> 0
     ),
     "largest eigenvalue": lambda: least(cp.lambda_max(S + cp.diag(x)), cp.sum(x) == 0),
+    "a zero among the entries": lambda: least(cp.lambda_max(cp.diag(x - c)) + cp.sum_squares(x)),
     "least eigenvalue": lambda: most(cp.lambda_min(Q) - cp.sum_squares(Q - square)),
     "design": lambda: most(cp.log_det(A.T @ cp.diag(u) @ A), u >= 0, cp.sum(u) == 1),
     "limit on log det": lambda: least(cp.trace(S @ X), cp.log_det(X) >= 1),

@@ -137,3 +137,12 @@ def test_a_direction_keeps_an_entry_that_is_small_only_in_its_units():
     with pytest.raises(cr.UnboundedError) as raised:
         cr.solve(cp.Problem(cp.Maximize(z[0]), [z[0] == 1e12 * z[1]]))
     assert raised.value.direction["z"] == pytest.approx([1, 1e-12], rel=1e-6, abs=0)
+
+
+def test_a_direction_that_keeps_to_a_subspace_is_found():
+    rng = np.random.default_rng(1)
+    A, b, u = rng.standard_normal((9, 4)), rng.standard_normal(9), cp.Variable(9, name="u")
+    with pytest.raises(cr.UnboundedError) as error:
+        cr.solve(cp.Problem(cp.Maximize(b @ u), [cp.norm_inf(A.T @ u) <= 1]))
+    assert A.T @ error.value.direction["u"] == pytest.approx(0, abs=1e-8)
+    assert b @ error.value.direction["u"] > 0

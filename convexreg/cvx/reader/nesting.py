@@ -172,6 +172,8 @@ def _of_one_number(graph: Graph, atom: Atom, blocks: Affine) -> Affine | None:
                 return None
             assert isinstance(inner, Scalar)
             summands.append(Summand.of(inner, piece[2], *change))
+        if not summands:  # the entry is 0
+            return None
         inners.append(Combination(tuple(summands)))
     assert number is not None
     return graph.add_step(OneVariable(atom, tuple(inners)), number.reshaped(-1, 1))

@@ -29,7 +29,7 @@ def of(model: PlainProblem, compiled: Callable[[PlainProblem], Compiled]) -> Val
 
     if conflict(every := list(range(len(model.constraints)))):
         return _infeasible(model, sorted(_needed(conflict, [], every, check_kept=True)))
-    return _unbounded(model, compiled(model))
+    return _unbounded(model, compiled(model), False) or _unbounded(model, compiled(model), True)
 
 
 def _needed(
@@ -66,10 +66,10 @@ def _infeasible(model: PlainProblem, chosen: list[int]) -> InfeasibleError:
     )
 
 
-def _unbounded(model: PlainProblem, compiled: Compiled) -> UnboundedError | None:
+def _unbounded(model: PlainProblem, compiled: Compiled, projected: bool) -> UnboundedError | None:
     """Far along the solver's ray, the problem's own terms must be feasible and still falling."""
     terms, points = PlainTerms(model), []
-    for _ in compiled.along_ray(_STEPS):
+    for _ in compiled.along_ray(_STEPS, projected):
         values = (np.zeros(v.shape) if v.value is None else dense(v.value) for v in model.variables)
         points.append(np.concatenate([np.ravel(value) for value in values]))
     found = [terms.measure(Candidate(point)) for point in points]
