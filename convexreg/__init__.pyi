@@ -37,8 +37,8 @@ from .families.regularized.named import bridge as bridge
 from .families.regularized.named import elastic_net as elastic_net
 from .families.regularized.named import lasso as lasso
 from .families.regularized.named import least_squares as least_squares
-from .families.residual.models import ResidualConstrained as ResidualConstrained
-from .families.residual.models import dantzig as dantzig
+from .families.regularized.residual_models import ResidualConstrained as ResidualConstrained
+from .families.regularized.residual_models import dantzig as dantzig
 from .penalties.base import Penalty as Penalty
 from .penalties.from_data import FromData as FromData
 from .studies.adaptive import adaptive_lasso as adaptive_lasso

@@ -22,7 +22,7 @@ from convexreg.core.results.certificate import Certificate
 from convexreg.core.results.conditions import Condition
 from convexreg.families.nonconvex.models import Folded
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.residual.models import ResidualModel
+from convexreg.families.regularized.residual_models import ResidualModel
 from convexreg.verbs import effort_for
 
 _NAMED = 3  # failing rows

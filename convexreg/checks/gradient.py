@@ -25,7 +25,7 @@ from convexreg.core.arrays import Array, rounded
 from convexreg.core.model import Model
 from convexreg.core.results.check import Check
 from convexreg.families.margin.models import Margin
-from convexreg.families.residual.models import ResidualModel
+from convexreg.families.regularized.residual_models import ResidualModel
 
 _GRADIENT_TOL = 1e-5  # of the terms' slopes; ten times the relative step of the quotients
 _KINK = 1e-3  # quotients further apart than this, of the terms' slopes, straddle a kink

@@ -10,7 +10,7 @@ from convexreg.core.arrays import rounded
 from convexreg.core.data import Dataset
 from convexreg.core.errors import InfeasibleError
 from convexreg.families.margin.models import KernelRidge, Margin
-from convexreg.families.residual.models import ResidualConstrained, dantzig
+from convexreg.families.regularized.residual_models import ResidualConstrained, dantzig
 
 _FAINT = 1e-3  # a strength below which every penalty is meant to be out of the way
 _FAINT_RIDGE = 0.05

@@ -19,7 +19,7 @@ from convexreg.families.margin.models import KernelModel, Margin
 from convexreg.families.nonconvex.models import Folded
 from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.residual.models import ResidualModel
+from convexreg.families.regularized.residual_models import ResidualModel
 from convexreg.losses import EpsilonInsensitive, Hinge, Loss
 from convexreg.losses.on_data import LossOnData
 from convexreg.solving.method import Effort

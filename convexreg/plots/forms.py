@@ -17,7 +17,7 @@ from convexreg.core.results.comparison import Interval
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.family import LAM_UNKNOWN
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.residual.models import ResidualConstrained
+from convexreg.families.regularized.residual_models import ResidualConstrained
 from convexreg.plots import style
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parameters import Parameter

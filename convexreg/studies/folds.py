@@ -14,7 +14,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.residual.models import ResidualConstrained
+from convexreg.families.regularized.residual_models import ResidualConstrained
 from convexreg.losses import Loss
 from convexreg.studies.scoring import loss_of, with_loss
 

@@ -15,7 +15,7 @@ from convexreg.checks.trial import CLOSE, UNSOLVABLE, Answer, Trial, kernel_of
 from convexreg.core.arrays import Array
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.models import Constrained, Regularized
-from convexreg.families.residual.models import dantzig
+from convexreg.families.regularized.residual_models import dantzig
 from convexreg.losses import EpsilonInsensitive, Hinge
 from convexreg.penalties.elementwise import L1, ElasticNet, SquaredL2
 

@@ -27,7 +27,7 @@ from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of, loss_of, pen
 from convexreg.core.arrays import Array, dense
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.literal import side_constraints
-from convexreg.families.residual.models import ResidualModel, dantzig
+from convexreg.families.regularized.residual_models import ResidualModel, dantzig
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values, evaluate
 from convexreg.symbolic.expressions import ONE, Acts, Expr, added
