@@ -5,6 +5,7 @@ import math
 import cvxpy as cp
 import numpy as np
 import pytest
+from sklearn.covariance import graphical_lasso
 from sklearn.linear_model import lasso_path
 from support import regression
 
@@ -120,3 +121,21 @@ def test_the_levels_of_a_lower_limit_are_those_of_its_constant():
     problem = cp.Problem(cp.Minimize(cp.sum_squares(x - 2)), [binding, slack])
     assert cr.equivalence(problem, binding).s_range == pytest.approx((3, 3))
     assert cr.equivalence(problem, slack).s_range == pytest.approx((-math.inf, 2))
+
+
+def test_a_budget_on_a_matrix_has_the_lam_of_the_graphical_lasso():
+    covariance, S = np.cov(X.T), cp.Variable((5, 5), PSD=True)
+    precision = graphical_lasso(covariance, 0.1, tol=1e-10, enet_tol=1e-12)[1]
+    outside = 1 - np.eye(5)
+    budget = cp.norm1(cp.multiply(outside, S)) <= np.abs(outside * precision).sum()
+    problem = cp.Problem(cp.Maximize(cp.log_det(S) - cp.trace(S @ covariance)), [budget])
+    match = cr.equivalence(problem, budget)
+    assert match.holds
+    assert match.lam_range == pytest.approx((0.1, 0.1), rel=1e-4)
+
+
+def test_a_slack_limit_on_a_matrix_costs_exactly_nothing():
+    S = cp.Variable((2, 2), PSD=True)
+    cap = cp.trace(S) <= 5
+    problem = cp.Problem(cp.Maximize(cp.log_det(S) - cp.trace(S)), [cap])
+    assert cr.equivalence(problem, cap).lam_range == (0, 0)

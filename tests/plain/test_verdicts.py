@@ -63,3 +63,13 @@ def test_a_constraint_on_an_empty_slice_asks_nothing(method):
     fit = cr.solve(problem, method=method)
     assert fit.variables["x"] == pytest.approx([0, 1, 1])
     assert [z.tolist() for z in fit.multipliers] == [[], [pytest.approx(2)]]
+
+
+def test_a_point_that_gains_by_missing_a_constraint_refutes_no_bound():
+    """The optimum is 5e-5 and the multiplier 1, so a miss of 1e-10 shows in the sixth digit."""
+    x, costs = cp.Variable(4), np.array([0, 10, 20, 30])
+    problem = cp.Problem(cp.Maximize(cp.sum(cp.entr(x)) - costs @ x), [cp.sum(x) == 1])
+    report = cr.compare(problem)
+    assert report.verdict == "agree"
+    optimum = np.log1p(np.exp(-costs[1:]).sum())
+    assert report.solutions[report.best].objective == pytest.approx(optimum, rel=1e-8)

@@ -21,6 +21,7 @@ from convexreg.cvx.tree import Node, operands
 from convexreg.families.plain.problem import shown, substituted, value_at
 from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized import multipliers
+from convexreg.solving.by_terms import NEWTON
 from convexreg.solving.examiner import Examiner
 
 _ROUNDING = 64 * EPS  # of a typical size
@@ -85,10 +86,9 @@ class PlainExaminer(Examiner):
         values = dict(zip(map(id, model.variables), fit.variables.values(), strict=True))
         stated, lam = model.constraints[k], np.asarray(fit.multipliers[k])
         sides = [value_at(side, values) for side in operands(stated)]
-        low, high = self._multipliers(k, float(lam.sum()), self._size(stated, fit), fit)
-        single = stated.size == 1
-        s_range = _levels(stated, sides, binding=low > 0) if single else None
-        if low == math.inf:
+        lam_range, single = self._multipliers(k, fit, sides[1] - sides[0]), stated.size == 1
+        s_range = _levels(stated, sides, lam_range[0] > 0) if single and lam_range else None
+        if lam_range and lam_range[0] == math.inf:
             why = (
                 f"No finite λ gives this solution. No point meets {shown(constraint)} with room to "
                 "spare, and its multiplier grows without end as the room shrinks."
@@ -108,10 +108,12 @@ class PlainExaminer(Examiner):
             notes += ["The twin may have other solutions as well, so the objectives are compared."]
         if not single:
             notes += [f"λ has an entry for each of the constraint's, in solution.multipliers[{k}]."]
+        elif lam_range is None:
+            notes += [f"λ = {lam.item():.6g}. The fits nearby are too inexact to find any others."]
         same = abs((twin.objective or 0.0) - fit.objective) <= SAME_DEFINITION * self.scale(fit)
         return Equivalence(
             holds=bool(same),
-            lam_range=(low, high) if single else None,
+            lam_range=lam_range if single else None,
             s_range=s_range,
             solution=fit,
             twin=twin,
@@ -148,31 +150,46 @@ class PlainExaminer(Examiner):
                 "spare, it may have no multiplier; loosen it a little."
             ) from failure
 
-    def _multipliers(self, k: int, lam: float, size: float, fit: Solution) -> Interval:
+    def _multipliers(self, k: int, fit: Any, room: Array) -> Interval | None:
         """Every multiplier: the slopes of the optimum, as the level moves to either side.
 
         For a constraint with many entries it is their sum, and only whether it is finite counts.
+        None where there is a multiplier, but the fits nearby are too inexact to find the others.
         """
-        model = self.task.model
+        model, lam = self.task.model, float(np.sum(fit.multipliers[k]))
+        if not model.constraints[k].size:
+            return None
+        size = self._size(model.constraints[k], fit)
+        if room.min() > _NEARBY * size:
+            return 0.0, 0.0
+        # Slopes need polished fits, which CVXPY's solvers do not give for a matrix.
+        by_terms = not fit.settled and not self.task.methods()[NEWTON].refusal
 
-        def solve_at(shift: float) -> Solution:
+        def solve_at(shift: float, method: str = NEWTON if by_terms else fit.method) -> Solution:
             moved = [*model.constraints]
             moved[k] = moved[k].expr <= shift - size
+            program = PlainProgram(model.with_parts(constraints=moved))
             try:
-                near: Any = PlainProgram(model.with_parts(constraints=moved)).solve(
-                    "clarabel", strict=False
-                )
+                near: Any = program.solve(method, strict=False)
             except InfeasibleError:
                 return replace(fit, lam=math.inf)
             return replace(near, lam=float(np.sum(near.multipliers[k])))
 
-        if solve_at(size * (1 - _NEARBY**2)).lam == math.inf:
-            high = math.inf
+        def limit(side: int) -> float:
+            return multipliers.one_sided_limit(solve_at, size, side * _NEARBY * size)
+
+        tighter = solve_at(size * (1 - _NEARBY**2), fit.method)
+        if tighter.lam == math.inf:
+            low, high = lam and limit(1), math.inf
         elif model.constraints[k].size > 1:  # there is room to spare, so a multiplier exists
-            return lam, lam
+            return None
         else:
-            high = multipliers.one_sided_limit(solve_at, size, -_NEARBY * size)
-        low = lam and multipliers.one_sided_limit(solve_at, size, _NEARBY * size)
+            try:
+                low, high = lam and limit(1), limit(-1)
+            except ConvergenceError:
+                if tighter.converged:
+                    return None
+                raise
         if low == math.inf:
             return low, low
         noise = _LIMIT_ERROR * (lam or high)

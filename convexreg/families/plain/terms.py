@@ -14,7 +14,7 @@ from convexreg.composite import Composite, PrimalDual, Term, domain, operations
 from convexreg.composite.scales import Scales
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
-from convexreg.core.tolerances import DEFAULT_TOL, EXACT_FIT, FEASIBILITY
+from convexreg.core.tolerances import DEFAULT_TOL, EXACT_FIT, FEASIBILITY, SAME_DEFINITION
 from convexreg.cvx.lifting import hides_a_problem
 from convexreg.cvx.reader import read
 from convexreg.cvx.tree import operands
@@ -85,6 +85,16 @@ class PlainTerms:
         return each
 
     @functools.cached_property
+    def _entrywise(self) -> dict[str | None, int]:
+        """The places of the constraints whose term and multiplier match entry for entry."""
+        rules = self.problem.constraints
+        return {
+            term.name: int(term.name)
+            for term in self.composite.terms
+            if term.name and term.width == 1 and len(rules[int(term.name)].dual_variables) == 1
+        }
+
+    @functools.cached_property
     def scales(self) -> Scales:
         return Scales.of(self.composite)
 
@@ -96,7 +106,10 @@ class PlainTerms:
 
     @np.errstate(all="ignore")
     def measure(self, point: Candidate, feasibility: float = FEASIBILITY) -> Evidence:
-        """The objective without its constant. A constraint may be missed by this share of x."""
+        """The objective without its constant. A constraint may be missed by this share of x.
+
+        But not if that, at the point's own multipliers, is worth a visible part of the objective.
+        """
         if not np.isfinite(point.coef).all():
             return Evidence(point, np.inf, bound_kind="numerical", breach="they are not finite")
         x = self.point(point.coef)
@@ -104,11 +117,15 @@ class PlainTerms:
             outside = "they lie outside the domain of a function in the problem"
             return Evidence(point, np.inf, bound_kind="numerical", breach=outside)
         scales, value, breach, priced = self.scales.reaching(x), 0.0, None, []
+        gains: list[tuple[float, Term, float]] = []  # from missing a constraint by a hair
         for term in self.composite.terms:
             argument, inside = domain.inside(term, x, scales, feasibility)
+            misses = np.abs(argument - term.exact_argument(x))
             if not inside:
-                distance = np.abs(argument - term.exact_argument(x)).max()
-                breach = breach or self._breach(term, point.coef, distance)
+                breach = breach or self._breach(term, point.coef, misses.max())
+            if point.dual and term.name in self._entrywise:
+                gain = np.abs(point.dual[self._entrywise[term.name]]).ravel() @ misses.ravel()
+                gains.append((gain, term, misses.max()))
             if not term.atom.indicator:
                 value += float(domain.values(term, argument).sum())
                 priced.append((term, argument, term.magnitudes(x)))
@@ -117,6 +134,9 @@ class PlainTerms:
         floor = _change(priced, _ZERO)
         floor = (floor if size <= floor else _change(priced, _ROUNDING)) / DEFAULT_TOL
         floor = floor or EXACT_FIT * self.scales.objective * (not size)
+        for gain, term, distance in gains:
+            if gain > SAME_DEFINITION * max(size, floor):
+                breach = breach or self._breach(term, point.coef, distance)
         return Evidence(point, value, floor=floor, size=size, bound_kind="numerical", breach=breach)
 
     def _breach(self, term: Term, entries: Array, distance: float) -> str:
