@@ -73,3 +73,9 @@ def test_a_point_that_gains_by_missing_a_constraint_refutes_no_bound():
     assert report.verdict == "agree"
     optimum = np.log1p(np.exp(-costs[1:]).sum())
     assert report.solutions[report.best].objective == pytest.approx(optimum, rel=1e-8)
+
+
+def test_a_power_cone_s_three_multipliers_are_not_taken_for_one():
+    x = cp.Variable(3, name="x")
+    rules = [cp.PowCone3D(x[0], x[1], x[2], 0.5), x[0] + x[1] == 2]
+    assert cr.solve(cp.Problem(cp.Maximize(x[2]), rules)).variables["x"] == pytest.approx([1, 1, 1])
