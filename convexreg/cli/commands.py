@@ -175,7 +175,7 @@ def _plain(value: Any) -> Any:
 
 
 # The arguments that go by another name on the command line, where two would otherwise share one.
-_FLAG_OF = {("Huber", "delta"): "huber_delta"}
+_FLAG_OF = {("Huber", "delta"): "huber_delta", ("PseudoHuber", "delta"): "huber_delta"}
 _NOT_IN_THE_THIRD_FORM = {"lam", "s", "l1", "l2", "kernel"}
 
 

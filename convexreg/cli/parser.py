@@ -24,6 +24,7 @@ LOSSES = {
     "squared": "Squared",
     "absolute": "Absolute",
     "huber": "Huber",
+    "pseudo_huber": "PseudoHuber",
     "quantile": "Quantile",
     "epsilon_insensitive": "EpsilonInsensitive",
     "log_cosh": "LogCosh",
@@ -49,7 +50,7 @@ MODEL_FLAGS = {
     "span": "local: the share of the rows in each fit",
     "degree": "local, --kernel polynomial: the degree",
     "coef0": "--kernel polynomial: the constant in (γ xᵀz + coef0)^degree",
-    "huber_delta": "--loss huber: the residual at which the square turns into a line",
+    "huber_delta": "--loss huber or pseudo_huber: the residual where a square turns into a line",
     "tau": "--loss quantile: the quantile to fit, between 0 and 1",
 }
 _ON_A_TABLE = {

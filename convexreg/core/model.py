@@ -93,7 +93,10 @@ def check_model(model: Any) -> Model:
         got = repr(model)
         if inspect.isfunction(model) or inspect.isclass(model):
             got = f"{model.__name__} without its parentheses"
-        raise ValueError(f"model must be a model such as cr.lasso(lam=1), got {got}.")
+        raise ValueError(
+            f"model must be a model such as cr.lasso(lam=1), got {got}. "
+            "The model comes first, as in cr.solve(model, X, y)."
+        )
     return model
 
 

@@ -36,7 +36,7 @@ def test_a_parameter_is_changed_and_swept_by_name():
     changed = model.replace(gamma=0.5, lam=6)
     assert (changed.penalty.parameters["gamma"], model.penalty.parameters["gamma"]) == (0.5, 1)
     assert changed == pickle.loads(pickle.dumps(changed)) != model.replace(lam=6)
-    assert "0.5" in str(changed)
+    assert "½‖w‖₂²" in str(changed)
     want = cr.solve(cr.Penalized(L1(), 6, l2=3), X, y).coef
     np.testing.assert_allclose(cr.solve(changed, X, y).coef, want, atol=1e-8)
     path = cr.path(changed, X, y, over="gamma", grid=[0.5, 2])
