@@ -61,7 +61,10 @@ def certify(
     answer = checked_answer(trial, coef, intercept)
     grade = trial.grade(answer)
     optimal = bool(grade.gap <= trial.tol)
-    if not (optimal or grade.breach or trial.best.converged) and grade.gap <= 2 * trial.best.gap:
+    if (
+        not (optimal or grade.infeasibility or trial.best.converged)
+        and grade.gap <= 2 * trial.best.gap
+    ):
         raise ConvergenceError(
             f"The coefficients are within {grade.gap:.1e} of optimal, but our own solve stopped at "
             f"a gap of {trial.best.gap:.1e}, so tol={trial.tol:g} cannot be decided. Raise tol.",
@@ -99,10 +102,10 @@ def _price(trial: Trial, answer: Answer, optimal: bool) -> float | None:
 
 def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
     found = slip_in_problem([(trial, answer)])
-    if grade.breach:
+    if grade.infeasibility:
         near = f"within {grade.distance:.0e} of the optimum, so perhaps not converged"
         cause = found.words if found else near if grade.distance <= NEARLY / 10 else None
-        return f"infeasible: {'; '.join(filter(None, (cause, grade.breach)))}."
+        return f"infeasible: {'; '.join(filter(None, (cause, grade.infeasibility)))}."
     if found:
         return f"wrong: {found.words}. The duality gap is {grade.gap:.1e}."
     gap, failing = f"The duality gap is {grade.gap:.1e}", _failing_rows(trial, answer)

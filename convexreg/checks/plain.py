@@ -39,7 +39,10 @@ def certify(program: PlainProgram, tol: float) -> Certificate:
     point = Candidate(_held(program))
     best = program.solve(effort=Effort(min(tol, DEFAULT_TOL)), strict=False)
     found = program.against(point, best, tol)
-    if not (found.gap <= tol or found.breach or best.converged) and found.gap <= 2 * best.gap:
+    if (
+        not (found.gap <= tol or found.infeasibility or best.converged)
+        and found.gap <= 2 * best.gap
+    ):
         raise ConvergenceError(
             f"The variables are within {found.gap:.1e} of optimal, but our own solve stopped at a "
             f"gap of {best.gap:.1e}, so tol={tol:g} cannot be decided. Raise tol.",
@@ -47,8 +50,8 @@ def certify(program: PlainProgram, tol: float) -> Certificate:
         )
     if found.gap <= tol:
         diagnosis = f"optimal: the duality gap is {found.gap:.1e}."
-    elif found.breach:
-        diagnosis = f"infeasible: {found.breach}. The optimum is {best.objective:.10g}."
+    elif found.infeasibility:
+        diagnosis = f"infeasible: {found.infeasibility}. The optimum is {best.objective:.10g}."
     else:
         diagnosis = (
             f"not optimal: the objective is {found.objective:.10g}, and the optimum is "

@@ -187,8 +187,10 @@ def how_far(grades: Sequence[Grade]) -> str:
 
 
 def unexplained(attempts: Sequence[Attempt], grades: Sequence[Grade]) -> str:
-    breach = next((g.breach for g in grades if g.breach and g.miss > CLOSE), None)
-    hint = f" In one, {breach}." if breach else ""
+    infeasibility = next(
+        (g.infeasibility for g in grades if g.infeasibility and g.miss > CLOSE), None
+    )
+    hint = f" In one, {infeasibility}." if infeasibility else ""
     failed = [trial for (trial, _), g in zip(attempts, grades, strict=True) if g.miss > CLOSE]
     if all(getattr(trial.model, "s", None) and trial.best.lam == 0 for trial in failed):
         hint = " It fails only where the budget is not used up. Does it assume that P(w) = s?"

@@ -40,7 +40,7 @@ class Answer(NamedTuple):
 class Grade(NamedTuple):
     objective: float
     gap: float
-    breach: str | None
+    infeasibility: str | None
     distance: float  # from our solution, relative
 
     @property
@@ -158,7 +158,7 @@ class Trial:
         with quietly():
             coef, b = answer.coef, self.intercept(answer)
             found = self.task.grade(coef, b, self.best)
-            return Grade(found.objective, found.gap, found.breach, self._distance(coef, b))
+            return Grade(found.objective, found.gap, found.infeasibility, self._distance(coef, b))
 
     def _distance(self, coef: Array, b: float) -> float:
         true, true_b = self.truth.coef, self.intercept(self.truth)

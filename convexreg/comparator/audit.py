@@ -21,13 +21,13 @@ from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
 from convexreg.core.labels import column_names
 from convexreg.core.results.solution import Solution
-from convexreg.solving.examiner import Examiner, Given, differs
+from convexreg.solving.cross_check import CrossCheck, Given, differs
 
 
 def audit(
-    examiner: Examiner, model: Any, X: Any, y: Any, sample_weight: Any, best: Solution
+    cross_check: CrossCheck, model: Any, X: Any, y: Any, sample_weight: Any, best: Solution
 ) -> Audit:
-    task, found = examiner.task, Audit(shared=examiner.shared())
+    task, found = cross_check.task, Audit(shared=cross_check.shared())
     typed, basis, columns = None, task.model.basis, column_labels(X)
     with _or_shared(found):
         typed = as_typed(model)
@@ -38,13 +38,13 @@ def audit(
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
     given = Given(rows, _read_vector(y), u)
     features = _features(task, basis, given, X, found)
-    given = Given(features, examiner.responses(given.y), u)
+    given = Given(features, cross_check.responses(given.y), u)
     found.objections += given.mismatches(task.data)
     if not found.objections and best.converged:
-        found.objections += examiner.recheck(given, best)
+        found.objections += cross_check.recheck(given, best)
     if not found.objections and isinstance(typed, Typed):
         names = _feature_names(basis, columns, rows.shape[1], task.data.names)
-        check = ModelCheck(model, task.data, given, names, lambda: examiner.floor, found)
+        check = ModelCheck(model, task.data, given, names, lambda: cross_check.floor, found)
         with _or_shared(found):
             check.run(typed, best)
     # A transformer may treat its training rows otherwise than new ones, as TargetEncoder does.

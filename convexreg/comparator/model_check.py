@@ -34,7 +34,7 @@ from convexreg.cvx.lifting import lifted
 from convexreg.cvx.repairs import is_finite, without_infinite_bounds
 from convexreg.cvx.restatements import unlifted_size
 from convexreg.cvx.silence import quietly
-from convexreg.solving.examiner import Given, differs
+from convexreg.solving.cross_check import Given, differs
 from convexreg.verbs import task_for
 
 MAX_SOLVED_ENTRIES = 100_000  # of a problem that is solved once more, just as it was typed

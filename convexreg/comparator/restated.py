@@ -17,7 +17,7 @@ from convexreg.core.immutable import Immutable, is_ours
 from convexreg.cvx.lifting import lifted
 from convexreg.cvx.tree import Node, operands, rewrite
 from convexreg.losses import Squared
-from convexreg.solving.examiner import Given
+from convexreg.solving.cross_check import Given
 
 
 class Restated:

@@ -12,39 +12,39 @@ from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.model import Model
 from convexreg.core.results.comparison import Comparison, Equivalence, Row
 from convexreg.core.results.solution import Solution
-from convexreg.families.local.family import LocalExaminer, LocalFamily
-from convexreg.families.margin.comparison import KernelRidgeExaminer, MarginExaminer
+from convexreg.families.local.family import LocalCrossCheck, LocalFamily
+from convexreg.families.margin.comparison import KernelRidgeCrossCheck, MarginCrossCheck
 from convexreg.families.margin.family import MarginFamily
 from convexreg.families.margin.ridge import KernelRidgeFamily
-from convexreg.families.nonconvex.comparison import FoldedExaminer, NonconvexExaminer
+from convexreg.families.nonconvex.comparison import FoldedCrossCheck, NonconvexCrossCheck
 from convexreg.families.nonconvex.family import NonconvexFamily
 from convexreg.families.nonconvex.folded import FoldedFamily
-from convexreg.families.plain.comparison import PlainExaminer
+from convexreg.families.plain.comparison import PlainCrossCheck
 from convexreg.families.plain.program import PlainProgram
-from convexreg.families.regularized.comparison import LeastPenaltyExaminer, RegularizedExaminer
+from convexreg.families.regularized.comparison import LeastPenaltyCrossCheck, RegularizedCrossCheck
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.least_penalty import Dantzig, ThirdForm
-from convexreg.solving.examiner import UNAIDED, Examiner
+from convexreg.solving.cross_check import UNAIDED, CrossCheck
 from convexreg.solving.method import CHAINS, Method
 from convexreg.solving.program import Program
 from convexreg.verbs import effort_for, program_for
 
 _ROUNDING_GAP = 1e-13  # smaller gaps say nothing about which solution is better
-_EXAMINERS: dict[type[Program], type[Examiner]] = {
-    RegularizedFamily: RegularizedExaminer,
-    NonconvexFamily: NonconvexExaminer,
-    FoldedFamily: FoldedExaminer,
-    MarginFamily: MarginExaminer,
-    LocalFamily: LocalExaminer,
-    PlainProgram: PlainExaminer,
-    ThirdForm: LeastPenaltyExaminer,
-    Dantzig: LeastPenaltyExaminer,
-    KernelRidgeFamily: KernelRidgeExaminer,
+_CROSS_CHECKS: dict[type[Program], type[CrossCheck]] = {
+    RegularizedFamily: RegularizedCrossCheck,
+    NonconvexFamily: NonconvexCrossCheck,
+    FoldedFamily: FoldedCrossCheck,
+    MarginFamily: MarginCrossCheck,
+    LocalFamily: LocalCrossCheck,
+    PlainProgram: PlainCrossCheck,
+    ThirdForm: LeastPenaltyCrossCheck,
+    Dantzig: LeastPenaltyCrossCheck,
+    KernelRidgeFamily: KernelRidgeCrossCheck,
 }
 
 
-def examiner_for(task: Program) -> Examiner:
-    return _EXAMINERS[type(task)](task)
+def cross_check_for(task: Program) -> CrossCheck:
+    return _CROSS_CHECKS[type(task)](task)
 
 
 def equivalence(
@@ -67,11 +67,11 @@ def equivalence(
     (True, 2.0)
     """
     if isinstance(model, cp.Problem):
-        examiner = PlainExaminer(program_for(model, None, y, sample_weight))
-        return examiner.moved_into_objective(X if constraint is None else constraint)
+        cross_check = PlainCrossCheck(program_for(model, None, y, sample_weight))
+        return cross_check.moved_into_objective(X if constraint is None else constraint)
     if constraint is not None:
         raise ValueError(f"constraint= is only for a CVXPY problem; drop it for {model!r}.")
-    return examiner_for(program_for(model, X, y, sample_weight)).equivalence()
+    return cross_check_for(program_for(model, X, y, sample_weight)).equivalence()
 
 
 def compare(
@@ -98,7 +98,7 @@ def compare(
     """
     effort = replace(effort_for(tol, history=True), brief=methods is None)
     task = program_for(model, X, y, sample_weight)
-    examiner, known = examiner_for(task), dict(task.methods())
+    cross_check, known = cross_check_for(task), dict(task.methods())
     names = list(known) if methods is None else _named(methods, task)
     solutions, left_out = {}, {}
     for name in names:
@@ -116,15 +116,20 @@ def compare(
         raise NotApplicableError(f"No method gave a solution ({reasons}).")
 
     best_name = min(solutions, key=lambda name: _rank(solutions[name]))
-    best, figures, unaided = solutions[best_name], examiner.figures(solutions), None
-    if isinstance(examiner, PlainExaminer):
-        model, audited = task.model, Audit(*examiner.retyped(best) if best.converged else ([], []))
+    best, figures, unaided = solutions[best_name], cross_check.figures(solutions), None
+    if isinstance(cross_check, PlainCrossCheck):
+        model, audited = (
+            task.model,
+            Audit(*cross_check.retyped(best) if best.converged else ([], [])),
+        )
     else:
-        audited = audit(examiner, model, X, y, sample_weight, best)
-    decision, reasons_given = verdict.evaluation(examiner, solutions, known, best, figures, audited)
+        audited = audit(cross_check, model, X, y, sample_weight, best)
+    decision, reasons_given = verdict.evaluation(
+        cross_check, solutions, known, best, figures, audited
+    )
     if methods is None:
         try:
-            unaided = examiner.unaided(best)
+            unaided = cross_check.unaided(best)
         except NotApplicableError as reason:
             left_out[UNAIDED] = str(reason)
     return Comparison(
@@ -136,7 +141,7 @@ def compare(
         solutions=solutions,
         left_out=left_out,
         best=best_name,
-        rows=tuple(_row(examiner, name, one, best) for name, one in solutions.items()),
+        rows=tuple(_row(cross_check, name, one, best) for name, one in solutions.items()),
         unaided=unaided,
         figures=figures,
     )
@@ -153,17 +158,17 @@ def _named(methods: Iterable[str], task: Program) -> list[str]:
 
 def _rank(solution: Solution) -> tuple[bool, bool, float]:
     """Converged first, then exact, then by gap; gaps at rounding level tie."""
-    exact = solution.converged and solution.settled
+    exact = solution.converged and solution.stationary
     return not solution.converged, not exact, max(solution.gap, _ROUNDING_GAP)
 
 
-def _row(examiner: Examiner, name: str, solution: Solution, best: Solution) -> Row:
+def _row(cross_check: CrossCheck, name: str, solution: Solution, best: Solution) -> Row:
     return Row(
         name,
         solution.objective,
         solution.gap,
-        examiner.distance(solution, best),
-        examiner.nonzeros(solution),
+        cross_check.distance(solution, best),
+        cross_check.nonzeros(solution),
         solution.iterations,
         solution.seconds,
         "converged" if solution.converged else "not converged",

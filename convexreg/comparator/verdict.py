@@ -9,12 +9,12 @@ from convexreg.comparator.model_check import Audit
 from convexreg.core.results.comparison import Verdict
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_DEFINITION, SAME_OBJECTIVE, SAME_POINT, SMALL_RESIDUAL
-from convexreg.solving.examiner import Examiner
+from convexreg.solving.cross_check import CrossCheck
 from convexreg.solving.method import Method, refusal_of
 
 
 def evaluation(
-    examiner: Examiner,
+    cross_check: CrossCheck,
     solutions: Mapping[str, Solution],
     methods: Mapping[str, Method],
     best: Solution,
@@ -24,16 +24,16 @@ def evaluation(
     stalled = [
         name
         for name, one in solutions.items()
-        if one.settled and not one.converged and examiner.is_ill_conditioned(one, best)
+        if one.stationary and not one.converged and cross_check.is_ill_conditioned(one, best)
     ]
     solutions = {
-        name: replace(one, _settled=False) if name in stalled else one
+        name: replace(one, _stationary=False) if name in stalled else one
         for name, one in solutions.items()
     }
     objections = audited.objections + [
         objection
         for solution in solutions.values()
-        for objection in _objections(examiner, solution, solutions, best)
+        for objection in _objections(cross_check, solution, solutions, best)
     ]
     objections += [
         f"The check of {name} fails: it gives {value:.1e}, and should give 0."
@@ -61,7 +61,7 @@ def evaluation(
         ]
     if stalled:
         caveat.append(
-            f"{', '.join(stalled)} stalled short of the optimum{examiner.stall_cause}. That "
+            f"{', '.join(stalled)} stalled short of the optimum{cross_check.stall_cause}. That "
             "contradicts nothing."
         )
     if not audited.complete:
@@ -83,15 +83,15 @@ def evaluation(
             *caveat,
         ]
     distance, one, other = min(
-        (examiner.distance(converged[b], converged[a]), a, b) for a in cvxpy for b in others
+        (cross_check.distance(converged[b], converged[a]), a, b) for a in cvxpy for b in others
     )
-    if not (best.unique or examiner.fits_are_unique):
+    if not (best.unique or cross_check.fits_are_unique):
         return "agree", [
             f"{one} and {other} reach the same objective. There may be many minimizers, so their "
-            f"{examiner.compared} are not compared.",
+            f"{cross_check.compared} are not compared.",
             *caveat,
         ]
-    what = examiner.compared if best.unique and best.coef is not None else "predictions"
+    what = cross_check.compared if best.unique and best.coef is not None else "predictions"
     if not distance <= SAME_POINT:
         return "inconclusive", [
             f"The objectives match, but the {what} of {one} and {other} are {distance:.0e} apart. "
@@ -103,21 +103,21 @@ def evaluation(
 
 
 def _objections(
-    examiner: Examiner, solution: Solution, solutions: Mapping[str, Solution], best: Solution
+    cross_check: CrossCheck, solution: Solution, solutions: Mapping[str, Solution], best: Solution
 ) -> list[str]:
     """A slow method is held only to its own gap; one that has come to rest, to the best."""
     name, objective = solution.method, solution.objective
-    found = examiner.objections(solution, best)
+    found = cross_check.objections(solution, best)
     if objective is None or best.objective is None or not np.isfinite(objective):
         return found
-    scale, sense = examiner.scale(solution), examiner.sense
-    for what, (by_cvxpy, by_numpy) in examiner.definitions(solution).items():
+    scale, sense = cross_check.scale(solution), cross_check.sense
+    for what, (by_cvxpy, by_numpy) in cross_check.definitions(solution).items():
         if not abs(by_cvxpy - by_numpy) <= SAME_DEFINITION * scale:
             found.append(
                 f"A definition is wrong, not a solver: at the solution of {name}, {what} is "
                 f"{by_cvxpy:.10g} in CVXPY and {by_numpy:.10g} in NumPy."
             )
-    stuck = solution.settled and not solution.converged and best.converged
+    stuck = solution.stationary and not solution.converged and best.converged
     if stuck and abs(objective - best.objective) > SAME_OBJECTIVE * scale:
         found.append(
             f"{name} stopped improving at an objective of {objective:.10g}, but {best.method} "

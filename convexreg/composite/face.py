@@ -147,7 +147,7 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     problem = Composite([Term(Square(), distance, 0.5), *terms], size)
     point = lagrangian.minimize(problem)
     moved = np.linalg.norm(roots * (point.x[:p] - loss.w))
-    if not moved <= (NEAR if point.settled else DEFAULT_TOL) * loss.reach and loss.reach:
+    if not moved <= (NEAR if point.stationary else DEFAULT_TOL) * loss.reach and loss.reach:
         return None
     scales = Scales.of(problem)
     exact, fixed, hessian_root = ([sparse.csr_array((0, size))] for _ in range(3))

@@ -58,20 +58,20 @@ def _start(problem: Composite, always: Array, near: PrimalDual | None) -> Primal
     violators = _balanced(problem, scales, point, BALANCING_PASSES if near else 1)[1]
     for count in itertools.count():
         far_off = len(violators) > max(FIRST_SIZE, np.count_nonzero(point.x) / 2)
-        if far_off and point.settled and count < PRUNINGS:
+        if far_off and point.stationary and count < PRUNINGS:
             chosen = _moved(point, scales)
         entering = violators[: max(FIRST_SIZE, GROWTH * int(np.count_nonzero(point.x)))]
         chosen[entering] = chosen[always] = True
         if not 0 < chosen.sum() <= LARGEST_SHARE * problem.size:
             break
         latest = _solved(problem, chosen, point)
-        if point.settled and not latest.settled:
+        if point.stationary and not latest.stationary:
             break
         point, violators = _balanced(problem, scales, latest, BALANCING_PASSES)
         violators = violators[~chosen[violators]]
-        if not len(violators) or (point.settled and not point.x[entering].any()):
+        if not len(violators) or (point.stationary and not point.x[entering].any()):
             break
-    return point if point.settled else None
+    return point if point.stationary else None
 
 
 def _moved(point: PrimalDual, scales: Scales) -> Array:
@@ -96,13 +96,13 @@ def _solved(problem: Composite, chosen: Array, before: PrimalDual) -> PrimalDual
     terms = [_on_columns(problem.terms[k], columns).only(blocks) for k, blocks in busy.items()]
     known = PrimalDual(before.x[columns], [before.duals[k][blocks] for k, blocks in busy.items()])
     few = Composite(terms, len(columns))
-    *_, last = lagrangian.iterates(few, STEPS_IN_A_SOLVE, known if before.settled else None)
+    *_, last = lagrangian.iterates(few, STEPS_IN_A_SOLVE, known if before.stationary else None)
     # The multipliers of a solve that was infeasible grow without limit, and mean nothing here.
-    x, duals = np.zeros(problem.size), [z * before.settled for z in before.duals]
+    x, duals = np.zeros(problem.size), [z * before.stationary for z in before.duals]
     x[columns] = last.x
     for (k, blocks), z in zip(busy.items(), last.duals, strict=True):
         duals[k][blocks] = z
-    return PrimalDual(x, duals, before.iterations + last.iterations, last.settled)
+    return PrimalDual(x, duals, before.iterations + last.iterations, last.stationary)
 
 
 def _balanced(

@@ -67,10 +67,10 @@ def iterates(
         steps, stalls = rounds.newton.steps, stalls + 1 if distance > previous / 2 else 0
         near = distance <= NEARLY_RESOLVED
         stuck = stalls >= 2 and (near or rounds.stiffness >= rounds.stiffest())
-        settled = near and (stuck or (finished and distance <= RESOLVED))
+        stationary = near and (stuck or (finished and distance <= RESOLVED))
         runaway = not np.all(np.abs(x) <= RUNAWAY * rounds.scales.variables)
-        yield PrimalDual(x, rounds.duals, steps, settled and not runaway, runaway)
-        if settled or stuck or runaway or steps >= limit or not np.isfinite(distance):
+        yield PrimalDual(x, rounds.duals, steps, stationary and not runaway, runaway)
+        if stationary or stuck or runaway or steps >= limit or not np.isfinite(distance):
             return
         if finished and distance > GOOD_PROGRESS * previous and not (near and stalls):
             rounds.stiffen(FAST if steps - before <= FEW_STEPS else SLOWLY)

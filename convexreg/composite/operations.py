@@ -40,7 +40,7 @@ def value(penalty: Composite, w: Array) -> float:
     found = minimize(_at(penalty, w))
     least = -np.inf if found.runaway else domain.objective(penalty, np.r_[w, found.x[len(w) :]])
     if np.isfinite(least):
-        _require_settled(found, "value")
+        _require_stationary(found, "value")
     return least
 
 
@@ -54,7 +54,7 @@ def subgradient(penalty: Composite, w: Array) -> Array:
     if value(penalty, w) == np.inf:
         raise ValueError(f"The penalty has no subgradient at w={w}, which is outside its domain.")
     found = minimize(_at(penalty, w))
-    _require_settled(found, "subgradient")
+    _require_stationary(found, "subgradient")
     return -found.duals[0][:, 0] + 0.0
 
 
@@ -70,7 +70,7 @@ def prox(penalty: Composite, v: Array, t: Any) -> Array:
     distance = Term(Square(), _minus(v), 0.5)
     terms = [distance, *(term.scaled(t) for term in penalty.terms)]
     found = minimize(Composite(terms, penalty.size))
-    _require_settled(found, "prox")
+    _require_stationary(found, "prox")
     w = found.x[: len(v)]
     return np.where(np.abs(w) <= PROX_ROUND_OFF * np.abs(v), 0.0, w)
 
@@ -89,7 +89,7 @@ def conjugate_at(penalty: Composite, z: Array) -> tuple[float, Array]:
     tilted = _tilted(penalty, z)
     if found.runaway or _falls_along(tilted, found.x):
         return np.inf, found.x
-    _require_settled(found, "conjugate")
+    _require_stationary(found, "conjugate")
     return 0.0 - domain.objective(tilted, found.x), found.x
 
 
@@ -120,8 +120,8 @@ def _minus(v: Array) -> AffineMap:
     return AffineMap(AffineMap.identity(len(v)).matrix, -v)
 
 
-def _require_settled(found: PrimalDual, operation: str) -> None:
-    if not found.settled:
+def _require_stationary(found: PrimalDual, operation: str) -> None:
+    if not found.stationary:
         raise ConvergenceError(
             f"The {operation} of this penalty has no formula, and {found.iterations} Newton steps "
             "did not find it. Check that the penalty's constraints can be met."

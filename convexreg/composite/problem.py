@@ -235,5 +235,5 @@ class PrimalDual:
     x: Array
     duals: Sequence[Array]
     iterations: int = 0
-    settled: bool = False  # the method holds the point to be optimal
+    stationary: bool = False  # the method holds the point to be optimal
     runaway: bool = False  # x is on its way to ∞, as when the objective has no lower limit

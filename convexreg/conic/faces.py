@@ -92,10 +92,10 @@ class ActiveSet:
     def corrected(self, s: Array, z: Array, s_size: Array, z_size: Array, most: int) -> ActiveSet:
         """Holds what is breached and frees what has the wrong sign; `most` limits inequalities."""
         cones, lines = self.cones, self.cones.inequalities
-        breach = -np.where(self.active, z[lines] / z_size[lines], s[lines] / s_size[lines])
-        worst = np.argsort(-breach, kind="stable")[:most]
+        infeasibility = -np.where(self.active, z[lines] / z_size[lines], s[lines] / s_size[lines])
+        worst = np.argsort(-infeasibility, kind="stable")[:most]
         active = self.active.copy()
-        active[worst[breach[worst] > _SLIP]] ^= True
+        active[worst[infeasibility[worst] > _SLIP]] ^= True
         second_order = self.second_order.copy()
         for k, rows in enumerate(cones.second_order):
             s_slip, z_slip = _SLIP * s_size[rows].max(), _SLIP * z_size[rows].max()

@@ -186,8 +186,8 @@ def _fit(
         step = normal.solve(transposed @ weighted, -(weighted.T @ logs))
         fitted, logs = fitted + step, logs + design @ step
         unseen = _unseen_stops(program, A, logs[: A.nnz])
-        settled = logs.max(initial=0) < _LARGE or (count and np.abs(step).max() < 1.5)
-        if settled and stops[unseen].all():
+        stationary = logs.max(initial=0) < _LARGE or (count and np.abs(step).max() < 1.5)
+        if stationary and stops[unseen].all():
             break
         stops[unseen] = True
         # Where the entries cannot all be near 1, a small one is harmless and a large one is not.

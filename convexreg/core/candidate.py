@@ -16,7 +16,7 @@ class Candidate:
     intercept: float = 0.0
     iterations: int = 0
     multiplier: float | None = None  # of the budget, in a constrained problem
-    settled: bool = False  # the method holds this point to be optimal, not just its latest
+    stationary: bool = False  # the method holds this point to be optimal, not just its latest
     bound: float | None = None  # a lower bound on the optimum, where the method finds one
     unique: bool | None = None
     side_multipliers: dict[str, Array] = field(default_factory=dict)
@@ -35,7 +35,7 @@ class Evidence:
     floor: float = 0.0  # under the gap's divisor
     size: float | None = None  # that divisor, where it is not |objective|
     bound_kind: str = "closed-form"
-    breach: str | None = None  # the constraint that the candidate breaks
+    infeasibility: str | None = None  # the constraint that the candidate breaks
     lender: str | None = None  # the method that gave the bound, if not the candidate's own
     penalty_value: float = math.inf  # P(w), in a model with a penalty
 
@@ -45,7 +45,7 @@ class Evidence:
         size = abs(self.objective) if self.size is None else self.size
         return (
             math.inf
-            if self.breach
+            if self.infeasibility
             else relative(self.excess + LAST_DIGITS * size, size, self.floor)
         )
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from convexreg.comparator.verbs import examiner_for
+from convexreg.comparator.verbs import cross_check_for
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import ConvergenceError
@@ -243,7 +243,7 @@ def _by_prices(task: Any, data: Dataset) -> TradeOffCurve:
 
 def _by_budgets(task: Any, data: Dataset) -> TradeOffCurve:
     """Below q = 1 only budgets reach every fit."""
-    forms, model = examiner_for(task).equivalence(), task.model.replace(s=1.0)
+    forms, model = cross_check_for(task).equivalence(), task.model.replace(s=1.0)
     skipped = tuple(zip(forms.skipped_budgets or (), forms.jumps or (), strict=True))
     grid = default_grid(model, data, _BUDGET)
     if task.q:

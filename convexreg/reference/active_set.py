@@ -20,7 +20,7 @@ def max_norm(f: Quadratic, form: Form, limit: int) -> Iterator[Candidate]:
     """The level is the budget s, or an unknown that costs λ a unit."""
     negative_gradient = -f.gradient(np.zeros(f.shape[1]))
     if form.limit == 0 or np.abs(negative_gradient).sum() <= form.price:
-        yield f.iterate(np.zeros(f.shape[1]), 0, settled=True)
+        yield f.iterate(np.zeros(f.shape[1]), 0, stationary=True)
         return
     norms = np.sqrt(f.squares + f.l2 / f.c)
     level, w = form.s(0.0), np.zeros(f.shape[1])
@@ -48,7 +48,7 @@ def max_norm(f: Quadratic, form: Form, limit: int) -> Iterator[Candidate]:
         worst = np.argmin(relative := multipliers / np.where(norms > 0, norms, 1))
         optimal = relative[worst] >= -noise
         multiplier = float(multipliers[relative > noise].sum())
-        yield f.iterate(w, count, multiplier, settled=optimal and was_optimal)
+        yield f.iterate(w, count, multiplier, stationary=optimal and was_optimal)
         was_optimal = optimal  # one more step on the same face refines the solution
         if not optimal:
             signs[worst] = 0

@@ -149,13 +149,13 @@ def admm(
                 w = np.where(split.z[rows] == 0, 0, split.z[rows] / split.root[rows]) * (w != 0)
         w = within(w, penalty, form.limit) if form.budgeted else w
         multiplier = split.project.multiplier if split.project else None
-        settled = bool(np.linalg.norm(residual) <= _LEAST_RESIDUAL * np.linalg.norm(v))
+        stationary = bool(np.linalg.norm(residual) <= _LEAST_RESIDUAL * np.linalg.norm(v))
         # The length of the residual hides a column in small units, whose slope may still be off.
         slopes = split.stack_transposed @ (split.root * residual)[: split.split]
         slopes = np.abs(slopes) + split.damping * np.abs(w)
-        settled &= bool(np.all((slopes <= negligible) | (f.squares == 0)))
+        stationary &= bool(np.all((slopes <= negligible) | (f.squares == 0)))
         yield Candidate(
-            w + 0.0, f.y_mean - f.x_mean @ w + split.shift, run[-1], multiplier, settled
+            w + 0.0, f.y_mean - f.x_mean @ w + split.shift, run[-1], multiplier, stationary
         )
         if run[-1] >= next_tuning:
             v, anchor = _retune(split, v, anchor)

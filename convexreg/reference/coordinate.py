@@ -70,9 +70,9 @@ class CoordinateDescent:
             still = moved <= _LEAST_CHANGE * (np.linalg.norm(f.t) + f.size(self.w))
             saved = lam * (self.penalty(before) - self.penalty(self.w))
             idle = idle + 1 if still and saved <= _NOTHING_SAVED * f.value(self.w) else 0
-            settled = change < _SETTLED or last <= change < _STALLED or idle > 4
-            yield f.iterate(self.w, self.count, lam, settled)
-            if settled:
+            stationary = change < _SETTLED or last <= change < _STALLED or idle > 4
+            yield f.iterate(self.w, self.count, lam, stationary)
+            if stationary:
                 return
             last = change
 

@@ -49,22 +49,22 @@ class DualNewton:
             parts = int(np.ceil(np.log(lowest / self._lam) / np.log(_STRIDE)))
             for between in np.geomspace(self._lam, lowest, parts + 1)[1:-1]:
                 self._minimize(between, stop - 1)
-        w, settled = self._minimize(lam, stop)
-        yield self.f.iterate(w, self.count, lam, settled)
+        w, stationary = self._minimize(lam, stop)
+        yield self.f.iterate(w, self.count, lam, stationary)
 
     def _minimize(self, lam: float, stop: int) -> tuple[Array, bool]:
         f, self._lam = self.f, lam
         bounds, ridge = lam * self.l1 / (2 * f.c), (f.l2 + lam * self.l2) / f.c
-        w, settled, r, g = np.zeros(f.shape[1]), False, None, self._target_correlations
-        while self.count < stop and not settled:
+        w, stationary, r, g = np.zeros(f.shape[1]), False, None, self._target_correlations
+        while self.count < stop and not stationary:
             self.count += 1
             w, next_r, next_g = self._minimum_of_piece(bounds, ridge)
             noise = 32 * EPS * (np.linalg.norm(f.t) + f.size(w))
             crossed = (w * self._signs < 0) & (bounds > 0)
             missed = (self._signs == 0) & (np.abs(next_g) > bounds + noise * np.sqrt(f.squares))
-            settled = not missed.any() and f.size(w * crossed) <= noise
+            stationary = not missed.any() and f.size(w * crossed) <= noise
             w[crossed] = 0
-            if not settled:
+            if not stationary:
                 length = (
                     1.0 if r is None else self._step(r, g, next_r - r, next_g - g, bounds, ridge)
                 )
@@ -74,7 +74,7 @@ class DualNewton:
                 if np.array_equal(signs, self._signs):  # the ridge term is lost in rounding
                     break
                 self._signs = signs
-        return w, settled
+        return w, stationary
 
     def _correlations(self, r: Array) -> Array:
         return self.f.transposed_times(r) * (self.f.squares > 0)

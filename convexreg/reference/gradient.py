@@ -49,7 +49,7 @@ def gradient_descent(
     for run in checkpoints(limit):
         for _ in run:
             w, before = w - step * (gradient(w) + lam * penalty.subgradient(w)), w
-        yield f.iterate(w, run[-1], settled=_is_fixed(before, w))
+        yield f.iterate(w, run[-1], stationary=_is_fixed(before, w))
 
 
 def subgradient(

@@ -59,9 +59,9 @@ class ProximalNewton:
 
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
         for _ in range(limit):
-            settled = self._step(lam)
-            yield Candidate(self.w + 0.0, self.intercept_for(self.w), self.count, lam, settled)
-            if settled:
+            stationary = self._step(lam)
+            yield Candidate(self.w + 0.0, self.intercept_for(self.w), self.count, lam, stationary)
+            if stationary:
                 return
 
     def intercept_for(self, w: Array) -> float:

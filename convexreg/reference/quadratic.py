@@ -105,6 +105,8 @@ class Quadratic:
         return float(np.sqrt(w**2 @ (self.squares + self.l2 / self.c)))
 
     def iterate(
-        self, w: Array, count: int, multiplier: float | None = None, settled: bool = False
+        self, w: Array, count: int, multiplier: float | None = None, stationary: bool = False
     ) -> Candidate:
-        return Candidate(w + 0.0, float(self.y_mean - self.x_mean @ w), count, multiplier, settled)
+        return Candidate(
+            w + 0.0, float(self.y_mean - self.x_mean @ w), count, multiplier, stationary
+        )

@@ -110,7 +110,7 @@ class ByTerms:
                 else few_columns.iterates(change.problem, free, start)
             )
             bound, last = self.bound(problem, change, rounds[-1]), rounds[-1]
-            unique = is_unique(change.problem, last, self.count) if last.settled else None
+            unique = is_unique(change.problem, last, self.count) if last.stationary else None
         rounds = [change.original(point) for point in rounds]
         rounds[-1], objective = self._tidied(problem, rounds[-1], tiny)
         floor = EXACT * Scales.of(change.problem).objective
@@ -147,7 +147,7 @@ def _best_bound(problem: Composite, point: PrimalDual) -> Bound:
     """Very short last steps sharpen x but blur the dual point. Starting again restores it."""
     bound = fenchel_bound(problem, point)
     size = abs(bound.objective)
-    if not (point.settled and CLOSED * size < bound.excess < NEARLY_CLOSED * size):
+    if not (point.stationary and CLOSED * size < bound.excess < NEARLY_CLOSED * size):
         return bound
     *_, again = lagrangian.iterates(problem, STEPS_AGAIN, point)
     second = fenchel_bound(problem, replace(point, duals=again.duals))

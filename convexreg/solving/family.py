@@ -62,7 +62,7 @@ class Family(Program):
         b = self.best_intercept(coef) if intercept is None else intercept
         found = self.against(self.as_point(coef, b), solved)
         if b and not self.model.intercept:
-            return replace(found, breach=f"the model has no intercept, but b = {b:.6g}")
+            return replace(found, infeasibility=f"the model has no intercept, but b = {b:.6g}")
         return found
 
     def as_point(self, coef: Array, intercept: float) -> Candidate:

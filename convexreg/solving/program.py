@@ -123,15 +123,15 @@ class Program(ABC):
             "lower_bound": evidence.lower_bound,
             "bound_kind": evidence.bound_kind,
             "iterations": candidate.iterations,
-            "_settled": bool(candidate.settled),
+            "_stationary": bool(candidate.stationary),
         }
         notes = [*own.pop("notes", ())]
         if evidence.lender:
             notes.append(
                 f"The lower bound comes from {evidence.lender}, because {method} gives none itself."
             )
-        if evidence.breach:
-            notes.append(f"The coefficients are infeasible: {evidence.breach}.")
+        if evidence.infeasibility:
+            notes.append(f"The coefficients are infeasible: {evidence.infeasibility}.")
         return Solution(**shared | own, notes=tuple(notes))
 
 

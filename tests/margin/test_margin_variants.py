@@ -131,8 +131,8 @@ def test_the_bound_is_never_above_the_optimum(seed, model, intercept):
         beta = 0.5**share * (best.dual_coef + share * (other - best.dual_coef))
         judged = task.gap(Candidate(beta, dual=beta, multiplier=best.lam))
         assert judged.lower_bound <= best.objective * (1 + 1e-12)
-        assert judged.breach or best.objective <= judged.objective
-        assert judged.breach or judged.gap < np.inf
+        assert judged.infeasibility or best.objective <= judged.objective
+        assert judged.infeasibility or judged.gap < np.inf
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)

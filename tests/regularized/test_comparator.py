@@ -133,7 +133,7 @@ def reference_flips_multiplier(patch):
 
 
 def short_of_the_goal(iterates):
-    return (replace(one, coef=0.99 * one.coef, settled=False) for one in iterates)
+    return (replace(one, coef=0.99 * one.coef, stationary=False) for one in iterates)
 
 
 def cvxpy_stops_early(patch):

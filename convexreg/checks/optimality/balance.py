@@ -61,7 +61,7 @@ def balance(problem: Composite, x: Array, sizes: Array, tol: float) -> Balance:
         for _ in range(2):
             target = moved[:count] - steps * pull
             found = _step([terms[k] for k in kinked], problem.size, target, steps, sizes)
-            moved, converged = found.x, converged and found.settled
+            moved, converged = found.x, converged and found.stationary
         for k, z in zip(kinked, found.duals, strict=True):
             duals[k] = z
     residual, forces = _pushed(problem, duals)[:count], _forces(problem, duals)[:count] + floor
@@ -94,7 +94,7 @@ def _step(terms: list[Term], size: int, target: Array, steps: Array, sizes: Arra
         u, z = atom.split(blocks.argument(target), steps[columns] * weight * factors**2)
         x = target.copy()
         x[columns] = (u - offsets) / factors
-        return PrimalDual(x, [weight * z], settled=True)
+        return PrimalDual(x, [weight * z], stationary=True)
     # The method takes each variable's scale from the first term, and a target may be mere rounding.
     # Two squares, a size to either side of it, add up to the same one and a constant.
     away = np.copysign(sizes, target)

@@ -89,7 +89,7 @@ class Solution(Result):
     _inputs: Inputs
     _function: Callable[[Matrix], Array] | None = None  # features ↦ predictions, unless Xw + b
     _freedom: DegreesOfFreedom | None = None
-    _settled: bool = field(default=False)  # the method itself holds this point to be optimal
+    _stationary: bool = field(default=False)  # the method itself holds this point to be optimal
 
     @functools.cached_property
     def df(self) -> float | None:
@@ -107,8 +107,8 @@ class Solution(Result):
         return None if self.coef is None else np.flatnonzero(self.coef)
 
     @property
-    def settled(self) -> bool:
-        return self._settled
+    def stationary(self) -> bool:
+        return self._stationary
 
     @property
     def function(self) -> Callable[[Matrix], Array] | None:

@@ -27,7 +27,7 @@ from convexreg.families.local.reference import closed_form
 from convexreg.families.local.smoother import Smoother
 from convexreg.formulations import Formulation
 from convexreg.formulations.local import local_mean, local_regression
-from convexreg.solving.examiner import Examiner, Given
+from convexreg.solving.cross_check import CrossCheck, Given
 from convexreg.solving.family import Family
 from convexreg.solving.loop import retry
 from convexreg.solving.method import Effort, Method
@@ -160,7 +160,7 @@ class LocalFamily(Family):
             ),
             _inputs=self.inputs,
             _function=LocalFunction(model, data, method, effort.tol, predictions),
-            _settled=method not in solvers.SOLVERS,
+            _stationary=method not in solvers.SOLVERS,
         )
 
 
@@ -206,7 +206,7 @@ def _by_cvxpy(model: Local, data: Dataset, query: Array, solver: str) -> Iterato
         yield level + float(value_of(formulation.variables["alpha"]))
 
 
-class LocalExaminer(Examiner):
+class LocalCrossCheck(CrossCheck):
     task: LocalFamily
 
     def fitted(self, solution: Solution) -> Array:
@@ -223,7 +223,7 @@ class LocalExaminer(Examiner):
         return float(np.abs(self.fitted(solution) - self.fitted(best)).max() / spread)
 
     def objections(self, solution: Solution, best: Solution) -> list[str]:
-        claims = solution.converged or solution.settled
+        claims = solution.converged or solution.stationary
         if not (claims and best.converged) or self.distance(solution, best) <= SAME_POINT:
             return []
         ours, theirs = self.fitted(solution), self.fitted(best)

@@ -39,7 +39,7 @@ class PrimalPoint:
     rounding_cost: float  # what those misses would cost, which the objective includes
     norm: float  # ‖w‖²
     objective: float
-    breach: str | None
+    infeasibility: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,9 +98,9 @@ class MarginGap:
             tube = tube.at((narrowest + widest) / 2 if widest > np.median(noise) else 0.0)
         misses = tube.misses(f)
         slack = np.where(misses <= (tolerance if tube.hard else noise), 0.0, misses)
-        breach = None
+        infeasibility = None
         if tube.hard and slack.any():
-            breach = f"a row misses its constraint by {slack.max():.3g}"
+            infeasibility = f"a row misses its constraint by {slack.max():.3g}"
         prices = np.abs(beta).max() if tube.hard else tube.caps * np.abs(beta / tube.caps).max()
         rounding_cost = float(np.sum(prices * (misses.clip(0) - slack)))
         objective = norm / 2 + rounding_cost + (0.0 if tube.hard else float(tube.caps @ slack))
@@ -116,7 +116,7 @@ class MarginGap:
             rounding_cost,
             norm,
             objective,
-            breach,
+            infeasibility,
         )
 
     def __call__(self, candidate: Candidate, fit: Array | None = None) -> MarginEvidence:
@@ -124,14 +124,14 @@ class MarginGap:
             w = self.space.without_noise(candidate.coef, candidate.dual, self.tube.spread)
             candidate = replace(candidate, coef=w)
         primal = self.primal(candidate.coef, None, candidate.dual, fit)
-        excess = np.inf if primal.breach else self._excess(candidate, primal)
+        excess = np.inf if primal.infeasibility else self._excess(candidate, primal)
         candidate = replace(candidate, intercept=primal.intercept)
         return MarginEvidence(
             candidate,
             primal.objective,
             excess,
             floor=self.floor,
-            breach=primal.breach,
+            infeasibility=primal.infeasibility,
             primal=primal,
         )
 
@@ -177,11 +177,13 @@ class RidgeGap:
         if b is None:
             b = model.intercept * float(origin + np.average(self.y - fit, weights=self.u)) + 0.0
         r, norm = self.y - fit - float(b - origin), space.norm(coef, fit)
-        objective, breach = float(self.u @ r**2) + model.form.penalty_term(norm), None
+        objective, infeasibility = float(self.u @ r**2) + model.form.penalty_term(norm), None
         if not model.form.allows(norm - space.norm_rounding(coef)):
-            breach = f"βᵀKβ = {norm:.10g} exceeds the budget s = {model.s:.10g}"
+            infeasibility = f"βᵀKβ = {norm:.10g} exceeds the budget s = {model.s:.10g}"
         point = replace(point, intercept=b)
-        return Evidence(point, objective, floor=self.floor, breach=breach, penalty_value=norm), r
+        return Evidence(
+            point, objective, floor=self.floor, infeasibility=infeasibility, penalty_value=norm
+        ), r
 
     def __call__(self, candidate: Candidate) -> Evidence:
         found, r = self.primal(candidate, None)

@@ -28,12 +28,12 @@ from convexreg.families.regularized.models import Constrained
 from convexreg.formulations import Formulation
 from convexreg.losses import EpsilonInsensitive, Hinge
 from convexreg.penalties.elementwise import SquaredL2
-from convexreg.solving.examiner import Examiner, Given, value_at
+from convexreg.solving.cross_check import CrossCheck, Given, value_at
 
 _CHEAP_ENTRIES = 100_000  # past this, a hard tube that defeats SMO is not worth a try in CVXPY
 
 
-class KernelExaminer(Examiner):
+class KernelCrossCheck(CrossCheck):
     """What the comparisons of support vector models and of kernel ridge share."""
 
     reconcile: Callable[..., list[str]]  # where a solution is at odds with the second route
@@ -75,7 +75,7 @@ class KernelExaminer(Examiner):
         return space.features.T @ coef if isinstance(space, KernelSpace) else coef
 
 
-class KernelRidgeExaminer(KernelExaminer):
+class KernelRidgeCrossCheck(KernelCrossCheck):
     task: KernelRidgeFamily
     method = "auto"
     reconcile = staticmethod(recheck_ridge)
@@ -107,7 +107,7 @@ class KernelRidgeExaminer(KernelExaminer):
         )
 
 
-class MarginExaminer(KernelExaminer):
+class MarginCrossCheck(KernelCrossCheck):
     task: MarginFamily
     reconcile = staticmethod(recheck_margin)
 
@@ -217,7 +217,7 @@ class MarginExaminer(KernelExaminer):
 
     def _at_its_epsilon(self, fit: Solution) -> Equivalence:
         """The twin of ν-SVR is ε-SVR with the same C."""
-        fixed = MarginExaminer(self.task.at(epsilon=fit.epsilon))
+        fixed = MarginCrossCheck(self.task.at(epsilon=fit.epsilon))
         theirs = fixed.equivalence()
         distance = self.distance(theirs.solution, fit)
         note = (

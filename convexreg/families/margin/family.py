@@ -100,7 +100,9 @@ class MarginFamily(KernelFamily):
     def measure(self, point: Candidate, solved: Solution) -> Evidence:
         assert solved.dual_coef is not None
         primal = self.gap.primal(point.coef, point.intercept, solved.dual_coef[self.counted])
-        return Evidence(point, primal.objective, floor=self.gap.floor, breach=primal.breach)
+        return Evidence(
+            point, primal.objective, floor=self.gap.floor, infeasibility=primal.infeasibility
+        )
 
     @functools.cached_property
     def narrowest(self) -> refusals.Narrowest:
@@ -133,11 +135,11 @@ class MarginFamily(KernelFamily):
         if method in FORMS:
             return self._remembered("clarabel", method, tol)
         best = self._remembered(method, self.model.form, tol)
-        if best.gap <= tol and not best.candidate.settled:
+        if best.gap <= tol and not best.candidate.stationary:
             # With a tiny C the gap hardly feels w, and often only one of the forms polishes.
             with contextlib.suppress(ConvergenceError):
                 other = self._remembered(method, _OTHER_FORM[self.model.form], tol)
-                return other if other.gap <= tol and other.candidate.settled else best
+                return other if other.gap <= tol and other.candidate.stationary else best
         return best
 
     def _remembered(self, solver: str, form: str, tol: float) -> MarginEvidence:
@@ -151,7 +153,7 @@ class MarginFamily(KernelFamily):
             self.route.candidates(solver, form),
             self.gap,
             tol,
-            patience=lambda judged: 0 if judged.candidate.settled else 2,
+            patience=lambda judged: 0 if judged.candidate.stationary else 2,
         )
         if best is None:
             raise ConvergenceError(
@@ -178,7 +180,7 @@ class MarginFamily(KernelFamily):
         on = np.abs(misses) <= tolerance
         unique = primal.pinned if converged else None
         radius = np.sqrt(2 * evidence.excess)  # the objective is 1-strongly convex in w
-        rough = converged and not candidate.settled and radius > _ROUGH * np.sqrt(primal.norm)
+        rough = converged and not candidate.stationary and radius > _ROUGH * np.sqrt(primal.norm)
         notes = {
             "The objective is accurate, but w could not be refined to full precision: it is only "
             f"known to lie within {radius:.1e} of the optimal w.": rough,
@@ -236,7 +238,9 @@ def _by_smo(gap: MarginGap, effort: Effort) -> tuple[MarginEvidence, History | N
             break
     beta = tube.snapped(beta)
     coef = space.coef(progress.coef, beta)
-    best = gap(Candidate(coef, dual=beta, iterations=progress.iterations, settled=progress.settled))
+    best = gap(
+        Candidate(coef, dual=beta, iterations=progress.iterations, stationary=progress.stationary)
+    )
     record[-1] = progress.iterations, best.objective, best.gap
     return best, History(*map(np.array, zip(*record, strict=True))) if effort.history else None
 

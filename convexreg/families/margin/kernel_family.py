@@ -129,7 +129,7 @@ class KernelFamily(Family):
     def grade(self, coef: Array, intercept: float | None, solved: Solution) -> Evidence:
         found = super().grade(coef, intercept, solved)
         if self.model.kernel is not None and coef[self.data.u == 0].any():
-            return replace(found, breach="a row of weight zero has a non-zero β")
+            return replace(found, infeasibility="a row of weight zero has a non-zero β")
         return found
 
     def as_point(self, coef: Array, intercept: float) -> Candidate:

@@ -42,12 +42,12 @@ def polished(space: Space, tube: Tube, start: Candidate, f: Array) -> Iterator[C
             break
         tube = tube.around(f, beta)
         if _is_consistent(tube, places, beta, f, noise):
-            yield _feasible(space, tube, beta, coef, settled=True)
+            yield _feasible(space, tube, beta, coef, stationary=True)
             break
         places, before = _places(tube, beta, f), places
         if np.count_nonzero(places != before) > 10 + len(f) // 10:  # too far off to be mended
             break
-    yield _feasible(space, tube, start.dual, start.coef, settled=False)
+    yield _feasible(space, tube, start.dual, start.coef, stationary=False)
 
 
 def _places(tube: Tube, beta: Array, f: Array) -> Array:
@@ -142,7 +142,7 @@ def _inverse(K: Array, centred: Linear) -> Linear:
     return lambda residuals: centred(vectors @ (vectors.T @ centred(residuals) / values))
 
 
-def _feasible(space: Space, tube: Tube, beta: Array, coef: Array, settled: bool) -> Candidate:
+def _feasible(space: Space, tube: Tube, beta: Array, coef: Array, stationary: bool) -> Candidate:
     beta = tube.snapped(beta)
     up, down = beta.clip(0).sum(), -beta.clip(max=0).sum()
     if tube.intercept and abs(up - down) > _UNBALANCED * (up + down):
@@ -150,4 +150,4 @@ def _feasible(space: Space, tube: Tube, beta: Array, coef: Array, settled: bool)
         beta[heavier] *= min(up, down) / max(up, down)
     if tube.allowance is not None and -tube.unspent(beta) > _UNBALANCED * tube.allowance:
         beta *= tube.allowance / np.abs(beta).sum()
-    return Candidate(space.coef(coef, beta), dual=beta, settled=settled)
+    return Candidate(space.coef(coef, beta), dual=beta, stationary=stationary)

@@ -15,7 +15,7 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import FEASIBILITY, SAME_DEFINITION, SAME_OBJECTIVE
 from convexreg.families.margin.matrices import blocks
 from convexreg.families.margin.spaces import Hyperplane, Space
-from convexreg.solving.examiner import Given
+from convexreg.solving.cross_check import Given
 
 _LONG_SUM = 4e-12  # of the sizes of its terms; the certificate lets Σβ miss 0 by 1e-12 of Σ|β|
 _SAMPLE = 200  # rows at which kernel values are compared one by one

@@ -123,18 +123,20 @@ class KernelRidgeFamily(KernelFamily):
         space, form = self.space, self.model.form
         if not form.limit:
             beta = np.zeros(self.kept.rows)
-            return Candidate(space.coef(np.zeros(space.X.shape[1]), beta), dual=beta, settled=True)
+            return Candidate(
+                space.coef(np.zeros(space.X.shape[1]), beta), dual=beta, stationary=True
+            )
         if isinstance(space, KernelSpace) and method == self.reference:
             given = self.gap.y, self.kept.u, self.model.intercept, form
             beta, lam = from_matrix(space.block(slice(None)), *given)
-            return self._completed(Candidate(beta, dual=beta, multiplier=lam, settled=True))
+            return self._completed(Candidate(beta, dual=beta, multiplier=lam, stationary=True))
         linear = self.as_ridge()
         fit = linear._run(method, effort)
         if form.budgeted and not fit.lam:  # of the many w that may fit best, Φᵀβ is the shortest
             shortest = linear.at(PenalizedForm(0.0))._run(method, effort)
             fit = shortest if form.allows(shortest.s) else fit
         w, lam, steps = np.asarray(fit.coef), fit.lam or 0.0, fit.iterations or 0
-        found = Candidate(w, 0.0, steps, lam, dual=self._beta(w, lam), settled=fit.settled)
+        found = Candidate(w, 0.0, steps, lam, dual=self._beta(w, lam), stationary=fit.stationary)
         return self._completed(found)
 
     def _completed(self, found: Candidate) -> Candidate:

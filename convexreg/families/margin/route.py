@@ -71,7 +71,9 @@ class MarginRoute:
         space, tube = self.space, self.tube
         if tube.holds_a_constant():
             beta = np.zeros(len(tube.y))
-            yield Candidate(space.coef(np.zeros(space.X.shape[1]), beta), dual=beta, settled=True)
+            yield Candidate(
+                space.coef(np.zeros(space.X.shape[1]), beta), dual=beta, stationary=True
+            )
             return
         # A row outside the tube pulls equally hard from any distance, so a wild y that would
         # upset the solver can be brought nearer.
@@ -87,7 +89,7 @@ class MarginRoute:
     def _if_polished(self, model: Margin, solver: str, form: str, y: Array) -> Iterator[Candidate]:
         """The answer to an easier problem, where polishing shows that it answers ours."""
         first = itertools.islice(self._tries(model, solver, form, y), 2)
-        return (candidate for candidate in first if candidate.settled)
+        return (candidate for candidate in first if candidate.stationary)
 
     def _tries(self, model: Margin, solver: str, form: str, y: Array) -> Iterator[Candidate]:
         space, tube = self.space, self.tube

@@ -21,12 +21,12 @@ from convexreg.families.nonconvex.searching import (
     searching_for,
 )
 from convexreg.families.regularized import literal
-from convexreg.solving.examiner import Examiner
+from convexreg.solving.cross_check import CrossCheck
 
 _JUMPS_WORK = 8e6  # in nominal microseconds
 
 
-class _SearchingExaminer(Examiner):
+class _SearchingCrossCheck(CrossCheck):
     task: SearchingFamily
     fits_are_unique = False
 
@@ -46,7 +46,7 @@ class _SearchingExaminer(Examiner):
         return {"the objective": (loss + self._penalty_term(solution.coef), solution.objective)}
 
 
-class FoldedExaminer(_SearchingExaminer):
+class FoldedCrossCheck(_SearchingCrossCheck):
     task: FoldedFamily
 
     def _penalty_term(self, w: Array) -> float:
@@ -59,7 +59,7 @@ class FoldedExaminer(_SearchingExaminer):
         )
 
 
-class NonconvexExaminer(_SearchingExaminer):
+class NonconvexCrossCheck(_SearchingCrossCheck):
     task: NonconvexFamily
 
     def shared(self) -> list[str]:

@@ -118,9 +118,9 @@ class FoldedFamily(SearchingFamily):
         try:
             return super().solve(method, effort, strict=True)
         except ConvergenceError as failure:
-            if (best := failure.solution) is None or (strict and best.settled):
+            if (best := failure.solution) is None or (strict and best.stationary):
                 raise
-            return best if best.settled else replace(best, notes=(_CUT_SHORT,))
+            return best if best.stationary else replace(best, notes=(_CUT_SHORT,))
 
     def default_grid(self, name: str) -> Array:
         if name != "lam":
@@ -206,9 +206,9 @@ class FoldedFamily(SearchingFamily):
 
     def _descend(self, effort: Effort, descent: CoordinateDescent, last: float) -> Solution:
         found = self._shared.approach(self.model.lam, descent, last, effort.max_iter)
-        evidence = self._by_parabolas(replace(found, settled=False))
+        evidence = self._by_parabolas(replace(found, stationary=False))
         solution = self._solution(DESCENT, evidence, effort.tol, lam=self.model.lam)
-        if found.settled or solution.converged:
+        if found.stationary or solution.converged:
             return solution
         return replace(solution, notes=(_NOT_STATIONARY,))
 

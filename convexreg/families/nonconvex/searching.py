@@ -125,8 +125,8 @@ class SearchingFamily(Family):
             found = self._judge(replace(point, bound=self.proven.lower_bound), "branch and bound")
         if self.form.allows(penalty_value := self.penalty_value(point.coef)):
             return found
-        breach = f"P(w) = {penalty_value:.10g} exceeds the budget s = {self.form.limit:.10g}"
-        return replace(found, breach=breach)
+        infeasibility = f"P(w) = {penalty_value:.10g} exceeds the budget s = {self.form.limit:.10g}"
+        return replace(found, infeasibility=infeasibility)
 
     def _judge(self, candidate: Candidate, bound_kind: str) -> Evidence:
         w, b, floor = candidate.coef, candidate.intercept, self.objective.floor
@@ -157,7 +157,7 @@ class SearchingFamily(Family):
         lam = self.form.price / self.problem.scale
         search: Search = minimize(self.problem, lam, self.form.limit, effort.tol, work_limit, known)
         found = self._candidate(search.best, search.nodes, search.bound)
-        found = replace(found, settled=search.finished, unique=search.unique())
+        found = replace(found, stationary=search.finished, unique=search.unique())
         return self._judge(found, "branch and bound")
 
     def _reweight(self, effort: Effort) -> Evidence:

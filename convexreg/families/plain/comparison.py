@@ -22,14 +22,14 @@ from convexreg.families.plain.problem import shown, substituted, value_at
 from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized import multipliers
 from convexreg.solving.by_terms import NEWTON
-from convexreg.solving.examiner import Examiner
+from convexreg.solving.cross_check import CrossCheck
 
 _ROUNDING = 64 * EPS  # of a typical size
 _NEARBY = 1e-3  # of the sides of a constraint: how far its level moves, to find other multipliers
 _LIMIT_ERROR = 1e-5  # of a multiplier that is extrapolated from the levels beside it
 
 
-class PlainExaminer(Examiner):
+class PlainCrossCheck(CrossCheck):
     task: PlainProgram
     fits_are_unique, compared, stall_cause = False, "variables", ""
 
@@ -163,7 +163,7 @@ class PlainExaminer(Examiner):
         if room.min() > _NEARBY * size:
             return 0.0, 0.0
         # Slopes need polished fits, which CVXPY's solvers do not give for a matrix.
-        by_terms = not fit.settled and not self.task.methods()[NEWTON].refusal
+        by_terms = not fit.stationary and not self.task.methods()[NEWTON].refusal
 
         def solve_at(shift: float, method: str = NEWTON if by_terms else fit.method) -> Solution:
             moved = [*model.constraints]

@@ -105,9 +105,9 @@ class PlainProgram(Program):
                 self._with_best_bound(points),
                 self._judged,
                 effort.tol,
-                lambda found: int(not found.candidate.settled and found.gap > _SHARP),
+                lambda found: int(not found.candidate.stationary and found.gap > _SHARP),
             )
-            if conic and best and best.gap <= effort.tol and not best.candidate.settled:
+            if conic and best and best.gap <= effort.tol and not best.candidate.stationary:
                 best = self._solved_for_the_rest(best, method, effort.tol)
         if best is None or not best.gap <= effort.tol:
             self._refuse_if_refuted()
@@ -128,7 +128,7 @@ class PlainProgram(Program):
             yield replace(
                 self.read(),
                 iterations=attempt.iterations,
-                settled=attempt.polished is not None,
+                stationary=attempt.polished is not None,
                 bound=attempt.bound,
                 unique=self._compiled.is_unique(attempt, *self.model.variables),
                 dual=[
@@ -147,7 +147,7 @@ class PlainProgram(Program):
         yield Candidate(
             terms.entries(last.x),
             iterations=last.iterations,
-            settled=last.settled,
+            stationary=last.stationary,
             bound=run.bound,
             unique=run.unique,
             dual=terms.multipliers(last),
@@ -162,10 +162,10 @@ class PlainProgram(Program):
     def _judged(self, point: Candidate) -> Evidence:
         """With as many exact zeros as leave it feasible and no worse."""
         found = self.terms.measure(point).bounded_by(point.bound)
-        rough = not point.settled or found.gap > _SHARP
+        rough = not point.stationary or found.gap > _SHARP
         for entries in self.terms.with_zeros(point.coef, _FAINT) if rough else ():
             tidy = self.terms.measure(replace(point, coef=entries)).bounded_by(point.bound)
-            if not tidy.breach and tidy.gap <= found.gap + _NO_RISE:
+            if not tidy.infeasibility and tidy.gap <= found.gap + _NO_RISE:
                 return tidy
         return found
 

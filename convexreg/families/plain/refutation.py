@@ -73,7 +73,7 @@ def _unbounded(model: PlainProblem, compiled: Compiled, projected: bool) -> Unbo
         values = (np.zeros(v.shape) if v.value is None else dense(v.value) for v in model.variables)
         points.append(np.concatenate([np.ravel(value) for value in values]))
     found = [terms.measure(Candidate(point)) for point in points]
-    if not found or any(each.breach for each in found):
+    if not found or any(each.infeasibility for each in found):
         return None
     slopes = np.diff([each.objective for each in found]) / np.diff(_STEPS)
     if not (slopes[0] < 0 and np.all(slopes <= slopes[0] / 2)):

@@ -111,18 +111,20 @@ class PlainTerms:
         But not if that, at the point's own multipliers, is worth a visible part of the objective.
         """
         if not np.isfinite(point.coef).all():
-            return Evidence(point, np.inf, bound_kind="numerical", breach="they are not finite")
+            return Evidence(
+                point, np.inf, bound_kind="numerical", infeasibility="they are not finite"
+            )
         x = self.point(point.coef)
         if not np.isfinite(x).all():
             outside = "they lie outside the domain of a function in the problem"
-            return Evidence(point, np.inf, bound_kind="numerical", breach=outside)
-        scales, value, breach, priced = self.scales.reaching(x), 0.0, None, []
+            return Evidence(point, np.inf, bound_kind="numerical", infeasibility=outside)
+        scales, value, infeasibility, priced = self.scales.reaching(x), 0.0, None, []
         gains: list[tuple[float, Term, float]] = []  # from missing a constraint by a hair
         for term in self.composite.terms:
             argument, inside = domain.inside(term, x, scales, feasibility)
             misses = np.abs(argument - term.exact_argument(x))
             if not inside:
-                breach = breach or self._breach(term, point.coef, misses.max())
+                infeasibility = infeasibility or self._infeasibility(term, point.coef, misses.max())
             if point.dual and term.name in self._entrywise:
                 gain = np.abs(point.dual[self._entrywise[term.name]]).ravel() @ misses.ravel()
                 gains.append((gain, term, misses.max()))
@@ -136,10 +138,17 @@ class PlainTerms:
         floor = floor or EXACT_FIT * self.scales.objective * (not size)
         for gain, term, distance in gains:
             if gain > SAME_DEFINITION * max(size, floor):
-                breach = breach or self._breach(term, point.coef, distance)
-        return Evidence(point, value, floor=floor, size=size, bound_kind="numerical", breach=breach)
+                infeasibility = infeasibility or self._infeasibility(term, point.coef, distance)
+        return Evidence(
+            point,
+            value,
+            floor=floor,
+            size=size,
+            bound_kind="numerical",
+            infeasibility=infeasibility,
+        )
 
-    def _breach(self, term: Term, entries: Array, distance: float) -> str:
+    def _infeasibility(self, term: Term, entries: Array, distance: float) -> str:
         """An inequality is missed by the difference of its sides, where CVXPY can work that out."""
         if term.name is None:
             return f"a variable's attribute or a function's domain is missed by {distance:.3g}"

@@ -27,7 +27,7 @@ def minimum(
         problem = read(w, objective, constraints).composite
         if problem.terms and not cutting.applies(problem):
             found = lagrangian.minimize(problem)
-            if found.settled and np.isfinite(least := domain.objective(problem, found.x)):
+            if found.stationary and np.isfinite(least := domain.objective(problem, found.x)):
                 w.value = found.x[: w.size]
                 return least
     return compiled.minimum(objective, constraints)

@@ -21,7 +21,7 @@ from convexreg.families.regularized import literal
 from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.least_penalty import LeastPenalty
-from convexreg.solving.examiner import Examiner
+from convexreg.solving.cross_check import CrossCheck
 
 SAME_MULTIPLIER = 1e-3  # closer than this, two multipliers are not worth a solve to tell apart
 ROUNDING = 1e-10  # of a difference of two objectives, with six digits lost to cancellation
@@ -30,7 +30,7 @@ LAM_MAX_ERROR = 1e-9  # so that λ_max itself, worked out in another way, counts
 LIMIT_ERROR = 1e-5  # of a multiplier that is extrapolated from the budgets beside it
 
 
-class RegularizedExaminer(Examiner):
+class RegularizedCrossCheck(CrossCheck):
     task: RegularizedFamily
 
     def __init__(self, task: RegularizedFamily) -> None:
@@ -68,7 +68,7 @@ class RegularizedExaminer(Examiner):
 
     def objections(self, solution: Solution, best: Solution) -> list[str]:
         s, ours, theirs = self.task.model.s, solution.lam, best.lam
-        claims = solution.converged or solution.settled
+        claims = solution.converged or solution.stationary
         if not s or ours is None or theirs is None or not claims:
             return []
         differ = best.converged and abs(ours - theirs) > SAME_MULTIPLIER * abs(theirs)
@@ -159,7 +159,7 @@ class RegularizedExaminer(Examiner):
         return abs(ours - theirs) <= SAME_DEFINITION * max(abs(ours), self.floor)
 
 
-class LeastPenaltyExaminer(Examiner):
+class LeastPenaltyCrossCheck(CrossCheck):
     task: LeastPenalty
     fits_are_unique = False
 
@@ -194,7 +194,7 @@ class LeastPenaltyExaminer(Examiner):
             return super().equivalence()
         fit = self.task.solve()
         budgeted = self.task.twin.at(ConstrainedForm(max(fit.s or 0.0, 0.0)))
-        found = RegularizedExaminer(budgeted).equivalence()
+        found = RegularizedCrossCheck(budgeted).equivalence()
         model = self.task.model.replace(s=budgeted.model.s)  # with its basis, as declared
         twin = replace(found.solution, model=model, _inputs=self.task.inputs)
         distance = self.distance(twin, replace(fit, unique=fit.unique and twin.unique))

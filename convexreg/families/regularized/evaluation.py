@@ -134,17 +134,21 @@ class GapEvaluation:
         closed = closed and candidate.auxiliary is None
         w, kind = candidate.coef, "closed-form" if closed else "numerical"
         if not np.isfinite(np.r_[w, candidate.intercept]).all():
-            return Evidence(candidate, np.inf, bound_kind=kind, breach="they are not finite")
-        r, (penalty_value, breach) = (
+            return Evidence(candidate, np.inf, bound_kind=kind, infeasibility="they are not finite")
+        r, (penalty_value, infeasibility) = (
             self.objective.residuals(w, candidate.intercept),
             self.penalty_value(candidate, form),
         )
         loss, penalty_term = self.net.loss(w, r), form.penalty_term(penalty_value)
         value = penalty_term + (loss if self.net is self.objective else self.objective.loss(w, r))
         found = Evidence(
-            candidate, value, bound_kind=kind, breach=breach, penalty_value=penalty_value
+            candidate,
+            value,
+            bound_kind=kind,
+            infeasibility=infeasibility,
+            penalty_value=penalty_value,
         )
-        if breach:  # a sum of terms is ∞ outside its constraints
+        if infeasibility:  # a sum of terms is ∞ outside its constraints
             return found if candidate.auxiliary is None else replace(found, objective=np.inf)
         size = self.size(loss, penalty_value, form)
         lost = LAST_DIGITS * max(abs(loss) + abs(penalty_term) - size, 0.0)  # to a constant
@@ -160,8 +164,8 @@ class GapEvaluation:
         """P(w), and the constraint that the point breaks, if any."""
         if candidate.auxiliary is None:
             penalty_value = self.penalty(candidate.coef)
-            breach = self.objective.breach(candidate.coef, form, penalty_value)
-            return penalty_value, breach or self._latent_breach(candidate)
+            infeasibility = self.objective.infeasibility(candidate.coef, form, penalty_value)
+            return penalty_value, infeasibility or self._latent_infeasibility(candidate)
         if (by_terms := self.terms.penalty_value(candidate, form)) is None:
             return np.inf, "they miss the budget or a constraint"
         return by_terms, None
@@ -197,14 +201,18 @@ class GapEvaluation:
 
     def penalty_term(self, candidate: Candidate, form: Form) -> float:
         """The objective without the loss, or ∞ where the candidate is infeasible."""
-        w, (penalty_value, breach) = candidate.coef, self.penalty_value(candidate, form)
-        return np.inf if breach else form.penalty_term(penalty_value) + self.model.l2 * float(w @ w)
+        w, (penalty_value, infeasibility) = candidate.coef, self.penalty_value(candidate, form)
+        return (
+            np.inf
+            if infeasibility
+            else form.penalty_term(penalty_value) + self.model.l2 * float(w @ w)
+        )
 
     @np.errstate(all="ignore")
     def against(self, theirs: Candidate, solved: Solution, form: Form) -> Evidence:
         """By how far a point lies above a solution, and that solution above its bound."""
         evidence = self(theirs, form, tol=1.0, thorough=False)
-        if evidence.breach or solved.lower_bound is None:
+        if evidence.infeasibility or solved.lower_bound is None:
             return evidence
         ours, penalty_value = (
             Candidate(np.asarray(solved.coef), solved.intercept or 0.0),
@@ -257,7 +265,7 @@ class GapEvaluation:
                 break
         return best + unspent
 
-    def _latent_breach(self, iterate: Candidate) -> str | None:
+    def _latent_infeasibility(self, iterate: Candidate) -> str | None:
         if not self._latent_constraints:
             return None
         w = cp.Variable(self.data.p)

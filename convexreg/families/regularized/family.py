@@ -195,7 +195,10 @@ class RegularizedFamily(Family):
         if not np.isfinite(least):
             return
         origin = Candidate(np.zeros(self.data.p), self.evaluation.objective.null.intercept)
-        if least >= 0 and not self.evaluation(origin, ConstrainedForm(least), tol=1.0).breach:
+        if (
+            least >= 0
+            and not self.evaluation(origin, ConstrainedForm(least), tol=1.0).infeasibility
+        ):
             only = self.evaluation.penalty_terms.definite
             yield np.r_[origin.coef, origin.intercept][: terms.fitted], only
         if found := lambda_max.least_point(terms):
@@ -259,7 +262,7 @@ class RegularizedFamily(Family):
             origin = Candidate(np.zeros(self.data.p), 0.0)
             at_zero = (
                 penalty.is_nonneg()
-                and not self.evaluation(origin, ConstrainedForm(0.0), tol=1.0).breach
+                and not self.evaluation(origin, ConstrainedForm(0.0), tol=1.0).infeasibility
             )
             self._shared["least"] = 0.0 if at_zero else minimum(penalty, list(conditions.values()))
         return self._shared["least"]
@@ -273,7 +276,7 @@ class RegularizedFamily(Family):
         with np.errstate(all="ignore"):
             points = self._points(method, effort)
             best, history = follow(points, self.evaluation, self.model.form, effort.tol, patience)
-        if best.breach and method not in REFERENCES and not effort.max_iter:
+        if best.infeasibility and method not in REFERENCES and not effort.max_iter:
             self._refuse_if_infeasible(self.general.least_penalty())
         solution = self.solution(method, best, effort.tol)
         return replace(solution, history=history if effort.history else None)
@@ -290,7 +293,7 @@ class RegularizedFamily(Family):
     def _best_of_cvxpy(self, solver: str, tol: float) -> Evidence:
         form = self.model.form
         best = best_of(self.presolver.iterates(solver, form), self.evaluation, form, tol)
-        if best is None or best.breach:
+        if best is None or best.infeasibility:
             self._refuse_if_infeasible(self.least_penalty())
         if best is None:
             raise ConvergenceError(
@@ -316,7 +319,7 @@ class RegularizedFamily(Family):
         unique = self._is_unique(evidence, lam if form.limit else None) if converged else None
         notes = [*self._notes, NOT_UNIQUE] if unique is False else [*self._notes]
         if converged and unique is not False:
-            fit = candidate.coef, candidate.intercept, candidate.settled
+            fit = candidate.coef, candidate.intercept, candidate.stationary
             if not (pinned := intercept_is_unique(self.evaluation.objective, *fit)):
                 unique, notes = pinned, notes + [FREE_INTERCEPT] * (pinned is False)
         if form.limit == 0 and converged and self.least_penalty() >= 0:
@@ -337,7 +340,9 @@ class RegularizedFamily(Family):
             s=None if model.unpenalized else float(form.s(evidence.penalty_value)),
             unique=unique,
             multipliers=duals or None,
-            variables=None if evidence.breach else self.evaluation.variables(candidate) or None,
+            variables=None
+            if evidence.infeasibility
+            else self.evaluation.variables(candidate) or None,
             notes=notes,
         )
 

@@ -65,7 +65,7 @@ class General(ByTerms):
                     point.coef, point.intercept, +1
                 )
                 start = PrimalDual(x, [np.zeros(term.shape) for term in problem.terms])
-                run = self._solved(problem, form, None, start if point.settled else None)
+                run = self._solved(problem, form, None, start if point.stationary else None)
             yield replace(point, bound=run.bound, unique=run.unique)
 
     def least_penalty(self) -> float:
@@ -132,7 +132,7 @@ class General(ByTerms):
         if form.kind == "dantzig":  # the multiplier of ‖Xᵀr‖∞ ≤ λ, from those of its entries
             price = float(np.abs(point.duals[0]).sum())
         # With no price on P, nothing has held its own variables to their best values.
-        if len(x[own]) and point.settled and not (form.price or price):
+        if len(x[own]) and point.stationary and not (form.price or price):
             best = operations.completed(self.model.penalty.terms(self.data.p), w)
             x[own] = best[self.data.p :]
         return Candidate(
@@ -140,7 +140,7 @@ class General(ByTerms):
             b,
             point.iterations,
             price,
-            point.settled,
+            point.stationary,
             bound,
             side_multipliers=terms.multipliers(problem, point),
             auxiliary=x[terms.fitted :],

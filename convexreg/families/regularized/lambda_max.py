@@ -47,7 +47,7 @@ def least_point(terms: ModelTerms) -> tuple[Array, bool] | None:
     pull toward that point would find them.
     """
     problem = Composite([*terms.penalty, *terms.sides], terms.size)
-    if cutting.applies(problem) or not (found := lagrangian.minimize(problem)).settled:
+    if cutting.applies(problem) or not (found := lagrangian.minimize(problem)).stationary:
         return None
     w, scales = found.x[: terms.p], Scales.of(problem).reaching(found.x)
     sizes, away = scales.variables[: terms.p], np.random.default_rng(0).standard_normal(terms.p)
@@ -56,7 +56,7 @@ def least_point(terms: ModelTerms) -> tuple[Array, bool] | None:
         distance = AffineMap(sparse.diags_array(1 / sizes).tocsr(), -target / sizes)
         pull = Term(Square(), distance, FAINT * scales.objective / terms.p)
         moved = lagrangian.minimize(Composite([pull, *problem.terms], terms.size))
-        return moved.settled and bool(np.all(np.abs(moved.x[: terms.p] - w) <= UNMOVED * sizes))
+        return moved.stationary and bool(np.all(np.abs(moved.x[: terms.p] - w) <= UNMOVED * sizes))
 
     return w, stays(w + sizes * away) and stays(w - sizes * away)
 
@@ -112,11 +112,13 @@ def _completed(problem: Composite, known: Array, sizes: Array) -> Array | None:
         start = PrimalDual(x, [np.zeros(term.shape) for term in free])
         return list(lagrangian.iterates(rest, FEW_STEPS, start))[-1]
 
-    if not ((found := best_from(away)).settled or (found := lagrangian.minimize(rest)).settled):
+    if not (
+        (found := best_from(away)).stationary or (found := lagrangian.minimize(rest)).stationary
+    ):
         return None
     if found.x.any() and not found.x.all():  # some may be 0 by chance, and a mean is best too
         other = best_from(away * (found.x == 0))
-        return np.r_[known, (found.x + other.x) / 2 if other.settled else found.x]
+        return np.r_[known, (found.x + other.x) / 2 if other.stationary else found.x]
     return np.r_[known, found.x]
 
 
@@ -216,7 +218,7 @@ def _way_down(pull: Array, terms: list[Term], negligible: float) -> Array | None
         left = pull - sum(term.map.transposed_times(z.ravel(), size) for term, z in pairs)
         if np.linalg.norm(left) <= negligible:
             return np.zeros(size)
-    resolved = point.settled or np.linalg.norm(left - point.x) <= BALANCED * np.linalg.norm(pull)
+    resolved = point.stationary or np.linalg.norm(left - point.x) <= BALANCED * np.linalg.norm(pull)
     return point.x if resolved else None
 
 

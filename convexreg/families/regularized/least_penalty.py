@@ -75,12 +75,16 @@ class LeastPenalty(Family):
 
     def measure(self, point: Candidate, solved: Solution | None = None) -> Evidence:
         if not np.isfinite(np.r_[point.coef, point.intercept]).all():
-            return Evidence(point, np.inf, breach="they are not finite")
+            return Evidence(point, np.inf, infeasibility="they are not finite")
         with np.errstate(all="ignore"):
-            penalty_value, breach = self.twin.evaluation.penalty_value(point, self.form)
-            breach = breach or self._misfit(point.coef, point.intercept)
+            penalty_value, infeasibility = self.twin.evaluation.penalty_value(point, self.form)
+            infeasibility = infeasibility or self._misfit(point.coef, point.intercept)
         return Evidence(
-            point, penalty_value, floor=self.floor, bound_kind="numerical", breach=breach
+            point,
+            penalty_value,
+            floor=self.floor,
+            bound_kind="numerical",
+            infeasibility=infeasibility,
         )
 
     @property
@@ -99,9 +103,9 @@ class LeastPenalty(Family):
             self._candidates(method, effort),
             lambda point: self.measure(point).bounded_by(point.bound),
             effort.tol,
-            lambda found: int(not found.candidate.settled),
+            lambda found: int(not found.candidate.stationary),
         )
-        if best is None or best.breach:
+        if best is None or best.infeasibility:
             self._refuse_if_infeasible(method, effort)
         if best is None:
             raise ConvergenceError("it returned no solution")
@@ -143,10 +147,12 @@ class LeastPenalty(Family):
             found = Candidate(np.asarray(fit.coef), fit.intercept or 0.0)
         if self._misfit(found.coef, found.intercept):
             return None
-        return replace(found, multiplier=0.0, settled=True, bound=0.0, unique=side.definite or None)
+        return replace(
+            found, multiplier=0.0, stationary=True, bound=0.0, unique=side.definite or None
+        )
 
     def _intercept_is_unique(self, fit: Candidate) -> bool | None:
-        return intercept_is_unique(self.objective, fit.coef, fit.intercept, fit.settled)
+        return intercept_is_unique(self.objective, fit.coef, fit.intercept, fit.stationary)
 
     def _by_search(self, method: str, effort: Effort) -> Iterator[Candidate]:
         return iter([])
@@ -240,7 +246,7 @@ class ThirdForm(LeastPenalty):
         """P does not see b, so it can move as long as the loss stays within δ."""
         spare = self.form.level - self.objective.loss_at(fit.coef, fit.intercept)
         if self.model.intercept and spare > SAME_OBJECTIVE * self._size:
-            return False if fit.settled or spare > SAME_POINT * self._size else None
+            return False if fit.stationary or spare > SAME_POINT * self._size else None
         return super()._intercept_is_unique(fit)
 
     def _refuse_if_infeasible(self, method: str, effort: Effort) -> None:

@@ -12,7 +12,7 @@ _FINE_RATIO = 3.0
 # How closely two estimates of the limit must agree. Fewer digits do when no better can be had.
 _AT_ONCE, _IN_THE_END, _LAST_RESORT = 1e-8, 1e-6, 1e-4
 # The share of a budget's worth that the gap may hide. A polished fit is better than its gap says.
-_DOUBT, _DOUBT_IF_SETTLED = 1e-5, 1e-3
+_DOUBT, _DOUBT_IF_STATIONARY = 1e-5, 1e-3
 _NEAREST = 1e-10  # of s: any nearer, and rounding s changes the distance itself
 _CONSTANT = 1e-9  # a multiplier that changes by less is on a straight piece
 _FLAT = 1e-6  # steps below this are the solves' noise, which must not be extrapolated
@@ -70,8 +70,8 @@ def _multiplier(
     if not fit.converged or fit.lam is None:
         return None
     worth, doubt = max(fit.lam, usual) * abs(distance), fit.gap * abs(fit.objective or 0.0)
-    resolved = doubt <= (_DOUBT_IF_SETTLED if fit.settled else _DOUBT) * worth
-    return fit.lam if resolved or (fit.settled and not worth) else None
+    resolved = doubt <= (_DOUBT_IF_STATIONARY if fit.stationary else _DOUBT) * worth
+    return fit.lam if resolved or (fit.stationary and not worth) else None
 
 
 def _extrapolated(values: list[float]) -> float:

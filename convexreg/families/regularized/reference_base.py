@@ -116,12 +116,12 @@ class WarmStarted(Reference):
         *_, fit = self.penalized(lam)
         value = self.of.penalty.value(fit.coef)
         if not self.exact:
-            self._trials.append((value, replace(fit, settled=False)))
+            self._trials.append((value, replace(fit, stationary=False)))
         return value
 
     def at_zero_budget(self) -> Iterable[Candidate]:
         zero = np.zeros(self.of.data.p)
-        return [Candidate(zero, self.intercept(zero), settled=True)]
+        return [Candidate(zero, self.intercept(zero), stationary=True)]
 
     @functools.cached_property
     def unpenalized(self) -> Candidate | None:

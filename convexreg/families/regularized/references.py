@@ -60,13 +60,13 @@ class ByClosedForm(WarmStarted):
 
     def penalized(self, lam: float) -> Iterable[Candidate]:
         solve = self._system.solution if self.path_end is None else self.ridge.quick_solution
-        return [self.f.iterate(solve(lam), 0, lam, settled=True)]
+        return [self.f.iterate(solve(lam), 0, lam, stationary=True)]
 
     def penalty_at(self, lam: float) -> float:
         return self._system.penalty_at(lam)
 
     def at_zero_budget(self) -> Iterable[Candidate]:
-        return [self.f.iterate(self._system.at_zero_budget(), 0, settled=True)]
+        return [self.f.iterate(self._system.at_zero_budget(), 0, stationary=True)]
 
 
 class ByHomotopy(WarmStarted):
@@ -108,13 +108,13 @@ class ByHomotopy(WarmStarted):
     def penalized(self, lam: float) -> Iterable[Candidate]:
         path, unit = self.path(lam), 2 * self.f.c
         w = path.at_level(lam / unit, (lam if self.path_end is None else self.path_end) / unit)
-        return [self.f.iterate(w, path.steps, lam, settled=True)]
+        return [self.f.iterate(w, path.steps, lam, stationary=True)]
 
     def constrained(self, s: float) -> Iterable[Candidate]:
         if self.of.powers.l2:
             return super().constrained(s)
         w, level = self.path().at_budget(s, self.path_end or s)
-        return [self.f.iterate(w, self.path().steps, 2 * self.f.c * level, settled=True)]
+        return [self.f.iterate(w, self.path().steps, 2 * self.f.c * level, stationary=True)]
 
     def lam_max(self) -> float:
         return 2 * self.f.c * self.path().levels[0]
@@ -156,7 +156,7 @@ class ByCoordinateDescent(WarmStarted):
         worth_it = p <= rows or self.path_end is not None
         if self.f.is_sparse and not (worth_it and min(rows, p) <= MAX_SPARSE_SIDE):
             return None
-        return self.f.iterate(Spectrum(self.f).ridge(0.0), 0, 0.0, settled=True)
+        return self.f.iterate(Spectrum(self.f).ridge(0.0), 0, 0.0, stationary=True)
 
     def penalized(self, lam: float) -> Iterable[Candidate]:
         if self.path_end is None:

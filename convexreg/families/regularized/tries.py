@@ -39,7 +39,7 @@ class _Tries:
         """A rough point is tried first with its smallest coefficients set to zero."""
         versions = [candidate]
         round_off = self._form.price and self._judge.is_round_off(candidate.coef)
-        if (round_off or not candidate.settled) and np.isfinite(candidate.coef).all():
+        if (round_off or not candidate.stationary) and np.isfinite(candidate.coef).all():
             price = self._form.lam(candidate.multiplier) or 0.0
             versions.insert(0, self._judge.with_zeros(candidate, price))
         for version in versions:
@@ -57,16 +57,16 @@ class _Tries:
         candidate, objective = evidence.candidate, evidence.objective
         priced = self._form.lam(candidate.multiplier)
         resolved = not priced or evidence.excess <= self._tol * objective
-        if candidate.settled and (resolved or objective <= 0):
+        if candidate.stationary and (resolved or objective <= 0):
             return 0
         return _TRIES_FOR_A_POLISH if resolved else _TRIES_TO_RESOLVE
 
     def most_telling(self) -> Evidence:
-        lowest = min(self._seen, key=lambda one: (one.breach is not None, one.objective))
+        lowest = min(self._seen, key=lambda one: (one.infeasibility is not None, one.objective))
         self._record(replace(lowest.candidate, bound=self._bound))
-        closest = min(self._seen, key=lambda one: (one.gap, one.breach is not None))
+        closest = min(self._seen, key=lambda one: (one.gap, one.infeasibility is not None))
         # Where all are far off, the point that the solver stands by is the one to show.
-        claimed = (one for one in self._seen if one.candidate.settled and one.gap < np.inf)
+        claimed = (one for one in self._seen if one.candidate.stationary and one.gap < np.inf)
         far_off = closest.gap > max(self._tol, FAR_OFF) and closest.bound_kind != "numerical"
         return next(claimed, closest) if far_off else closest
 
@@ -88,25 +88,25 @@ def follow(
     """
     record, best, reached = [], None, np.inf
     for iterate in iterates:
-        latest = evaluation(iterate, form, tol, iterate.settled)
+        latest = evaluation(iterate, form, tol, iterate.stationary)
         record.append((iterate.iterations, latest.objective, latest.gap))
         if latest.gap <= tol and iterate.auxiliary is None:  # the general method stops itself
             reached = min(reached, iterate.iterations)
         if best is None or latest.gap <= tol or (best.gap > tol and _supersedes(latest, best)):
             best = latest
-        if iterate.settled or iterate.iterations >= (
+        if iterate.stationary or iterate.iterations >= (
             2.5 * reached + 10 if reached < np.inf else patience
         ):
             break
     if best is None:
         raise ConvergenceError("it reached its limit of iterations before it found a solution")
-    if not best.candidate.settled:
+    if not best.candidate.stationary:
         best = evaluation(best.candidate, form, tol)
     return best, History(*map(np.array, zip(*record, strict=True)))
 
 
 def _supersedes(one: Evidence, other: Evidence) -> bool:
     """Where a method comes to rest is its answer, even if it passed a better point on the way."""
-    if one.candidate.settled or other.breach is not None:
+    if one.candidate.stationary or other.infeasibility is not None:
         return True
-    return one.breach is None and one.objective <= other.objective
+    return one.infeasibility is None and one.objective <= other.objective

@@ -39,7 +39,7 @@ class Iterate(NamedTuple):
     coef: Array  # w where the features are given, and else β again
     fit: Array  # Kβ, kept up to date step by step
     iterations: int
-    settled: bool
+    stationary: bool
 
 
 def smo(
@@ -88,9 +88,9 @@ def _ascend(
         if at_rest and not fresh:  # the running f has gathered rounding
             f, fresh = cache.times(beta), True
             continue
-        settled = bool(at_rest and noise <= _RESOLVED * abs(first))
+        stationary = bool(at_rest and noise <= _RESOLVED * abs(first))
         coef = beta[:n].copy() if X is None else w
-        yield Iterate(beta[:n].copy(), coef, f[:n].copy(), iterations, settled)
+        yield Iterate(beta[:n].copy(), coef, f[:n].copy(), iterations, stationary)
         if at_rest or stalls > _MAX_STALLS or iterations >= limit:
             return
         rows = _working_set(bounds, beta, rising, falling, min(cache.capacity, _MAX_WORKING))
@@ -250,4 +250,4 @@ def _on_the_allowance(solved: dict[float, Iterate], allowance: float) -> Iterate
     first, second = solved[wide], solved[narrow]
     share = excess[wide] / (excess[wide] - excess[narrow])
     beta, coef, fit = (a + share * (b - a) for a, b in zip(first[:3], second[:3], strict=True))
-    return Iterate(beta, coef, fit, 0, first.settled and second.settled)
+    return Iterate(beta, coef, fit, 0, first.stationary and second.stationary)

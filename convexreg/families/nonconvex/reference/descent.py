@@ -58,19 +58,19 @@ class CoordinateDescent:
         )  # the λ at which each would enter alone
 
     def to(self, lam: float, limit: int | None = None) -> Candidate:
-        """From the last fit. `settled` says that it came to rest within `limit` sweeps."""
-        gram, f, limit, sweeps, settled = self._gram, self.f, limit or MAX_SWEEPS, 0, False
+        """From the last fit. `stationary` says that it came to rest within `limit` sweeps."""
+        gram, f, limit, sweeps, stationary = self._gram, self.f, limit or MAX_SWEEPS, 0, False
         scale = 1 / (2 * f.c)  # to the units of ½‖Aw − t‖²
         p = _Penalty(scale * lam, self.start * lam, self.end * lam, scale / (self.end - self.start))
         while sweeps < limit:
             scores = np.abs(self._correlations) / self.hold
             scores[gram.columns] = 0
             violators = np.flatnonzero(scores > lam)
-            if settled and not len(violators):
+            if stationary and not len(violators):
                 break
             most = max(_FEW, np.count_nonzero(self._w) // 2)
             self._admit(violators[np.argsort(-scores[violators], kind="stable")[:most]])
-            used, settled = self._settle(p, limit - sweeps)
+            used, stationary = self._settle(p, limit - sweeps)
             sweeps += used
             if gram.is_whole and len(self._w) == len(gram.matrix):
                 self._correlations = np.zeros(f.shape[1])
@@ -81,7 +81,7 @@ class CoordinateDescent:
                 self._correlations = gram.correlations_of(gram.residuals(self._w[None]))[0]
         w = np.zeros(f.shape[1])
         w[gram.columns] = self._w
-        return f.iterate(w, sweeps, settled=settled and sweeps < limit)
+        return f.iterate(w, sweeps, stationary=stationary and sweeps < limit)
 
     def _admit(self, columns: Array) -> None:
         if len(self._w) + len(columns) > MAX_COLUMNS:

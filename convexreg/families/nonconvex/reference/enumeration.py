@@ -86,7 +86,7 @@ def best_subset(f: Quadratic, lam: float, most: int) -> Candidate:
             w, least = np.zeros_like(w), float(values[best])
             w[supports[best]] = coef[best]
     found = f.iterate(w, count)
-    return Candidate(found.coef, found.intercept, count, settled=True, bound=least)
+    return Candidate(found.coef, found.intercept, count, stationary=True, bound=least)
 
 
 def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Candidate:

@@ -38,7 +38,7 @@ def best_pattern(f: Quadratic, lam: float, start: float, end: float) -> Candidat
     lengths = np.linalg.norm(A, axis=0)
     strict = lengths.all() and np.linalg.matrix_rank(A / lengths, _SQUARABLE / 2) == len(w)
     unique = False if second <= least * (1 + _TIE) else True if strict else None
-    found = f.iterate(w, (len(pieces) + 1) ** len(w), settled=True)
+    found = f.iterate(w, (len(pieces) + 1) ** len(w), stationary=True)
     return replace(found, bound=least, unique=unique)
 
 

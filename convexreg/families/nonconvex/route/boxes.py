@@ -63,11 +63,11 @@ def search_boxes(search: Search, work_limit: WorkLimit) -> None:
         may_tie = bound >= search.value - search.precision and search.is_another(feasible)
         if value < search.value or early or may_tie:
             search.offer(polished(problem, problem.point(feasible), lam, s))
-        settled = bound >= search.value - search.precision
-        if worst < 0 and not settled:  # the chords are exact at v, but rounding spoilt the bound
+        stationary = bound >= search.value - search.precision
+        if worst < 0 and not stationary:  # the chords are exact at v, but rounding spoilt the bound
             worst = int(np.argmax(knots[2] - knots[0]))
             v[worst] = (2 * knots[0, worst] + knots[2, worst]) / 3
-        if settled or knots[2, worst] - knots[0, worst] <= NEGLIGIBLE * abs(v[worst]):
+        if stationary or knots[2, worst] - knots[0, worst] <= NEGLIGIBLE * abs(v[worst]):
             search.prune(bound)
             continue
         corners = problem.shape.end[worst], problem.shape.start[worst]

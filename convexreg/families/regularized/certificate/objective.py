@@ -182,7 +182,7 @@ class Objective:
             moved.append(self.loss(w, r + change))
         return float(np.max(np.abs(np.array(moved) - self.loss(w, r))))
 
-    def breach(self, w: Array, form: Form, penalty_value: float) -> str | None:
+    def infeasibility(self, w: Array, form: Form, penalty_value: float) -> str | None:
         """Which constraint w breaks, where P(w) is `penalty_value`, and by how much."""
         if not np.isfinite(penalty_value) and not self.model.penalty.built_in:
             return "they lie outside the penalty's domain"
@@ -193,12 +193,12 @@ class Objective:
                 return f"P(w) = {penalty_value:.10g} exceeds the budget s = {form.limit:.10g}"
         if self.model.constraints is None and self.model.penalty.built_in:
             return None
-        for name, (missed, allowed) in self._side_breaches(w).items():
+        for name, (missed, allowed) in self._side_infeasibilities(w).items():
             if not np.all(missed <= allowed):
                 return f"the constraint {name} is missed by {np.max(missed):.3g}"
         return None
 
-    def _side_breaches(self, w: Array) -> dict[str, tuple[Array, Array]]:
+    def _side_infeasibilities(self, w: Array) -> dict[str, tuple[Array, Array]]:
         variable, constraints = self._sides
         found = {}
         for name, constraint in constraints.items():

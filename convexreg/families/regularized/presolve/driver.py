@@ -186,7 +186,7 @@ class Presolver:
         if 0 < form.limit < np.inf:  # A budget far too large to bind can defeat the scaling.
             statuses, hint = self.statuses, self.hint
             for free in self._proposals(solver, PenalizedForm(0.0)):
-                yield replace(free, multiplier=0.0, settled=False)
+                yield replace(free, multiplier=0.0, stationary=False)
             self.statuses, self.hint = statuses, hint
         if form.price and self._needs_bound:
             yield from self._at_lower_prices(solver, form.price)
@@ -203,7 +203,7 @@ class Presolver:
         for lower in natural * np.array([10, 1e3, 1e5]):
             if 0 < lower < lam:
                 for tame in itertools.islice(self._proposals(solver, PenalizedForm(lower)), 2):
-                    yield tame if holds else replace(tame, bound=None, settled=False)
+                    yield tame if holds else replace(tame, bound=None, stationary=False)
         self.statuses, self.hint = statuses, hint
 
     def _on_working_set(self, working: WorkingSet, solver: str, form: Form) -> Iterator[Candidate]:

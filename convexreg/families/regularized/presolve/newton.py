@@ -117,7 +117,7 @@ class Newton:
                 gain = abs(paid - (-np.inf if at.bound is None else at.bound)) + rounding
                 if gain <= gap:
                     yield replace(at, bound=bound_from(before, gain, gap))
-                if at.settled and gain < np.inf:
+                if at.stationary and gain < np.inf:
                     break
             gap = max(gap, 2 * gain)
 

@@ -80,7 +80,7 @@ class Given(NamedTuple):
         ]
 
 
-class Examiner:
+class CrossCheck:
     fits_are_unique = True  # all minimizers predict alike on the training rows
     method = "cvxpy"  # that `equivalence` solves by
     compared = "coefficients"
@@ -177,7 +177,7 @@ class Examiner:
             return Row(UNAIDED, None, np.inf, None, None, iterations, seconds, status)
         with np.errstate(all="ignore"):
             found = self.task.against(point := self.task.read(literal), best)
-        status += ", but breaks a constraint" if found.breach else ""
+        status += ", but breaks a constraint" if found.infeasibility else ""
         distance = self.distance(self.moved(best, point), best)
         nonzeros = int(np.count_nonzero(point.coef))
         return Row(
