@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.checks.calls import brief
-from convexreg.core.arrays import Array, dense
+from convexreg.core.arrays import EPS, Array, dense
 from convexreg.core.errors import ConvergenceError, InfeasibleError, UnboundedError
 from convexreg.core.results.check import Check
 from convexreg.cvx.repairs import with_trusted_matrices
@@ -19,7 +19,8 @@ from convexreg.families.plain.program import PlainProblem, PlainProgram
 from convexreg.symbolic.matrices import has_symmetric_entries
 
 SAME_VALUE = 1e-6  # relative; a hundred times the gap of either solve
-NEGLIGIBLE = 1e-4  # of the objective's typical size: a smaller optimum is compared as if this large
+ZERO_OPTIMUM = 1e-12  # of the objective's typical size
+NEGLIGIBLE = 1e-3  # of that size: an optimum of 0 is compared as if it were this large
 DRAWS = 24
 ENOUGH = 5  # problems from which to tell what is wrong with a dual that has failed
 SPREADS = (
@@ -102,8 +103,16 @@ def _solved(dual: cp.Problem, primal: cp.Problem, values: Values) -> _Pair:
         holds = other or all(each.value() for each in dual.constraints)
         yours = np.nan if other else dual.objective.value if holds else _sense(dual) * np.inf
     true = _optimum(program)
-    size = max(abs(true) if np.isfinite(true) else 0, NEGLIGIBLE * program.terms.scales.objective)
-    return _Pair(values, true, _optimum(other) if other else float(yours), SAME_VALUE * size)
+    yours = _optimum(other) if other else float(yours)
+    return _Pair(values, true, yours, _noise(program, true) if np.isfinite(true) else 0.0)
+
+
+def _noise(program: PlainProgram, optimum: float) -> float:
+    """A constant in the objective does not raise it, and an optimum of 0 goes by a typical size."""
+    model, typical = program.model, program.terms.scales.objective
+    size = min(abs(optimum), abs(model.sense * optimum - model.constant))
+    size = size if size > ZERO_OPTIMUM * typical else NEGLIGIBLE * typical
+    return SAME_VALUE * size + 64 * EPS * abs(optimum)
 
 
 def _optimum(program: PlainProgram) -> float:

@@ -200,13 +200,18 @@ def _by_stationarity(problem: Maximization, m: Symbol) -> Elimination | None:
 
 
 def _as_slack(problem: Maximization, m: Symbol) -> Elimination | None:
-    """m ≥ 0 only tightens an inequality."""
-    rest = problem.without(signed := Relation(m, "≥", ZERO))
-    if signed not in problem.constraints or m in variables(rest.objective):
-        return None
-    found = [_apart(each.excess, m) if each.sign in "≤≥" else None for each in rest.holding(m)]
-    tightens = bool(found) and all(each and each[0].number > 0 for each in found)
-    return Elimination(m, ZERO, rest.with_value(m, ZERO)) if tightens else None
+    """m ≥ 0, or m ⪰ 0, only tightens inequalities of its own kind and lowers the objective."""
+    signs = "⪰" if Relation(m, "⪰", ZERO) in problem.constraints else "≥≤"
+    rest = problem.without(signed := Relation(m, signs[0], ZERO))
+    costs = [each.excess if each.sign in signs else ZERO for each in rest.holding(m)]
+    for k, node in terms(rest.objective):
+        if m in variables(node):
+            rises = isinstance(node, Call) and node.op.rising and signs == "⪰"
+            costs.append(parts(node)[0] * (k * -1.0) if rises else ZERO)
+    found = [_apart(each, m) for each in costs]
+    if signed in problem.constraints and found and all(x and x[0].number > 0 for x in found):
+        return Elimination(m, ZERO, rest.with_value(m, ZERO))
+    return None
 
 
 def _inside_exponentials(problem: Maximization, m: Symbol) -> Elimination | None:

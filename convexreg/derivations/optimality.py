@@ -55,6 +55,8 @@ class Claim(NamedTuple):
             excess, error = self._measured(link, points)
             if link.sign == "≠":
                 met = self._anywhere(excess > error)
+            elif link.sign in "<>":
+                met = ~self._anywhere(~(excess < -error))
             else:
                 met = ~self._anywhere(~(excess <= error * (EXACTLY if link.sign == "=" else -1)))
             applies = applies & met

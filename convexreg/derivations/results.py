@@ -196,18 +196,20 @@ _OF_VECTORS = {
     ),
 }
 OF_MODELS = _OF_DATA | _COMMON | _OF_VECTORS
-OF_MATRICES = _COMMON | {
+OF_PROBLEMS = _COMMON | {
     "⪰": _said(
         "@ says that @ is positive semidefinite", "M ⪰ 0", r"M \succeq 0", "M + Mᵀ", r"M + M^\top"
-    ),
-    r"(?s)(?=.*‖[₁∞])(.*ᵢⱼ|.*tr\()": _said(
-        "@ and @ take a matrix's entries as one vector",
-        *("‖·‖₁", r"\|\cdot\|_1", "‖·‖∞", r"\|\cdot\|_\infty"),
     ),
     r"pad\(": _said(
         "@ has the entries given at that place, and 0 elsewhere", "pad", r"\operatorname{pad}"
     ),
     r"\^½": _said("@ is the symmetric square root", "^½", "{}^{1/2}"),
+}
+OF_MATRICES = OF_PROBLEMS | {
+    r"‖([₁∞]|_\d)": _said(
+        "a norm such as @ or @ takes a matrix's entries as one vector",
+        *("‖·‖₁", r"\|\cdot\|_1", "‖·‖∞", r"\|\cdot\|_\infty"),
+    ),
 }
 
 

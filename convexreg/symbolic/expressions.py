@@ -132,6 +132,7 @@ class Operation:
         a sum, and $0 has them unless it is a single symbol or call. @* is all but the first.
     below: a template for a denominator, which shares its line with the term's factor.
     even: it depends only on the sizes of the entries of its first argument, and rises with them.
+    rising: it is a number that rises with its matrix, in the semidefinite order.
     bounded: `cvxpy` gives a new variable, and constraints that keep it on the safe side of the
         value. That is exact in a convex problem.
     adjoint: for a linear map, (m, *args) ↦ pairs of an argument and what m passes back to it.
@@ -145,6 +146,7 @@ class Operation:
     level: int = CLOSED
     below: tuple[str, str] | None = None
     even: bool = False
+    rising: bool = False
     bounded: bool = False
     power: float | None = None  # a, where it is ‖@0‖ₐ^a divided by @1^(a − 1)
     # For a power or a norm: what makes one with any exponent, and its own.

@@ -124,10 +124,11 @@ def product(left: Expr, right: Expr, sizes: Shape) -> Expr:
         return times(left, right)
     (k, a), (m, b) = factored(left), factored(right)
     a, b = spread(a, p * q), spread(b, q * r)
+    if isinstance(b, Call) and b.op == TIMES and b.args[0].size == 1:  # A(ν·1) as νA1
+        return times(b.args[0], product(a, b.args[1], sizes)) * (k * m)
     if p == 1:
         return (dot(a, b) if r == 1 else product(transpose(b, (q, r)), a, (r, q, 1))) * (k * m)
-    whole = _product(p, q, r)(a, b, size=p * r)
-    return whole * (k * m)
+    return _product(p, q, r)(a, b, size=p * r) * (k * m)
 
 
 @functools.cache

@@ -54,7 +54,7 @@ def _power_over(a: float, z: Any, c: Any) -> Bounded:
 
 
 def _norm_power_over(a: float, rows: Any, c: Any) -> Bounded:
-    if a == 2 and rows.shape[0] == 1:
+    if a == 2 and rows.shape[0] == 1 and not (c.is_constant() and c.value[0] == 0):
         return cp.quad_over_lin(rows, c[0]), []
     each, constraints = _power_over(a, flat(rows), c[np.repeat(np.arange(c.size), rows.shape[1])])
     return cp.sum(cp.reshape(each, rows.shape, order="C"), axis=1), constraints

@@ -55,11 +55,6 @@ _ROWS = {"X": Formula("x", "x"), "Φ": Formula("φ", r"\phi")}
 _SLOT = re.compile(r"([@#$])(\d+)")
 _OPEN_ENDED = re.compile(r"(/|log )(\w+|\([^()]*\))$")  # would seem to take in the next factor
 WORD = r"\mathord"  # marks a user's name of several letters in LaTeX, and changes nothing there
-_OF_MATRICES = {
-    ops.NORM2: ("‖@0‖_F", r"\|@0\|_F", CLOSED),
-    ops.SQUARES: ("‖@0‖_F²", r"\|@0\|_F^2", PRODUCT),
-    ops.TOTAL: ("1ᵀ$0·1", r"\mathbf{1}^\top $0 \mathbf{1}", PRODUCT),
-}
 _NOTHING = Formula("", "")
 _DOT = Formula("·", r" \cdot ")
 _PLUS, _MINUS = Formula(" + ", " + "), Formula(" − ", " - ")
@@ -286,6 +281,8 @@ def _node(node: Expr, index: str) -> Printed:
         return Printed(Formula("@²", "{@}^2").of(write(args[0]).at_least(CLOSED)), PRODUCT)
     if op == TIMES and (index or args[0].size == 1):
         shown = [write(arg, index).at_least(PRODUCT) for arg in args]
+        if is_call(args[0], ops.DOT, ops.TOTAL) and args[0].size < node.size:
+            shown[0] = write(args[0]).at_least(CLOSED)
         return Printed(_product(shown[: 1 if index and shown[1].text == "1" else 2]), PRODUCT)
     if op == ops.TOTAL and not node.groups and not is_linear(args[0]):
         return _summation(args[0])
@@ -295,9 +292,8 @@ def _node(node: Expr, index: str) -> Printed:
         each = index_of(args[0])
         lead = Formula("max", r"\max") + subscript(each) + " "
         return Printed(lead + write(args[0], each).at_least(PRODUCT), PRODUCT)
-    if op in _OF_MATRICES and not node.groups and isinstance(index_of(args[0]), Grid):
-        text, latex, level = _OF_MATRICES[op]
-        return Printed(_filled(text, latex, [write(args[0])]), level)
+    if op.acts is Acts.ON_BLOCKS and not node.groups and isinstance(index_of(args[0]), Grid):
+        op = _of_a_matrix(op)
     if op == ops.DOT and isinstance(_common_index(args), Grid):
         return Printed(_trace(*args))
     if op == MATMUL and (special := _matrix_product(node, index)):
@@ -312,6 +308,14 @@ def _node(node: Expr, index: str) -> Printed:
         return parts[0]._replace(below=parts[1])
     below = Printed(_filled(*op.below, parts)) if op.below else None
     return Printed(_filled(op.text, op.latex, parts), op.level, below)
+
+
+def _of_a_matrix(op: Operation) -> Operation:
+    """‖M‖₂ would be the largest singular value, and 1ᵀM a row of sums."""
+    if op == ops.TOTAL:
+        return dataclasses.replace(op, text="1ᵀ$0·1", latex=r"\mathbf{1}^\top $0 \mathbf{1}")
+    text, latex = op.text.replace("‖₂", "‖_F"), op.latex.replace(r"\|_2", r"\|_F")
+    return dataclasses.replace(op, text=text, latex=latex)
 
 
 def _trace(left: Expr, right: Expr) -> Formula:

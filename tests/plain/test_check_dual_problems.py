@@ -85,3 +85,9 @@ def test_it_says_when_there_is_nothing_to_vary():
 def test_a_problem_and_a_model_do_not_go_together():
     with pytest.raises(ValueError, match="two CVXPY problems"):
         cr.check_dual(most(GAIN, BOX), cr.lasso())
+
+
+def test_a_large_constant_hides_no_fault():
+    primal = cp.Problem(cp.Minimize(LASSO.objective.expr + 1e9))
+    assert cr.check_dual(most(GAIN + 1e9, BOX), primal).ok
+    assert not cr.check_dual(most(1.01 * GAIN + 1e9, BOX), primal).ok

@@ -5,6 +5,7 @@ import re
 import cvxpy as cp
 import numpy as np
 import pytest
+from cvxpy.transforms.partial_optimize import partial_optimize
 
 import convexreg as cr
 from convexreg.symbolic.facts.entrywise import within
@@ -73,6 +74,16 @@ PROBLEMS = {
     "least eigenvalue": lambda: most(cp.lambda_min(Q) - cp.sum_squares(Q - square)),
     "design": lambda: most(cp.log_det(A.T @ cp.diag(u) @ A), u >= 0, cp.sum(u) == 1),
     "limit on log det": lambda: least(cp.trace(S @ X), cp.log_det(X) >= 1),
+    "idle limit on log det": lambda: least(cp.sum_squares(X - S), cp.log_det(X) >= -9),
+    "unpenalized diagonal": lambda: least(
+        cp.trace(S @ X) - cp.log_det(X) + gamma * cp.norm1(cp.multiply(1 - np.eye(4), X))
+    ),
+    "one by one": lambda: least(cp.trace(v := cp.Variable((1, 1), PSD=True)) - cp.log_det(v)),
+    "covariance": lambda: least(cp.matrix_frac(x, cp.Parameter((4, 4), PSD=True, value=S)) + c @ x),
+    "weight of zero": lambda: least(fit + cp.Parameter(nonneg=True, value=0) * cp.sum_squares(x)),
+    "partial minimum": lambda: least(
+        partial_optimize(least(cp.norm1(x - t), t >= 1), [t]) + cp.sum_squares(x)
+    ),
     "trace of the inverse": lambda: least(cp.tr_inv(X) + cp.trace(S @ X)),
     "matrix fraction": lambda: least(cp.matrix_frac(c, X) + cp.trace(S @ X), X >> np.eye(4) / 9),
     "completion": lambda: least(cp.normNuc(W), cp.multiply(Y[:4] > 0, W) == np.maximum(Y[:4], 0)),
@@ -154,18 +165,18 @@ def test_the_dual_of_a_linear_program_is_the_textbooks():
     assert dual.var_dict["ν"].value == pytest.approx(-cr.solve(problem).multipliers[0], abs=1e-5)
 
 
-def test_the_dual_of_the_graphical_lasso_is_the_textbooks():
-    theta, covariance = cp.Variable((4, 4), symmetric=True, name="Theta"), S
-    cost = cp.trace(cp.Constant(covariance, name="S") @ theta) + gamma * cp.sum(cp.abs(theta))
+@pytest.mark.parametrize(("kind", "Z"), [("symmetric", "Z"), ("PSD", "U")])
+def test_the_dual_of_the_graphical_lasso_is_the_textbooks(kind, Z):
+    theta = cp.Variable((4, 4), name="Theta", **{kind: True})
+    cost = cp.trace(cp.Constant(S, name="S") @ theta) + gamma * cp.sum(cp.abs(theta))
     derived = cr.derive(most(cp.log_det(theta) - cost))
     assert lines(derived.primal)[0] == "max over Θ: log det(Θ) − tr(SΘ) − γ‖Θ‖₁"
     assert lines(derived.dual) == [
-        "min over Z: −log det(S + Z) − 4",
-        "s.t. S + Z ⪰ 0",
-        "‖Z‖∞ ≤ γ",
-        "Z symmetric",
+        f"min over {Z}: −log det(S + {Z}) − 4",
+        f"s.t. ‖{Z}‖∞ ≤ γ",
+        f"{Z} symmetric",
     ]
-    assert lines(derived.recovery) == ["Θ = (S + Z)⁻¹"]
+    assert lines(derived.recovery) == [f"Θ = (S + {Z})⁻¹"]
     assert r"\Theta" in derived.latex
 
 
@@ -184,6 +195,12 @@ def test_the_duals_of_a_quadratic_program_and_of_max_cut():
     assert lines(cr.derive(program).dual)[0] == "max over λ: −hᵀλ − ½(Gᵀλ)ᵀP⁻¹Gᵀλ"
     cut = cr.derive(most(cp.trace(S @ X), X >> 0, cp.diag(X) == 1))
     assert lines(cut.dual) == ["min over ν: 1ᵀν", "s.t. Diag(ν) − C ⪰ 0"]
+
+
+def test_a_matrix_has_the_frobenius_norm_whatever_its_weight():
+    derived = cr.derive(least((1 + gamma) * cp.sum_squares(W) + cp.norm1(A @ W - Y)))
+    assert "‖AᵀZ‖_F²/(4(1 + γ))" in str(derived.dual)
+    assert "takes a matrix's entries as one vector" in derived.notes[0]
 
 
 def test_our_letters_keep_clear_of_the_users():

@@ -15,6 +15,7 @@ import numpy as np
 from convexreg.atoms.base import Atom
 from convexreg.atoms.eigenvalues import Eigenvalues
 from convexreg.atoms.interval import Interval
+from convexreg.atoms.linear import Linear
 from convexreg.atoms.spectral import Spectral
 from convexreg.atoms.square import Square
 from convexreg.composite import Term
@@ -171,7 +172,10 @@ class _Reading(Lowering):
         atom, count, width = blocks.atom, len(blocks.widths), int(blocks.widths[0])
         if values.dispatch(type(atom)) is values.dispatch(object) and atom.opaque:
             raise UnreadableError(kind_of(self.root), "there is no formula for its conjugate")
-        if isinstance(atom, Spectral | Eigenvalues) and count == 1 and width > 1:
+        if isinstance(atom, Eigenvalues) and width == 1:
+            inner = atom.inner if atom.inner.separable else Linear()
+            return values(inner, blocks._replace(atom=inner), self)
+        if isinstance(atom, Spectral | Eigenvalues) and count == 1:
             side = round(width**0.5)
             shape = getattr(atom, "shape", (side, side))
             matrix = as_matrix(self.source, self.affine(blocks.map), shape)
@@ -223,6 +227,15 @@ def _quadratic_form(source: Transcription, node: Node, x: Node, matrix: Node) ->
     return total(applied(Square(), source.names, [root])) * sign
 
 
+def _matrix_fraction(source: Transcription, node: Node, x: Node, matrix: Node) -> Expr | None:
+    """xᵀP⁻¹x, for data P."""
+    if matrix.variables() or not x.variables() or x.size == 1 or x.size != matrix.shape[0]:
+        return None
+    scale, P = factored(source.whole(matrix, node))
+    form = QuadraticForm(matrix_power(x.size, -1)(P) * scale**-1)
+    return applied(form, source.names, [source.whole(x, node)], (tuple(range(x.size)),))
+
+
 def _relative_entropy(source: Transcription, node: Node, x: Node, y: Node) -> Expr | None:
     """With data on one side, x·log(x/y) is a function of the other alone."""
     fixed = [each for each in (x, y) if not each.variables()]
@@ -252,6 +265,7 @@ def _partial_problem(source: Transcription, node: Node, problem: cp.Problem) -> 
 
 RULES: dict[str, Callable[..., Expr | None]] = {
     "QuadForm": _quadratic_form,
+    "MatrixFrac": _matrix_fraction,
     **dict.fromkeys(("rel_entr", "kl_div"), _relative_entropy),
     **dict.fromkeys(("Power", "PowerApprox"), _power),
     "indicator": _indicator,

@@ -10,7 +10,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.conic.compiled import quietly
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import EPS, Array
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.formula import Formula
 from convexreg.derivations import exposition, optimality
@@ -18,12 +18,12 @@ from convexreg.derivations.duals import Dualization, stated
 from convexreg.derivations.lagrange import Lagrangian
 from convexreg.derivations.optimality import Claim, neighbourhood
 from convexreg.derivations.plain.transcription import Transcription
-from convexreg.derivations.results import OF_MATRICES, ProblemDerivation, explained
+from convexreg.derivations.results import OF_MATRICES, OF_PROBLEMS, ProblemDerivation, explained
 from convexreg.derivations.verification import SAME_OPTIMUM, optimum, work
 from convexreg.families.plain.problem import PlainProblem
-from convexreg.families.plain.program import PlainProgram
+from convexreg.families.plain.program import PlainProgram, compiled
 from convexreg.symbolic.evaluation import Builder
-from convexreg.symbolic.expressions import Relation, Symbol, variables
+from convexreg.symbolic.expressions import Grid, Relation, Symbol, variables
 from convexreg.symbolic.layout import BLANK, Display, Row, display, indented, prose, words
 from convexreg.symbolic.matrices import is_affine
 from convexreg.symbolic.writing import listed
@@ -58,9 +58,11 @@ def of_problem(given: cp.Problem) -> ProblemDerivation:
         }
         steps = exposition.steps(working)
         checked = _confirmation(program, working, [*itertools.chain(*recovered)])
+    has_matrix = any(isinstance(x.index, Grid) for x in variables(working.lagrangian.expr))
+    signs = OF_MATRICES if has_matrix else OF_PROBLEMS
     notes = [
         *primal.remarks,
-        *explained(primal.names.legend, [*formulas.values(), *steps], OF_MATRICES),
+        *explained(primal.names.legend, [*formulas.values(), *steps], signs),
         *_on_the_multipliers(working),
         *[_AS_NOW] * bool(given.parameters()),
         checked,
@@ -139,11 +141,14 @@ def _confirmation(program: PlainProgram, working: Dualization, recovered: list[C
     """A sentence on what was checked. Raises if the formulas fail."""
     scale, sense, fault = NEGLIGIBLE * program.terms.scales.objective, working.primal.sense, ""
     for polished in (False, True):
-        least = sense * optimum(program.formulate().problem, polished)
+        net = optimum(compiled(program.model).problem, polished)
+        least = net + program.model.constant  # which must not widen the tolerance
         optima, solution = _solved(working, polished)
         if np.isinf(least) and optima[0] == least and np.isinf(optima[1]):
             return _without_optimum(least, optima[1])
-        if not np.all(np.abs(optima - least) <= SAME_OPTIMUM * max(abs(least), scale)):
+        if not np.all(
+            np.abs(optima - least) <= SAME_OPTIMUM * max(abs(net), scale, EPS**0.5 * abs(least))
+        ):
             said = (
                 "the problem's optimum is {:.8g}, the primal's is {:.8g} and the dual's is {:.8g}"
             )

@@ -17,11 +17,13 @@ from convexreg.core.arrays import Array, Matrix
 from convexreg.core.formula import Formula
 from convexreg.cvx.tree import Node
 from convexreg.symbolic.expressions import (
+    MATMUL,
     ONE,
     Expr,
     Grid,
     Groups,
     Symbol,
+    factored,
     group_index,
     index_for,
     parameter,
@@ -29,6 +31,7 @@ from convexreg.symbolic.expressions import (
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.matrices import has_symmetric_entries, transpose
 from convexreg.symbolic.names import GREEK, Entry, Names, as_letter
+from convexreg.symbolic.operations import DOT, is_call
 from convexreg.symbolic.writing import WORD, index_of
 
 _BY_NAME = {name: letter for letter, name in GREEK.items()} | {"epsilon": "ε"}
@@ -38,7 +41,7 @@ _SPARES = {
     **dict.fromkeys("abcdy", _VECTORS),
     **dict.fromkeys("ABCDEP", _MATRICES),
     **{"λ": "μρσπ", "μ": "λρσπ", "ν": "κηω", "z": "uζχ", "v": "qψ", "t": "τ", "θ": "ψ"},
-    **{"Λ": "ΓΞΩ", "Y": "ΨΥΩ", "Z": "UWΣ", "V": "ΦΔ", "x": "ywu", "X": "YWU", "γ": "αβδ"},
+    **{"Λ": "ΓΞΩ", "Y": "ΨΥΩ", "Z": "UWΣ", "V": "ΦΔ", "I": "J", "x": "ywu", "X": "YWU", "γ": "αβδ"},
 }
 _FOR_A_MATRIX = {"λ": "Λ", "μ": "Λ", "ν": "Y", "z": "Z", "v": "V", "t": "T", "x": "X"}
 _STARTS_WITH = 3  # entries by which the notes tell one array from another
@@ -120,6 +123,9 @@ class Letters(Names):
         if len(entries) == 1:
             meaning = " is the parameter" + where if where else ""
             self.explain(prose("@" + meaning, symbol.name + " = " + Formula.number(entries[0])))
+            if not entries[0]:
+                sentence = "a term with @ below the line is then 0 if its top is, and else infinite"
+                self.explain(prose(sentence, symbol.name))
             # A factor is taken to be positive wherever it is brought out of a norm.
             return parameter(symbol) if entries[0] > 0 and leaf.is_nonneg() else symbol
         kind = f"vector of {len(entries)} numbers"
@@ -153,10 +159,10 @@ class Letters(Names):
         return self.known[key]
 
     def image(self, matrix: Matrix, x: Expr) -> Expr:
-        is_diagonal = matrix.shape[0] == matrix.shape[1] == matrix.count_nonzero()
-        if isinstance(index_of(x), Grid) and not (is_diagonal and matrix.diagonal().all()):
+        image = super().image(matrix, x)
+        if isinstance(index_of(x), Grid) and is_call(factored(image)[1], MATMUL, DOT):
             self.explain(prose("a matrix in the place of a vector lists its entries row by row"))
-        return super().image(matrix, x)
+        return image
 
     def groups(self, groups: Groups, named_as: Groups | None = None) -> Groups:
         """They are the rows or the columns of a matrix, as a rule."""

@@ -53,8 +53,9 @@ class Transcription:
         self.names = names = Letters(filter(None, map(given_name, leaves)))
         self.place, self._trees = "the objective", dict[int, tuple[Node, Expr]]()
         self.slices: dict[Expr, tuple[Expr, Matrix, Shape]] = {}  # what each is a part of, and how
+        alone = all(x.size == 1 for x in problem.given_variables)
         pairs = list(zip(problem.given_variables, problem.names, strict=True))
-        self.variables = [self._variable(*pair, "ji"[k > 0]) for k, pair in enumerate(pairs)]
+        self.variables = [self._variable(*pair, "ji"[k > 0], alone) for k, pair in enumerate(pairs)]
         self.primal = primal = Primal(names, self.variables[0], ZERO, sense=problem.sense)
         if not names.is_free("L"):
             primal.letter = Formula("ℒ", r"\mathcal{L}")
@@ -78,7 +79,12 @@ class Transcription:
         for leaf in leaves:
             if id(leaf) not in self._trees and is_lettered(leaf):
                 name = Formula.words(given_name(leaf) or "a parameter")
-                primal.remarks.append(prose("The present value of @ is in the numbers.", name))
+                primal.remarks.append(
+                    prose(
+                        "@ has no letter here: its value is part of a number or of a map.",
+                        name,
+                    )
+                )
 
     def tree(self, node: Node, user: Node = None) -> Expr:
         """user: the node that takes it, which suggests a letter for data that has none."""
@@ -126,12 +132,15 @@ class Transcription:
                 f"The dual cannot be written, because of {error.atom} in {place}: {error.reason}."
             ) from error
 
-    def _variable(self, variable: cp.Variable, known_as: str, letter: str) -> Symbol:
+    def _variable(self, variable: cp.Variable, known_as: str, letter: str, alone: bool) -> Symbol:
+        """alone: the problem's variables are all numbers."""
         name, index = given_name(variable), index_for(variable.shape, letter)
         if name:
             symbol = self.names.named(name, variable.size, index)
         else:
-            symbol = self.names.symbol("x" if variable.size > 1 else "t", variable.size, index)
+            symbol = self.names.symbol(
+                "x" if variable.size > 1 or alone else "t", variable.size, index
+            )
             self.names.explain(prose("@ is the variable @", symbol.name, Formula.words(known_as)))
         symmetric = any(variable.attributes[kind] for kind in ("symmetric", "PSD", "NSD", "diag"))
         symbol = dataclasses.replace(symbol, symmetric=symmetric and isinstance(index, Grid))

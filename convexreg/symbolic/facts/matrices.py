@@ -7,6 +7,7 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import special
 
 from convexreg.atoms.base import Atom
 from convexreg.atoms.eigenvalues import Eigenvalues
@@ -18,6 +19,7 @@ from convexreg.core.formula import Formula
 from convexreg.symbolic.expressions import (
     PRODUCT,
     ZERO,
+    Call,
     Expr,
     Grid,
     Operation,
@@ -28,6 +30,7 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.facts.blockwise import singular_value_norm
 from convexreg.symbolic.facts.record import Conjugate, Facts, facts_of
+from convexreg.symbolic.layout import prose
 from convexreg.symbolic.matrices import product, shaped
 from convexreg.symbolic.names import Names
 from convexreg.symbolic.operations import INVERSE, balanced, dot, on_whole, to_number, without_sign
@@ -71,6 +74,14 @@ def matrix_power(side: int, power: float) -> Operation:
     )
 
 
+def _log_det_over(matrix: Any, c: Any) -> tuple[Any, list[cp.Constraint]]:
+    """c·log det(M/c). The determinant is at least the product of this triangle's diagonal."""
+    side = matrix.shape[0]
+    triangle, logs = cp.multiply(np.tri(side), cp.Variable((side, side))), cp.Variable(side)
+    blocks = cp.bmat([[matrix, triangle], [triangle.T, cp.diag(cp.diag(triangle))]])
+    return cp.sum(logs), [blocks >> 0, cp.ExpCone(logs, c * np.ones(side), cp.diag(triangle))]
+
+
 @facts_of.register
 def _of_matrix(atom: OfMatrix, names: Names) -> Facts:
     return singular_value_norm(atom.inner == MaxNorm(), atom.shape, "C", Formula("@0", "@0"), names)
@@ -102,19 +113,29 @@ def _of_symmetric(atom: OfSymmetric, names: Names) -> Facts:
         )
     if atom.inner != NegativeLog():
         return Facts(by_eigenvalues().value, general)
+    meaning = "@ is @ unless its matrix is positive definite"
+    names.explain(prose(meaning, Formula("log det", r"\log\det"), Formula("−∞", r"-\infty")))
     inverse = matrix_power(side, -1)
     log_det = to_number(
         "log det(@0)",
         r"\log\det(@0)",
         lambda v: np.log(spectrum(v, side)).sum(),
         lambda v: cp.log_det(shaped(v, shape)),
+        rising=True,
+    )
+    log_det_over = to_number(
+        "#1 log det(#0/$1)",
+        r"#1 \log\det\frac{@0}{@1}",
+        lambda v, c: -special.rel_entr(c, spectrum(v, side)).sum(),
+        lambda v, c: _log_det_over(shaped(v, shape), c),
+        level=PRODUCT,
+        bounded=True,
     )
 
     def conjugate(z: Expr, c: Expr) -> Conjugate:
-        if variables(c):
-            return general(z, c)
-        value = -(c * log_det(-z / c)) - c * float(side)
-        return Conjugate(value, [Relation(-z, "⪰", ZERO)], c * inverse(-z))
+        over = log_det_over(-z, c) if variables(c) else c * log_det(-z / c)
+        value = -over - c * float(side)
+        return Conjugate(value, best=c * inverse(-z))
 
     return Facts(lambda v: -log_det(v), conjugate, gradient=lambda v: -inverse(v))
 
@@ -123,7 +144,8 @@ def _of_symmetric(atom: OfSymmetric, names: Names) -> Facts:
 def _quadratic_form(atom: QuadraticForm, names: Names) -> Facts:
     scale, P = factored(atom.matrix)
     side = round(P.size**0.5)
-    inverse = matrix_power(side, -1)(P)
+    inverted = matrix_power(side, -1)
+    inverse = P.args[0] if isinstance(P, Call) and P.op == inverted else inverted(P)
 
     def image(v: Any, matrix: Any) -> Any:
         return np.linalg.cholesky(matrix.value.reshape(side, side)).T @ flat(v)
