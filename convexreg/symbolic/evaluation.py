@@ -22,8 +22,10 @@ from convexreg.symbolic.expressions import (
     Sum,
     Symbol,
     flat,
+    groups_in,
     name_of,
 )
+from convexreg.symbolic.operations import NORM_INF
 from convexreg.symbolic.writing import written
 
 # What symbols stand for, by the names that are printed. One that is not there has its own value.
@@ -94,10 +96,15 @@ class Builder:
         return cp.Problem(goal, [self.constraint(each) for each in constraints] + self.needed)
 
     def constraint(self, relation: Relation) -> cp.Constraint:
+        side = relation.left
+        is_box = relation.sign == "≤" and relation.excess.size == 1 and not groups_in(side)
+        if is_box and isinstance(side, Call) and side.op == NORM_INF:
+            # One bound t on all the entries makes Clarabel stall beside a semidefinite cone.
+            return cp.abs(self(side.args[0])) <= self(relation.right)
         left, right = self(relation.left), self(relation.right)
         if relation.sign == "⪰":
-            side = math.isqrt(relation.left.size)
-            return cp.reshape(left - right, (side, side), order="C") >> 0
+            rows = math.isqrt(relation.left.size)
+            return cp.reshape(left - right, (rows, rows), order="C") >> 0
         if relation.sign == "=":
             return left == right
         return left <= right if relation.sign == "≤" else left >= right

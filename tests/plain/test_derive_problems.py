@@ -271,3 +271,11 @@ def test_what_cannot_be_derived_names_the_cause_and_the_place():
         cr.derive(least(cp.trace(big := cp.Variable((80, 80), PSD=True)), cp.diag(big) == 1))
     with pytest.raises(ValueError, match="size="):
         cr.derive(least(fit), size=3)
+
+
+def test_clarabel_solves_the_dual_of_a_larger_graphical_lasso():
+    covariance = np.cov(np.random.default_rng(3).standard_normal((500, 40))[:, :12].T)
+    theta = cp.Variable((12, 12), PSD=True)
+    problem = least(cp.trace(covariance @ theta) - cp.log_det(theta) + 0.05 * cp.norm1(theta))
+    dual = cr.derive(problem).dual_problem()
+    assert dual.solve(cp.CLARABEL) == pytest.approx(problem.solve(cp.CLARABEL), rel=1e-6)
