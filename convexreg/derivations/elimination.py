@@ -34,10 +34,10 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.factors import Factor
 from convexreg.symbolic.facts.blockwise import LOG_SUM_EXP
+from convexreg.symbolic.indices import is_linear
 from convexreg.symbolic.matrices import is_symmetric
 from convexreg.symbolic.operations import balanced, is_call, of_sizes, spread, total
 from convexreg.symbolic.rewriting import parts, substituted, with_part
-from convexreg.symbolic.writing import is_linear
 
 
 class Maximization(NamedTuple):

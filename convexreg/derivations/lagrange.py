@@ -42,10 +42,10 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.facts.record import Conjugate, atom_of
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.matrices import is_symmetric, symmetric_part
 from convexreg.symbolic.names import Names
 from convexreg.symbolic.operations import TOTAL, balanced, collected, dot, spread, total, transposed
-from convexreg.symbolic.writing import index_of
 
 
 class Constraint(NamedTuple):

@@ -59,9 +59,9 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.facts.blockwise import ByColumns
 from convexreg.symbolic.facts.record import applied, atom_of, facts_of
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.names import selected
 from convexreg.symbolic.operations import spread, total
-from convexreg.symbolic.writing import index_of
 
 # These read well with the entries of a narrow block written out, as in ‖(aᵢ, bᵢ)‖₂.
 ENTRY_BY_ENTRY = (Euclidean(), MaxNorm(), Maximum(), LogSumExp())

@@ -13,10 +13,11 @@ from convexreg.core.arrays import Array
 from convexreg.derivations.lagrange import Constraint, Lagrangian, LagrangianTerm
 from convexreg.symbolic.evaluation import GROUPS, Values, evaluate
 from convexreg.symbolic.expressions import ZERO, Groups, Relation, added, group_index, variables
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.layout import BLANK, Row, words
 from convexreg.symbolic.operations import NORM2, dot, total, without_sign
 from convexreg.symbolic.perspectives import spectrum
-from convexreg.symbolic.writing import chains, for_all, index_of, relation
+from convexreg.symbolic.writing import chains, for_all, relation
 
 if TYPE_CHECKING:
     from convexreg.derivations.scalar.conditions import Cases

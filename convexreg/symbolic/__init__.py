@@ -4,7 +4,7 @@ expressions, factors, rewriting        the tree, and how to take it apart
 operations, perspectives, statements   what a node can do, each with its text, NumPy and CVXPY
 matrices                               products, transposes and other linear maps, with adjoints
 evaluation                             a tree as numbers, and as CVXPY
-writing, layout                        a tree as text and LaTeX, and lines of them
+indices, writing, layout               a tree as text and LaTeX, and lines of them
 names, legend                          letters for the numbers, in a derivation and in a model
 facts                                  what is known of each atom
 """

@@ -35,8 +35,8 @@ from convexreg.symbolic.expressions import (
     times,
     variables,
 )
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.operations import DOT, TOTAL, TRANSPOSE, dot, on_whole, ones, spread
-from convexreg.symbolic.writing import index_of
 
 Shape = tuple[int, ...]
 Pulled = Iterator[tuple[Expr, Expr]]  # each argument that has a variable, with its multiplier

@@ -30,10 +30,11 @@ from convexreg.symbolic.expressions import (
     times,
 )
 from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.matrices import is_symmetric
 from convexreg.symbolic.operations import dot, spread, total
-from convexreg.symbolic.writing import GROUPED, index_of
+from convexreg.symbolic.writing import GROUPED
 
 GREEK = {
     **{"α": "alpha", "β": "beta", "δ": "delta", "ε": "varepsilon", "η": "eta", "θ": "theta"},

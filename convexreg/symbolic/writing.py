@@ -40,6 +40,7 @@ from convexreg.symbolic.expressions import (
     times,
 )
 from convexreg.symbolic.factors import Factor, is_short
+from convexreg.symbolic.indices import common_index, index_of, is_linear, matrix_in
 from convexreg.symbolic.operations import is_call
 
 SIGNS = {
@@ -144,45 +145,6 @@ def relations(stated: Sequence[Relation]) -> list[Formula]:
 def for_all(index: str) -> Formula:
     index = ", ".join(index)
     return Formula(f" for all {index}", rf" \quad \text{{for all }} {index}") if index else _NOTHING
-
-
-def is_linear(expr: Expr) -> bool:
-    """Whether it reads well as a vector, with no function applied to each entry or block."""
-    return all(
-        not isinstance(node, Call)
-        or node.size == 1
-        or node.op.acts is Acts.ON_WHOLE
-        or (node.op == TIMES and all(map(is_linear, node.args)))
-        or (node.op == OVER and node.args[1].size == 1 and is_linear(node.args[0]))
-        for _, node in terms(expr)
-    )
-
-
-def index_of(expr: Expr) -> str:
-    """The letter that runs over its entries."""
-    if expr.size == 1:
-        return ""
-    if isinstance(expr, Symbol):
-        return expr.index if isinstance(expr.index, Grid) else expr.index[:1]
-    if isinstance(expr, Sum):
-        return _common_index(node for _, node in expr.terms)
-    assert isinstance(expr, Call)
-    if expr.groups:
-        first = expr.args[0]
-        if isinstance(first, Call) and first.op == ops.STACK:
-            return _common_index(first.args)
-        return group_index(expr.groups)
-    if expr.op == MATMUL:
-        matrix = _matrix_in(expr.args[0])
-        return matrix.index[matrix is not expr.args[0] :][:1] if matrix else "k"
-    if expr.op.acts is Acts.ON_WHOLE:
-        return expr.op.index or "k"
-    return _common_index(expr.args)
-
-
-def _common_index(parts: Iterable[Expr]) -> str:
-    found = filter(None, map(index_of, parts))
-    return min(found, key=lambda index: (not isinstance(index, Grid), index), default="k")
 
 
 def _terms(expr: Expr, index: str) -> list[tuple[bool, Printed]]:
@@ -294,7 +256,7 @@ def _node(node: Expr, index: str) -> Printed:
         return Printed(lead + write(args[0], each).at_least(PRODUCT), PRODUCT)
     if op.acts is Acts.ON_BLOCKS and not node.groups and isinstance(index_of(args[0]), Grid):
         op = _of_a_matrix(op)
-    if op == ops.DOT and isinstance(_common_index(args), Grid):
+    if op == ops.DOT and isinstance(common_index(args), Grid):
         return Printed(_trace(*args))
     if op == MATMUL and (special := _matrix_product(node, index)):
         return special
@@ -381,16 +343,10 @@ def _summation(each: Expr) -> Printed:
     return Printed(sign + shown, PRODUCT)
 
 
-def _matrix_in(expr: Expr) -> Symbol | None:
-    """The letter, if it is no more than a letter or its transpose."""
-    matrix = expr.args[0] if isinstance(expr, Call) and expr.op == ops.TRANSPOSE else expr
-    return matrix if isinstance(matrix, Symbol) else None
-
-
 def _matrix_product(node: Call, index: str) -> Printed | None:
     """The products that books have a notation for: a row or a column of X, and groups."""
     operator, vector = node.args
-    if (matrix := _matrix_in(operator)) is None:
+    if (matrix := matrix_in(operator)) is None:
         return None
     by_group, own = index in GROUP_LETTERS, matrix.index[:1]
     if matrix.letter.text == GROUPED and operator is matrix and index == own:

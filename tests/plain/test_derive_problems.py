@@ -51,6 +51,7 @@ PROBLEMS = {
     "singular quadratic": lambda: most(
         cp.sum(u) - cp.quad_form(u, cp.psd_wrap(A @ A.T)) / 2, u >= 0, u <= 1, labels @ u == 0
     ),
+    "quadratic in one number": lambda: least(cp.quad_form(x[:1], S[:1, :1]) + cp.norm1(x - c)),
     "quadratic alone": lambda: least(cp.quad_form(x, S) + c @ x),
     "cone program": lambda: least(c @ x, cp.SOC(shares @ x + 5, A @ x + b)),
     "cones by columns": lambda: least(cp.sum(x[:3]), cp.SOC(x[:3], A @ W - Y), x[3] == 0),

@@ -39,6 +39,7 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.facts.blockwise import BY_RANK, POOLED
 from convexreg.symbolic.facts.entrywise import SOFTPLUS
+from convexreg.symbolic.indices import is_linear
 from convexreg.symbolic.names import blank
 from convexreg.symbolic.perspectives import SELF_LOG
 from convexreg.symbolic.rewriting import (
@@ -61,7 +62,7 @@ from convexreg.symbolic.statements import (
     given,
     steps,
 )
-from convexreg.symbolic.writing import alone, is_linear
+from convexreg.symbolic.writing import alone
 
 # How readily a change is tried and believed. Of two that fit, the likelier is named.
 COMMON, LIKELY, POSSIBLE, RARE = range(4)

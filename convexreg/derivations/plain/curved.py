@@ -170,7 +170,7 @@ class _Reading(Lowering):
 
     def _values(self, blocks: RaggedTerm) -> Expr:
         atom, count, width = blocks.atom, len(blocks.widths), int(blocks.widths[0])
-        if values.dispatch(type(atom)) is values.dispatch(object) and atom.opaque:
+        if atom.opaque:
             raise UnreadableError(kind_of(self.root), "there is no formula for its conjugate")
         if isinstance(atom, Eigenvalues) and width == 1:
             inner = atom.inner if atom.inner.separable else Linear()
@@ -211,10 +211,10 @@ def _columns(graph: Graph, arrays: Sequence[Affine]) -> Array:
 def _quadratic_form(source: Transcription, node: Node, x: Node, matrix: Node) -> Expr | None:
     """xᵀPx, or ‖P^½x‖² where P has no inverse."""
     v, P, side = source.whole(x, node), source.whole(matrix, node), x.size
-    if not x.variables() or side == 1:
-        return (
-            product(v, product(P, v, (side, side, 1)), (1, side, 1)) if not x.variables() else None
-        )
+    if not x.variables():
+        return product(v, product(P, v, (side, side, 1)), (1, side, 1))
+    if side == 1:
+        return P * source.tree(cp.sum_squares(x))
     if np.array_equal(evaluate(factored(P)[1]), np.eye(side).ravel()) and not is_lettered(matrix):
         return source.tree(cp.sum_squares(x)) * factored(P)[0]
     entries = np.reshape(evaluate(P), (side, side))

@@ -28,11 +28,12 @@ from convexreg.symbolic.expressions import (
     index_for,
     parameter,
 )
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.matrices import has_symmetric_entries, transpose
 from convexreg.symbolic.names import GREEK, Entry, Names, as_letter
 from convexreg.symbolic.operations import DOT, is_call
-from convexreg.symbolic.writing import WORD, index_of
+from convexreg.symbolic.writing import WORD
 
 _BY_NAME = {name: letter for letter, name in GREEK.items()} | {"epsilon": "ε"}
 _VECTORS, _MATRICES = "bcdhapqrs", "ABCFHMNQR"

@@ -27,10 +27,10 @@ from convexreg.symbolic.expressions import (
     index_for,
     times,
 )
+from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.matrices import Pulled, Shape, linear_map, product, sums, transpose
 from convexreg.symbolic.names import order_of_differences
 from convexreg.symbolic.operations import dot, on_whole, spread, total
-from convexreg.symbolic.writing import index_of
 
 if TYPE_CHECKING:
     from convexreg.derivations.plain.transcription import Transcription

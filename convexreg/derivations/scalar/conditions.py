@@ -16,7 +16,7 @@ from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.symbolic.evaluation import evaluate
 from convexreg.symbolic.expressions import Expr, Relation, as_number
-from convexreg.symbolic.writing import index_of
+from convexreg.symbolic.indices import index_of
 
 
 @functools.lru_cache(64)
