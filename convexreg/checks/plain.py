@@ -97,10 +97,13 @@ def kkt(program: PlainProgram, tol: float) -> Conditions:
     rows.append(Condition("gap", "objective", "objective = bound", None, *sides, None, gap))
     marked = tuple(row._replace(ok=bool(row.violation <= tol)) for row in rows)
     ok = all(row.ok for row in marked)
-    if not (ok or at.converged) and gap <= tol:
+    # A failure at the very optimum says nothing against the values.
+    at_optimum = best.converged and np.all(np.abs(x - optimum) <= tol**2 * at.sizes)
+    if not ok and gap <= tol and (at_optimum or not at.converged):
         raise ConvergenceError(
-            "The multipliers at these values could not be found accurately enough to list the "
-            f"conditions. The duality gap is {gap:.1e}; certify(problem) needs no multipliers."
+            f"The duality gap at these values is {gap:.1e}, but no multipliers were found that "
+            "meet the conditions. There may be none, where a constraint or a function's domain "
+            "has no inside. certify(problem) needs no multipliers."
         )
     return Conditions(
         model=program.model,

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch, Polygon
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.data import check_data
-from convexreg.core.model import Model
+from convexreg.core.model import Model, models_only
 from convexreg.core.results.base import labels
 from convexreg.families.regularized.literal import penalty_and_conditions
 from convexreg.families.regularized.models import Regularized
@@ -28,6 +28,7 @@ _AT_THE_CENTRE = 1e-12  # of the loss at 0: the ellipse through the fit has shru
 _ON_THE_WINDOW = 1e-6  # a traced vertex is this near to the window that cut it
 
 
+@models_only
 def geometry(
     model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
 ) -> Axes:

@@ -10,7 +10,7 @@ from convexreg.core import arguments
 from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset, check_data, check_vector
 from convexreg.core.errors import located
-from convexreg.core.model import Model
+from convexreg.core.model import Model, models_only
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.models import Local, kernel_weights
 from convexreg.families.margin.models import svr
@@ -66,6 +66,7 @@ def fits(
     return ax
 
 
+@models_only
 def tube(
     model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
 ) -> Axes:
@@ -123,6 +124,7 @@ def tube(
     return ax
 
 
+@models_only
 def local_weights(
     model: Model, X: Any, y: Any, *, at: Any, ax: Axes | None = None, sample_weight: Any = None
 ) -> Axes:

@@ -12,7 +12,7 @@ from convexreg.comparator.verbs import cross_check_for
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import ConvergenceError
-from convexreg.core.model import Model
+from convexreg.core.model import Model, models_only
 from convexreg.core.results.comparison import Interval
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.family import LAM_UNKNOWN
@@ -30,6 +30,7 @@ _FLAT_CURVE = 1e-9  # the losses differ by rounding alone
 _PRICE, _BUDGET = Parameter("lam"), Parameter("s")
 
 
+@models_only
 def lam_vs_s(
     model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
 ) -> Axes:
@@ -84,6 +85,7 @@ def lam_vs_s(
     return ax
 
 
+@models_only
 def loss_vs_penalty(
     model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
 ) -> Axes:

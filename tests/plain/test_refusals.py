@@ -146,3 +146,18 @@ def test_a_direction_that_keeps_to_a_subspace_is_found():
         cr.solve(cp.Problem(cp.Maximize(b @ u), [cp.norm_inf(A.T @ u) <= 1]))
     assert A.T @ error.value.direction["u"] == pytest.approx(0, abs=1e-8)
     assert b @ error.value.direction["u"] > 0
+
+
+def test_kkt_does_not_fail_an_optimum_whose_multipliers_it_cannot_find():
+    x = cp.Variable(3)
+    divergence = cp.sum(cp.kl_div(x, np.array([0.5, 0, 0.5])))  # finite only where x[1] = 0
+    problem = cp.Problem(cp.Minimize(divergence + x[0]), [cp.sum(x) == 1])
+    x.value = np.array([1, 0, np.e]) / (1 + np.e)
+    assert cr.certify(problem).optimal
+    with pytest.raises(cr.ConvergenceError, match="no multipliers were found"):
+        cr.kkt(problem)
+
+
+def test_a_figure_of_a_model_refuses_a_problem():
+    with pytest.raises(ValueError, match="A whole cp"):
+        cr.plots.geometry(cp.Problem(cp.Minimize(cp.norm2(cp.Variable(2)))))
