@@ -27,6 +27,7 @@ class ConicForm:
             cp.CLARABEL, solver_opts={}, canon_backend=cp.SCIPY_CANON_BACKEND if large else None
         )
         require_understood(self.data)
+        self.data["dims"].pnd = list(map(_summing_to_one, self.data["dims"].pnd))
         # By each variable's id. One with attributes, such as nonneg=True, is missing.
         self.first_column: dict[int, int] = self.data[cp.settings.PARAM_PROB].var_id_to_col
 
@@ -112,6 +113,12 @@ def _unpacked(packed: cp.Expression, size: int) -> cp.Expression:
     place[i, j] = place[j, i] = np.arange(packed.size)
     matrix = cp.reshape(packed[place.ravel()], (size, size), order="C")
     return cp.multiply(np.where(np.eye(size), 1, np.sqrt(0.5)), matrix)
+
+
+def _summing_to_one(powers: list[float]) -> list[float]:
+    """CVXPY takes powers that were typed to a few digits, but only a sum of 1 makes a cone."""
+    first = [power / sum(powers) for power in powers[:-1]]
+    return [*first, 1 - sum(first)]
 
 
 def clarabel_cones(dims: Any) -> list[Any]:

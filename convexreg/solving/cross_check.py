@@ -266,7 +266,9 @@ def _solved_plainly(problem: cp.Problem) -> tuple[str, int | None]:
     """What `problem.solve()` says, and its iterations; None for those if it raises."""
     try:
         problem.solve()
-    except Exception as error:  # its failures come in many types, and are the exhibit
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # its failures are the exhibit, and a panic is no Exception
         return f"raised {type(error).__name__}", None
     stats = problem.solver_stats
     return f'{stats.solver_name} says "{problem.status}"', stats.num_iters or 0

@@ -248,3 +248,12 @@ def test_both_sides_agree_on_random_problems(seed):
     assert report.solutions["reference"].objective == pytest.approx(
         problem.solve(cp.CLARABEL), abs=1e-6
     )
+
+
+def test_the_powers_of_a_cone_may_be_typed_to_eight_digits():
+    powers = np.array([0.16666667, 0.16666667, 0.66666667])
+    x, mean = cp.Variable(3, name="x"), cp.Variable(name="mean")
+    problem = cp.Problem(cp.Maximize(mean), [cp.PowConeND(x, mean, powers), cp.sum(x) == 6])
+    assert cr.solve(problem, method="clarabel").variables["x"] == pytest.approx([1, 1, 4], rel=1e-4)
+    report = cr.compare(problem)
+    assert report.verdict == "agree"
