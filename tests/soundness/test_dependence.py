@@ -66,6 +66,13 @@ def test_no_bound_overlooks_what_parts_two_columns(model, seed, shape):
     assert fit is None or fit.lower_bound <= problem.value * (1 + planted.ROUNDING)
 
 
+@pytest.mark.parametrize(("seed", "shape"), [(14, "dense"), (39, "weighted"), (68, "weighted")])
+def test_centring_a_kernels_features_does_not_lift_its_bound(seed, shape):
+    problem = twins.twins(seed, "linear kernel", shape, most_rows=60)
+    fit = planted.fit(problem, "reference")
+    assert fit.lower_bound <= problem.value * (1 + planted.ROUNDING)
+
+
 def with_a_total(rows):
     """Amounts of very different sizes, many of them 0."""
     rng = np.random.default_rng(6)

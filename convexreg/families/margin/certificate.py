@@ -208,7 +208,8 @@ class RidgeGap:
 
     def _at_best_beta(self, lam: float, w: Array, r: Array) -> float:
         """Φᵀβ may cancel to nothing, but the least gap over all β is the length of a projection."""
-        columns, u = np.r_[dense(self.space.features), np.eye(len(w))], np.r_[self.u, lam + 0 * w]
+        # Not the centred features, whose rounding can swamp the difference of two columns.
+        columns, u = np.r_[dense(self.space.X), np.eye(len(w))], np.r_[self.u, lam + 0 * w]
         if self.model.intercept:
             columns = np.c_[np.arange(len(u)) < len(r), columns]
         if not (whole := Columns(columns, u, False)).far_apart and (apart := whole.separation):

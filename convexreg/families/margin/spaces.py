@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from convexreg.core import precise
 from convexreg.core.arrays import EPS, Array, Matrix, dense
 from convexreg.families.margin.kernel_algebra import Kernel
 from convexreg.families.margin.matrices import as_bytes, blocks, entries, refuse_invalid, spectrum
@@ -170,7 +171,16 @@ class ExplicitSpace(Space):
         return dense(self.X[rows] @ self.X[rows].T)
 
     def fit(self, coef: Array) -> Array:
-        return self.features @ coef
+        """With extra digits, and from X itself, where it is a small difference of large terms."""
+        fit, terms = self.features @ coef, self._largest @ np.abs(coef)
+        if not precise.HARMLESS_CANCELLATION * np.abs(fit).max() < terms < np.inf:
+            return fit
+        high = float(offset := self.offset(coef))
+        return precise.affine(self.X, coef, -high, float(high - offset))
+
+    @functools.cached_property
+    def _largest(self) -> Array:
+        return dense(abs(self.features).max(axis=0)).ravel()
 
     def norm(self, coef: Array, fit: Array) -> float:
         return float(coef @ coef)
