@@ -156,10 +156,14 @@ def _kink(term: Scalar) -> Array:
 def _rough_prox(term: Scalar) -> Callable[[Array, Array], Array]:
     """One step towards w + t·slope(w) = v, from where the kink alone puts w."""
     left, right = _kink(term)
+    sizes = np.r_[1e-100, np.geomspace(1e-12, 1e12, 400)]
+    points = np.r_[-sizes[::-1], sizes]
+    with quietly():  # a table of slopes is quicker to read than a nested atom
+        slopes = term.subgradient(points[:, None])[:, 0]
 
     def prox(v: Array, t: Array) -> Array:
         w = v - np.minimum(np.maximum(v, t * left), t * right)
-        beyond = term.subgradient(w[:, None])[:, 0] - np.where(w > 0, right, left)
+        beyond = np.interp(w, points, slopes) - np.where(w > 0, right, left)
         return w / (1 + t * np.abs(beyond) / (np.abs(w) + TINY))
 
     return prox
