@@ -148,10 +148,14 @@ FAULTS = {
     "a first constraint": ("ridge", "Penalized.__init__", sides(lambda c, w: [w >= 0])),
     "a slack constraint lost": ("own slack", "Penalized.__init__", sides(lambda c, w: c[:1])),
     "a smaller budget": ("budget", "Constrained.__init__", given(2, half)),
-    "a larger budget": ("overlap", "Budget.__init__", doubled(1)),
+    "a larger budget": ("overlap", "ConstrainedForm.__init__", doubled(1)),
     "a smaller subset": ("subset", "Constrained.__init__", given(2, half)),
-    "a subset's limit": ("subset", "Budget.limit", lambda _: property(lambda s: s.level / 2)),
-    "a root's limit": ("root", "Budget.limit", lambda _: property(lambda s: s.level / 2)),
+    "a subset's limit": (
+        "subset",
+        "ConstrainedForm.limit",
+        lambda _: property(lambda s: s.level / 2),
+    ),
+    "a root's limit": ("root", "ConstrainedForm.limit", lambda _: property(lambda s: s.level / 2)),
     "features misnamed": (
         "products",
         "expand",
