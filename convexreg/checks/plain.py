@@ -16,9 +16,10 @@ from convexreg.core.results.certificate import Certificate
 from convexreg.core.results.conditions import Condition, Conditions
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.cvx.silence import quietly
-from convexreg.families.plain.problem import PlainProblem
-from convexreg.families.plain.program import PlainProgram, entries_of
+from convexreg.families.plain.problem import entries_of
+from convexreg.families.plain.program import PlainProgram
 from convexreg.solving.method import Effort
+from convexreg.verbs import program_for
 
 # An entry that only one term reads has no slope at the optimum to measure its error against. This
 # share of its usual slope stands in.
@@ -32,7 +33,7 @@ def program_of(problem: cp.Problem, *unwanted: Any) -> PlainProgram:
             "A CVXPY problem holds its own data and values, so X, y, coef, intercept and "
             "sample_weight must be left out. Set each variable's .value to what you want judged."
         )
-    return PlainProgram(PlainProblem(problem))
+    return program_for(problem, None, None)
 
 
 def certify(program: PlainProgram, tol: float) -> Certificate:

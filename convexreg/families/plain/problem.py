@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 import cvxpy as cp
@@ -97,6 +97,13 @@ class PlainProblem(Model):
         return f"{'minimize' if self.sense > 0 else 'maximize'} over {', '.join(over)}{subject}"
 
     __hash__, __eq__ = object.__hash__, object.__eq__
+
+
+def entries_of(variables: Iterable[cp.Variable]) -> Array:
+    """In a row. A variable that the problem does not depend on is given as zero."""
+    with quietly():
+        values = (np.zeros(v.shape) if v.value is None else dense(v.value) for v in variables)
+        return np.concatenate([np.ravel(value) + 0.0 for value in values])
 
 
 def shown(node: Node) -> str:

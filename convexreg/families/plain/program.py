@@ -13,7 +13,6 @@ import numpy as np
 from convexreg.composite import hessian
 from convexreg.conic import solvers
 from convexreg.conic.compiled import Compiled
-from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.problem import ProblemSolution
@@ -22,7 +21,7 @@ from convexreg.core.tolerances import FEASIBILITY
 from convexreg.cvx.lifting import lifted
 from convexreg.cvx.silence import quietly
 from convexreg.families.plain import refutation
-from convexreg.families.plain.problem import PlainProblem
+from convexreg.families.plain.problem import PlainProblem, entries_of
 from convexreg.families.plain.terms import PlainTerms
 from convexreg.formulations import Formulation
 from convexreg.solving import by_terms
@@ -220,10 +219,3 @@ def compiled(model: PlainProblem) -> Compiled:
     for stated, lifted_one in zip(model.constraints, constraints, strict=True):
         lifted_one.dual_variables = stated.dual_variables  # so that the multipliers reach them
     return Compiled(cp.Problem(cp.Minimize(objective), constraints + added))
-
-
-def entries_of(variables: Iterable[cp.Variable]) -> Array:
-    """In a row. A variable that the problem does not depend on is given as zero."""
-    with quietly():
-        values = (np.zeros(v.shape) if v.value is None else dense(v.value) for v in variables)
-        return np.concatenate([np.ravel(value) + 0.0 for value in values])

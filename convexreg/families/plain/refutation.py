@@ -10,11 +10,11 @@ from collections.abc import Callable
 import numpy as np
 
 from convexreg.conic.compiled import Compiled
-from convexreg.core.arrays import Array, dense
+from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import InfeasibleError, UnboundedError
 from convexreg.cvx.tree import operands
-from convexreg.families.plain.problem import PlainProblem, shown
+from convexreg.families.plain.problem import PlainProblem, entries_of, shown
 from convexreg.families.plain.terms import PlainTerms
 
 _NAMED = 6
@@ -68,10 +68,8 @@ def _infeasible(model: PlainProblem, chosen: list[int]) -> InfeasibleError:
 
 def _unbounded(model: PlainProblem, compiled: Compiled, projected: bool) -> UnboundedError | None:
     """Far along the solver's ray, the problem's own terms must be feasible and still falling."""
-    terms, points = PlainTerms(model), []
-    for _ in compiled.along_ray(_STEPS, projected):
-        values = (np.zeros(v.shape) if v.value is None else dense(v.value) for v in model.variables)
-        points.append(np.concatenate([np.ravel(value) for value in values]))
+    terms = PlainTerms(model)
+    points = [entries_of(model.variables) for _ in compiled.along_ray(_STEPS, projected)]
     found = [terms.measure(Candidate(point)) for point in points]
     if not found or any(each.infeasibility for each in found):
         return None
