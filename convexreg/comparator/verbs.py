@@ -124,9 +124,7 @@ def compare(
         )
     else:
         audited = audit(cross_check, model, X, y, sample_weight, best)
-    decision, reasons_given = verdict.evaluation(
-        cross_check, solutions, known, best, figures, audited
-    )
+    decision, reasons_given = verdict.decide(cross_check, solutions, known, best, figures, audited)
     if methods is None:
         try:
             unaided = cross_check.unaided(best)

@@ -13,7 +13,7 @@ from convexreg.solving.cross_check import CrossCheck
 from convexreg.solving.method import Method, refusal_of
 
 
-def evaluation(
+def decide(
     cross_check: CrossCheck,
     solutions: Mapping[str, Solution],
     methods: Mapping[str, Method],
