@@ -104,7 +104,7 @@ def _planted_events(problems: Problems) -> dict[str, Iterator[Trial]]:
         return list(map(_Orthogonal, problems.tuned(data, strength, rng, model=priced)))
 
     def trials(event: _Event, strengths: Sequence[float], scale: float) -> Iterator[Trial]:
-        for strength in strengths[-1:] if priced.unpenalized else strengths:
+        for strength in strengths[-1:] if priced.has_no_penalty else strengths:
             for base in orthogonal(strength, scale):
                 yield from (matched(model, p.trial) for p in base.planted(event) if event.holds(p))
 

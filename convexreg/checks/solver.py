@@ -262,7 +262,7 @@ def discriminating_trials(problems: Problems, by_value: bool = False) -> list[Tr
 def _negative_controls(model: Any, penalty_shows: bool) -> Iterator[tuple[str, NegativeControl]]:
     yield f"is off by {_NUDGE:.0%}", _nudged
     yield "is all zeros", lambda trial: Answer(0 * trial.truth.coef)
-    if isinstance(model, Regularized) and not (model.unpenalized or penalty_shows):
+    if isinstance(model, Regularized) and not (model.has_no_penalty or penalty_shows):
         unpenalized = {"penalty": SquaredL2(), "lam": 0.0}
         yield "ignores the penalty", lambda trial: _solved(trial, **unpenalized)
     if getattr(model, "constraints", None) is not None:

@@ -20,7 +20,7 @@ _NO_EFFECT = 1e-9  # of the least P(w): a fit that adds less to it may differ by
 @functools.singledispatch
 def tuned(model: Any, data: Dataset, strength: float, rng: Any, digits: int) -> Any:
     """The model at a λ or s of the given strength, with its other parameters varied too."""
-    if model.unpenalized:
+    if model.has_no_penalty:
         return model
     if 0 < (getattr(model, "alpha", None) or 0) < 1:
         model = model.replace(alpha=float(rng.choice([0.2, 0.3, 0.6, 0.7, 0.9])))

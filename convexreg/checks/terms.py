@@ -35,7 +35,7 @@ class Terms:
             self.parameters, self.penalties = {"C": model.C or 1.0}, [("", SquaredL2() / 2)]
         else:
             self.convex = model.penalty.convex
-            if not (model.form.budgeted or model.unpenalized):
+            if not (model.form.budgeted or model.has_no_penalty):
                 self.parameters[model.price_symbol] = model.form.price
                 self.penalties.append((model.price_symbol, model.penalty))
             if model.l2:

@@ -135,7 +135,7 @@ def loss_vs_penalty(
 def penalized_task(model: Model, data: Dataset) -> Any:
     if isinstance(model, ResidualConstrained):  # drawn at the budget that gives the same fit
         model = model.replace(s=task_for(model, data).solve("auto").s)
-    if not isinstance(model, Regularized) or model.unpenalized:
+    if not isinstance(model, Regularized) or model.has_no_penalty:
         raise ValueError(
             f"model must have a penalty with a λ or a budget s, and both forms; got {model!r}. "
             "Pass one such as cr.lasso(s=1) or cr.Penalized(penalty, lam=1)."

@@ -73,7 +73,7 @@ def main_parameter(model: Model) -> Parameter | None:
 
 def find_parameter(model: Model, over: Any) -> Parameter:
     """A name means the model's own argument first. "kernel.degree" says which inner one."""
-    if over is None and getattr(model, "unpenalized", False):
+    if over is None and getattr(model, "has_no_penalty", False):
         raise ValueError(
             f"{model!r} has no λ or s to sweep. Use a model with a penalty, or name another "
             "parameter with over=, such as a basis's 'degree'."
@@ -136,7 +136,7 @@ def check_grid(grid: Any, parameter: Parameter, model: Model) -> Array:
 def _parameters_of(model: Model) -> list[Parameter]:
     own = list(_settings(model))
     if isinstance(model, Regularized):
-        own += ["l2"] if model.unpenalized else ["lam", "s", "l2"]
+        own += ["l2"] if model.has_no_penalty else ["lam", "s", "l2"]
     inner = [
         Parameter(name, holder, foreign=name in getattr(part, "parameters", ()))
         for holder, part in ((holder, getattr(model, holder, None)) for holder in _HOLDERS)

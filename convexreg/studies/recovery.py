@@ -293,7 +293,7 @@ def _has_a_coefficient_a_column(model: Any) -> bool:
 
 def _along_its_path(model: Any, replicate: Replicate, score: Callable) -> Fit:
     training, tuning = replicate.training, replicate.tuning
-    if getattr(model, "unpenalized", False) or (parameter := main_parameter(model)) is None:
+    if getattr(model, "has_no_penalty", False) or (parameter := main_parameter(model)) is None:
         fit: Any = task_for(model, training).solve("auto")
         return Fit(score(fit.predict(tuning.X)[None])[0], model, fit.coef, fit.intercept)
     path: Any = trace(model, training, parameter, None)

@@ -24,7 +24,7 @@ _WORTHLESS = 1e-12  # of the objective: the round-off in the multiplier of a sla
 
 def parameter_sets(model: Any) -> list[list[str]]:
     """The main parameter alone, and then with another that must be estimated before it."""
-    names = [] if getattr(model, "unpenalized", False) else ["lam", "s", "delta", "C", "epsilon"]
+    names = [] if getattr(model, "has_no_penalty", False) else ["lam", "s", "delta", "C", "epsilon"]
     main, *others = [name for name in names if getattr(model, name, None)] or [""]
     if has_plain_conditions(model) and isinstance(model.penalty, L1 | ElasticNet):
         others = ["alpha" if hasattr(model, "alpha") and not model.l2 else "l2"]
@@ -69,7 +69,7 @@ def multiplier(trial: Trial, coef: Array) -> float:
 
 def may_jump(model: Any) -> bool:
     """Whether the solution may stand still over a range of λ, and then jump."""
-    if not (isinstance(model, Regularized) and model.lam) or model.unpenalized:
+    if not (isinstance(model, Regularized) and model.lam) or model.has_no_penalty:
         return False
     smooth = model.loss.atom is not None and model.loss.atom.smooth
     return not smooth or (not model.penalty.convex and model.penalty.concave_power == 0)

@@ -102,7 +102,7 @@ class _WrittenProgram:
         else:
             level = name("s" if model.form.budgeted else model.price_symbol, model.form.level)
             value = self._loss() + (name("λ₂", model.l2) * ops.SQUARES(W) if model.l2 else 0)
-            if model.unpenalized:
+            if model.has_no_penalty:
                 yield MINIMIZE(value, *sides)
                 return
 

@@ -22,7 +22,7 @@ def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
     """Those that can apply to the model, the plainest first, each under its words."""
     model, has_b = attempts[0][0].model, attempts[0][1].intercept is not None
     regularized, linear = isinstance(model, Regularized), kernel_of(model) is None
-    penalized, b = not (regularized and model.unpenalized), model.intercept
+    penalized, b = not (regularized and model.has_no_penalty), model.intercept
     constrained = getattr(model, "constraints", None) is not None
     every = {
         _name_intercept(attempts): b and has_b and (lambda trial, a: (trial, Answer(a.coef))),

@@ -110,7 +110,7 @@ class Existence:
             else f"Some rows, such as zero counts, are separable from the rest: {columns} can "
             f"fit {share} ever better without changing the others"
         )
-        free = held and not self.model.unpenalized
+        free = held and not self.model.has_no_penalty
         return (
             f"{cause}. So the coefficients can grow without limit, and no finite ones are best. "
             + (

@@ -174,7 +174,7 @@ class RegularizedFamily(Family):
         return self._shared["lam_max"]
 
     def _find_lam_max(self) -> float:
-        if self.model.unpenalized:
+        if self.model.has_no_penalty:
             return 0.0
         if (by_formula := self.evaluation.lam_max()) is not None:
             return by_formula
@@ -336,8 +336,8 @@ class RegularizedFamily(Family):
             method,
             evidence,
             tol,
-            lam=None if model.unpenalized or lam is None else float(lam),
-            s=None if model.unpenalized else float(form.s(evidence.penalty_value)),
+            lam=None if model.has_no_penalty or lam is None else float(lam),
+            s=None if model.has_no_penalty else float(form.s(evidence.penalty_value)),
             unique=unique,
             multipliers=duals or None,
             variables=None

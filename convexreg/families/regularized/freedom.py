@@ -82,7 +82,7 @@ class _Faces:
 
     def divergence(self, w: Array, lam: float | None, s: Any, objective: Any) -> float:
         """NaN at a budget whose face is not known, since no λ gives it."""
-        price = 0.0 if self.model.unpenalized else np.nan if lam is None else lam
+        price = 0.0 if self.model.has_no_penalty else np.nan if lam is None else lam
         penalty_term = 0 if self.budgeted or not price else price * s
         require_unchanged(self.f.value(w), objective - penalty_term, self.f.value(0 * w))
         if self.budgeted and s == 0 and self.side.definite:

@@ -117,7 +117,7 @@ class Regularized(Model):
 
     def in_form(self, form: Form) -> Any:
         """The same loss and penalty at another price or budget."""
-        model = self.unnamed() if self.unpenalized else self
+        model = self.unnamed() if self.has_no_penalty else self
         return model.replace(**{form.name: form.level})
 
     @property
@@ -137,8 +137,10 @@ class Regularized(Model):
         return () if self._named is None else self._named.slides
 
     @property
-    def unpenalized(self) -> bool:
+    def has_no_penalty(self) -> bool:
         return isinstance(self.penalty, Zero)
+
+    unpenalized = has_no_penalty
 
     def _shared(self) -> dict[str, Any]:
         names = ("penalty", "loss", "l2", "constraints", "basis", "intercept")
@@ -179,7 +181,7 @@ class Regularized(Model):
         if self.form.budgeted:
             conditions.append(self.penalty.written(legend) + Formula(" ≤ s", r" \le s"))
             settings.append((Formula("s", "s"), self.form.level))
-        elif not self.unpenalized:
+        elif not self.has_no_penalty:
             indexed = self.l2 or self.price_name == "l1"
             lam = Formula("λ₁", r"\lambda_1") if indexed else Formula("λ", r"\lambda")
             whole += Formula(" + ", " + ") + lam + " " + self.penalty.written(legend).as_factor()

@@ -91,7 +91,7 @@ class Problem:
         b = float(value_of(variables["b"])) if model.intercept else 0.0
         if reduced.far and not reduced.far.stay_far(w, b):
             return None
-        if not form.budgeted and (not form.price or model.unpenalized) and self._is_plain():
+        if not form.budgeted and (not form.price or model.has_no_penalty) and self._is_plain():
             shortest = reduced.least_norm(w)
             if model.intercept:
                 b += np.average(reduced.data.X @ (w - shortest), weights=reduced.data.u)
