@@ -9,12 +9,10 @@ from typing import Any
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks import plain
 from convexreg.checks.diagnosis.estimates import multiplier
 from convexreg.checks.diagnosis.of_problems import slip_in_problem
-from convexreg.checks.kkt import checked_answer, conditions
+from convexreg.checks.kkt import conditions, on_trial
 from convexreg.checks.trial import UNSOLVABLE, Answer, Grade, Trial, check_fitted_once, kernel_of
-from convexreg.core.data import check_data
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
 from convexreg.core.results.base import labels
@@ -52,13 +50,11 @@ def certify(
     >>> cr.certify(cr.lasso(lam=2), X, y, [1.0]).optimal
     True
     """
-    if isinstance(model, cp.Problem):
-        program = plain.program_of(model, X, y, coef, intercept, sample_weight)
-        return plain.certify(program, effort_for(tol).tol)
-    if not isinstance(model, Folded):
+    if not isinstance(model, Folded | cp.Problem):
         check_fitted_once(model, "certify")
-    trial = Trial(model, check_data(X, y, sample_weight), effort_for(tol).tol)
-    answer = checked_answer(trial, coef, intercept)
+    trial, answer = on_trial(model, X, y, coef, intercept, sample_weight, effort_for(tol).tol)
+    if answer is None:
+        raise ValueError("certify needs coef, the coefficients to test; got None.")
     grade = trial.grade(answer)
     optimal = bool(grade.gap <= trial.tol)
     if (
@@ -66,12 +62,12 @@ def certify(
         and grade.gap <= 2 * trial.best.gap
     ):
         raise ConvergenceError(
-            f"The coefficients are within {grade.gap:.1e} of optimal, but our own solve stopped at "
+            f"The answer is within {grade.gap:.1e} of optimal, but our own solve stopped at "
             f"a gap of {trial.best.gap:.1e}, so tol={trial.tol:g} cannot be decided. Raise tol.",
             trial.best,
         )
     return Certificate(
-        model=model,
+        model=trial.model if trial.data is None else model,
         optimal=optimal,
         gap=float(grade.gap),
         lam=_price(trial, answer, optimal),
@@ -101,6 +97,14 @@ def _price(trial: Trial, answer: Answer, optimal: bool) -> float | None:
 
 
 def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
+    if trial.data is None:  # a plain problem has no neighbours in which to look for a slip
+        optimum = f"optimum is {trial.best.objective:.10g}"
+        if grade.infeasibility:
+            return f"infeasible: {grade.infeasibility}. The {optimum}."
+        return (
+            f"not optimal: the objective is {grade.objective:.10g}, and the {optimum}. The "
+            f"duality gap is {grade.gap:.1e}, above tol={trial.tol:g}."
+        )
     found = slip_in_problem([(trial, answer)])
     if grade.infeasibility:
         near = f"within {grade.distance:.0e} of the optimum, so perhaps not converged"

@@ -4,30 +4,34 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 
-from convexreg.checks import plain
 from convexreg.checks.optimality.kernel_models import kernel_ridge_table, margin_table
 from convexreg.checks.optimality.regularized import regularized_table
+from convexreg.checks.optimality.rows import Table
+from convexreg.checks.plain import ProblemTrial, problem_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.data import check_data, check_vector
-from convexreg.core.errors import NotApplicableError
+from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.labels import by_name, check_row_order
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions
+from convexreg.verbs import program_for
 
 TOL = 1e-4  # the root of the default gap, since the gap goes as the square of a violation
-_TABLES = {
+_TABLES: dict[str, Callable[[Any, Answer, float], Table]] = {
     "regularized": regularized_table,
     "margin": margin_table,
     "kernel_ridge": kernel_ridge_table,
     "residual": regularized_table,
     "dantzig": regularized_table,
+    "plain": problem_table,
 }
 
 
@@ -51,42 +55,44 @@ def kkt(
     tol: the largest relative violation that counts as holding.
     """
     tol = arguments.number("tol", tol, positive=True, at_most=0.1)
-    if isinstance(model, cp.Problem):
-        return plain.kkt(plain.program_of(model, X, y, coef, intercept, sample_weight), tol)
-    if check_model(model).family not in _TABLES:
-        raise NotApplicableError(
-            f"kkt needs one convex problem, where the conditions prove optimality; got {model!r}. "
-            "Use cr.certify for a model that is not convex, and cr.compare for a local one."
-        )
-    if coef is None and intercept is not None:
-        raise ValueError(f"intercept={intercept!r} was given without coef. Give both, or neither.")
-    trial = Trial(model, check_data(X, y, sample_weight))
-    answer = trial.truth if coef is None else checked_answer(trial, coef, intercept)
+    trial, answer = on_trial(model, X, y, coef, intercept, sample_weight, tol)
     return conditions(trial, answer, tol)
 
 
-def conditions(trial: Trial, answer: Answer, tol: float = TOL) -> Conditions:
+def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Conditions:
+    """An answer of None stands for our own solution."""
     if trial.model.family not in _TABLES:
-        raise NotApplicableError(f"{trial.model!r} has no table of optimality conditions.")
+        raise NotApplicableError(
+            "kkt needs one convex problem, where the conditions prove optimality; got "
+            f"{trial.model!r}. Use cr.certify for a model that is not convex, and cr.compare for a "
+            "local one."
+        )
+    answer = answer or trial.truth
     b = trial.intercept(answer)
-    kept = Answer(answer.coef, b if trial.model.intercept else 0.0)
+    kept = Answer(answer.coef, b if not b or trial.model.intercept else 0.0)
     with quietly():
         table = _TABLES[trial.model.family](trial, kept, tol)
     rows = list(table.rows)
-    if b != kept.intercept:
+    if b and not kept.intercept:
         rows.append(Condition("constraint", "intercept", "b = 0", None, b, 0.0, None, math.inf))
     # On nearly collinear columns, every row can nearly hold a long way from the optimum.
     grade = min(trial.grade(kept), trial.grade(table.nearby), key=lambda each: each.gap)
-    sides = grade.objective, trial.best.lower_bound or 0.0
-    rows.append(
-        Condition("gap", "objective", "objective = lower bound", None, *sides, None, grade.gap)
-    )
+    reached = f"objective = {'upper' if trial.best.lower_bound is None else 'lower'} bound"
+    sides = grade.objective, trial.best.bound or 0.0
+    rows.append(Condition("gap", "objective", reached, None, *sides, None, grade.gap))
     marked = tuple(row._replace(ok=bool(row.violation <= tol)) for row in rows)
+    ok = all(row.ok for row in marked)
+    if not (ok or table.conclusive) and grade.gap <= tol:
+        raise ConvergenceError(
+            f"The duality gap at these values is {grade.gap:.1e}, but no multipliers were found "
+            "that meet the conditions. There may be none, where a constraint or a function's "
+            "domain has no inside. cr.certify needs no multipliers."
+        )
     return Conditions(
         model=trial.model,
-        ok=all(row.ok for row in marked),
+        ok=ok,
         rows=marked,
-        dual=table.dual + 0.0,
+        dual=None if table.dual is None else table.dual + 0.0,
         lam=table.lam,
         coef=np.array(answer.coef),
         intercept=b,
@@ -94,8 +100,24 @@ def conditions(trial: Trial, answer: Answer, tol: float = TOL) -> Conditions:
     )
 
 
-def checked_answer(trial: Trial, coef: Any, intercept: Any) -> Answer:
-    return Answer(_checked_coef(trial, coef), _checked_intercept(intercept))
+def on_trial(
+    model: Any, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any, tol: float
+) -> tuple[Any, Answer | None]:
+    """The problem, and the answer to judge if one is given."""
+    if not isinstance(model, cp.Problem):
+        if coef is None and intercept is not None:
+            raise ValueError(f"intercept={intercept!r} was given without coef. Give coef as well.")
+        trial = Trial(check_model(model), check_data(X, y, sample_weight), tol)
+        if coef is None:
+            return trial, None
+        return trial, Answer(_checked_coef(trial, coef), _checked_intercept(intercept))
+    if coef is not None or intercept is not None:
+        raise ValueError(
+            "A CVXPY problem holds its own values, so coef and intercept must be left out. Set "
+            "each variable's .value to what you want judged."
+        )
+    problem = ProblemTrial(program_for(model, X, y, sample_weight), tol)
+    return problem, problem.held()
 
 
 def _checked_coef(trial: Trial, coef: Any) -> Any:

@@ -13,6 +13,7 @@ from convexreg.checks.calls import brief
 from convexreg.core.arrays import EPS, Array, dense
 from convexreg.core.errors import ConvergenceError, InfeasibleError, UnboundedError
 from convexreg.core.results.check import Check
+from convexreg.cvx.adoption import parameters_set_to
 from convexreg.cvx.repairs import with_trusted_matrices
 from convexreg.cvx.silence import quietly
 from convexreg.families.plain.program import PlainProblem, PlainProgram
@@ -97,7 +98,7 @@ def _fault_in_form(dual: cp.Problem) -> str | None:
 
 
 def _solved(dual: cp.Problem, primal: cp.Problem, values: Values) -> _Pair:
-    with _set_to(values):
+    with parameters_set_to(values):
         program = _program(primal)
         other = _program(dual) if dual.variables() else None
         holds = other or all(each.value() for each in dual.constraints)
@@ -122,19 +123,6 @@ def _optimum(program: PlainProgram) -> float:
         return program.model.sense * np.inf
     except UnboundedError:
         return program.model.sense * -np.inf
-
-
-@contextlib.contextmanager
-def _set_to(values: Values) -> Iterator[None]:
-    """For as long as it takes to copy the problems. A bound or a callback may read them too."""
-    saved = [(parameter, dict(vars(parameter))) for parameter, _ in values]
-    try:
-        for parameter, value in values:
-            parameter.value = value
-        yield
-    finally:
-        for parameter, state in saved:
-            vars(parameter).update(state)
 
 
 def _draws(shared: Sequence[cp.Parameter]) -> Iterator[Values]:

@@ -27,7 +27,9 @@ from convexreg.solving.cross_check import CrossCheck, Given, differs
 def audit(
     cross_check: CrossCheck, model: Any, X: Any, y: Any, sample_weight: Any, best: Solution
 ) -> Audit:
-    task, found = cross_check.task, Audit(shared=cross_check.shared())
+    task, found = cross_check.task, Audit(cross_check.retyped(best), cross_check.shared())
+    if X is None:  # a CVXPY problem holds its own data
+        return found
     typed, basis, columns = None, task.model.basis, column_labels(X)
     with _or_shared(found):
         typed = as_typed(model)

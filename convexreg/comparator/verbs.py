@@ -7,7 +7,7 @@ from typing import Any
 import cvxpy as cp
 
 from convexreg.comparator import verdict
-from convexreg.comparator.audit import Audit, audit
+from convexreg.comparator.audit import audit
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.model import Model
 from convexreg.core.results.comparison import Comparison, Equivalence, Row
@@ -21,7 +21,11 @@ from convexreg.families.nonconvex.family import NonconvexFamily
 from convexreg.families.nonconvex.folded import FoldedFamily
 from convexreg.families.plain.comparison import PlainCrossCheck
 from convexreg.families.plain.program import PlainProgram
-from convexreg.families.regularized.comparison import LeastPenaltyCrossCheck, RegularizedCrossCheck
+from convexreg.families.regularized.comparison import (
+    LeastPenaltyCrossCheck,
+    RegularizedCrossCheck,
+    ThirdFormCrossCheck,
+)
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.least_penalty import Dantzig, ThirdForm
 from convexreg.solving.cross_check import UNAIDED, CrossCheck
@@ -37,7 +41,7 @@ _CROSS_CHECKS: dict[type[Program], type[CrossCheck]] = {
     MarginFamily: MarginCrossCheck,
     LocalFamily: LocalCrossCheck,
     PlainProgram: PlainCrossCheck,
-    ThirdForm: LeastPenaltyCrossCheck,
+    ThirdForm: ThirdFormCrossCheck,
     Dantzig: LeastPenaltyCrossCheck,
     KernelRidgeFamily: KernelRidgeCrossCheck,
 }
@@ -117,13 +121,7 @@ def compare(
 
     best_name = min(solutions, key=lambda name: _rank(solutions[name]))
     best, figures, unaided = solutions[best_name], cross_check.figures(solutions), None
-    if isinstance(cross_check, PlainCrossCheck):
-        model, audited = (
-            task.model,
-            Audit(*cross_check.retyped(best) if best.converged else ([], [])),
-        )
-    else:
-        audited = audit(cross_check, model, X, y, sample_weight, best)
+    audited = audit(cross_check, model, X, y, sample_weight, best)
     decision, reasons_given = verdict.decide(cross_check, solutions, known, best, figures, audited)
     if methods is None:
         try:
@@ -131,7 +129,7 @@ def compare(
         except NotApplicableError as reason:
             left_out[UNAIDED] = str(reason)
     return Comparison(
-        model=model,
+        model=task.model if X is None else model,
         verdict=decision,
         reasons=tuple(reasons_given),
         independent=audited.complete and any(known[name].side == "reference" for name in solutions),

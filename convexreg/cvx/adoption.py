@@ -5,7 +5,9 @@ counter that restarts in each process, so an unpickled one can pass for another.
 solutions in them, where two threads would overwrite each other. So we solve a private copy.
 """
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import cvxpy as cp
 from cvxpy.atoms.suppfunc import SuppFuncAtom
@@ -15,6 +17,19 @@ from convexreg.cvx.repairs import is_finite, with_exact_power, without_infinite_
 from convexreg.cvx.tree import Node, nodes, operands, rewrite
 
 _MODEL_NAMES = ("w", "b")  # a formulation finds the coefficients and the intercept by these
+
+
+@contextlib.contextmanager
+def parameters_set_to(values: Sequence[tuple[cp.Parameter, Any]]) -> Iterator[None]:
+    """For as long as it takes to copy a problem. A bound or a callback may read them too."""
+    saved = [(parameter, dict(vars(parameter))) for parameter, _ in values]
+    try:
+        for parameter, value in values:
+            parameter.value = value
+        yield
+    finally:
+        for parameter, state in saved:
+            vars(parameter).update(state)
 
 
 class Argument:

@@ -208,6 +208,10 @@ class CrossCheck:
         """What both sides of the comparison rest on, besides the data and the basis."""
         return []
 
+    def retyped(self, best: Solution) -> list[str]:
+        """Where expressions that the user gave whole contradict the best solution."""
+        return []
+
     def recheck(self, given: Given, best: Solution) -> list[str]:
         """Where the family's own shared values, or the best fit, are not what `given` leads to."""
         assert best.coef is not None

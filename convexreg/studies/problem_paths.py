@@ -9,6 +9,7 @@ import numpy as np
 
 from convexreg.core.results.base import show
 from convexreg.core.results.problem import ProblemPath
+from convexreg.cvx.adoption import parameters_set_to
 from convexreg.families.regularized.sweep import check_path_size, located
 from convexreg.solving.method import Effort
 from convexreg.studies.parallel import with_progress
@@ -23,7 +24,9 @@ def along_parameter(
     check_path_size(len(values), sum(variable.size for variable in problem.variables()))
     for k, value in enumerate(with_progress(values, len(values), "path")):
         with located(f"At {name}={show(value)}" if parameter.size == 1 else f"At grid[{k}]"):
-            fits.append(_program_at(problem, parameter, value).solve(method, effort))
+            with parameters_set_to([(parameter, value)]):
+                program = program_for(problem, None, None)
+            fits.append(program.solve(method, effort))
     ambiguous = [k for k, fit in enumerate(fits) if fit.unique is False]
     return ProblemPath(
         model=fits[0].model,
@@ -40,16 +43,6 @@ def along_parameter(
             key: np.array([fit.variables[key] for fit in fits]) for key in fits[0].variables
         },
     )
-
-
-def _program_at(problem: cp.Problem, parameter: cp.Parameter, value: Any) -> Any:
-    """The program holds a copy, so the user's parameter gets its own value back at once."""
-    before = parameter.value
-    try:
-        parameter.value = value
-        return program_for(problem, None, None)
-    finally:
-        parameter.value = before
 
 
 def _parameter(problem: cp.Problem, over: Any) -> cp.Parameter:

@@ -16,7 +16,8 @@ from convexreg.atoms.linear import Linear
 from convexreg.atoms.pinball import Pinball
 from convexreg.atoms.square import Square
 from convexreg.checks.optimality.balance import balance
-from convexreg.checks.optimality.regularized import Centred, Table
+from convexreg.checks.optimality.regularized import Centred
+from convexreg.checks.optimality.rows import Table
 from convexreg.checks.trial import Answer, Trial
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from convexreg.checks.optimality.balance import Balance, balance
-from convexreg.checks.optimality.rows import constraint_rows, term_rows
+from convexreg.checks.optimality.rows import Table, constraint_rows, term_rows
 from convexreg.checks.trial import Answer, Trial, penalized_twin
 from convexreg.composite import Term
 from convexreg.composite.entrywise import Blocks, one_function_each
@@ -17,16 +17,10 @@ from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.base import labels
 from convexreg.core.results.conditions import Condition
+from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.regularized.terms import ModelTerms, Problem
 
 _SLOPES: dict[float | None, str] = {1: "λ·sign(wⱼ)", 2: "2λwⱼ"}  # of λΣ|wⱼ|^q, by q
-
-
-class Table(NamedTuple):
-    rows: list[Condition]
-    dual: Array
-    nearby: Answer  # the given point, moved onto the kinks and bounds that it just misses
-    lam: float | None = None
 
 
 class Centred:
@@ -109,7 +103,7 @@ def _fit_rows(
             row._replace(condition="r = 0", left=row.left - row.right, right=0.0) for row in each
         ]
     r, fits = data.u * trial.residuals(given.answer(given.x)), data.X @ z[:, 0]
-    off, rows = abs(r.sum()) / (np.abs(r).sum() + trial.tol * trial.unit), []
+    off, rows = abs(r.sum()) / (np.abs(r).sum() + DEFAULT_TOL * trial.unit), []
     if trial.model.intercept:
         b = given.answer(given.x).intercept
         rows.append(Condition("coefficient", "intercept", "Σr = 0", b, r.sum(), 0, None, off))

@@ -1,8 +1,9 @@
-"""The rows for a constraint, and for a group or a term of a penalty, from its dual point."""
+"""A table of optimality conditions, and its rows for a constraint or for a part of a penalty."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -11,6 +12,7 @@ from convexreg.atoms.base import Atom
 from convexreg.atoms.epigraph import Epigraph
 from convexreg.atoms.interval import Interval
 from convexreg.checks.optimality.balance import Balance
+from convexreg.checks.trial import Answer
 from convexreg.composite import Term
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
@@ -23,6 +25,16 @@ from convexreg.symbolic.writing import written
 
 _ZERO = 1e-10  # of its typical size: what the rounding of a prox leaves of a block at its kink
 _SPELLED_OUT = 3  # the most variables that are named in one row
+
+
+class Table(NamedTuple):
+    rows: list[Condition]
+    dual: Array | None
+    nearby: Answer  # the given point, moved onto the kinks and bounds that it just misses
+    lam: float | None = None
+    conclusive: bool = True  # a row that fails speaks against the point, and not the multipliers
+
+
 _AS_A_SUM = Operation("@0", "@0", level=SUM)
 
 

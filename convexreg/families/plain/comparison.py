@@ -59,25 +59,33 @@ class PlainCrossCheck(CrossCheck):
         """With no columns to examine, a method that halts short is given the benefit."""
         return True
 
-    def retyped(self, best: Solution) -> tuple[list[str], list[str]]:
-        """Where the user's own expressions contradict a solution, and which were not evaluated."""
-        model, objections, shared = self.task.model, [], []
-        values = dict(
-            zip(map(id, model.given_variables), (best.variables or {}).values(), strict=True)
-        )
-        roots = {"the objective": model.given_objective.expr}
-        roots |= {f"constraints[{k}]": each for k, each in enumerate(model.given_constraints)}
+    @property
+    def _as_typed(self) -> dict[str, Node]:
+        model = self.task.model
+        constraints = {f"constraints[{k}]": each for k, each in enumerate(model.given_constraints)}
+        return {"the objective": model.given_objective.expr} | constraints
+
+    def shared(self) -> list[str]:
+        return [
+            f"our copy of {place}, whose value CVXPY finds only by a solve"
+            for place, root in self._as_typed.items()
+            if hides_a_problem(root)
+        ]
+
+    def retyped(self, best: Solution) -> list[str]:
+        if not best.converged:
+            return []
+        given = map(id, self.task.model.given_variables)
+        values = dict(zip(given, (best.variables or {}).values(), strict=True))
         # At an optimum of 0, CVXPY's value is the rounding of terms that cancel.
         rounding = _ROUNDING * self.task.terms.scales.objective
         scale = max(self.scale(best), rounding / SAME_OBJECTIVE)
-        for place, root in roots.items():
-            if hides_a_problem(root):
-                shared.append(f"our copy of {place}, whose value CVXPY finds only by a solve")
-            elif miss := _missed(root, values, best.objective or 0.0, scale):
-                objections.append(
-                    f"As you typed it, {place} {miss} at the solution of {best.method}."
-                )
-        return objections, shared
+        return [
+            f"As you typed it, {place} {miss} at the solution of {best.method}."
+            for place, root in self._as_typed.items()
+            if not hides_a_problem(root)
+            and (miss := _missed(root, values, best.objective or 0.0, scale))
+        ]
 
     def moved_into_objective(self, constraint: Any) -> Equivalence:
         model = self.task.model

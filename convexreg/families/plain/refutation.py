@@ -29,7 +29,8 @@ def of(model: PlainProblem, compiled: Callable[[PlainProblem], Compiled]) -> Val
 
     if conflict(every := list(range(len(model.constraints)))):
         return _infeasible(model, sorted(_needed(conflict, [], every, check_kept=True)))
-    return _unbounded(model, compiled(model), False) or _unbounded(model, compiled(model), True)
+    whole = compiled(model)
+    return _unbounded(model, whole, projected=False) or _unbounded(model, whole, projected=True)
 
 
 def _needed(

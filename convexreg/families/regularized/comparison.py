@@ -188,10 +188,10 @@ class LeastPenaltyCrossCheck(CrossCheck):
             "the loss, in the units of P(w),": (units * loss, units * ours),
         }
 
+
+class ThirdFormCrossCheck(LeastPenaltyCrossCheck):
     def equivalence(self) -> Equivalence:
         """The twin is the budget form, at the s that this solution spends."""
-        if self.task.form.kind == "dantzig":
-            return super().equivalence()
         fit = self.task.solve()
         budgeted = self.task.twin.at(ConstrainedForm(max(fit.s or 0.0, 0.0)))
         found = RegularizedCrossCheck(budgeted).equivalence()
