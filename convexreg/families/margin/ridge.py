@@ -131,6 +131,7 @@ class KernelRidgeFamily(KernelFamily):
             beta, lam = from_matrix(space.block(slice(None)), *given)
             return self._completed(Candidate(beta, dual=beta, multiplier=lam, stationary=True))
         linear = self.as_ridge()
+        linear.on_columns = False  # a note on these columns would be costly, and go unread
         fit = linear._run(method, effort)
         if form.budgeted and not fit.lam:  # of the many w that may fit best, Φᵀβ is the shortest
             shortest = linear.at(PenalizedForm(0.0))._run(method, effort)
