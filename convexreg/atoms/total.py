@@ -25,6 +25,7 @@ class Total(Atom):
         ends = np.cumsum([len(part.weight) * part.width for part in parts])
         self._spans = [slice(*span) for span in zip([0, *ends[:-1]], ends, strict=True)]
         self.norm = all(part.atom.norm for part in parts)
+        self.definite = all(part.atom.definite for part in parts)
         self.opaque = any(part.atom.opaque for part in parts)
         self.searches = any(part.atom.searches for part in parts)
         self.even = all(part.atom.even for part in parts)

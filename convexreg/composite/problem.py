@@ -35,7 +35,8 @@ class Composite:
     """The sum of some terms, as a function of `size` variables. The loss, if any, comes first.
 
     A penalty P(w) is the least value of such a sum over all but its first `p` variables. Methods
-    ask it for its structure, and get None or False where the terms do not show it.
+    ask it for its structure, and get None or False where the terms do not show it. A matrix W is
+    held row by row, and may be passed as it is.
     """
 
     _given_prox: Prox | None = None
@@ -45,17 +46,21 @@ class Composite:
         self.maps = [term.map for term in self.terms]
 
     def value(self, x: Array) -> float:
-        return sum((term.value(x) for term in self.terms), 0.0)
+        return sum((term.value(x.ravel()) for term in self.terms), 0.0)
 
     def subgradient(self, x: Array) -> Array:
-        return sum((term.subgradient(x) for term in self.terms), np.zeros(self.size))
+        slopes = (term.subgradient(x.ravel()) for term in self.terms)
+        return sum(slopes, np.zeros(self.size)).reshape(x.shape)
 
     def prox(self, v: Array, t: Array | float) -> Array:
         """argmin ½‖w − v‖² + tP(w), where `has_prox`."""
+        if v.ndim > 1:
+            return np.reshape(self.prox(v.ravel(), np.ravel(t) if np.ndim(t) else t), v.shape)
         return (self._given_prox or self._direct_prox)(v, t)  # type: ignore[misc, arg-type]
 
     def conjugate(self, z: Array) -> float:
         """sup zᵀw − P(w). NaN where there is no formula."""
+        z = z.ravel()
         if self.layers and not np.isnan(direct := self.layers.conjugate(z)):
             return direct
         return float(self.entrywise.conjugate(z[:, None]).sum()) if self.entrywise else np.nan
@@ -64,7 +69,7 @@ class Composite:
         """The least λ with z ∈ λ∂P(0), where `has_dual_norm`."""
         if not (self.layers and self.has_dual_norm):
             raise ValueError(f"This penalty has no formula for its dual norm at length {len(z)}.")
-        return self.layers.dual_norm(z)
+        return self.layers.dual_norm(z.ravel())
 
     def floor(self) -> float:
         """The sum of each term's own least value. It is NaN where that has no formula."""
@@ -208,7 +213,7 @@ class WeightedSum(Composite):
         return sum(k * each.value(w) for k, each in self.summands)
 
     def subgradient(self, w: Array) -> Array:
-        return sum((k * each.subgradient(w) for k, each in self.summands), np.zeros(self.p))
+        return sum((k * each.subgradient(w) for k, each in self.summands), np.zeros(w.shape))
 
     def variables(self, x: Array) -> list[tuple[str, Array]]:
         found = []

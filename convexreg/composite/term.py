@@ -179,6 +179,14 @@ class Term:
         """The same function of another argument."""
         return Term(self.atom, map, self.weight, self.width, self.name)
 
+    def on_each_column(self, k: int) -> Term:
+        """Of a matrix with k columns, held row by row: the sum of this term of each column."""
+        blocks = np.repeat(np.arange(self.shape[0]), k)
+        order = np.arange(self.map.rows * k).reshape(*self.shape, k).mT.ravel()
+        matrix = sparse.kron(self.map.matrix, sparse.eye_array(k), "csr")
+        map = AffineMap(matrix, np.repeat(self.map.offset, k)).take(order)
+        return Term(self.atom.for_blocks(blocks), map, self.weight[blocks], self.width)
+
     def only(self, blocks: Array) -> Term:
         """The sum over the blocks that are marked True."""
         map = self.map if blocks.all() else self.map.take(np.repeat(blocks, self.width))

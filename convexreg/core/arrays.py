@@ -1,6 +1,7 @@
 """The array types that every layer passes around, and the smallest helpers for them."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +11,9 @@ from scipy import sparse
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a SciPy sparse array, which share no static type
 
+Shape: TypeAlias = int | tuple[int, ...]  # of w: p, or (p, k) for k responses
+Intercept: TypeAlias = Any  # a float, or an Array with one for each response
+
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # stands in for a divisor of 0, and is lost beside any other
 _TIED = 1e-13  # the rounding that a well-conditioned solve leaves, relative to the size
@@ -17,6 +21,31 @@ _TIED = 1e-13  # the rounding that a well-conditioned solve leaves, relative to 
 
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def by_rows(factors: Array, like: Array) -> Array:
+    """A number for each row, shaped to go with a vector or with every column of a matrix."""
+    return factors[:, None] if like.ndim > factors.ndim else factors
+
+
+def by_response(function: Callable[..., Any], *arrays: Any) -> Any:
+    """A function of vectors. If the first is a matrix, it gets each response's column in turn.
+
+    The responses run along the last axis, of the arguments and of the result.
+    """
+    if np.ndim(arrays[0]) < 2:
+        return function(*arrays)
+    columns = (np.moveaxis(each, -1, 0) for each in arrays)
+    return np.stack([function(*each) for each in zip(*columns, strict=True)], axis=-1)
+
+
+def used_rows(w: Array) -> Array:
+    """The positions of the features that have a coefficient other than 0."""
+    return np.flatnonzero(w.any(axis=1) if w.ndim > 1 else w)
+
+
+def as_intercept(b: Any) -> Intercept:
+    return np.array(b, dtype=float) if np.ndim(b) else float(b)
 
 
 def constant_columns(X: Matrix) -> Array:
@@ -44,7 +73,7 @@ def with_exact_ties(w: Array) -> Array:
     """Sizes that differ only by rounding, as in a fused run, made equal."""
     sizes, place = np.unique(np.abs(w), return_inverse=True)
     starts = np.r_[True, np.diff(sizes) > _TIED * sizes[1:]]
-    return np.sign(w) * sizes[starts][np.cumsum(starts) - 1][place]
+    return np.sign(w) * sizes[starts][np.cumsum(starts) - 1][place].reshape(w.shape)
 
 
 def rounded(value: float, digits: int) -> float:

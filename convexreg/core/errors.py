@@ -71,3 +71,8 @@ def located(place: str) -> Iterator[None]:
         if error.args and isinstance(error.args[0], str):
             error.args = (f"{place}: {error.args[0]}", *error.args[1:])
         raise
+
+
+def extent(shape: tuple[int, ...]) -> str:
+    """For a message about a vector or a matrix."""
+    return f"length {shape[0]}" if len(shape) == 1 else f"shape {shape}"

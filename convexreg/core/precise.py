@@ -7,10 +7,12 @@ Rump (2012), "Error-free transformations of matrix multiplication by using fast 
 multiplication and its applications".
 """
 
+import functools
+
 import numpy as np
 from scipy import sparse
 
-from convexreg.core.arrays import Array, Matrix
+from convexreg.core.arrays import Array, Matrix, by_response
 
 HARMLESS_CANCELLATION = 1e4  # terms this much larger than their sum still leave it 12 digits
 _BLOCK = 500_000  # entries sliced at a time, which caps the extra memory
@@ -26,7 +28,10 @@ def product(A: Matrix, B: Array, plus: Array | float = 0.0) -> Array:
 
 
 def affine(X: Matrix, w: Array, *offsets: Array | float) -> Array:
-    """Xw + Σ offsets, with the same accuracy. An offset is a number or has an entry a row."""
+    """Xw + Σ offsets, with the same accuracy. Each offset is broadcast to the shape of Xw."""
+    if w.ndim > 1:
+        whole = (np.broadcast_to(offset, (X.shape[0], w.shape[1])) for offset in offsets)
+        return by_response(functools.partial(affine, X), w, *whole)
     extra = np.column_stack([np.broadcast_to(offset, X.shape[0]) for offset in offsets])
     whole = sparse.hstack([X, extra]) if sparse.issparse(X) else np.hstack([X, extra])
     return product(whole, np.r_[w, np.ones(len(offsets))])

@@ -28,6 +28,7 @@ class Read(Composite):
         self.reading, self.explicit = reading, not (reading.own or reading.graph.conditions)
 
     def value(self, w: Array) -> float:
+        w = w.ravel()
         if self.explicit:
             return self.reading.value(w)
         if self.entrywise:
@@ -35,6 +36,8 @@ class Read(Composite):
         return operations.value(self, w)
 
     def subgradient(self, w: Array) -> Array:
+        if w.ndim > 1:
+            return self.subgradient(w.ravel()).reshape(w.shape)
         if self.explicit:
             return self.reading.subgradient(w)
         if self.entrywise:

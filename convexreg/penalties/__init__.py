@@ -3,6 +3,7 @@
 from convexreg.penalties.elementwise import L1, ElasticNet, Power, ReverseHuber, SquaredL2
 from convexreg.penalties.groups import GroupLasso, OverlappingGroupLasso, SparseGroupLasso
 from convexreg.penalties.linear_maps import FusedLasso, GeneralizedLasso, Tikhonov
+from convexreg.penalties.matrices import MultiTask, Nuclear
 from convexreg.penalties.ranked import MaxNorm, Slope
 
 __all__ = [
@@ -12,6 +13,8 @@ __all__ = [
     "GeneralizedLasso",
     "GroupLasso",
     "MaxNorm",
+    "MultiTask",
+    "Nuclear",
     "OverlappingGroupLasso",
     "Power",
     "ReverseHuber",

@@ -19,7 +19,8 @@ from scipy import sparse
 from convexreg.composite import Composite, Term, operations
 from convexreg.composite.problem import WeightedSum
 from convexreg.core import arguments
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Shape
+from convexreg.core.errors import extent
 from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import BuiltIn, Immutable, defaults_of
 from convexreg.core.labels import ByColumn, Names, are_default, split_vector
@@ -38,7 +39,8 @@ class Penalty(HasFormula, Immutable):
     Penalties can be added, and multiplied by positive numbers.
 
     expression: a function that takes the CVXPY variable w and returns a scalar expression. If the
-        penalty has variables of its own, it returns `(expression, constraints)`.
+        penalty has variables of its own, it returns `(expression, constraints)`. With k responses,
+        it gets the p × k matrix W.
     prox: your own `prox(v, t)` = argmin ½‖w − v‖² + tP(w) in NumPy, to use in place of ours.
     separable: says that P sums the same function over each coefficient. You may leave it out, since
         the library also reads this from the expression, and goes by what it reads.
@@ -61,7 +63,7 @@ class Penalty(HasFormula, Immutable):
     function: Callable | None = None  # the expression as it was given, where it has parameters
     parameters: Mapping[str, Any] = named.NONE
     concave_power: float | None = None  # q, for a multiple of Σ|wⱼ|^q with q < 1
-    by_hand: Callable  # of a built-in: p ↦ its terms on p coefficients
+    by_hand: Callable  # of a built-in: p, and k if it `takes_matrix` ↦ its terms
 
     def __init__(
         self,
@@ -125,6 +127,11 @@ class Penalty(HasFormula, Immutable):
         return self.concave_power is None
 
     @property
+    def takes_matrix(self) -> bool:
+        """Whether its expression gets all of W. Any other is summed over the columns of W."""
+        return not isinstance(self, BuiltIn)
+
+    @property
     def pinned(self) -> Array:
         """The positions of coefficients that it is known to hold at 0."""
         return np.zeros(0, dtype=int)
@@ -172,16 +179,18 @@ class Penalty(HasFormula, Immutable):
         (expression, *own), more = argument.adopt(f"The penalty {self.label}", [written, *stated])
         return expression, own + more
 
-    def at(self, p: int) -> Composite:
-        """The NumPy side on p coefficients. Keep it for a loop: each call runs the expression."""
+    def at(self, p: Shape) -> Composite:
+        """The NumPy side on w of this shape. Keep it for a loop: each call runs the expression."""
         if self.built_in:
-            return _by_hand(self, p)
+            return _by_hand(self, *np.atleast_1d(p).tolist())
         w = cp.Variable(p, name="w")
         terms = terms_of(w, *self.as_written(w))
         if not self.given_prox:
             return terms
-        taken = named.accepted(self.given_prox, self.parameters)
-        return terms.with_prox(functools.partial(self.given_prox, **taken))
+        prox = functools.partial(
+            self.given_prox, **named.accepted(self.given_prox, self.parameters)
+        )
+        return terms.with_prox(lambda v, t: prox(v.reshape(w.shape), t))
 
     def sample(self) -> Composite:
         """The NumPy side at some length that fits, for questions asked before there is data."""
@@ -191,7 +200,7 @@ class Penalty(HasFormula, Immutable):
                 return self.at(length)
         return Unread("The expression", "it needs size=").on(0)
 
-    def terms(self, p: int) -> Composite:
+    def terms(self, p: Shape) -> Composite:
         """P as terms over w and then its own variables. Raises `UnreadableError` if it has none."""
         whole = self.at(p)
         for term in whole.terms:
@@ -226,13 +235,16 @@ class Penalty(HasFormula, Immutable):
 
     def as_written(self, w: cp.Expression) -> Built:
         """What the expression returns, once it is seen to have the right form."""
-        self.check_size(w.size)
+        if w.ndim > 1 and not self.takes_matrix:
+            parts = [self.as_written(w[:, k]) for k in range(w.shape[1])]
+            return cp.sum([value for value, _ in parts]), [c for _, own in parts for c in own]
+        self.check_size(w.shape[0])
         try:
             built = self.expression(w)
         except Exception as error:
             raise ValueError(
                 f"The expression of the penalty {self.label} failed on a CVXPY variable w of "
-                f"length {w.size} ({type(error).__name__}: {error}). Write it with CVXPY's "
+                f"{extent(w.shape)} ({type(error).__name__}: {error}). Write it with CVXPY's "
                 "functions, not NumPy's, and as a function of w alone: the model supplies λ, and "
                 "parameters= any other number. Give size= if it fits only one length."
             ) from error
@@ -297,12 +309,13 @@ class Penalty(HasFormula, Immutable):
     def _on(self, name: str, given: Any) -> tuple[Composite, Array]:
         given, labels = split_vector(given)
         try:
-            vector = np.array(given, dtype=float).ravel()
+            array = np.array(given, dtype=float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"{name} must be an array of numbers, got {given!r}.") from error
-        if not vector.size:
+        if not array.size:
             raise ValueError(f"{name} must have an entry for each coefficient, but is empty.")
-        return (self.matched(labels) if labels else self).at(vector.size), vector
+        shape = array.shape if array.ndim == 2 and array.shape[1] > 1 else array.size
+        return (self.matched(labels) if labels else self).at(shape), array.ravel()
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
         """`prox` and `separable` are what was given, not what the attributes work out."""
@@ -330,9 +343,13 @@ class Penalty(HasFormula, Immutable):
 
 
 @functools.lru_cache(REMEMBERED)
-def _by_hand(penalty: Penalty, p: int) -> Composite:
+def _by_hand(penalty: Penalty, p: int, k: int = 1) -> Composite:
     penalty.check_size(p)
-    return Composite(penalty.by_hand(p), p)
+    if k == 1:
+        return Composite(penalty.by_hand(p), p)
+    if penalty.takes_matrix:
+        return Composite(penalty.by_hand(p, k), p * k)
+    return Composite([term.on_each_column(k) for term in penalty.by_hand(p)], p * k)
 
 
 _weighted_sum = functools.lru_cache(REMEMBERED)(WeightedSum)
@@ -371,7 +388,7 @@ class Scaled(Penalty):
         expression, constraints = self._inner.build(w)
         return self.factor * expression, constraints
 
-    def at(self, p: int) -> Composite:
+    def at(self, p: Shape) -> Composite:
         return _weighted_sum((self.factor or 1.0, self._inner.at(p)))
 
     def pieces(self) -> list[Penalty]:
@@ -419,7 +436,7 @@ class Sum(Penalty):
         (left, on_left), (right, on_right) = self.left.build(w), self.right.build(w)
         return left + right, on_left + on_right
 
-    def at(self, p: int) -> Composite:
+    def at(self, p: Shape) -> Composite:
         return _weighted_sum((1.0, self.left.at(p)), (1.0, self.right.at(p)))
 
     def pieces(self) -> list[Penalty]:

@@ -34,6 +34,8 @@ TWINS = [
     (penalties.ElasticNet(0.6), lambda w: 0.6 * cp.norm1(w) + 0.2 * cp.sum_squares(w)),
     (penalties.ReverseHuber(), lambda w: cp.sum(cp.abs(w) + cp.pos(cp.abs(w) - 1) ** 2 / 2)),
     (penalties.MaxNorm(), lambda w: cp.max(cp.abs(w))),
+    (penalties.MultiTask(), lambda w: cp.sum(cp.abs(w))),
+    (penalties.Nuclear(), lambda w: cp.norm(w)),
     (penalties.Slope(C), lambda w: cp.dotsort(cp.abs(w), C)),
     (penalties.GroupLasso(GROUPS), group_norms),
     (penalties.SparseGroupLasso(GROUPS, 0.3), lambda w: 0.3 * cp.norm1(w) + 0.7 * group_norms(w)),
