@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -28,18 +29,24 @@ class _ConvexEstimator(BaseEstimator):
     def __init__(self, model: Model, *, method: str = "cvxpy", tol: float | None = None) -> None:
         self.model, self.method, self.tol = model, method, tol
 
-    def _solve(self, X: Any, rows: Matrix, y: Array, sample_weight: Any) -> Self:
+    def _solve(self, X: Any, rows: Matrix, y: Array, sample_weight: Any, offset: Any) -> Self:
         options = {"method": self.method, "tol": self.tol, "sample_weight": sample_weight}
-        self.solution_ = solve(self.model, _labelled_as(X, rows), y, **options)
+        self.solution_ = solve(self.model, _labelled_as(X, rows), y, offset=offset, **options)
+        self._has_offset = offset is not None
         return self
 
-    def _eta(self, X: Any) -> Array:
+    def _eta(self, X: Any, offset: Any) -> Array:
         check_is_fitted(self)
+        if self._has_offset and offset is None:  # or a search would score the fits without it
+            raise ValueError(
+                "The fit had an offset, so these rows need one too: pass offset=, which may be 0. "
+                "To tune such a model, use cr.cross_validate(..., offset=offset)."
+            )
         names, fitted = check_columns(X), list(getattr(self, "feature_names_in_", ()))
         if names and sorted(names) == sorted(fitted):  # scikit-learn would refuse another order
             X = nw.from_native(X).select(fitted).to_native()
         rows = validate_data(self, X, accept_sparse="csc", reset=False)
-        return self.solution_.predict(_labelled_as(X, rows))
+        return self.solution_.predict(_labelled_as(X, rows), offset=offset)
 
     def _has_mean(self) -> bool:
         """Whether the model says what response an η stands for."""
@@ -83,36 +90,37 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
     """A model as a scikit-learn regressor, for a `Pipeline` or a grid search.
 
     After `fit`, `solution_` is the result of `cr.solve`. `coef_` and `intercept_` exist if it has
-    them.
+    them. If `fit` is given an `offset`, then `predict` and `score` need one too.
 
     model: any model. Its arguments are parameters too, such as `model__lam`.
     method, tol: as in `cr.solve`.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         check_columns(X)
         rows, y = validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
-        self._solve(X, rows, y, sample_weight)
-        loss = loss_of(self.model, data := check_data(_labelled_as(X, rows), y, sample_weight))
+        self._solve(X, rows, y, sample_weight, offset)
+        data = check_data(_labelled_as(X, rows), y, sample_weight, offset)
+        loss = loss_of(self.model, data)
         self._own_error, self._rows = loss if lean(loss, data.y) else None, data.rows
         return self
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         """On the scale of y, so under the Poisson loss the rate and not its logarithm."""
-        eta = self._eta(X)
+        eta = self._eta(X, offset)
         return self.solution_.model.mean_of(eta) if self._has_mean() else eta
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """R² of the predictions at X, or D² where the loss aims off the centre, as a quantile's.
 
         D² is 1 − loss/(the loss of the best constant), so a grid search tunes by the loss itself.
         """
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         check_is_fitted(self)
         if self._own_error is None:
-            return super().score(X, y, sample_weight)
-        eta, data = self._eta(X), check_data(X, y, sample_weight)
+            return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        eta, data = self._eta(X, offset), check_data(X, y, sample_weight, offset)
         tied = is_tied(self._own_error, np.zeros(self._rows))
         return explained(loss_of(self.model, data) if tied else self._own_error, data, eta)
 
@@ -130,9 +138,9 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
     of your own is given them as 0 and 1, unless they are −1 and 1.
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         self._require_a_classifier()
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
+        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         check_columns(X)
         rows, y = validate_data(self, X, y, accept_sparse="csc")
         check_classification_targets(y)
@@ -145,29 +153,29 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
                 "the estimator in sklearn.multiclass.OneVsRestClassifier."
             )
         signed = self.model.classifies or classes.tolist() == [-1, 1]
-        self._solve(X, rows, 2 * codes - 1 if signed else codes, sample_weight)
+        self._solve(X, rows, 2 * codes - 1 if signed else codes, sample_weight, offset)
         self.classes_ = classes
         return self
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
         """η, which is positive for the second of `classes_`."""
-        return self._eta(X)
+        return self._eta(X, offset)
 
-    def predict(self, X: Any) -> Array:
-        positive = self._eta(X) > 0
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        positive = self._eta(X, offset) > 0
         return self.classes_[positive.astype(int)]
 
     @available_if(_ConvexEstimator._has_mean)
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """A column for each of `classes_`. The hinge loss gives no probabilities."""
-        eta = self._eta(X)
+        eta = self._eta(X, offset)
         second = self.solution_.model.mean_of(eta)
         return np.column_stack([1 - second, second])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the rows that are classified correctly."""
-        check_row_order(X=X, y=y, sample_weight=sample_weight)
-        return super().score(X, y, sample_weight)
+        check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
     def _require_a_classifier(self) -> None:
         loss = getattr(check_model(self.model), "loss", None)

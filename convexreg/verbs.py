@@ -34,14 +34,16 @@ def task_for(model: Model, data: Dataset) -> Family:
     return family(model, data)
 
 
-def program_for(model: Model | cp.Problem, X: Any, y: Any, sample_weight: Any = None) -> Any:
+def program_for(
+    model: Model | cp.Problem, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+) -> Any:
     """The `Program` of a model on its data, or of a CVXPY problem, which holds its own."""
     if not isinstance(model, cp.Problem):
-        return task_for(check_model(model), check_data(X, y, sample_weight))
-    if any(given is not None for given in (X, y, sample_weight)):
+        return task_for(check_model(model), check_data(X, y, sample_weight, offset))
+    if any(given is not None for given in (X, y, sample_weight, offset)):
         raise ValueError(
-            "A CVXPY problem holds its own data, so X, y and sample_weight must be left out. "
-            "Give other options by name, as in solve(problem, method='reference')."
+            "A CVXPY problem holds its own data, so X, y, sample_weight and offset must be left "
+            "out. Give other options by name, as in solve(problem, method='reference')."
         )
     from convexreg.families.plain.program import PlainProblem, PlainProgram
 
@@ -65,6 +67,7 @@ def solve(
     tol: float | None = None,
     strict: bool = True,
     sample_weight: Any = None,
+    offset: Any = None,
     max_iter: int | None = None,
     history: bool = False,
 ) -> Solution:
@@ -82,6 +85,7 @@ def solve(
     strict: what to do if the gap stays larger. True raises ConvergenceError, and False returns the
         best point found.
     sample_weight: a weight for each row. A weight of 2 counts the row twice.
+    offset: a known number for each row, which is added to η = Xw + b, such as a log exposure.
     max_iter, history: limit a reference method's iterations, and keep a record of them.
 
     >>> fit = cr.solve(cr.ridge(lam=5), [1, 2, 3, 4], [2, 4, 6, 8])
@@ -89,14 +93,14 @@ def solve(
     ([1.0], [12.5], True)
     """
     effort, strict = effort_for(tol, max_iter, history), arguments.flag("strict", strict)
-    task = program_for(model, X, y, sample_weight)
+    task = program_for(model, X, y, sample_weight, offset)
     fit = task.explained(method, task.solve(method, effort, strict))
     return replace(fit, model=model.reported(fit.model)) if getattr(model, "unbuilt", ()) else fit
 
 
 @models_only
 def formulate(
-    model: Model, X: Any, y: Any, *, at: Any = None, sample_weight: Any = None
+    model: Model, X: Any, y: Any, *, at: Any = None, sample_weight: Any = None, offset: Any = None
 ) -> Formulation:
     """The CVXPY problem exactly as the model's formula states it, for you to read or solve.
 
@@ -108,12 +112,14 @@ def formulate(
     >>> list(literal.variables), list(literal.constraints)
     (['w', 'b'], ['budget'])
     """
-    task = task_for(model, check_data(X, y, sample_weight))
+    task = task_for(model, check_data(X, y, sample_weight, offset))
     return task.formulate() if at is None else task.formulate_at(at)
 
 
 @models_only
-def lam_max(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> float:
+def lam_max(
+    model: Model, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
+) -> float:
     """The smallest λ past which the solution no longer changes. For the lasso, w = 0 from there.
 
     It is infinity if the solution never stops changing, as in ridge.
@@ -121,4 +127,4 @@ def lam_max(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> float
     >>> round(cr.lam_max(cr.lasso(), [1, 2, 3], [2, 4, 6]), 6)
     4.0
     """
-    return task_for(model, check_data(X, y, sample_weight)).lam_max()
+    return task_for(model, check_data(X, y, sample_weight, offset)).lam_max()

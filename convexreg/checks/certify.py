@@ -35,6 +35,7 @@ def certify(
     intercept: float | None = None,
     *,
     sample_weight: Any = None,
+    offset: Any = None,
     tol: float | None = None,
 ) -> Certificate:
     """Test whether coefficients from any source are optimal, and return a `Certificate`.
@@ -52,7 +53,9 @@ def certify(
     """
     if not isinstance(model, Folded | cp.Problem):
         check_fitted_once(model, "certify")
-    trial, answer = on_trial(model, X, y, coef, intercept, sample_weight, effort_for(tol).tol)
+    trial, answer = on_trial(
+        model, X, y, coef, intercept, sample_weight, offset, effort_for(tol).tol
+    )
     if answer is None:
         raise ValueError("certify needs coef, the coefficients to test; got None.")
     grade = trial.grade(answer)

@@ -43,6 +43,7 @@ def kkt(
     intercept: float | None = None,
     *,
     sample_weight: Any = None,
+    offset: Any = None,
     tol: float = TOL,
 ) -> Conditions:
     """The optimality (KKT) conditions at any coefficients, a row each, with those that fail marked.
@@ -55,7 +56,7 @@ def kkt(
     tol: the largest relative violation that counts as holding.
     """
     tol = arguments.number("tol", tol, positive=True, at_most=0.1)
-    trial, answer = on_trial(model, X, y, coef, intercept, sample_weight, tol)
+    trial, answer = on_trial(model, X, y, coef, intercept, sample_weight, offset, tol)
     return conditions(trial, answer, tol)
 
 
@@ -101,13 +102,20 @@ def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Condition
 
 
 def on_trial(
-    model: Any, X: Any, y: Any, coef: Any, intercept: Any, sample_weight: Any, tol: float
+    model: Any,
+    X: Any,
+    y: Any,
+    coef: Any,
+    intercept: Any,
+    sample_weight: Any,
+    offset: Any,
+    tol: float,
 ) -> tuple[Any, Answer | None]:
     """The problem, and the answer to judge if one is given."""
     if not isinstance(model, cp.Problem):
         if coef is None and intercept is not None:
             raise ValueError(f"intercept={intercept!r} was given without coef. Give coef as well.")
-        trial = Trial(check_model(model), check_data(X, y, sample_weight), tol)
+        trial = Trial(check_model(model), check_data(X, y, sample_weight, offset), tol)
         if coef is None:
             return trial, None
         return trial, Answer(_checked_coef(trial, coef), _checked_intercept(intercept))
@@ -116,7 +124,7 @@ def on_trial(
             "A CVXPY problem holds its own values, so coef and intercept must be left out. Set "
             "each variable's .value to what you want judged."
         )
-    problem = ProblemTrial(program_for(model, X, y, sample_weight), tol)
+    problem = ProblemTrial(program_for(model, X, y, sample_weight, offset), tol)
     return problem, problem.held()
 
 

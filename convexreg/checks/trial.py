@@ -144,7 +144,10 @@ class Trial:
         return float((terms.value if terms.explicit else ExpressionValue(penalty, len(coef)))(coef))
 
     def loss_value(self, answer: Answer) -> float:
-        return self.model.loss.value(self.data.y - self.residuals(answer), self.data.y, self.data.u)
+        return self.model.loss.value(self.predictions(answer), self.data.y, self.data.u)
+
+    def predictions(self, answer: Answer) -> Array:
+        return self.design @ answer.coef + self.intercept(answer)
 
     def residuals(self, answer: Answer) -> Array:
         return self.data.y - self.design @ answer.coef - self.intercept(answer)

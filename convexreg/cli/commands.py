@@ -44,10 +44,10 @@ def run(options: Namespace) -> bool:
         print(_derivation(options, model))
         return True
     figure = _blank_figure(options)
-    X, y, weights = _data(options, model)
+    X, y, rows = _data(options, model)
     try:
         with contextlib.redirect_stdout(sys.stderr):  # a failing solver's line would spoil --json
-            result, agreed = _study(options, model, X, y, weights)
+            result, agreed = _study(options, model, X, y, rows)
     except InfeasibleError as error:
         if error.points is None:
             raise
@@ -74,17 +74,17 @@ def _derivation(options: Namespace, model: Model) -> str:
     return str(derivation.latex if options.latex else derivation)
 
 
-def _study(options: Namespace, model: Model, X: Any, y: Any, u: Any) -> tuple[Result, bool]:
+def _study(options: Namespace, model: Model, X: Any, y: Any, rows: dict) -> tuple[Result, bool]:
     if options.command == "solve":
-        return solve(model, X, y, method=options.method, sample_weight=u), True
+        return solve(model, X, y, method=options.method, **rows), True
     if options.command == "compare":
-        comparison = compare(model, X, y, methods=options.methods, sample_weight=u)
+        comparison = compare(model, X, y, methods=options.methods, **rows)
         return comparison, comparison.verdict == "agree"
     if options.command == "equivalence":
-        forms = equivalence(model, X, y, sample_weight=u)
+        forms = equivalence(model, X, y, **rows)
         return forms, forms.holds
     sweep = {"grid": options.grid, "over": options.over, "method": options.method}
-    return path(model, X, y, **sweep, sample_weight=u), True
+    return path(model, X, y, **sweep, **rows), True
 
 
 def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
@@ -97,7 +97,8 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
     table = TextTable(layout)
     target = table.find("--target", options.target)
     weights = options.weights and table.find("--weights", options.weights)
-    roles = [target, weights] if weights else [target]
+    offset = options.offset and table.find("--offset", options.offset)
+    roles = [role for role in (target, weights, offset) if role]
     columns = table.features(options.columns, roles)
     spelling = NumberFormat(options.decimal, options.thousands)
     if not options.keep_totals:
@@ -121,7 +122,7 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
         )
     if options.standardize:
         X = _standardized(X, np.ones(len(X)) if u is None else u.to_numpy())
-    return X, numbers[target], u
+    return X, numbers[target], {"sample_weight": u, "offset": numbers[offset] if offset else None}
 
 
 def _standardized(X: Any, u: Any) -> Any:

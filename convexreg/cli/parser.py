@@ -134,6 +134,9 @@ def _add_table_flags(command: argparse.ArgumentParser) -> None:
     )
     table.add_argument("--weights", metavar="NAME", help="a column of sample weights")
     table.add_argument(
+        "--offset", metavar="NAME", help="a column to add to Xw + b, with no coefficient"
+    )
+    table.add_argument(
         "--standardize", action="store_true", help="give each column mean 0 and sample sd 1"
     )
     table.add_argument("--drop-missing", action="store_true", help="skip rows with missing cells")

@@ -98,7 +98,7 @@ class TextTable:
             if count > 1:
                 raise ValueError(
                     f"The column {name!r} is used twice. Give each column of {self.path} its own "
-                    "name, and each name one place in --target, --weights and --columns."
+                    "name, and each name one place in --target, --weights, --offset and --columns."
                 )
         if not chosen:
             raise ValueError(f"{self.path} has no column to predict from; X needs at least one.")

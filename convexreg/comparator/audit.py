@@ -25,7 +25,13 @@ from convexreg.solving.cross_check import CrossCheck, Given, differs
 
 
 def audit(
-    cross_check: CrossCheck, model: Any, X: Any, y: Any, sample_weight: Any, best: Solution
+    cross_check: CrossCheck,
+    model: Any,
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    offset: Any,
+    best: Solution,
 ) -> Audit:
     task, found = cross_check.task, Audit(cross_check.retyped(best), cross_check.shared())
     if X is None:  # a CVXPY problem holds its own data
@@ -38,9 +44,11 @@ def audit(
         basis = unconstructed(typed.arguments.get("basis"), columns)
     rows = _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
-    given = Given(rows, _read_vector(y), u)
+    given = Given(rows, _read_vector(y), u, None if offset is None else _read_vector(offset))
+    if offset is not None and task.model.of_residuals:
+        given = Given(rows, given.y - given.offset, u)
     features = _features(task, basis, given, X, found)
-    given = Given(features, cross_check.responses(given.y), u)
+    given = given._replace(X=features, y=cross_check.responses(given.y))
     found.objections += given.mismatches(task.data)
     if not found.objections and best.converged:
         found.objections += cross_check.recheck(given, best)

@@ -92,7 +92,9 @@ def _as_net(model: Any, data: Dataset, library: str) -> _Net:
 
 
 @models_only
-def to_sklearn(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> Any:
+def to_sklearn(
+    model: Model, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
+) -> Any:
     """An unfitted scikit-learn estimator that has the same solution as the model on this data.
 
     A model with a budget s is solved first, to find its λ. The estimator keeps its default
@@ -100,7 +102,7 @@ def to_sklearn(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> An
     """
     from sklearn import linear_model
 
-    data = check_data(X, y, sample_weight)
+    data = _for_sklearn(X, y, sample_weight, offset)
     if isinstance(model, KernelModel):
         return to_kernel_estimator(model, data)
     l1, l2, intercept, positive, loss = _as_net(check_model(model), data, "scikit-learn")
@@ -137,7 +139,9 @@ def _refuse_lost_columns(data: Dataset, intercept: bool, tol: float) -> None:
         )
 
 
-def from_sklearn(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -> Model:
+def from_sklearn(
+    estimator: Any, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
+) -> Model:
     """The model that a scikit-learn estimator, such as Lasso or SVR, solves on this data.
 
     The data is needed because scikit-learn divides some losses by the number of rows. A parameter
@@ -167,7 +171,18 @@ def from_sklearn(estimator: Any, X: Any, y: Any, *, sample_weight: Any = None) -
             f"{estimator!r}. (LinearSVR penalizes its intercept, as LinearSVC does, so it solves "
             "another problem.)"
         )
-    return converted(estimator, converters[type(estimator)], check_data(X, y, sample_weight))
+    return converted(
+        estimator, converters[type(estimator)], _for_sklearn(X, y, sample_weight, offset)
+    )
+
+
+def _for_sklearn(X: Any, y: Any, sample_weight: Any, offset: Any) -> Dataset:
+    if offset is not None:
+        raise ValueError(
+            "scikit-learn's estimators take no offset. Under a loss of residuals, pass y − offset "
+            "as y. For counts, pass y/exp(offset) as y and exp(offset) as sample_weight."
+        )
+    return check_data(X, y, sample_weight)
 
 
 def _from_least_squares(data: Dataset, fit_intercept: bool, positive: bool) -> Model:
@@ -194,17 +209,20 @@ def _options(fit_intercept: bool, positive: bool) -> dict[str, Any]:
 
 def _glmnet_y_scale(data: Dataset, intercept: bool) -> float:
     """glmnet divides its ridge term by this, so for alpha < 1 it differs from its own manual."""
-    (spread,) = standard_deviations(data.y[:, None], data.u)
-    scale = float(spread if intercept else np.sqrt(np.average(data.y**2, weights=data.u)))
+    y = data.less_offset().y
+    (spread,) = standard_deviations(y[:, None], data.u)
+    scale = float(spread if intercept else np.sqrt(np.average(y**2, weights=data.u)))
     if not scale:
         raise ValueError("y is constant, which glmnet does not accept.")
     return scale
 
 
 @models_only
-def to_glmnet(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> dict[str, Any]:
+def to_glmnet(
+    model: Model, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
+) -> dict[str, Any]:
     """The arguments with which R's glmnet finds the same minimizer on this data."""
-    data = check_data(X, y, sample_weight)
+    data = check_data(X, y, sample_weight, offset)
     l1, l2, intercept, positive, loss = _as_net(check_model(model), data, "glmnet")
     family = next((name for name, known in GLMNET_FAMILIES.items() if known == loss), None)
     if not (loss.is_squared or family):
@@ -224,7 +242,7 @@ def to_glmnet(model: Model, X: Any, y: Any, *, sample_weight: Any = None) -> dic
 
 
 def from_glmnet(
-    parameters: Mapping[str, Any], X: Any, y: Any, *, sample_weight: Any = None
+    parameters: Mapping[str, Any], X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
 ) -> Model:
     """The model that glmnet solves on this data, given its arguments by name.
 
@@ -239,7 +257,7 @@ def from_glmnet(
             f"got {parameters!r}."
         )
     refuse_unknown("glmnet's parameters", parameters, {}, ["lambda", *defaults])
-    given, data = defaults | dict(parameters), check_data(X, y, sample_weight)
+    given, data = defaults | dict(parameters), check_data(X, y, sample_weight, offset)
     lam = arguments.number("lambda", given["lambda"])
     alpha = arguments.number("alpha", given["alpha"], at_most=1)
     intercept = arguments.flag("intercept", given["intercept"])

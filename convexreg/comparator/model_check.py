@@ -196,9 +196,10 @@ class ModelCheck:
 
     def _pilot(self, typed: Typed, model: Any, classes: bool) -> Array:
         """The first fit of an adaptive lasso, which is itself held to what was typed."""
-        rows = (self.rows.as_classes() if classes else self.rows).counted()
-        fit, (X, y, u) = task_for(model, rows).solve("auto"), self.data
-        data = Given(X, 1.0 * (y > 0) if classes else y, u).counted()
+        rows = self.rows.as_given()
+        rows = (rows.as_classes() if classes else rows).counted()
+        fit = task_for(model, rows).solve("auto")
+        data = self.data._replace(y=self.data.y.clip(0 if classes else None)).counted()
         replace(self, model=model, rows=rows, data=data).run(typed, fit)
         if fit.unique is False:
             self.found.shared.append("the choice among the equally good fits of the pilot")
@@ -210,7 +211,7 @@ class Evaluation:
 
     def __init__(self, problem: Restated, coef: Any, intercept: float) -> None:
         self.problem, self.coef, self.intercept = problem, coef, intercept
-        X, y, u = problem.data
+        X, y, u, _ = problem.data
         sizes = spreads(X, u)
         sizes[sizes == 0] = 1
         reach = max(np.abs(coef * sizes).max(), 1e-3 * np.median(np.abs(y - np.median(y)))) or 1.0
@@ -222,7 +223,7 @@ class Evaluation:
 
     def neighbours(self) -> Iterator[tuple[Array, float]]:
         """Steps along the column that would lower the RSS most, for where nothing can be solved."""
-        X, y, u = self.problem.data
+        X, y, u, _ = self.problem.data
         means = u @ X / u.sum() * self.problem.has_intercept
         slopes = X.T @ (r := u * (y - X @ self.coef - self.intercept)) - means * r.sum()
         curvatures = norms(X, u) ** 2 - u.sum() * means**2

@@ -42,6 +42,7 @@ class Restated:
         self.constraints |= self._side_constraints(given["constraints"])
         self.has_intercept = bool(given["intercept"])
         eta = data.X @ self.w + self.b if self.has_intercept else data.X @ self.w
+        eta = eta if data.offset is None else eta + data.offset
         loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
         if given["l2"]:
             loss += float(given["l2"]) * cp.sum_squares(self.w)
@@ -121,7 +122,7 @@ class Restated:
 
     def _built(self, source: Typed) -> tuple[Any, Array, Array]:
         """What a `FromData` returns, with the rows that it saw and their weights."""
-        (X, y, u), function = self.data, source.arguments["function"]
+        (X, y, u, _), function = self.data, source.arguments["function"]
         self.from_data, options = True, dict(source.arguments["parameters"] or {})
         rows, weights = np.flatnonzero(u), u[u > 0]
         if "sample_weight" in inspect.signature(function).parameters:

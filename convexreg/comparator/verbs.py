@@ -57,6 +57,7 @@ def equivalence(
     y: Any = None,
     *,
     sample_weight: Any = None,
+    offset: Any = None,
     constraint: Any = None,
 ) -> Equivalence:
     """Find the λ that matches a model's budget s, or the s that matches its λ.
@@ -71,11 +72,11 @@ def equivalence(
     (True, 2.0)
     """
     if isinstance(model, cp.Problem):
-        cross_check = PlainCrossCheck(program_for(model, None, y, sample_weight))
+        cross_check = PlainCrossCheck(program_for(model, None, y, sample_weight, offset))
         return cross_check.moved_into_objective(X if constraint is None else constraint)
     if constraint is not None:
         raise ValueError(f"constraint= is only for a CVXPY problem; drop it for {model!r}.")
-    return cross_check_for(program_for(model, X, y, sample_weight)).equivalence()
+    return cross_check_for(program_for(model, X, y, sample_weight, offset)).equivalence()
 
 
 def compare(
@@ -86,6 +87,7 @@ def compare(
     methods: Iterable[str] | None = None,
     tol: float | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
 ) -> Comparison:
     """Solve a model by several methods, and return a `Comparison` that says whether they agree.
 
@@ -101,7 +103,7 @@ def compare(
     'agree'
     """
     effort = replace(effort_for(tol, history=True), brief=methods is None)
-    task = program_for(model, X, y, sample_weight)
+    task = program_for(model, X, y, sample_weight, offset)
     cross_check, known = cross_check_for(task), dict(task.methods())
     names = list(known) if methods is None else _named(methods, task)
     solutions, left_out = {}, {}
@@ -121,7 +123,7 @@ def compare(
 
     best_name = min(solutions, key=lambda name: _rank(solutions[name]))
     best, figures, unaided = solutions[best_name], cross_check.figures(solutions), None
-    audited = audit(cross_check, model, X, y, sample_weight, best)
+    audited = audit(cross_check, model, X, y, sample_weight, offset, best)
     decision, reasons_given = verdict.decide(cross_check, solutions, known, best, figures, audited)
     if methods is None:
         try:

@@ -5,7 +5,7 @@ import itertools
 import math
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -171,7 +171,7 @@ def expand(basis: Any, data: Dataset, classes: bool = False) -> Expanded:
         _require_row_by_row(function, data, features)
     if isinstance(basis, PolynomialBasis):
         names = basis._names(data.names or tuple(f"x{j}" for j in range(data.p)))
-    return Expanded(Dataset(features, data.y, data.weights, names), FittedBasis(function, None))
+    return Expanded(replace(data, X=features, names=names), FittedBasis(function, None))
 
 
 def _require_row_by_row(function: Callable, data: Dataset, features: Matrix) -> None:
@@ -198,7 +198,7 @@ def _expand_by_transformer(transformer: Any, data: Dataset, classes: bool) -> Ex
         stack = sparse.vstack if sparse.issparse(features) else np.vstack
         order = np.argsort(np.r_[counted, left_out])
         features, _ = check_matrix(stack([features, basis(data.X[left_out])])[order])
-    return Expanded(Dataset(features, data.y, data.weights, names), basis)
+    return Expanded(replace(data, X=features, names=names), basis)
 
 
 def _own_copy(X: Matrix, columns: tuple[str, ...] | None) -> Any:

@@ -12,6 +12,7 @@ from scipy import sparse
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.immutable import Immutable
 from convexreg.core.labels import RowLabels, check_row_order, positions, schema_of
+from convexreg.core.responses import apart
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,7 @@ class Dataset:
     weights: Array | None = None  # None when every row counts once
     names: tuple[str, ...] | None = None
     row_labels: tuple[RowLabels, ...] = ()  # to hold further arguments to the same order
+    offset: Array | None = None  # added to η. `Model.responses` moves it into y for a fit
 
     @property
     def rows(self) -> int:
@@ -49,8 +51,10 @@ class Dataset:
         return sparse.issparse(self.X)
 
     def take(self, rows: Array) -> Dataset:
-        weights = None if self.weights is None else self.weights[rows]
-        return Dataset(self.X[rows], self.y[rows], weights, self.names)
+        weights, offset = (
+            each if each is None else each[rows] for each in (self.weights, self.offset)
+        )
+        return Dataset(self.X[rows], self.y[rows], weights, self.names, offset=offset)
 
     def counted(self) -> Dataset:
         """Without the rows of weight 0."""
@@ -61,15 +65,25 @@ class Dataset:
         """With the labels −1 and 1 as 0 and 1, the one coding that parts are built from."""
         return replace(self, y=np.where(self.y == -1, 0.0, self.y))
 
+    def as_given(self) -> Dataset:
+        """With the offset beside y again, if `Model.responses` has moved it in."""
+        y, offset = apart(self.y)
+        return self if offset is None else replace(self, y=y, offset=offset)
 
-def check_data(X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    def less_offset(self) -> Dataset:
+        """With y − offset as y, which is the same problem under a loss of residuals."""
+        return self if self.offset is None else replace(self, y=self.y - self.offset, offset=None)
+
+
+def check_data(X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Dataset:
     """Validate a training set. A one-dimensional X is one column."""
     matrix, names = _as_matrix(X, "X")
     _check_finite("X", matrix, names, totals=(totals := _totals(matrix)))
     target = check_vector("y", y, matrix.shape[0])
-    labels = check_row_order(X=X, y=y, sample_weight=sample_weight)
+    labels = check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
+    offset = None if offset is None else check_vector("offset", offset, matrix.shape[0])
     if sample_weight is None:
-        data = Dataset(matrix, target, None, names, labels)
+        data = Dataset(matrix, target, None, names, labels, offset)
         vars(data)["totals"] = totals  # on tall data, one more pass over X shows in a path's time
         return data
     weights = check_vector("sample_weight", sample_weight, matrix.shape[0])
@@ -80,7 +94,7 @@ def check_data(X: Any, y: Any, sample_weight: Any = None) -> Dataset:
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some row a positive weight.")
-    return Dataset(matrix, target, None if (weights == 1).all() else weights, names, labels)
+    return Dataset(matrix, target, None if (weights == 1).all() else weights, names, labels, offset)
 
 
 def check_matrix(X: Any, name: str = "X") -> tuple[Matrix, tuple[str, ...] | None]:
@@ -145,6 +159,15 @@ def check_vector(name: str, values: Any, length: int, per: str = "rows") -> Arra
         )
     _check_finite(name, vector[:, None], None, has_columns=False)
     return vector
+
+
+def plus_offset(eta: Array, X: Any, offset: Any) -> Array:
+    """Predictions at the rows of X, which run along the last axis, with the user's offset."""
+    if offset is None:
+        return eta
+    check_row_order(X=X, offset=offset)
+    rows = eta.shape[-1]
+    return eta + check_vector("offset", [offset] * rows if np.isscalar(offset) else offset, rows)
 
 
 def check_new_rows(X: Any, p: int, names: tuple[str, ...] | None) -> Matrix:

@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, ParamSpec, Self, TypeVar
 
 from convexreg.core.arrays import Array
@@ -10,6 +11,7 @@ from convexreg.core.bases import Expanded, expand
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, HasFormula
 from convexreg.core.immutable import Immutable
+from convexreg.core.responses import with_offset
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")
@@ -34,6 +36,27 @@ class Model(HasFormula, Immutable):
     def classifies(self) -> bool:
         """Whether y holds the labels of two classes."""
         return False
+
+    @property
+    def of_residuals(self) -> bool:
+        """Whether it is known to see only y − η. A loss from `FromData` is not, until built."""
+        loss = getattr(self, "loss", None)
+        return (
+            not self.classifies
+            and "loss" not in self.unbuilt
+            and getattr(loss, "of_residuals", True)
+        )
+
+    def responses(self, data: Dataset) -> Dataset:
+        """The rows as a fit takes them, with any offset inside y, where only the loss reads it."""
+        if data.offset is None or self.of_residuals:
+            return data.less_offset()
+        if getattr(self, "loss", None) is None:
+            raise ValueError(
+                f"{self!r} takes no offset. For the same loss with one, use "
+                "cr.ridge(loss=cr.losses.Hinge())."
+            )
+        return replace(data, y=with_offset(data.y, data.offset), offset=None)
 
     def formula_for(self, coef: Array | None) -> Formula:
         """The formula on so many coefficients, which matters for one such as ‖w‖₁/len(w)."""
@@ -62,6 +85,7 @@ class Model(HasFormula, Immutable):
 
     def prepared(self, data: Dataset) -> tuple[Any, Expanded]:
         """With every part built from these rows, and the rows as its basis expands them."""
+        data = data.as_given().less_offset() if self.of_residuals else data.as_given()
         expanded = expand(self.basis, data, self.classifies)
         built = self.built_from(expanded.data)
         if self.basis is not None and built.classifies and not self.classifies:

@@ -109,13 +109,13 @@ class ModelDerivation(DualDerivation):
     _on_data: Callable[..., tuple[cp.Problem, Callable[[], Array]]]
 
     def dual_problem(
-        self, X: Any, y: Any, *, sample_weight: Any = None
+        self, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
     ) -> tuple[cp.Problem, Callable[[], Array]]:
         """The dual on this data, unsolved, and `recover`.
 
         Once the problem is solved, `recover()` gives w, or with a kernel one β for each row.
         """
-        return self._on_data(X, y, sample_weight)
+        return self._on_data(X, y, sample_weight, offset)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -16,6 +16,7 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.form import Form
 from convexreg.core.formula import Formula
 from convexreg.core.model import Model
+from convexreg.core.responses import apart
 from convexreg.derivations import parts
 from convexreg.derivations.lagrange import Primal
 from convexreg.derivations.lowering import Lowering
@@ -65,13 +66,15 @@ class ModelSymbols:
     ) -> None:
         self.data, self.names = data, (names := Names(varying=letters.numbers))
         self.unknown = {part: UNKNOWN[part] for part in letters.parts}
-        labels = np.where(data.y > 0, 1.0, -1.0)
-        self.y = names.data("y", labels if model.classifies else data.y)
+        self.responses, offset = apart(data.y)
+        y = np.where(self.responses > 0, 1.0, -1.0) if model.classifies else self.responses
+        self.y = names.data("y", y)
         self.weights = ONE if data.weights is None else names.data("ω", data.weights)
         self.n = names.n = parameter(Symbol(Formula("n", "n"), value=data.n))
         w = names.symbol("w", data.p, "j")
         self.X = X = names.symbol("Φ" if kernel else "X", data.rows, "ij", data.X)
         self.fit = matmul(X, w) + (names.symbol("b") if model.intercept else ZERO)
+        self.fit += ZERO if offset is None else names.data("o", offset)
         self.primal = Primal(names, w, ZERO, X=X, kernel=kernel, rows=counted)
         self.squares = total(applied(Square(), names, [w]))
         if model.classifies:
@@ -94,7 +97,7 @@ class ModelSymbols:
         else:
             argument = self.rows("η")
             self.primal.require(Relation(self.fit, "=", argument), "u", kept=True)
-        function = self._part("loss", parts.loss_terms(loss, self.data.y, self.data.u), argument)
+        function = self._part("loss", parts.loss_terms(loss, self.responses, self.data.u), argument)
         is_mean = parts.is_mean(loss) and "loss" not in self.unknown
         return function / self.n if is_mean else function
 
@@ -150,7 +153,7 @@ def third_form(task: Any, letters: FromTheData) -> Primal:
     model, symbols = task.model, _on_columns(task, letters)
     primal, terms = (
         symbols.primal,
-        parts.loss_terms(model.loss, symbols.data.y, symbols.data.u).terms,
+        parts.loss_terms(model.loss, symbols.responses, symbols.data.u).terms,
     )
     # A sum of squares that is at most 0 has no multiplier, while its equations do.
     if not model.delta and model.loss.atom and all(term.atom.definite for term in terms):

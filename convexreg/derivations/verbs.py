@@ -107,8 +107,8 @@ def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> RandomPr
     raise errors[0]
 
 
-def _on_data(model: Any, size: int | None, X: Any, y: Any, sample_weight: Any) -> Any:
-    working = working_of(model, check_data(X, y, sample_weight))
+def _on_data(model: Any, size: int | None, *data: Any) -> Any:
+    working = working_of(model, check_data(*data))
     p = working.primal.w.size
     if size not in (None, p) and not working.primal.kernel:
         raise ValueError(

@@ -25,6 +25,7 @@ from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable
+from convexreg.core.responses import apart, observed
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled, UnreadableError, read
 from convexreg.cvx.silence import quietly
@@ -157,7 +158,7 @@ class Loss(HasFormula, Immutable):
             return np.full(len(y), otherwise)
         with np.errstate(all="ignore"):
             best = rowwise.prox(np.zeros((len(y), 1)), np.full((len(y), 1), _LONG_STEP))[:, 0]
-        return np.where(np.abs(best) < _NO_MINIMUM * (1 + np.abs(y)), best, otherwise)
+        return np.where(np.abs(best) < _NO_MINIMUM * (1 + np.abs(observed(y))), best, otherwise)
 
     def by_row(self, eta: Array, y: Array) -> Array:
         """Each row's loss, before weights and `factor`; one number if it is written as a total."""
@@ -225,7 +226,13 @@ class Loss(HasFormula, Immutable):
         """The loss of each row as an atom of aη + d, where that is written by hand."""
         if self.atom is not None:
             return Summand.of(self.atom, stretch=-1.0, shift=y)
-        return self.by_hand(y) if self.built_in else None
+        if not self.built_in:
+            return None
+        y, offset = apart(y)
+        summand = self.by_hand(y)
+        return (
+            summand if offset is None else summand._replace(shift=summand.argument(offset[:, None]))
+        )
 
     def _one_residual(self) -> Atom:
         if self.atom is None:
@@ -237,7 +244,8 @@ class Loss(HasFormula, Immutable):
         return np.ravel(self._adopted(given, y).value).astype(float)
 
     def _adopted(self, given: cp.Expression, y: Array) -> cp.Expression:
-        argument = Argument(given, self.argument)
+        y, offset = apart(y)
+        argument = Argument(given if offset is None else given + offset, self.argument)
         (each,), constraints = argument.adopt("The loss", [self._as_written(argument.variable, y)])
         if constraints:
             raise ValueError(

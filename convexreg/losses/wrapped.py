@@ -6,6 +6,7 @@ from scipy import sparse
 
 from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.responses import observed
 from convexreg.cvx.tree import without_added_constants
 from convexreg.losses.base import SUM, Loss
 
@@ -38,7 +39,7 @@ def net(loss: Loss, y: Array) -> Loss:
     """The loss up to a constant, written so that its least value is nearer to 0 if it can be."""
     if loss.built_in:
         return loss.deviance()
-    written = loss._as_written(cp.Variable(len(y)), y)
+    written = loss._as_written(cp.Variable(len(y)), observed(y))
     if without_added_constants(written) is written:
         return loss
     best = loss.best_for(y)

@@ -30,13 +30,19 @@ _ON_THE_WINDOW = 1e-6  # a traced vertex is this near to the window that cut it
 
 @models_only
 def geometry(
-    model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    ax: Axes | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> Axes:
     """Ellipses of equal loss, and the set P(w) ≤ s that one of them touches at the solution.
 
     X must have two columns. For a model with a λ, s is the P(w) of its solution.
     """
-    task = penalized_task(model, check_data(X, y, sample_weight))
+    task = penalized_task(model, check_data(X, y, sample_weight, offset))
     data = task.data
     if data.p != 2:
         count = f"X has {data.p}" if task.model.basis is None else f"the basis makes {data.p}"

@@ -33,6 +33,7 @@ def fits(
     truth: Any = None,
     ax: Axes | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
 ) -> Axes:
     """The curves that some models fit to one column, to show under- and overfitting.
 
@@ -40,7 +41,7 @@ def fits(
     truth: a function from a vector of x to the true values, to draw as well.
     """
     names, listed = named_models(models)
-    data = check_data(X, y, sample_weight)
+    data = _drawn(listed, check_data(X, y, sample_weight, offset))
     x, kept = _one_column("fits", data)
     grid, curves = np.linspace(x.min(), x.max(), _POINTS), []
     for name, model in zip(names, listed, strict=True):
@@ -68,7 +69,13 @@ def fits(
 
 @models_only
 def tube(
-    model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    ax: Axes | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> Axes:
     """The ε-tube of an SVR, with its support vectors and their slacks ξ.
 
@@ -76,7 +83,7 @@ def tube(
     """
     if not isinstance(model, svr):
         raise ValueError(f"model must be an SVR such as cr.svr(0.1, C=1), got {model!r}.")
-    data = check_data(X, y, sample_weight)
+    data = _drawn([model], check_data(X, y, sample_weight, offset))
     fit: Any = task_for(model, data).solve("auto")
     rows = np.flatnonzero(data.u)
     fitted, target, slack = fit.predict(data.X)[rows], data.y[rows], fit.slack[rows]
@@ -126,14 +133,21 @@ def tube(
 
 @models_only
 def local_weights(
-    model: Model, X: Any, y: Any, *, at: Any, ax: Axes | None = None, sample_weight: Any = None
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    at: Any,
+    ax: Axes | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> Axes:
     """Local regression on one column: the whole curve, and the weights and the fit at x₀ = `at`."""
     if not isinstance(model, Local) or model.basis is not None:
         raise ValueError(
             f"model must be a local model with no basis, such as cr.local(span=0.3), got {model!r}."
         )
-    data = check_data(X, y, sample_weight)
+    data = _drawn([model], check_data(X, y, sample_weight, offset))
     x, kept = _one_column("local_weights", data)
     task = task_for(model, data)
     task.formulate_at(at)  # refuses a query that is no number, or that no row reaches
@@ -178,6 +192,16 @@ def _told_apart(models: tuple[Model, ...]) -> tuple[str, list[str]]:
         names = [f"{style.symbol(name)} = {style.number(value)}" for value in values]
         return style.family(models[0], name), names
     return "", [style.describe(model) for model in models]
+
+
+def _drawn(models: Any, data: Dataset) -> Dataset:
+    """With an offset, the points are y less it."""
+    if data.offset is not None and not all(model.of_residuals for model in models):
+        raise ValueError(
+            "With this loss and an offset, each row has a curve of its own, so there is no one "
+            "curve to draw. Plot fit.predict_mean(X, offset=offset) against y."
+        )
+    return data.less_offset()
 
 
 def _one_column(figure: str, data: Dataset) -> tuple[Array, Dataset]:

@@ -32,13 +32,19 @@ _PRICE, _BUDGET = Parameter("lam"), Parameter("s")
 
 @models_only
 def lam_vs_s(
-    model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    ax: Axes | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> Axes:
     """The curve of the pairs (s, λ) that give the same solution, with the model's own marked.
 
     Every budget that is not used up has λ = 0, and every λ past λ_max has the smallest budget.
     """
-    data = check_data(X, y, sample_weight)
+    data = check_data(X, y, sample_weight, offset)
     task = penalized_task(model, data)
     curve = _trade_off(task, data)
     fit, price = curve.solution, task.model.price_symbol
@@ -87,13 +93,19 @@ def lam_vs_s(
 
 @models_only
 def loss_vs_penalty(
-    model: Model, X: Any, y: Any, *, ax: Axes | None = None, sample_weight: Any = None
+    model: Model,
+    X: Any,
+    y: Any,
+    *,
+    ax: Axes | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> Axes:
     """The least loss at each budget s, and the line of slope −λ that touches it at the solution.
 
     Below q = 1 the curve is not convex. The budgets that no such line touches are shaded.
     """
-    data = check_data(X, y, sample_weight)
+    data = check_data(X, y, sample_weight, offset)
     task = penalized_task(model, data)
     curve = _trade_off(task, data)
     fit, price = curve.solution, task.model.price_symbol

@@ -18,6 +18,7 @@ from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
+from convexreg.core.responses import apart
 from convexreg.core.results.comparison import Equivalence, Interval, Row
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_POINT
@@ -54,22 +55,28 @@ def differs(ours: Matrix, again: Matrix) -> bool:
 
 
 class Given(NamedTuple):
-    """The features, responses and sample weights, by a route that no method takes."""
+    """The features, responses, weights and offset, by a route that no method takes."""
 
     X: Matrix
     y: Array
     u: Array
+    offset: Array | None = None  # under a loss of residuals, it is taken off y instead
 
     def counted(self) -> Given:
         """Without the rows of weight zero."""
         X = sparse.csr_array(self.X) if sparse.issparse(self.X) else self.X
-        return Given(*(values[self.u > 0] for values in (X, self.y, self.u)))
+        kept = self.u > 0
+        return Given(
+            X[kept], self.y[kept], self.u[kept], None if self.offset is None else self.offset[kept]
+        )
 
     def mismatches(self, data: Dataset) -> list[str]:
         weights = np.ones(data.rows) if data.weights is None else data.weights
+        y, offset = apart(data.y)
         wrong = {
             "features": differs(data.X, self.X),
-            "values of y": not np.array_equal(data.y, self.y),
+            "values of y": not np.array_equal(y, self.y),
+            "offsets": not np.array_equal(offset, self.offset),  # type: ignore[arg-type]
             "sample weights": not all(np.array_equal(u, self.u) for u in (weights, data.u))
             or abs(data.n - self.u.sum()) > _SAME_VALUE * self.u.sum(),
         }

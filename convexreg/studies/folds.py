@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ class Fold(NamedTuple):
             training = np.setdiff1d(np.flatnonzero(data.u), self.held_out, assume_unique=True)
         parts = data.take(training), data.take(self.held_out)
         if model.pairwise:  # X is a kernel matrix: its columns are rows too
-            first, second = (Dataset(part.X[:, training], part.y, part.weights) for part in parts)
+            first, second = (replace(part, X=part.X[:, training], names=None) for part in parts)
             return first, second
         return parts
 

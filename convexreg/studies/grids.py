@@ -15,6 +15,7 @@ from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
 from convexreg.core.form import ConstrainedForm, PenalizedForm
+from convexreg.core.responses import observed
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.margin.kernels import PolynomialKernel
 from convexreg.families.margin.models import KernelModel, ridge
@@ -51,6 +52,7 @@ def default_grid(
     model: Any, data: Dataset, parameter: Parameter, sweep: Sweep | None = None
 ) -> Array:
     """`sweep` lends what it has already worked out about the data."""
+    data = data.less_offset() if model.of_residuals else data
     # Finding λ_max can take many solves, so this step has a bar of its own.
     (grid,) = [_grid(model, data, parameter, sweep) for _ in with_progress([0], 1, "grid")]
     return grid
@@ -260,7 +262,7 @@ def _targets(objective: Objective) -> Array:
     """Where each row would like its η to go from the best constant, in the units of η."""
     data, loss = objective.data, objective.on_data
     if objective.model.loss.of_residuals or loss.rowwise is None:
-        return data.y
+        return observed(data.y)
     slopes = loss.rowwise.subgradient(np.full((data.rows, 1), objective.null.intercept))[:, 0]
     return -slopes * objective.null.spread / (np.sqrt(np.average(slopes**2, weights=data.u)) or 1.0)
 

@@ -36,6 +36,7 @@ def path(
     method: str = "auto",
     tol: float | None = None,
     sample_weight: Any = None,
+    offset: Any = None,
 ) -> Path:
     """Fit a model at each value of one parameter, usually λ, and return the fits as a `Path`.
 
@@ -50,12 +51,12 @@ def path(
     [[0.0], [1.0], [2.0]]
     """
     if isinstance(model, cp.Problem):
-        if any(given is not None for given in (X, y, sample_weight)):
+        if any(given is not None for given in (X, y, sample_weight, offset)):
             raise ValueError("A CVXPY problem holds its own data; give over= and grid= by name.")
         return along_parameter(model, over, grid, method, effort_for(tol))
     parameter = find_parameter(check_model(model), over)
     values = None if grid is None else check_grid(grid, parameter, model)
-    data, trim = check_data(X, y, sample_weight), grid is None and method == "auto"
+    data, trim = check_data(X, y, sample_weight, offset), grid is None and method == "auto"
     return trace(model, data, parameter, values, method, tol, trim=trim)
 
 

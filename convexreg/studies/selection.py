@@ -58,6 +58,7 @@ def select(
     noise: float | None = None,
     method: str = "auto",
     sample_weight: Any = None,
+    offset: Any = None,
 ) -> Selection:
     """Choose a parameter by a criterion such as BIC, and return a `Selection`.
 
@@ -72,8 +73,8 @@ def select(
     """
     criterion = arguments.choice("criterion", criterion, _CRITERIA)
     noise = None if noise is None else arguments.number("noise", noise, positive=True)
-    data = check_data(X, y, sample_weight)
-    _require_freedom(check_model(model), data)
+    data = check_model(model).responses(check_data(X, y, sample_weight, offset))
+    _require_freedom(model, data)
     if grid is None and over is None:
         find_parameter(model, None)  # refuses a model with nothing to choose
     listed = candidates.of_model(model, data, grid, over, trim=method == "auto")

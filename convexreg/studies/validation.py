@@ -45,6 +45,7 @@ def cross_validate(
     n_jobs: int | None = None,
     groups: Any = None,
     sample_weight: Any = None,
+    offset: Any = None,
 ) -> Any:
     """Choose a parameter, or a model, by the error on rows that were held out of the fit.
 
@@ -66,7 +67,7 @@ def cross_validate(
     n_jobs: the number of joblib workers.
     groups: a group for each row, which is passed to the splitter.
     """
-    data, given = check_data(X, y, sample_weight), model_or_models
+    data, given = check_data(X, y, sample_weight, offset), model_or_models
     several = isinstance(given, Iterable) and not isinstance(given, str)
     members: Any = given.values() if isinstance(given, Mapping) else given if several else [given]
     models = _check_models(list(members), data)
@@ -185,8 +186,9 @@ class _Trial:
         wanted = priced and single and self.method in ("auto", "closed_form")
         if not wanted or line.model.unbuilt:
             return scores
-        if (predicted := ridge_predictions(line.model, data, line.grid)) is None:
+        if (predicted := ridge_predictions(line.model, data.less_offset(), line.grid)) is None:
             return scores
+        predicted = predicted if data.offset is None else predicted + data.offset
         for i in single:
             row = folds[i].held_out
             if np.isfinite(predicted[:, row]).all():
@@ -201,14 +203,14 @@ def _score_fold(
     training, held_out = fold.split(data, line.model)
     with located(f"In fold {index}"):
         share = training.n / data.n
-        predicted, failure, local = _predictions(line, training, held_out.X, share, method)
+        predicted, failure, local = _predictions(line, training, held_out, share, method)
         errors, etas = np.full(len(line), np.nan), np.array(list(predicted.values()))
         errors[list(predicted)] = score(line.model, training, data, fold.held_out, etas)
     return _Scores(errors, failure and f"In fold {index}: {failure}", local)
 
 
 def _predictions(
-    line: Line, training: Dataset, X: Any, share: float, method: str
+    line: Line, training: Dataset, held_out: Dataset, share: float, method: str
 ) -> tuple[dict[int, Array], str | None, bool]:
     """By candidate; why the first that was trimmed failed; and whether any fit is only local."""
     model, parameter, grid, gaps = line.model, line.parameter, line.grid, []
@@ -217,7 +219,7 @@ def _predictions(
         scaled, _ = for_fold(candidate, training, share)
         fit = task_for(scaled, training).solve(method)
         gaps.append(fit.gap)
-        return fit.predict(X)
+        return fit.predict(held_out.X, offset=held_out.offset)
 
     if parameter is None or grid is None:
         predicted, failure = {0: predict(model)}, None
@@ -228,6 +230,7 @@ def _predictions(
     else:
         scaled, factors = for_fold(model, training, share)
         path = trace(scaled, training, parameter, grid * factors.get(parameter.name, 1), method)
-        predicted, failure, gaps = dict(enumerate(path.predict(X))), None, list(path.gap)
+        etas = path.predict(held_out.X, offset=held_out.offset)
+        predicted, failure, gaps = dict(enumerate(etas)), None, list(path.gap)
     # Any other fit that is not within the tolerance has raised.
     return predicted, failure, max(gaps) > DEFAULT_TOL

@@ -10,6 +10,7 @@ from scipy import sparse
 from convexreg.certificates.columns import norms, spreads
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of
 from convexreg.core.predictor import LinearPredictor
+from convexreg.core.responses import observed
 from convexreg.families.margin.kernels import PRECOMPUTED, RBFKernel
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Squared
@@ -26,10 +27,11 @@ def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
     constrained = getattr(model, "constraints", None) is not None
     every = {
         _name_intercept(attempts): b and has_b and (lambda trial, a: (trial, Answer(a.coef))),
+        "the offset is left out": attempts[0][0].given.offset is not None and _without_offset,
         "the penalty is ignored": regularized and penalized and _changed(lam=0.0),
         "the intercept is left out": b and _with_intercept(False),
         "the intercept is penalized": b and penalized and _column_of_ones,
-        "y was centred but the columns were not": b and _only_y_centred,
+        "y was centred but the columns were not": b and model.of_residuals and _only_y_centred,
         "an intercept is fitted, which the model lacks": not b and _with_intercept(True),
         "the side constraints are ignored": constrained and _changed(constraints=None),
         "columns were standardized": linear and penalized and _scaled(spreads),
@@ -61,7 +63,8 @@ def _name_intercept(attempts: Sequence[Attempt]) -> str:
     """What the intercepts are, where they are not the best for their coefficients."""
     guesses: dict[str, list[float]] = {}
     for trial, (coef, b) in attempts:
-        mean, best = np.average(trial.data.y, weights=trial.data.u), trial.intercept(Answer(coef))
+        mean = np.average(observed(trial.data.y), weights=trial.data.u)
+        best = trial.intercept(Answer(coef))
         values = {
             "is 0": 0.0,
             "is mean(y), where it should be mean(y) − mean(X)·w": mean,
@@ -80,6 +83,10 @@ def _changed(**changes: Any) -> Variant:
 
 def _with_intercept(intercept: bool) -> Variant:
     return lambda trial, answer: (trial.changed(intercept=intercept), Answer(answer.coef))
+
+
+def _without_offset(trial: Trial, answer: Answer) -> Attempt:
+    return Trial(trial.declared, replace(trial.given, offset=None), trial.tol), answer
 
 
 def _only_y_centred(trial: Trial, answer: Answer) -> Attempt:

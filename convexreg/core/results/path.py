@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from convexreg.core.arrays import Array
+from convexreg.core.data import plus_offset
 from convexreg.core.model import Model
 from convexreg.core.results.base import MAX_ROWS, Result, Table, facts, labels
 from convexreg.core.results.solution import Inputs, Solution
@@ -76,17 +77,17 @@ class Path(Result):
             columns += zip(labels(self.feature_names, self.coef.shape[1]), self.coef.T, strict=True)
         return as_frame(columns)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
         """Predictions at new rows, in shape (points, rows)."""
         if self._inputs is None:
-            return np.array([solution.predict(X) for solution in self._solutions])
+            return np.array([solution.predict(X, offset=offset) for solution in self._solutions])
         assert self.coef is not None
         assert self.intercept is not None
-        return (self._inputs.features(X) @ self.coef.T + self.intercept).T
+        return plus_offset((self._inputs.features(X) @ self.coef.T + self.intercept).T, X, offset)
 
-    def predict_mean(self, X: Any) -> Array:
+    def predict_mean(self, X: Any, *, offset: Any = None) -> Array:
         """The probability under `Logistic`, and the rate under `Poisson`. `predict` gives η."""
-        return self.model.mean_of(self.predict(X))
+        return self.model.mean_of(self.predict(X, offset=offset))
 
     def _blocks(self) -> list[str | Table]:
         summary = facts(

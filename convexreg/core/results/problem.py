@@ -58,7 +58,7 @@ class ProblemSolution(Solution):
 
         return pd.DataFrame({"value": self.coef}, index=list(self.feature_names or ()))
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
         raise ValueError(_NO_DATA)
 
     def _blocks(self) -> list[str | Table]:
@@ -95,5 +95,5 @@ class ProblemPath(Path):
 
     variables: dict[str, Array]
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
         raise ValueError(_NO_DATA)

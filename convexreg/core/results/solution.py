@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import check_new_rows
+from convexreg.core.data import check_new_rows, plus_offset
 from convexreg.core.model import Model
 from convexreg.core.results.base import Result, Table, coefficient_blocks, facts
 
@@ -115,13 +115,16 @@ class Solution(Result):
         """For the families: the fit as a function of features, where it is not Xw + b."""
         return self._function
 
-    def predict(self, X: Any) -> Array:
-        """Predictions at new rows, which must have the columns that were fitted."""
-        return self.predict_features(self._inputs.features(X))
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """Predictions at new rows, which must have the columns that were fitted.
 
-    def predict_mean(self, X: Any) -> Array:
+        offset: a number to add for each of these rows. None is 0, whatever the fit was given.
+        """
+        return plus_offset(self.predict_features(self._inputs.features(X)), X, offset)
+
+    def predict_mean(self, X: Any, *, offset: Any = None) -> Array:
         """The probability under `Logistic`, and the rate under `Poisson`. `predict` gives η."""
-        return self.model.mean_of(self.predict(X))
+        return self.model.mean_of(self.predict(X, offset=offset))
 
     def predict_features(self, features: Matrix) -> Array:
         if self._function is not None:

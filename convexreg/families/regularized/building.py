@@ -50,13 +50,16 @@ def unbuilt_parts(model: Regularized) -> tuple[str, ...]:
 
 
 def built_parts(model: Any, names: Sequence[str], data: Dataset) -> dict[str, Any]:
-    """The loss comes first, since it says whether y holds classes."""
+    """The loss comes first, since it says how y is read."""
     built: dict[str, Any] = {}
     loss = model.loss
     if "loss" in names:
         loss = _loss(model.loss.expression, data)
-        built["loss"] = _loss(model.loss.expression, data.as_classes()) if loss.classifies else loss
-    rows = data.as_classes() if loss.classifies else data
+    rows = (
+        data.as_classes() if loss.classifies else data.less_offset() if loss.of_residuals else data
+    )
+    if "loss" in names:
+        built["loss"] = loss if rows is data else _loss(model.loss.expression, rows)
     if "constraints" in names:
         example = "lambda w: [w >= 0]"
         built["constraints"] = _checked(model.constraints, rows, "constraints", example)

@@ -18,6 +18,7 @@ from convexreg.composite import Term
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
+from convexreg.core.responses import observed
 from convexreg.cvx.reader import UnreadableError
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.terms import ModelTerms
@@ -59,8 +60,9 @@ class Existence:
     def _check(self, held: bool) -> None:
         model, sides = self.model, self._sides
         if model.intercept and abs(sides.sum()) == len(sides):
+            only = observed(self.data.y)[self.data.u > 0][0]
             raise ValueError(
-                f"There is no best intercept: with y = {self.data.y[self.data.u > 0][0]:g} in "
+                f"There is no best intercept: with y = {only:g} in "
                 f"every row, the loss {model.loss!r} keeps falling as b goes to "
                 f"{'−∞' if sides[0] < 0 else '∞'}. It needs other responses too."
             )

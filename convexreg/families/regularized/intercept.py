@@ -30,10 +30,10 @@ def intercept_is_unique(objective: Objective, w: Array, b: float, polished: bool
     if not model.intercept or model.loss.is_squared:
         return True
     eta, counted = objective.predictor(w, b), data.u > 0
-    residuals = np.abs(data.y - eta)[counted]
-    by_slopes = loss.rowwise is not None
-    typical = np.median(residuals) if by_slopes else residuals.max()
-    typical = typical if model.loss.of_residuals and typical else objective.null.spread
+    by_slopes, typical = loss.rowwise is not None, 0.0
+    if model.loss.of_residuals:
+        typical = (np.median if by_slopes else np.max)(np.abs(data.y - eta)[counted])
+    typical = typical or objective.null.spread
     shortest = (_BY_SLOPES if by_slopes else _BY_VALUES) * (typical or 1.0)
     shortest += _POLISHED * np.std(eta[counted])
     shortest += _ROUNDING * (objective.column_sizes @ np.abs(w) + abs(b))

@@ -12,6 +12,7 @@ from convexreg.conic.compiled import value_of
 from convexreg.core import repeats
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.data import Dataset
+from convexreg.core.responses import observed
 from convexreg.cvx.adoption import variables_in
 from convexreg.cvx.lifting import without_compiling
 from convexreg.cvx.silence import quietly
@@ -37,7 +38,7 @@ _SAME_SUM = 1e-9  # between two orders of adding up the same terms
 def validate(model: Regularized, data: Dataset) -> list[str]:
     """Raises for a mistake, and gives a note for each claim that it overrules."""
     w, penalty = cp.Variable(data.p, name="w"), model.penalty
-    model.loss.check(data.y[data.u > 0])
+    model.loss.check(observed(data.y)[data.u > 0])
     if not model.loss.built_in:
         _validate_loss(model, data)
     for name, constraint in side_constraints(model, w).items():
@@ -79,7 +80,7 @@ def _validate_loss(model: Regularized, data: Dataset) -> None:
 
 def _ties_rows(loss: Loss, y: Array) -> bool:
     """To CVXPY, y * eta is one inner product, which it then adds to every row."""
-    eta = y * loss.of_residuals + _probe(len(y), 0.3, 0)
+    eta = (y if loss.of_residuals else 0) + _probe(len(y), 0.3, 0)
     moved = np.random.default_rng(0).permutation(len(y)) < len(y) / 2
     return _differ(*(loss.by_row(at, y)[~moved] for at in (eta, eta + moved)))
 
@@ -90,7 +91,7 @@ def _sees_repeats(loss: Loss, data: Dataset) -> bool:
     rows, y = repeats.unevenly(data.u), data.y
     if not loss.fits(np.tile(y, 2)):  # it has numbers of its own for these very rows
         return False
-    etas = (y * loss.of_residuals + _probe(len(y), scale, 0) for scale in _SCALES)
+    etas = ((y if loss.of_residuals else 0) + _probe(len(y), scale, 0) for scale in _SCALES)
     return any(_differ(loss.by_row(eta, y)[rows], loss.by_row(eta[rows], y[rows])) for eta in etas)
 
 

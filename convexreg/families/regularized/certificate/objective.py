@@ -14,6 +14,7 @@ from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
 from convexreg.core.predictor import LinearPredictor
+from convexreg.core.responses import observed
 from convexreg.core.tolerances import EXACT_FIT, FEASIBILITY, LAST_DIGITS
 from convexreg.cvx.reader import read
 from convexreg.families.regularized.literal import penalty_and_conditions
@@ -38,6 +39,7 @@ class Objective:
         self.on_data = LossOnData(model.loss, data.y, data.u)
         # Taking y off both η and y keeps the digits that cancel, where the loss allows it.
         self._origin = data.y if model.loss.of_residuals else np.zeros(data.rows)
+        self._y = np.zeros(data.rows) if model.loss.of_residuals else data.y
 
     def residuals(self, w: Array, b: float) -> Array:
         """What `loss` takes: y − Xw − b, but with 0 for y unless the loss is one of residuals.
@@ -68,7 +70,7 @@ class Objective:
         return LAST_DIGITS * np.sqrt(self.data.n * squares.sum()) * self.column_sizes
 
     def loss(self, w: Array, residuals: Array) -> float:
-        fit = self.model.loss.value(-residuals, self.data.y - self._origin, self.data.u)
+        fit = self.model.loss.value(-residuals, self._y, self.data.u)
         return fit + self.model.l2 * float(w @ w)
 
     def loss_at(self, w: Array, b: float) -> float:
@@ -79,7 +81,7 @@ class Objective:
 
         By convexity each row's rise lies between what its slopes at the two ends would make it.
         """
-        loss, y = self.model.loss, self.data.y - self._origin
+        loss, y = self.model.loss, self._y
         r0, r1 = (self.residuals(at.coef, at.intercept) for at in (start, end))
         if loss.is_squared or self.on_data.rowwise is None:
             return self.loss(end.coef, r1) - self.loss(start.coef, r0)
@@ -147,7 +149,11 @@ class Objective:
             )
             size, noise = float(np.fmin(size, above)), 8 * EPS * float(weights @ np.abs(least))
         elif not loss.classifies:  # a deviance is 0 where y is constant
-            noise = (8 * EPS) ** 2 * float(weights @ np.abs(y[counted])) * max(null[0] ** 2, 1)
+            noise = (
+                (8 * EPS) ** 2
+                * float(weights @ np.abs(observed(y)[counted]))
+                * max(null[0] ** 2, 1)
+            )
         return max(share * size, 1e10 * noise if noise > size else 0)
 
     def _floor_of_residuals(self) -> float:

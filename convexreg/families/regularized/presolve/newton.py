@@ -17,6 +17,7 @@ import numpy as np
 from convexreg.atoms.roots import scalar_root
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
+from convexreg.core.responses import observed
 from convexreg.core.tolerances import EXACT_FIT, LAST_DIGITS
 from convexreg.cvx.silence import quietly
 from convexreg.families.regularized.presolve import few_rows
@@ -67,7 +68,7 @@ class Newton:
 
     def _steps(self, solve: Solve, penalty_term: PenaltyTerm) -> Iterator[Candidate]:
         eta = self._first_point if self._start is None else self._start
-        reached, width = len(eta) // 2, float(np.median(np.abs(self.loss.y))) or 1.0
+        reached, width = len(eta) // 2, float(np.median(np.abs(observed(self.loss.y)))) or 1.0
         free_steps = _FREE_STEPS if self._start is None and self._can_narrow else 0
         for count in range(_STEPS):
             if exact := self._curves_enough(eta, reached):

@@ -199,7 +199,13 @@ def _about_the_medians(model: Regularized, data: Dataset) -> Reduced:
     x_shift = None if data.is_sparse else np.median(sample, axis=0)
     X = data.X if x_shift is None else data.X - x_shift
     y_shift = float(np.median(data.y)) if model.loss.of_residuals else 0.0
-    return Reduced(model, Dataset(X, data.y - y_shift, data.weights), 0.0, x_shift, y_shift)
+    return Reduced(
+        model,
+        Dataset(X, data.y - y_shift if y_shift else data.y, data.weights),
+        0.0,
+        x_shift,
+        y_shift,
+    )
 
 
 class _Centring:
