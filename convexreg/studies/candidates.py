@@ -6,8 +6,11 @@ regression trees".
 
 from __future__ import annotations
 
+import functools
+import inspect
 import itertools
 import math
+import reprlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -123,10 +126,31 @@ def named_models(
         several = isinstance(models, Iterable) and not isinstance(models, str)
         several &= not hasattr(models, "fit")
         listed = tuple(map(check, models if several else [models]))
-        names = tuple(" ".join(repr(model).split()) for model in listed)
+        names = tuple(" ".join(label_of(model).split()) for model in listed)
     if not listed:
         raise ValueError(f"models is empty, got {models!r}; give a model, a list or a dict.")
     return names, listed
+
+
+def label_of(rival: Any) -> str:
+    """A function goes by its name, since its repr holds an address that changes with each run."""
+    if isinstance(rival, list | tuple):
+        return f"[{', '.join(map(label_of, rival))}]"
+    if isinstance(rival, functools.partial):
+        settings = [*map(repr, rival.args), *(f"{k}={v!r}" for k, v in rival.keywords.items())]
+        return f"{label_of(rival.func)}({', '.join(settings)})"
+    return rival.__name__ if inspect.isroutine(rival) else repr(rival)
+
+
+def grids_by_rival(rivals: Mapping, grid: Any, over: str | None) -> Mapping:
+    grids = {} if grid is None else grid
+    if over is not None or not isinstance(grids, Mapping) or grids.keys() - rivals.keys():
+        raise ValueError(
+            "With a dict of models, grid must hold a grid under the name of each model that needs "
+            f"one, as in {{{next(iter(rivals))!r}: {{'lam': [1, 10]}}}}, and over is not used; got "
+            f"grid={reprlib.repr(grid)} and over={over!r}."
+        )
+    return grids
 
 
 def of_list(models: Sequence[Model], data: Dataset, trim: bool) -> list[Candidates]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import reprlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -19,9 +20,9 @@ from convexreg.core.results.simulation import LABELS, PenaltyComparison
 from convexreg.families.local.models import Local
 from convexreg.families.margin.models import KernelModel
 from convexreg.families.regularized.named import least_squares
-from convexreg.studies.candidates import named_models
+from convexreg.studies.candidates import Line, grids_by_rival, label_of, named_models, of_model
 from convexreg.studies.parallel import run_each
-from convexreg.studies.parameters import main_parameter
+from convexreg.studies.parameters import check_grid, find_parameter, main_parameter
 from convexreg.studies.paths import trace
 from convexreg.studies.scoring import DEFAULT, Scoring
 from convexreg.studies.simulation import generator
@@ -43,6 +44,7 @@ _LINEAR = 1e-6  # of the predictions' size: what a linear estimator may miss by,
 def compare_penalties(
     models: Any,
     *,
+    grid: Mapping | None = None,
     draw: Callable | None = None,
     metrics: Mapping[str, Metric] | None = None,
     n: int = 50,
@@ -60,8 +62,11 @@ def compare_penalties(
     as many further rows. It returns a `PenaltyComparison`. A fit that fails is counted in its
     `failed`, and the others go on.
 
-    models: one model, a list, or a dict by name. A scikit-learn estimator is fitted as it is. An
-        entry that is itself a list counts as one rival, whose best member is taken in each repeat.
+    models: one model, a list, or a dict by name. A scikit-learn estimator is fitted as it is,
+        and so is a function `f(X, y)` that returns `(coef, intercept)`. An entry that is itself a
+        list counts as one rival, whose best member is taken in each repeat.
+    grid: as in `cross_validate`. With a dict of models it maps a model's name to its grid, such as
+        {"fused": {"lam": None, "gamma": [0, 1]}}. With one model it is that model's grid.
     draw: your own design. `draw(rng)` returns `(X, y, true_coef)`. The first half of the rows is
         fitted, and the second half tunes.
     metrics: your own scores, by name. Each is a function `f(coef, true_coef)` that gives a number.
@@ -76,7 +81,9 @@ def compare_penalties(
     design = _design(draw, SparseDesign(n, p, nonzeros, correlation, snr))
     own = _check_metrics(metrics) or (_DISTANCE if draw else {})
     repeats = arguments.whole_number("repeats", repeats, at_least=2)
-    study = _Study(design, rivals, own, arguments.whole_number("seed", seed))
+    study = _Study(
+        design, rivals, _grids(models, rivals, grid), own, arguments.whole_number("seed", seed)
+    )
     rows = run_each(study.run, range(repeats), n_jobs=n_jobs, label="repeats")
 
     def table(entry: Callable[[_Outcome], Any], kind: type = object) -> Array:
@@ -113,6 +120,7 @@ def _score(name: str, outcome: _Outcome) -> float:
 class _Study:
     design: SparseDesign | OwnDesign
     rivals: tuple[Any, ...]
+    grids: list[Any]  # of each rival; None stands for the default one
     metrics: dict[str, Metric]
     seed: int
 
@@ -121,12 +129,13 @@ class _Study:
         with located(f"In the data of repeat {repeat}"):
             replicate = self.design.replicate(rng)
         seed = int(rng.integers(2**31))
-        return [self._outcome(rival, replicate, seed) for rival in self.rivals]
+        entries = zip(self.rivals, self.grids, strict=True)
+        return [self._outcome(rival, grid, replicate, seed) for rival, grid in entries]
 
-    def _outcome(self, rival: Any, replicate: Replicate, seed: int) -> _Outcome:
+    def _outcome(self, rival: Any, grid: Any, replicate: Replicate, seed: int) -> _Outcome:
         stage = ""
         try:
-            fit, scores = _tuned(rival, replicate, seed), {}
+            fit, scores = _tuned(rival, grid, replicate, seed), {}
             for name, metric in (_SUPPORT | self.metrics).items():
                 stage = f" in the metric {name!r}, which must give one number"
                 scores[name] = float(metric(fit.coef.copy(), replicate.truth.copy()))
@@ -134,7 +143,33 @@ class _Study:
             return _Outcome({}, failure=f"{type(error).__name__}{stage}: {error}")
         if replicate.error:
             scores.setdefault("error", replicate.error(fit.coef, fit.intercept))
-        return _Outcome(scores, repr(fit.model))
+        return _Outcome(scores, label_of(fit.model))
+
+
+def _grids(models: Any, rivals: tuple[Any, ...], grid: Any) -> list[Any]:
+    """A slip in a grid is refused here, since in a repeat it would count as a fit that failed."""
+    if grid is None:
+        return [None] * len(rivals)
+    if isinstance(models, Model):
+        models, grid = {repr(models): models}, {repr(models): grid}
+    if not isinstance(models, Mapping):
+        raise ValueError(
+            "grid needs one model, or a dict of models by name, as in "
+            "compare_penalties({'mine': model}, grid={'mine': {'lam': [1, 10]}})."
+        )
+    for name, own in grids_by_rival(models, grid, None).items():
+        for one in _candidates(models[name]):
+            with located(f"For {name}"):
+                if not isinstance(one, Model):
+                    raise ValueError(
+                        f"grid is for models, and {label_of(one)} is fitted as it is. To tune it, "
+                        "give a list with one member for each setting."
+                    )
+                for over, values in own.items() if isinstance(own, Mapping) else [(None, own)]:
+                    parameter = find_parameter(one, over)
+                    if values is not None:
+                        check_grid(values, parameter, one)
+    return [grid.get(name) for name in models]
 
 
 def _design(draw: Any, ours: SparseDesign) -> SparseDesign | OwnDesign:
@@ -254,19 +289,20 @@ class Fit(NamedTuple):
 
 
 def _check_rival(rival: Any) -> Any:
-    """A model, an estimator, or a list of them to choose among."""
+    """A model, an estimator, a function, or a list of them to choose among."""
     for one in _candidates(rival) or [rival]:
         estimator = all(hasattr(one, name) for name in ("fit", "predict", "get_params"))
-        if isinstance(one, type) or not (estimator or _has_a_coefficient_a_column(one)):
+        if isinstance(one, type) or not (estimator or _is_function(one) or _is_linear(one)):
             raise ValueError(
                 "models must be penalized or constrained regressions with no basis, such as "
-                "cr.lasso(), or scikit-learn estimators, such as LassoCV(), so that there is "
-                f"one coefficient for each column; got {one!r}."
+                "cr.lasso(), scikit-learn estimators, such as LassoCV(), or functions f(X, y) "
+                "that return (coef, intercept), so that there is one coefficient for each column; "
+                f"got {one!r}."
             )
     return rival
 
 
-def _tuned(rival: Any, replicate: Replicate, seed: int) -> Fit:
+def _tuned(rival: Any, grid: Any, replicate: Replicate, seed: int) -> Fit:
     """The fit that does best on the tuning rows. Of equal ones, the first."""
     candidates, training, tuning = _candidates(rival), replicate.training, replicate.tuning
     # An estimator predicts y itself, so it is scored as least squares is.
@@ -276,7 +312,9 @@ def _tuned(rival: Any, replicate: Replicate, seed: int) -> Fit:
     for candidate, model in zip(candidates, models, strict=True):
         score = functools.partial(scoring, model, training, tuning, np.arange(tuning.rows))
         if candidate is model:
-            fits.append(_along_its_path(model, replicate, score))
+            fits += [_best_on(line, replicate, score) for line in _lines(model, grid, training)]
+        elif _is_function(candidate):
+            fits.append(_called(candidate, replicate, score))
         else:
             fits.append(_as_it_is(candidate, replicate, score, seed))
     return min(fits, key=lambda fit: fit.error)
@@ -286,21 +324,46 @@ def _candidates(rival: Any) -> list[Any]:
     return list(rival) if isinstance(rival, list | tuple) else [rival]
 
 
-def _has_a_coefficient_a_column(model: Any) -> bool:
+def _is_function(rival: Any) -> bool:
+    """One of ours, such as `cr.lasso`, is a model that lacks its parentheses."""
+    ours = (getattr(rival, "__module__", None) or "").startswith("convexreg.")
+    return callable(rival) and not (ours or hasattr(rival, "fit"))
+
+
+def _is_linear(model: Any) -> bool:
     other = isinstance(model, KernelModel | Local)
     return isinstance(model, Model) and not other and model.basis is None
 
 
-def _along_its_path(model: Any, replicate: Replicate, score: Callable) -> Fit:
-    training, tuning = replicate.training, replicate.tuning
-    if getattr(model, "has_no_penalty", False) or (parameter := main_parameter(model)) is None:
+def _lines(model: Any, grid: Any, training: Dataset) -> list[Line]:
+    if grid is None:  # the path makes its default grid from what it has worked out anyway
+        return [Line(model, None if getattr(model, "has_no_penalty", 0) else main_parameter(model))]
+    return of_model(model, training, grid, None).lines
+
+
+def _best_on(line: Line, replicate: Replicate, score: Callable) -> Fit:
+    model, training, tuning = line.model, replicate.training, replicate.tuning
+    if (parameter := line.parameter) is None:
         fit: Any = task_for(model, training).solve("auto")
         return Fit(score(fit.predict(tuning.X)[None])[0], model, fit.coef, fit.intercept)
-    path: Any = trace(model, training, parameter, None)
+    path: Any = trace(model, training, parameter, line.grid, trim=line.trim)
     errors = score(path.predict(tuning.X))
     best = errors.argmin()
     chosen = parameter.set_in(model, path.grid[best])
     return Fit(errors[best], chosen, path.coef[best], path.intercept[best])
+
+
+def _called(function: Callable, replicate: Replicate, score: Callable) -> Fit:
+    training = replicate.training
+    returned = function(training.X.copy(), training.y.copy())
+    if not isinstance(returned, tuple | list) or len(returned) != 2 or not np.ndim(returned[0]):
+        raise ValueError(
+            f"{label_of(function)} must return (coef, intercept), got {reprlib.repr(returned)}."
+        )
+    coef = by_name("coef", returned[0], training.names)
+    coef = check_vector("coef", coef, training.p, per="columns").copy()
+    intercept = float(check_vector("intercept", np.ravel(returned[1]), 1, per="intercept")[0])
+    return Fit(score((replicate.tuning.X @ coef + intercept)[None])[0], function, coef, intercept)
 
 
 def _as_it_is(estimator: Any, replicate: Replicate, score: Callable, seed: int) -> Fit:
