@@ -88,7 +88,7 @@ def _price(trial: Trial, answer: Answer, optimal: bool) -> float | None:
         return model.lam if optimal else None
     if isinstance(model, ResidualModel):
         return trial.best.lam if optimal else None
-    if not isinstance(model, Regularized) or model.unpenalized:
+    if not isinstance(model, Regularized) or model.has_no_penalty:
         return None
     if optimal:
         return trial.best.lam

@@ -17,7 +17,7 @@ import numpy as np
 from cvxpy.constraints import Equality, Inequality
 
 from convexreg.certificates.columns import norms, spreads
-from convexreg.comparator.restated import Restated
+from convexreg.comparator.restated import Restated, rows_over
 from convexreg.comparator.typed import (
     NotRedoneError,
     Typed,
@@ -34,6 +34,7 @@ from convexreg.cvx.lifting import lifted
 from convexreg.cvx.repairs import is_finite, without_infinite_bounds
 from convexreg.cvx.restatements import unlifted_size
 from convexreg.cvx.silence import quietly
+from convexreg.families.regularized.columns import divided
 from convexreg.solving.cross_check import Given, differs
 from convexreg.verbs import task_for
 
@@ -85,9 +86,12 @@ class ModelCheck:
             given["lam"] = 1.0
         if typed.name in ("scad", "mcp"):
             given |= given["penalty"].arguments
+        built_in = {"form", "penalty", "loss", "standardize", "unpenalized"}
+        if "columns" in self.model.unbuilt:  # the objective shows what became of these
+            built_in.add("l2")
         for name, value in given.items():
             is_part = callable(value) or hasattr(value, "fit") or isinstance(value, Typed)
-            if is_part or name in ("form", "penalty", "loss"):
+            if is_part or name in built_in:
                 continue
             if isinstance(value, numbers.Real | np.ndarray) and not isinstance(value, int):
                 value = float(value)
@@ -122,7 +126,7 @@ class ModelCheck:
                 self.data,
                 self.columns,
                 held.classifies,
-                lambda pilot: self._pilot(pilot, next(pilots), held.classifies),
+                lambda pilot, scales: self._pilot(pilot, next(pilots), held.classifies, scales),
             )
             return Evaluation(problem, fit.coef, fit.intercept or 0.0)
 
@@ -194,12 +198,14 @@ class ModelCheck:
         if doubt:
             self.found.shared.append(f"the claim that no fit is better, because {doubt}")
 
-    def _pilot(self, typed: Typed, model: Any, classes: bool) -> Array:
+    def _pilot(self, typed: Typed, model: Any, classes: bool, scales: Array) -> Array:
         """The first fit of an adaptive lasso, which is itself held to what was typed."""
-        rows = self.rows.as_given()
+        rows = divided(self.rows.as_given(), scales)
         rows = (rows.as_classes() if classes else rows).counted()
         fit = task_for(model, rows).solve("auto")
-        data = self.data._replace(y=self.data.y.clip(0 if classes else None)).counted()
+        data = self.data._replace(
+            X=rows_over(self.data.X, scales), y=self.data.y.clip(0 if classes else None)
+        ).counted()
         replace(self, model=model, rows=rows, data=data).run(typed, fit)
         if fit.unique is False:
             self.found.shared.append("the choice among the equally good fits of the pilot")

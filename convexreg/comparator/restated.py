@@ -9,10 +9,18 @@ from typing import Any
 
 import cvxpy as cp
 import numpy as np
+from scipy import sparse
 
-from convexreg.comparator.typed import Typed, as_typed, evaluated, powers, unconstructed
+from convexreg.comparator.typed import (
+    Typed,
+    as_typed,
+    evaluated,
+    penalized_positions,
+    powers,
+    unconstructed,
+)
 from convexreg.core import repeats
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.immutable import Immutable, is_ours
 from convexreg.cvx.lifting import lifted
 from convexreg.cvx.tree import Node, operands, rewrite
@@ -29,15 +37,22 @@ class Restated:
         data: Given,
         columns: Sequence[Any] | None,
         classes: bool,
-        pilot: Callable[[Typed], Array],
+        pilot: Callable[[Typed, Array], Array],
     ) -> None:
         given = model.arguments
-        self.data, self.columns, self.classes, self.pilot = data, columns, classes, pilot
+        self.data, self.classes, self.pilot, p = data, classes, pilot, data.X.shape[1]
+        self.seen = penalized_positions(given["unpenalized"], columns, p)
+        self.columns = columns and [columns[j] for j in self.seen]
+        self.scales = _deviations(data) if given["standardize"] else np.ones(p)
         self.w, self.b = cp.Variable(data.X.shape[1]), cp.Variable()
         self.subclasses: list[str] = []  # of the user's, whose constructors call ours
         self.from_data = False
         self.own: list[cp.Constraint] = []  # the constraints of the penalty
-        self.penalty = cp.sum(evaluated(given["penalty"], self._penalty) + cp.Constant(0.0))
+        D = sparse.diags_array(self.scales).tocsr()[self.seen]
+        Dw = D @ self.w if given["standardize"] or len(self.seen) < p else self.w
+        self.v = self.w if Dw is self.w else cp.Variable(Dw.shape)  # the penalty is written in v
+        penalty = cp.sum(evaluated(given["penalty"], self._penalty) + cp.Constant(0.0))
+        self.penalty, *self.own = _put_in([penalty, *self.own], self.v, Dw)
         self.constraints = {f"the penalty's constraint {k}": c for k, c in enumerate(self.own)}
         self.constraints |= self._side_constraints(given["constraints"])
         self.has_intercept = bool(given["intercept"])
@@ -45,11 +60,11 @@ class Restated:
         eta = eta if data.offset is None else eta + data.offset
         loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
         if given["l2"]:
-            loss += float(given["l2"]) * cp.sum_squares(self.w)
+            loss += float(given["l2"]) * cp.sum_squares(Dw)
         self.objective = self.penalty
         if model.name == "dantzig":
             r = cp.multiply(data.u, data.y - eta)
-            self.constraints["‖Xᵀr‖∞ ≤ λ"] = cp.abs(data.X.T @ r) <= float(given["lam"])
+            self.constraints["‖Xᵀr‖∞ ≤ λ"] = cp.abs(data.X.T @ r) <= float(given["lam"]) * D.sum(0)
             self.constraints |= {"Σrᵢ = 0": cp.sum(r) == 0} if self.has_intercept else {}
         elif model.name in ("scad", "mcp"):
             self.objective = loss + self.penalty
@@ -63,20 +78,25 @@ class Restated:
     def _penalty(self, part: Any) -> Any:
         name, given = part[:2] if isinstance(part, Typed) else (None, {})
         if name == "FromData":
-            return evaluated(self._built(part)[0], self._penalty)
+            return evaluated(
+                self._built(part, rows_over(self.data.X, self.scales)[:, self.seen])[0],
+                self._penalty,
+            )
         if name == "Adaptive":
-            costs = 1 / np.abs(self.pilot(given["pilot"])) ** float(given["gamma"])
+            costs = 1 / np.abs(self.pilot(given["pilot"], self.scales)[self.seen]) ** float(
+                given["gamma"]
+            )
             if len(held := np.flatnonzero(np.isinf(costs))):
-                self.own.append(self.w[held] == 0)
-            return np.nan_to_num(costs, posinf=0) @ cp.abs(self.w)
+                self.own.append(self.v[held] == 0)
+            return np.nan_to_num(costs, posinf=0) @ cp.abs(self.v)
         if name == "ConcavePower":
-            return powers(self.w, given["q"])
+            return powers(self.v, given["q"])
         if name == "Penalty":
-            written = given["expression"](self.w, **given["parameters"] or {})
+            written = given["expression"](self.v, **given["parameters"] or {})
         else:
-            written = self._function(unconstructed(part, self.columns))(self.w)
+            written = self._function(unconstructed(part, self.columns))(self.v)
         value, stated = written if isinstance(written, tuple | list) else (written, [])
-        (value, *stated), implied = _private([value, *_listed(stated)], self.w)
+        (value, *stated), implied = _private([value, *_listed(stated)], self.v)
         self.own += stated + implied
         return cp.sum(value)
 
@@ -110,8 +130,7 @@ class Restated:
             plain = cp.Variable(len(y))
             written = function(plain) if of_residuals else function(plain, y.copy())
             (each,), _ = _private([written], plain)
-            argument = y - eta if of_residuals else eta
-            return rewrite([each], lambda node: argument if node is plain else node, operands)[0]
+            return _put_in([each], plain, y - eta if of_residuals else eta)[0]
 
         each, counted = terms(eta, y), np.flatnonzero(u)
         if isinstance(loss, Squared):
@@ -120,9 +139,10 @@ class Restated:
             return cp.sum(each)
         return (u.sum() / len(u)) ** _power_of_size(terms, y) * u[counted] @ each[counted]
 
-    def _built(self, source: Typed) -> tuple[Any, Array, Array]:
+    def _built(self, source: Typed, X: Any = None) -> tuple[Any, Array, Array]:
         """What a `FromData` returns, with the rows that it saw and their weights."""
-        (X, y, u, _), function = self.data, source.arguments["function"]
+        (_, y, u, _), function = self.data, source.arguments["function"]
+        X = self.data.X if X is None else X
         self.from_data, options = True, dict(source.arguments["parameters"] or {})
         rows, weights = np.flatnonzero(u), u[u > 0]
         if "sample_weight" in inspect.signature(function).parameters:
@@ -137,6 +157,27 @@ class Restated:
         if isinstance(part, Immutable) and not is_ours(part):
             self.subclasses.append(type(part).__name__)
         return getattr(part, "expression", part)
+
+
+def _deviations(data: Given) -> Array:
+    """By scikit-learn. A column that it finds constant is measured by its size instead."""
+    from sklearn.preprocessing import StandardScaler
+
+    X, _, u, _ = data.counted()
+    scaler = StandardScaler(with_mean=False).fit(X, sample_weight=u)
+    sizes = np.abs(scaler.mean_)
+    varies = np.sqrt(scaler.var_) > 16 * EPS * np.sqrt(sum(data.X.shape)) * sizes
+    return np.where(varies, np.sqrt(scaler.var_), np.where(sizes > 0, sizes, 1.0))
+
+
+def rows_over(X: Matrix, scales: Array) -> Matrix:
+    return sparse.csc_array(X / scales) if sparse.issparse(X) else X / scales
+
+
+def _put_in(roots: list[Node], variable: cp.Variable, value: cp.Expression) -> list[Node]:
+    if value is variable:
+        return roots
+    return rewrite(roots, lambda node: value if node is variable else node, operands)
 
 
 def _listed(given: Any) -> list[Any]:

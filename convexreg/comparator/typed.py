@@ -128,7 +128,8 @@ def spelled_out(model: Typed) -> Typed:
         levels["delta"] = given["delta"]
     if all(level is None for level in levels.values()):
         levels["lam"] = 1.0
-    options = {name: given.get(name) for name in ("constraints", "basis", "intercept")}
+    named = "constraints", "basis", "intercept", "standardize", "unpenalized"
+    options = {name: given.get(name) for name in named}
     parts = {"penalty": penalty, "loss": given.get("loss") or loss, "l2": given.get("l2") or 0.0}
     name = model.name if model.name in ("dantzig", "scad", "mcp") else "Penalized"
     return Typed(name, parts | levels | options)
@@ -160,6 +161,14 @@ def unconstructed(part: Any, columns: Sequence[Any] | None = None) -> Any:
     instance = object.__new__(part.maker)
     vars(instance).update({k: v if k == "groups" else _numbers(v) for k, v in given.items()})
     return instance
+
+
+def penalized_positions(unpenalized: Any, columns: Sequence[Any] | None, p: int) -> list[int]:
+    listed = [] if unpenalized is None else unpenalized
+    listed = [listed] if isinstance(listed, str | numbers.Integral) else listed
+    place = {str(label): j for j, label in enumerate(columns or ())}
+    left_out = {place[one] if isinstance(one, str) else range(p)[one] for one in listed}
+    return [j for j in range(p) if j not in left_out]
 
 
 def _numbers(value: Any) -> Any:

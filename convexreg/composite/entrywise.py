@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
@@ -90,7 +90,7 @@ class Powers(NamedTuple):
     """P(w) = Σ l1·|wⱼ| + l2·wⱼ² + lq·|wⱼ|^q, the form that coordinate methods need."""
 
     l1: float | Array = 0.0
-    l2: float = 0.0
+    l2: Any = 0.0  # a number, or like l1 one for each coefficient
     lq: float = 0.0
     q: float = 2.0
 
@@ -165,15 +165,15 @@ class Layers:
         return float(np.max(largest))
 
     def powers(self) -> Powers | None:
-        if np.ndim(self.l2) or len(self.blocks) > 1:
+        if len(self.blocks) > 1:
             return None
         if not self.blocks:
-            return Powers(self.l1, float(self.l2))
+            return Powers(self.l1, self.l2)
         (each,) = self.blocks
         if (q := each.atom.exponent) is None or q < 1 or each.offsets.any():
             return None
         lq = _compact(each.per_column(self.p))
-        return None if np.ndim(lq) else Powers(self.l1, float(self.l2), float(lq), q)
+        return None if np.ndim(lq) else Powers(self.l1, self.l2, float(lq), q)
 
     def _least_threshold(self, norms: Sequence[Blocks], z: Array) -> float:
         """The least k at which the blocks can take what soft-thresholding by k leaves of z."""

@@ -140,13 +140,14 @@ class Composite:
     @cached_property
     def root(self) -> Array | None:
         """Γ, where P(w) = ‖Γw‖² and is not simply a ridge."""
-        return root_of(self.terms, self.p) if self.size == self.p and not self.powers else None
+        plain = self.powers and not np.ndim(self.powers.l2)
+        return root_of(self.terms, self.p) if self.size == self.p and not plain else None
 
     @cached_property
     def separable(self) -> bool:
         """P is one term, the same for each coefficient, summed."""
         if self.powers:
-            return not np.ndim(self.powers.l1)
+            return not np.ndim(self.powers.l1 + self.powers.l2)
         return self.entrywise is not None and self.entrywise.is_uniform
 
     @cached_property

@@ -56,6 +56,10 @@ class Dataset:
         )
         return Dataset(self.X[rows], self.y[rows], weights, self.names, offset=offset)
 
+    def on_columns(self, columns: Array) -> Dataset:
+        names = self.names and tuple(self.names[j] for j in columns)
+        return replace(self, X=self.X[:, columns], names=names)
+
     def counted(self) -> Dataset:
         """Without the rows of weight 0."""
         kept = self if self.u.all() else self.take(np.flatnonzero(self.u))

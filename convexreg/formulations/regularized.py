@@ -104,15 +104,16 @@ def residual_constrained(
     return assemble(cp.Minimize(penalty), {"fit": loss <= delta, **conditions})
 
 
-def dantzig(X: Matrix, y: Array, u: Array, intercept: bool, lam: float) -> Formulation:
-    """min ‖w‖₁ subject to ‖Xᵀr‖∞ ≤ λ and Σrᵢ = 0, where r = y − Xw − b."""
+def dantzig(X: Matrix, y: Array, u: Array, intercept: bool, lam: float, d: Array) -> Formulation:
+    """min Σdⱼ|wⱼ| subject to |xⱼᵀr| ≤ λdⱼ and Σrᵢ = 0, where r = y − Xw − b. Usually d is 1."""
     w, r = cp.Variable(X.shape[1], name="w"), cp.Variable(len(y), name="r")
-    f = linear_predictor(X, w, intercept)
+    f, weighted = linear_predictor(X, w, intercept), cp.multiply(u, r)
     return assemble(
-        cp.Minimize(cp.norm1(w)),
+        cp.Minimize(cp.norm1(cp.multiply(d, w))),
         {
             "residuals": r == y - f,
-            "fit": cp.norm_inf(X.T @ cp.multiply(u, r)) <= lam,
+            "fit": cp.norm_inf((X[:, d > 0] / d[d > 0]).T @ weighted) <= lam,
+            **({} if d.all() else {"unpenalized": X[:, d == 0].T @ weighted == 0}),
             **({"balance": u @ r == 0} if intercept else {}),
         },
     )

@@ -21,7 +21,8 @@ class FromData(Penalty):
 
     In cross-validation the function sees only the training rows, so the held-out rows cannot
     influence it. X and y are arrays. With a basis, X holds the features. Two classes are given as
-    0 and 1, and rows of weight 0 are left out.
+    0 and 1, and rows of weight 0 are left out. The function of a penalty gets the columns as the
+    penalty sees them: scaled under `standardize`, and without those in `unpenalized`.
 
     function: returns the penalty, loss or constraints. If it has an argument named `sample_weight`,
         it is given the weights too. Otherwise a row of weight 2 is given to it twice.
@@ -45,6 +46,10 @@ class FromData(Penalty):
         """The positions of the rows that the function is given, with any repeats."""
         repeated = None if self._takes_weights else repeats.by_weight(data.u, data.p)
         return np.flatnonzero(data.u) if repeated is None else repeated
+
+    def made_for(self, data: Dataset, columns: Array) -> Any:
+        """The same as `made_from`, for a penalty that sees only these columns."""
+        return self.made_from(data if len(columns) == data.p else data.on_columns(columns))
 
     def made_from(self, data: Dataset) -> Any:
         """What the function returns for these rows and their weights."""

@@ -31,9 +31,11 @@ _LAST_STEP = 1e-9  # Newton's method squares the error, so the next step would b
 class CoordinateDescent:
     """Keeps w between calls, so that a solve at a nearby λ starts warm."""
 
-    def __init__(self, f: Quadratic, l1: float | Array, l2: float, lq: float, q: float) -> None:
-        self.f, self.l2, self.lq, self.q = f, l2, lq, q
-        self.l1 = np.broadcast_to(l1, f.shape[1]).astype(float)
+    def __init__(
+        self, f: Quadratic, l1: float | Array, l2: float | Array, lq: float, q: float
+    ) -> None:
+        self.f, self.lq, self.q = f, lq, q
+        self.l1, self.l2 = (np.broadcast_to(each, f.shape[1]).astype(float) for each in (l1, l2))
         self.w, self.count = np.zeros(f.shape[1]), 0
         self._gram = np.zeros(0, dtype=int), np.zeros((0, 0))
         if f.is_sparse:
@@ -49,7 +51,7 @@ class CoordinateDescent:
     def penalty(self, w: Array) -> float:
         size = np.abs(w)
         power = self.lq * np.sum(size**self.q) if self.lq else 0.0
-        return float(self.l1 @ size + self.l2 * (w @ w) + power)
+        return float(self.l1 @ size + self.l2 @ w**2 + power)
 
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
         f, stop, last, idle = self.f, self.count + limit, np.inf, 0
@@ -93,8 +95,9 @@ class CoordinateDescent:
         if not 0 < min(len(support), f.shape[0]) <= NEWTON_UP_TO:
             return False
         v, size = w[support], np.abs(w[support])
-        slope = np.sign(v) * (self.l1[support] + self.lq * q * size ** (q - 1)) + 2 * self.l2 * v
-        second_derivative = 2 * f.l2 + lam * (2 * self.l2 + self.lq * q * (q - 1) * size ** (q - 2))
+        l2, ridge = self.l2[support], (f.l2 + lam * self.l2)[support]
+        slope = np.sign(v) * (self.l1[support] + self.lq * q * size ** (q - 1)) + 2 * l2 * v
+        second_derivative = 2 * ridge + lam * self.lq * q * (q - 1) * size ** (q - 2)
         step = self._newton_direction(
             support, f.gradient(w)[support] + lam * slope, second_derivative
         )
@@ -177,7 +180,7 @@ def sweep(
     squares: Array,
     chosen: Array,
     l1: Array,
-    l2: float,
+    l2: Array,
     lq: float,
     q: float,
     w: Array,
@@ -199,7 +202,7 @@ def sweep(
             else:
                 for i in range(len(column)):
                     correlation += column[i] * r[rows[starts[j] + i]]
-            curvature = squares[j] + 2 * l2
+            curvature = squares[j] + 2 * l2[j]
             size = max(abs(correlation) - l1[j], 0.0) / curvature
             if lq > 0 and size > 0:
                 size = _shrink(size, lq * q / curvature, q)

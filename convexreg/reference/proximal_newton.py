@@ -39,8 +39,8 @@ class ProximalNewton:
         self, X: Matrix, loss: SmoothLoss, start: float | None, l2: float, powers: tuple
     ) -> None:
         """`start` is the first intercept, or None for none. `powers` are `CoordinateDescent`'s."""
-        self.loss, self.l2, self.intercept = loss, l2, start is not None
-        self.l1, self.curved = np.broadcast_to(powers[0], X.shape[1]), powers[1:]
+        self.loss, self.intercept, self.power = loss, start is not None, powers[2:]
+        self.ridge, self.l1, self.l2 = (np.broadcast_to(k, X.shape[1]) for k in (l2, *powers[:2]))
         self.centres = np.zeros(X.shape[1])
         if sparse.issparse(X):
             self.X, squares = sparse.csc_array(X), X.power(2).sum(axis=0)
@@ -54,8 +54,8 @@ class ProximalNewton:
         self.steepest_slope = float(np.abs(self.X.T @ loss.slopes(self.eta)).max()) or 1.0
 
     def penalty(self, w: Array) -> float:
-        (l2, lq, q), size = self.curved, np.abs(w)
-        return float(self.l1 @ size + l2 * (w @ w) + (lq and lq * np.sum(size**q)))
+        (lq, q), size = self.power, np.abs(w)
+        return float(self.l1 @ size + self.l2 @ w**2 + (lq and lq * np.sum(size**q)))
 
     def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
         for _ in range(limit):
@@ -84,8 +84,8 @@ class ProximalNewton:
         misses = np.divide(slopes, weights, out=np.zeros(len(slopes)), where=weights > 0)
         columns = self._working_set(slopes, lam)
         X = self.X[:, columns]
-        squares = Quadratic(X, self.eta - misses, weights, self.intercept, l2=self.l2)
-        descent = CoordinateDescent(squares, self.l1[columns], *self.curved)
+        squares = Quadratic(X, self.eta - misses, weights, self.intercept, l2=self.ridge[columns])
+        descent = CoordinateDescent(squares, self.l1[columns], self.l2[columns], *self.power)
         descent.w = self.w[columns]
         aim, w = next(descent.penalized(lam, _ONE_ROUND)), np.zeros(len(self.w))
         w[columns] = aim.coef
@@ -108,7 +108,7 @@ class ProximalNewton:
         """By the longest of 1, ½, ¼, … of the way that does not raise the objective, if any."""
 
         def objective(w: Array, eta: Array) -> float:
-            return self.loss.value(eta) + self.l2 * (w @ w) + lam * self.penalty(w)
+            return self.loss.value(eta) + self.ridge @ w**2 + lam * self.penalty(w)
 
         before, length = objective(self.w, self.eta), 1.0
         while length > EPS:

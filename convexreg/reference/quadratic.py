@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -18,11 +19,12 @@ _ROUGH_EIGENVALUE = 1e-4  # well within the margin that the step size adds
 class Quadratic:
     """f(w) = c‖Aw − t‖² + l2‖w‖², where A and t are X and y, centred and weighted.
 
+    l2 is one number, or a weight for each wⱼ².
     Sparse X is centred implicitly: A = stored − √u·pendingᵀ.
     """
 
     def __init__(
-        self, X: Matrix, y: Array, u: Array, intercept: bool, c: float = 0.5, l2: float = 0.0
+        self, X: Matrix, y: Array, u: Array, intercept: bool, c: float = 0.5, l2: Any = 0.0
     ) -> None:
         self.c, self.l2, self.root, self.n = c, l2, np.sqrt(u), float(u.sum())
         self.shape: tuple[int, int] = X.shape
@@ -63,7 +65,7 @@ class Quadratic:
         return self.stored.T @ r - self.pending * (self.root @ r)
 
     def value(self, w: Array) -> float:
-        return float(self.c * np.sum((self.times(w) - self.t) ** 2) + self.l2 * (w @ w))
+        return float(self.c * np.sum((self.times(w) - self.t) ** 2) + np.vdot(w, self.l2 * w))
 
     def gradient(self, w: Array) -> Array:
         return 2 * (self.c * self.transposed_times(self.times(w) - self.t) + self.l2 * w)
@@ -98,7 +100,7 @@ class Quadratic:
             hessian = LinearOperator((p, p), lambda w: self.transposed_times(self.times(w.ravel())))
             start = np.random.default_rng(0).standard_normal(p)
             largest = eigsh(hessian, k=1, tol=_ROUGH_EIGENVALUE, v0=start)[0][0]
-        return float(2.002 * (self.c * largest + self.l2)) or 1.0
+        return float(2.002 * (self.c * largest + np.max(self.l2))) or 1.0
 
     def size(self, w: Array) -> float:
         """A length of w that does not depend on the units of the columns."""

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from convexreg.core import arguments
+from convexreg.core.arrays import Array
 from convexreg.core.calls import recorded
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.formula import Formula, Legend
@@ -36,6 +37,8 @@ def adaptive_lasso(
     constraints: Callable | None = None,
     basis: Any = None,
     intercept: bool = True,
+    standardize: bool = False,
+    unpenalized: Any = None,
 ) -> Regularized:
     """min ½ RSS + λΣ|wⱼ|/|vⱼ|^γ, or min ½ RSS subject to Σ|wⱼ|/|vⱼ|^γ ≤ s.
 
@@ -65,6 +68,10 @@ class Adaptive(FromData):
 
     def function(self, X: Any, y: Any, sample_weight: Any = None) -> L1:
         return self.made_from(check_data(X, y, sample_weight))
+
+    def made_for(self, data: Dataset, columns: Array) -> L1:
+        """The pilot needs the unpenalized columns too."""
+        return L1(self.made_from(data).weights[columns])
 
     def made_from(self, data: Dataset) -> L1:
         try:

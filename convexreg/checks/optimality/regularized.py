@@ -65,7 +65,9 @@ def regularized_table(trial: Trial, answer: Answer, tol: float) -> Table:
         sides = answer.intercept, dual.sum(), 0.0, None, at.violations[parts.p]
         coefficients.append(Condition("coefficient", "intercept", f"Σ{x[-1]} = 0", *sides))
     rows += other_rows(problem, at, names, parts.p)
-    shown = None if parts.model.unpenalized or lam == np.inf else lam if priced else form.lam(None)
+    shown = (
+        None if parts.model.has_no_penalty or lam == np.inf else lam if priced else form.lam(None)
+    )
     return Table(coefficients + rows, dual, given.answer(at.moved), shown)
 
 

@@ -231,6 +231,8 @@ def ridge(
     constraints: Callable | None = None,
     basis: Any = None,
     intercept: bool = True,
+    standardize: bool = False,
+    unpenalized: Any = None,
 ) -> Any:
     """min RSS + λ‖w‖₂², or min RSS subject to ‖w‖₂² ≤ s.
 
@@ -250,6 +252,12 @@ def ridge(
                 f"ridge with a kernel takes no {name}=, got {value!r}. Drop one of the two; "
                 "cr.svr and cr.svc take a kernel with other losses."
             )
+    if plain.standardize or plain.unpenalized:
+        raise ValueError(
+            "ridge with a kernel has no coefficient for each column, so it takes no standardize= "
+            "or unpenalized=. To scale the columns that the kernel gets, pass "
+            "basis=sklearn.preprocessing.StandardScaler()."
+        )
     return KernelRidge(plain.form, kernel, basis, intercept)
 
 
@@ -265,7 +273,7 @@ class KernelRidge(KernelModel):
         super().__init__(kernel, basis, intercept)
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
-        return ridge, {name: getattr(self, name, None) for name in defaults_of(ridge)}
+        return ridge, {name: getattr(self, name, v) for name, v in defaults_of(ridge).items()}
 
     def formula(self) -> Formula:
         whole = Formula("min  ", r"\min\ ") + _RSS

@@ -1,4 +1,4 @@
-"""Builds the parts of a model that were declared with `FromData`, or with labels."""
+"""Builds the parts of a model that were declared with `FromData`, labels or column options."""
 
 from __future__ import annotations
 
@@ -7,11 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, Legend
+from convexreg.families.regularized.columns import (
+    column_scales,
+    divided,
+    penalized_columns,
+    ridge_weights,
+)
 from convexreg.losses import Loss
 from convexreg.losses.wrapped import OnRows
 from convexreg.penalties.base import Penalty
+from convexreg.penalties.columns import OnColumns
 from convexreg.penalties.from_data import FromData
 
 if TYPE_CHECKING:
@@ -45,6 +53,7 @@ def unbuilt_parts(model: Regularized) -> tuple[str, ...]:
         "penalty": model.penalty.needs_data,
         "loss": isinstance(model.loss, LossFromData),
         "constraints": isinstance(model.constraints, FromData),
+        "columns": model.standardize or model.unpenalized is not None,
     }
     return tuple(name for name, needed in needs.items() if needed)
 
@@ -63,12 +72,29 @@ def built_parts(model: Any, names: Sequence[str], data: Dataset) -> dict[str, An
     if "constraints" in names:
         example = "lambda w: [w >= 0]"
         built["constraints"] = _checked(model.constraints, rows, "constraints", example)
-    if "penalty" in names:
-        penalty = model.penalty.mapped(
-            lambda one: _penalty(one, rows) if isinstance(one, FromData) else one
-        )
-        built["penalty"] = penalty.matched(data.names)
+    if "penalty" in names or "columns" in names:
+        built |= _penalty_on_its_columns(model, rows)
     return built
+
+
+def _penalty_on_its_columns(model: Any, data: Dataset) -> dict[str, Any]:
+    penalty, columns = model.penalty, penalized_columns(model.unpenalized, data)
+    scales = column_scales(data) if model.standardize else np.ones(data.p)
+    if penalty.needs_data:
+        seen = divided(data, scales) if model.standardize else data
+        penalty = penalty.mapped(
+            lambda one: _penalty(one, seen, columns) if isinstance(one, FromData) else one
+        ).matched(data.names and tuple(data.names[j] for j in columns))
+    if "columns" not in model.unbuilt:
+        return {"penalty": penalty}
+    if len(columns) < data.p and penalty.size not in (None, len(columns)):
+        raise ValueError(
+            f"The penalty {penalty.label} has size={penalty.size}, but unpenalized= leaves it "
+            f"{len(columns)} of the {data.p} columns. Declare it for those alone."
+        )
+    penalty = OnColumns(penalty, scales, columns)
+    l2 = ridge_weights(model.l2, penalty)
+    return {"penalty": penalty, "l2": l2, "standardize": False, "unpenalized": None}
 
 
 def _loss(source: FromData, data: Dataset) -> Loss:
@@ -79,16 +105,18 @@ def _loss(source: FromData, data: Dataset) -> Loss:
     return loss if loss.fits(data.y[np.r_[rows, rows]]) else OnRows(loss, rows, data.rows)
 
 
-def _penalty(source: Any, data: Dataset) -> Penalty:
-    made = _checked(source, data, "a penalty", "cr.penalties.L1(weights)")
+def _penalty(source: Any, data: Dataset, columns: Array) -> Penalty:
+    made = _checked(source, data, "a penalty", "cr.penalties.L1(weights)", columns)
     penalty = made if isinstance(made, Penalty) else Penalty(made)
     if not penalty.convex:
         raise ValueError(f"{source!r} must return a convex penalty, but gave {penalty!r}.")
     return penalty
 
 
-def _checked(source: FromData, data: Dataset, role: str, example: str) -> Any:
-    made = source.made_from(data)
+def _checked(
+    source: FromData, data: Dataset, role: str, example: str, columns: Array | None = None
+) -> Any:
+    made = source.made_from(data) if columns is None else source.made_for(data, columns)
     own_kind = {"a penalty": Penalty, "a loss": Loss}.get(role, ())
     unbuilt = isinstance(made, Penalty) and any(isinstance(p, FromData) for p in made.pieces())
     if unbuilt or not (callable(made) or isinstance(made, own_kind)):

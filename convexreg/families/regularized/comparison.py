@@ -109,7 +109,7 @@ class RegularizedCrossCheck(CrossCheck):
 
     def equivalence(self) -> Equivalence:
         task, form = self.task, self.task.model.form
-        if task.model.unpenalized:
+        if task.model.has_no_penalty:
             return super().equivalence()
         fit = task.solve()
         assert fit.coef is not None

@@ -205,7 +205,7 @@ class GapEvaluation:
         return (
             np.inf
             if infeasibility
-            else form.penalty_term(penalty_value) + self.model.l2 * float(w @ w)
+            else form.penalty_term(penalty_value) + float(np.vdot(w, self.model.l2 * w))
         )
 
     @np.errstate(all="ignore")

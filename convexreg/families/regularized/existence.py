@@ -66,7 +66,7 @@ class Existence:
                 f"every row, the loss {model.loss!r} keeps falling as b goes to "
                 f"{'−∞' if sides[0] < 0 else '∞'}. It needs other responses too."
             )
-        if model.l2 or (held and model.penalty.at(self.data.p).definite):
+        if np.all(model.l2) or (held and model.penalty.at(self.data.p).definite):
             return
         try:
             terms = ModelTerms(model, self.data)

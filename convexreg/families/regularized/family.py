@@ -13,7 +13,7 @@ from convexreg.certificates.collinearity import hides_a_difference
 from convexreg.certificates.columns import spreads
 from convexreg.conic import solvers
 from convexreg.conic.compiled import minimum
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, by_rows
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
@@ -22,6 +22,7 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.cvx.reader import UnreadableError
 from convexreg.families.regularized import costs, lambda_max, literal, multipliers
+from convexreg.families.regularized.columns import on_scaled_columns
 from convexreg.families.regularized.evaluation import GapEvaluation
 from convexreg.families.regularized.existence import Existence
 from convexreg.families.regularized.freedom import FaceDegreesOfFreedom
@@ -78,7 +79,9 @@ class RegularizedFamily(Family):
     def __init__(self, model: Regularized, data: Dataset) -> None:
         super().__init__(model, data)
         model = self.model  # with any `FromData` built
-        self._notes = validate(model, self.data)
+        # Under `standardize`, the methods run on this. Every other question is put to the model.
+        self.scaled = (scaled := on_scaled_columns(model, self.data)) and RegularizedFamily(*scaled)
+        self._notes = [] if self.scaled else validate(model, self.data)
         self.evaluation = GapEvaluation(model, self.data)
         self.existence = Existence(model, self.data, self.evaluation.objective.on_data)
         net = self.evaluation.net.model
@@ -96,6 +99,7 @@ class RegularizedFamily(Family):
         other = object.__new__(RegularizedFamily)
         vars(other).update(vars(self))
         other.model, other._methods = self.model.in_form(form), None
+        other.scaled = self.scaled and self.scaled.at(form)
         other._problem_data = ProblemData(other.model, self.data)
         other._problem_data.penalty = self.evaluation.penalty_terms
         if "f" in vars(self._problem_data):
@@ -116,11 +120,15 @@ class RegularizedFamily(Family):
         return self._problem_data.work
 
     def methods(self) -> Mapping[str, Method]:
+        if self.scaled:
+            return self.scaled.methods()
         if self._methods is None:
             self._methods = self._conic() | self._references()
         return self._methods
 
     def offered(self, asked: str) -> Mapping[str, Method]:
+        if self.scaled:
+            return self.scaled.offered(asked)
         if asked != "cvxpy":
             return self.methods()
         if self._too_slow_for_cvxpy:
@@ -128,6 +136,8 @@ class RegularizedFamily(Family):
         return self._conic()  # it need not wait for the expressions to be read
 
     def explained(self, asked: str, fit: Solution) -> Solution:
+        if self.scaled:
+            return self.scaled.explained(asked, fit)
         if asked == "cvxpy" and self._too_slow_for_cvxpy:
             return replace(fit, notes=(*fit.notes, FILLS_IN.format(method=fit.method)))
         return super().explained(asked, fit)
@@ -170,7 +180,7 @@ class RegularizedFamily(Family):
 
     def lam_max(self) -> float:
         if "lam_max" not in self._shared:
-            self._shared["lam_max"] = self._find_lam_max()
+            self._shared["lam_max"] = (self.scaled or self)._find_lam_max()
         return self._shared["lam_max"]
 
     def _find_lam_max(self) -> float:
@@ -268,6 +278,10 @@ class RegularizedFamily(Family):
         return self._shared["least"]
 
     def _run(self, method: str, effort: Effort) -> Solution:
+        if self.scaled:
+            fit = self.scaled._run(method, effort)
+            coef = fit.coef / by_rows(self.model.penalty.scales, np.asarray(fit.coef))
+            return replace(fit, coef=coef, model=self.model, _inputs=self.inputs)
         self.existence.require(self.model.form)
         if method in solvers.SOLVERS:
             return self.solution(method, self._best_of_cvxpy(method, effort.tol), effort.tol)

@@ -5,7 +5,9 @@ from __future__ import annotations
 from functools import partial
 
 import cvxpy as cp
+import numpy as np
 
+from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
 from convexreg.cvx.adoption import Argument
@@ -28,12 +30,20 @@ class _Parts:
         self.penalized = partial(regularized.penalized, *parts)
         self.constrained = partial(regularized.constrained, *parts)
         self.residual_constrained = partial(regularized.residual_constrained, *parts)
-        self.dantzig = partial(regularized.dantzig, data.X, data.y, data.u, model.intercept)
+        given = data.X, data.y, data.u, model.intercept
+        self.dantzig = lambda lam: regularized.dantzig(*given, lam, dantzig_weights(model, data.p))
+
+
+def dantzig_weights(model: Regularized, p: int) -> Array:
+    """dⱼ, for the Dantzig selector's twin, whose penalty is Σdⱼ|wⱼ|."""
+    return model.penalty.subgradient(np.ones(p))
 
 
 def loss(model: Regularized, data: Dataset, w: cp.Variable) -> cp.Expression:
     eta = linear_predictor(data.X, w, model.intercept)
     total = model.loss.total(eta, data.y, data.weights)
+    if np.ndim(model.l2):
+        return total + cp.sum_squares(cp.multiply(np.sqrt(model.l2), w))
     return total + model.l2 * cp.sum_squares(w) if model.l2 else total
 
 

@@ -6,6 +6,8 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.bases import check_basis
@@ -15,8 +17,10 @@ from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
 from convexreg.cvx.reader import Sampled
 from convexreg.families.regularized import building
+from convexreg.families.regularized.columns import Unpenalized, check_unpenalized
 from convexreg.losses import Loss, Squared
 from convexreg.penalties.base import Penalty, Zero
+from convexreg.penalties.columns import meaning_of_dw, of_dw
 from convexreg.penalties.from_data import FromData
 
 _MIN = Formula("min  ", r"\min_{w,b}\ ")
@@ -39,6 +43,7 @@ class Regularized(Model):
     form: Form
     lam: float | None = None
     s: float | None = None
+    l2: Any  # a number; once `standardize` or `unpenalized` is built in, one for each wⱼ²
     _named: Named | None = None
 
     def _declare(
@@ -59,10 +64,14 @@ class Regularized(Model):
             arguments.function("constraints", constraints, "lambda w: [w >= 0]")
         self.penalty = penalty
         self.loss: Loss = Squared() if loss is None else loss
-        self.l2 = arguments.number("l2", l2)
+        self.l2 = _checked_l2(l2)
         self.constraints = constraints
         self.basis = check_basis(basis)
         self.intercept = arguments.flag("intercept", intercept)
+
+    def _declare_columns(self, standardize: bool, unpenalized: Any) -> None:
+        self.standardize = arguments.flag("standardize", standardize)
+        self.unpenalized: Unpenalized = check_unpenalized(unpenalized)
 
     def replace(self, **changes: Any) -> Any:
         """A new model with some arguments changed. Giving the other form's λ or s switches form."""
@@ -101,7 +110,8 @@ class Regularized(Model):
 
     def built_from(self, data: Dataset, parts: Sequence[str] | None = None) -> Any:
         built = building.built_parts(self, parts or self.unbuilt, data)
-        return self.replace(**built) if built else self
+        model = self.unnamed() if "standardize" in built else self  # its slide has no D
+        return model.replace(**built) if built else self
 
     def reported(self, built: Any) -> Any:
         """Only a loss that says what the predictions mean is kept as it was built."""
@@ -140,11 +150,9 @@ class Regularized(Model):
     def has_no_penalty(self) -> bool:
         return isinstance(self.penalty, Zero)
 
-    unpenalized = has_no_penalty
-
     def _shared(self) -> dict[str, Any]:
         names = ("penalty", "loss", "l2", "constraints", "basis", "intercept")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in (*names, "standardize", "unpenalized")}
 
     def unnamed(self) -> Any:
         """The same problem as a plain Penalized or Constrained."""
@@ -174,19 +182,29 @@ class Regularized(Model):
     def formula_for(self, coef: Array | None) -> Formula:
         legend, settings = Legend(length=None if coef is None else len(coef)), []
         whole = self.loss.written(legend)
-        if self.l2 or self.price_name == "l1":
-            whole += Formula(" + λ₂‖w‖₂²", r" + \lambda_2 \|w\|_2^2")
+        indexed = np.any(self.l2) or self.price_name == "l1"
+        if np.ndim(self.l2):
+            whole += Formula(" + Σλ₂ⱼwⱼ²", r" + \sum_j \lambda_{2j} w_j^2")
+            settings.append((Formula("λ₂", r"\lambda_2"), Formula.array(self.l2)))
+        elif indexed:
+            seen = Formula("Dw", "Dw") if "columns" in self.unbuilt else Formula("w", "w")
+            whole += Formula(" + λ₂‖@‖₂²", r" + \lambda_2 \|@\|_2^2").of(seen)
             settings.append((Formula("λ₂", r"\lambda_2"), self.l2))
         conditions = []
         if self.form.budgeted:
-            conditions.append(self.penalty.written(legend) + Formula(" ≤ s", r" \le s"))
+            conditions.append(self.written_penalty(legend) + Formula(" ≤ s", r" \le s"))
             settings.append((Formula("s", "s"), self.form.level))
         elif not self.has_no_penalty:
-            indexed = self.l2 or self.price_name == "l1"
             lam = Formula("λ₁", r"\lambda_1") if indexed else Formula("λ", r"\lambda")
-            whole += Formula(" + ", " + ") + lam + " " + self.penalty.written(legend).as_factor()
+            whole += Formula(" + ", " + ") + lam + " " + self.written_penalty(legend).as_factor()
             settings.append((lam, self.form.level))
         return self.stated(whole, conditions, settings, legend)
+
+    def written_penalty(self, legend: Legend) -> Formula:
+        if "columns" not in self.unbuilt:
+            return self.penalty.written(legend)
+        legend.length = legend.length and legend.length - len(set(self.unpenalized or ()))
+        return of_dw(self.penalty, meaning_of_dw(self.standardize, self.unpenalized), legend)
 
     def stated(
         self, objective: Formula, conditions: list[Formula], settings: list, legend: Legend
@@ -224,6 +242,12 @@ class Regularized(Model):
         return Formula("rᵢ", "r_i"), residual
 
 
+def _checked_l2(l2: Any) -> Any:
+    if isinstance(l2, np.ndarray) and l2.ndim:
+        return arguments.frozen_array("l2", l2, ndim=1, nonnegative=True)
+    return arguments.number("l2", l2)
+
+
 class Penalized(Regularized):
     """min loss + l2·‖w‖₂² + λP(w), for any convex penalty P.
 
@@ -234,6 +258,9 @@ class Penalized(Regularized):
     constraints: a function of w that returns CVXPY constraints, as a list or by name in a dict.
     basis: features φ(x) to use in place of x, fitted on the training rows.
     intercept: whether to fit b, which is never penalized. If False, b is 0.
+    standardize: the penalty and `l2` see each wⱼ times the standard deviation of its column, on the
+        rows being fitted. The fit's `coef`, and `constraints`, stay in the units of X.
+    unpenalized: names or positions of columns. The penalty and `l2` see only the others.
 
     >>> model = cr.Penalized(cr.penalties.L1(), lam=1, constraints=lambda w: [w <= 0.5])
     >>> cr.solve(model, [1, 2, 3, 4], [1, 2, 3, 4]).coef.round(6).tolist()
@@ -252,10 +279,13 @@ class Penalized(Regularized):
         constraints: Callable | None = None,
         basis: Any = None,
         intercept: bool = True,
+        standardize: bool = False,
+        unpenalized: Any = None,
     ) -> None:
         self.lam = arguments.number("lam", lam)
         self.form = PenalizedForm(self.lam)
         self._declare(penalty, loss, l2, constraints, basis, intercept)
+        self._declare_columns(standardize, unpenalized)
 
 
 class Constrained(Regularized):
@@ -278,7 +308,10 @@ class Constrained(Regularized):
         constraints: Callable | None = None,
         basis: Any = None,
         intercept: bool = True,
+        standardize: bool = False,
+        unpenalized: Any = None,
     ) -> None:
         self.s = arguments.number("s", s)
         self.form = ConstrainedForm(self.s)
         self._declare(penalty, loss, l2, constraints, basis, intercept)
+        self._declare_columns(standardize, unpenalized)

@@ -10,6 +10,7 @@ from typing import Any
 
 from convexreg.core import arguments
 from convexreg.core.calls import recorded
+from convexreg.families.regularized.columns import check_unpenalized
 from convexreg.families.regularized.models import Constrained, Named, Penalized, Regularized
 from convexreg.formulations import regularized as slides
 from convexreg.losses import Squared
@@ -17,6 +18,8 @@ from convexreg.penalties.base import Penalty, Zero
 from convexreg.penalties.elementwise import L1, ElasticNet, Power, SquaredL2
 from convexreg.penalties.nonconvex import ConcavePower
 from convexreg.penalties.ranked import MaxNorm
+
+_OPTIONS = "constraints", "basis", "intercept", "standardize", "unpenalized"
 
 
 @recorded
@@ -44,6 +47,8 @@ def lasso(
     constraints: Callable | None = None,
     basis: Any = None,
     intercept: bool = True,
+    standardize: bool = False,
+    unpenalized: Any = None,
 ) -> Regularized:
     """min ½ RSS + λ‖w‖₁, or min ½ RSS subject to ‖w‖₁ ≤ s.
 
@@ -71,6 +76,8 @@ def bridge(
     constraints: Callable | None = None,
     basis: Any = None,
     intercept: bool = True,
+    standardize: bool = False,
+    unpenalized: Any = None,
 ) -> Regularized:
     """min RSS + λΣ|wⱼ|^q, or min RSS subject to Σ|wⱼ|^q ≤ s.
 
@@ -99,6 +106,8 @@ def elastic_net(
     constraints: Callable | None = None,
     basis: Any = None,
     intercept: bool = True,
+    standardize: bool = False,
+    unpenalized: Any = None,
 ) -> Regularized:
     """min RSS + λ₂‖w‖₂² + λ₁‖w‖₁, or min RSS/2n + λΣ(½(1 − α)wⱼ² + α|wⱼ|).
 
@@ -139,7 +148,8 @@ def either_form(
             f"Give {price} (the penalized form) or s (the constrained form), not both; "
             f"got {price}={lam!r} and s={s!r}."
         )
-    options = {name: given[name] for name in ("constraints", "basis", "intercept")}
+    given["unpenalized"] = check_unpenalized(given["unpenalized"])  # the user's list may change
+    options = {name: given[name] for name in _OPTIONS}
     options["loss"] = loss if given["loss"] is None else given["loss"]
     options["l2"] = given.get("l2", 0.0) if price == "l1" else 0.0
     as_on_the_slide = given["loss"] is None and given["constraints"] is None

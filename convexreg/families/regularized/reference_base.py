@@ -34,6 +34,7 @@ class Reference(ABC):
     brief_iterations: ClassVar[int]  # as one of many in a comparison
     exact = False  # it ends by itself, so its limit is only a guard
     squared_loss_only = True
+    one_ridge_weight = False  # it needs the same w² term on every coefficient
     usual_steps = np.inf  # that its cost counts on, if they depend on the conditioning
 
     def __init__(self, of: ProblemData, effort: Effort | None = None) -> None:
@@ -44,6 +45,8 @@ class Reference(ABC):
             return "it cannot enforce side constraints"
         if self.squared_loss_only and not self.of.model.loss.is_squared:
             return "it needs the squared loss"
+        if self.one_ridge_weight and np.ndim(self.of.model.l2):
+            return "it needs the same l2 on every coefficient"
         return self.needs()
 
     @abstractmethod
@@ -185,7 +188,7 @@ class ProblemData:
             data.X.size,
             squared=model.loss.is_squared,
             budgeted=model.form.budgeted,
-            ridged=bool(model.l2 or (powers and powers.l2)),
+            ridged=bool(np.any(model.l2) or (powers and np.any(powers.l2))),
             powered=bool(powers and powers.lq),
             entrywise=all(atom.separable for atom in atoms),
             sorts=any(atom.ranks > 2 for atom in atoms),
@@ -200,12 +203,14 @@ class ProblemData:
 
     @property
     def is_elastic_net(self) -> bool:
-        """P is made of |w|, with or without w²."""
+        """P is made of |w|, with or without the same w² for every coefficient."""
         terms = self.penalty.powers
-        return bool(terms and not terms.lq and np.any(terms.l1))
+        return bool(terms and not (terms.lq or np.ndim(terms.l2)) and np.any(terms.l1))
 
     @property
     def ridge_weight(self) -> float | None:
         """k, where P(w) = k‖w‖²."""
         terms = self.penalty.powers
-        return None if terms is None or np.any(terms.l1) or terms.lq else terms.l2
+        return (
+            None if terms is None or np.any(terms.l1) or terms.lq or np.ndim(terms.l2) else terms.l2
+        )

@@ -32,6 +32,7 @@ _NEEDS_PROX = "it needs the penalty's prox"
 
 class ByClosedForm(WarmStarted):
     name, exact, least_multiplier = "closed_form", True, EPS**2
+    one_ridge_weight = True
 
     def needs(self) -> str | None:
         of, data = self.of, self.of.data
@@ -47,7 +48,8 @@ class ByClosedForm(WarmStarted):
         return bool(self.of.ridge_weight) and super().follows_paths()
 
     def cost(self, work: Work) -> Cost:
-        return Cost(1e-3 + work.entries * 1e-8 + 15 * work.gram, "it needs only one SVD")
+        stacked = 0.0 if self.of.penalty.root is None else 1e-9 * work.p**3  # Γ joins the rows
+        return Cost(1e-3 + work.entries * 1e-8 + 15 * work.gram + stacked, "it needs only one SVD")
 
     @functools.cached_property
     def ridge(self) -> RidgeSystem:
@@ -71,6 +73,7 @@ class ByClosedForm(WarmStarted):
 
 class ByHomotopy(WarmStarted):
     name, exact, least_multiplier = "homotopy", True, EPS**2
+    one_ridge_weight = True
     _path: Homotopy | None = None
 
     def needs(self) -> str | None:
@@ -168,7 +171,7 @@ class ByCoordinateDescent(WarmStarted):
     def at_zero_budget(self) -> Iterable[Candidate]:
         """Only the coefficients that the penalty leaves free can move."""
         l1, l2, lq, _ = self.of.powers
-        held = np.where(np.logical_or(l1, l2 or lq), 1e300, 0)
+        held = np.where(l1 + l2 + lq > 0, 1e300, 0)
         fits = CoordinateDescent(self.f, held, 0, 0, 2).penalized(1.0, self.limit)
         return (replace(fit, multiplier=None) for fit in fits)
 
@@ -177,6 +180,7 @@ class ByDualNewton(ByCoordinateDescent):
     """It takes the place of the sweeps, on the same data."""
 
     name, exact, iterations, least_multiplier = "dual_newton", True, 500, 1e-12
+    one_ridge_weight = True
 
     def needs(self) -> str | None:
         of, model = self.of, self.of.model
@@ -227,6 +231,7 @@ class ByProximalNewton(WarmStarted):
 
 class ByActiveSet(Reference):
     name, brief_iterations = "active_set", 50_000
+    one_ridge_weight = True
 
     def needs(self) -> str | None:
         return None if self.of.penalty.box_weight == 1 else "it is for the penalty max|wⱼ|"

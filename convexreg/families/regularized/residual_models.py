@@ -40,6 +40,18 @@ class ResidualModel(Model):
         return self.twin.loss
 
     @property
+    def standardize(self) -> bool:
+        return self.twin.standardize
+
+    @property
+    def unpenalized(self) -> Any:
+        return self.twin.unpenalized
+
+    @property
+    def unbuilt(self) -> tuple[str, ...]:
+        return self.twin.unbuilt
+
+    @property
     def classifies(self) -> bool:
         return self.twin.classifies
 
@@ -64,9 +76,12 @@ class ResidualConstrained(ResidualModel):
         constraints: Callable | None = None,
         basis: Any = None,
         intercept: bool = True,
+        standardize: bool = False,
+        unpenalized: Any = None,
     ) -> None:
+        columns = {"standardize": standardize, "unpenalized": unpenalized}
         self.twin = Penalized(
-            penalty, loss=loss, constraints=constraints, basis=basis, intercept=intercept
+            penalty, loss=loss, constraints=constraints, basis=basis, intercept=intercept, **columns
         )
         self.delta = _any_sign("delta", delta)  # a Poisson loss may be below 0
         self.form = ResidualForm(self.delta)
@@ -86,10 +101,6 @@ class ResidualConstrained(ResidualModel):
             return self._like(self.twin.replace(**inner)).replace(**changes)
         return super().replace(**changes)
 
-    @property
-    def unbuilt(self) -> tuple[str, ...]:
-        return self.twin.unbuilt
-
     def built_from(self, data: Dataset, parts: Sequence[str] | None = None) -> Any:
         return self._like(self.twin.built_from(data, parts)) if self.unbuilt else self
 
@@ -97,11 +108,12 @@ class ResidualConstrained(ResidualModel):
         return self._like(self.twin.reported(built.twin)) if self.unbuilt else self
 
     def _like(self, twin: Penalized) -> Any:
-        return super().replace(penalty=twin.penalty, loss=twin.loss, constraints=twin.constraints)
+        names = "penalty", "loss", "constraints", "standardize", "unpenalized"
+        return super().replace(**{name: getattr(twin, name) for name in names})
 
     def formula(self) -> Formula:
         legend = Legend()
-        penalty = self.penalty.written(legend)
+        penalty = self.twin.written_penalty(legend)
         fit = self.loss.written(legend) + Formula(" ≤ δ", r" \le \delta")
         return self.twin.stated(penalty, [fit], [(Formula("δ", r"\delta"), self.delta)], legend)
 
@@ -110,21 +122,39 @@ class dantzig(ResidualModel):
     """min ‖w‖₁ subject to ‖Xᵀr‖∞ ≤ λ and Σrᵢ = 0, where r = y − Xw − b.
 
     The lasso's solution at the same λ meets these constraints too, but its ‖w‖₁ may be larger.
+    With `standardize` or `unpenalized`, it is min Σdⱼ|wⱼ| subject to |xⱼᵀr| ≤ λdⱼ, where dⱼ is the
+    standard deviation of column j, or 0 for an unpenalized one.
     """
 
     family = "dantzig"
 
     def __init__(
-        self, *, lam: float = arguments.DEFAULT_LAM, basis: Any = None, intercept: bool = True
+        self,
+        *,
+        lam: float = arguments.DEFAULT_LAM,
+        basis: Any = None,
+        intercept: bool = True,
+        standardize: bool = False,
+        unpenalized: Any = None,
     ) -> None:
-        self.twin = Penalized(L1(), lam, basis=basis, intercept=intercept)
+        columns = {"standardize": standardize, "unpenalized": unpenalized}
+        self.twin = Penalized(L1(), lam, basis=basis, intercept=intercept, **columns)
         self.lam, self.basis, self.intercept = self.twin.lam, self.twin.basis, intercept
         self.form = DantzigForm(self.lam)
+
+    def built_from(self, data: Dataset, parts: Sequence[str] | None = None) -> Any:
+        """No argument of its own can hold the built penalty, so its twin does."""
+        built = object.__new__(type(self))
+        vars(built).update(vars(self), twin=self.twin.built_from(data, parts))
+        return built
 
     def formula(self) -> Formula:
         X = Formula("X", "X") if self.basis is None else Formula("Φ", r"\Phi")
         conditions = [Formula("‖@ᵀr‖∞ ≤ λ", r"\|@^\top r\|_\infty \le \lambda").of(X)]
+        if self.unbuilt or self.penalty != L1():
+            conditions = [Formula("|@ᵀr| ≤ λDᵀ1", r"|@^\top r| \le \lambda D^\top 1").of(X)]
         conditions += [Formula("Σrᵢ = 0", r"\sum_i r_i = 0")] * self.intercept
         absolute = self.twin.replace(loss=Absolute())  # its formula says what r is
         settings = [(Formula("λ", r"\lambda"), self.lam)]
-        return absolute.stated(self.penalty.written(None), conditions, settings, Legend())
+        legend = Legend()
+        return absolute.stated(self.twin.written_penalty(legend), conditions, settings, legend)

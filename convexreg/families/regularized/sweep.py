@@ -74,11 +74,16 @@ class Sweep:
     def __init__(
         self, whole: RegularizedFamily, effort: Effort, watch: Watch = lambda points, total: points
     ) -> None:
-        self.whole = self.task = whole
-        self.effort, self.watch, model, data = effort, watch, whole.model, whole.data
+        self.whole, self.task = whole, whole.scaled or whole
+        self.effort, self.watch, model, data = effort, watch, self.task.model, self.task.data
         self.columns = np.arange(data.p)
+        self.scales = whole.model.penalty.scales if whole.scaled else np.ones(data.p)
         # Side constraints are written for the whole of w.
-        if 0 < len(model.penalty.pinned) < data.p and model.constraints is None:
+        if (
+            0 < len(model.penalty.pinned) < data.p
+            and model.constraints is None
+            and not np.ndim(model.l2)
+        ):
             self.columns = np.delete(self.columns, model.penalty.pinned)
             model = model.replace(penalty=model.penalty.without_pinned(), basis=None)
             self.task = RegularizedFamily(
@@ -211,7 +216,7 @@ class Sweep:
         coef, freedom, whole = points.coef, self.task.freedom(), self.whole
         if self.task is not whole:
             coef = np.zeros((len(coef), whole.data.p))
-            coef[:, self.columns] = points.coef
+            coef[:, self.columns] = points.coef / self.scales[self.columns]
         by_spectrum = self.closed_form if over != "s" else None  # a budget's λ moves with y
         return Path(
             model=whole.model,
@@ -228,7 +233,7 @@ class Sweep:
             feature_names=whole.data.names,
             notes=tuple(notes),
             _inputs=whole.inputs,
-            _freedom=functools.partial(_df_on, self.columns, freedom) if freedom else None,
+            _freedom=freedom and functools.partial(_df_on, self.columns, self.scales, freedom),
             _df=by_spectrum.ridge.degrees_of_freedom(lam) if by_spectrum else None,
         )
 
@@ -242,5 +247,5 @@ def _moments(gram: Gram) -> batch.Moments | None:
     return batch.Moments(gram.matrix, gram.correlations, f.t @ f.t, f.x_mean, f.y_mean, norms)
 
 
-def _df_on(columns: Array, freedom: FaceDegreesOfFreedom, path: Any) -> Array:
-    return freedom.along(replace(path, coef=path.coef[:, columns]))
+def _df_on(columns: Array, scales: Array, freedom: FaceDegreesOfFreedom, path: Any) -> Array:
+    return freedom.along(replace(path, coef=(path.coef * scales)[:, columns]))

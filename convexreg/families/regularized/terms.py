@@ -31,6 +31,7 @@ from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.families.regularized.models import Regularized
+from convexreg.penalties.elementwise import on_each
 
 Role = Literal["loss", "l2", "penalty", "budget", "side"]
 
@@ -58,7 +59,7 @@ class ModelTerms:
         self.fitted = data.p + model.intercept  # the entries of x that the data see
         self.of_predictions = model.loss.terms(data.y, data.u)
         self.predictor = LinearPredictor(data, model.intercept)
-        self.l2 = [Term(Square(), AffineMap.identity(data.p), model.l2)] if model.l2 else []
+        self.l2 = on_each(Square(), data.p, model.l2)
         self.size = self.fitted + self.of_predictions.size - data.rows
         first_of_penalty = self.size
         self.penalty = self._added(model.penalty.terms(data.p))
@@ -107,14 +108,18 @@ class ModelTerms:
         return self._least_penalty({"budget": [limit], "loss": own})
 
     def dantzig(self, lam: float) -> Problem:
-        """P(w) subject to ‖c − Gw‖∞ ≤ λ, with the covariances G and c; Σr = 0 then fixes b."""
+        """P(w) = Σdⱼ|wⱼ| subject to |c − Gw| ≤ λd, with the covariances G and c; Σr = 0 fixes b."""
         data, intercept = self.predictor
         X, y, u = data.X, data.y, data.u
         means, level = self.predictor.mean(X), self.predictor.mean(y)
         centred = X if sparse.issparse(X) else X - means
         gram = dense(centred.T @ (centred * u[:, None]))
         gram -= sparse.issparse(X) * u.sum() * np.outer(means, means)
-        fit = [Term(Interval(-lam, lam), AffineMap(-gram, (u * (y - level)) @ centred))]
+        d = sum((term.subgradient(np.ones(data.p)) for term in self.penalty), np.zeros(data.p))
+        unit = np.where(d > 0, d, 1.0)
+        both = AffineMap(-gram / unit[:, None], (u * (y - level)) @ centred / unit)
+        limits = (Interval(-lam, lam), d > 0), (Interval(0.0, 0.0), d == 0)
+        fit = [Term(limit, both).only(rows) for limit, rows in limits if rows.any()]
         balance = Term(Interval(0.0, 0.0), AffineMap(-np.r_[means, 1.0][None], np.array([level])))
         return self._least_penalty({"loss": fit + [balance] * intercept})
 

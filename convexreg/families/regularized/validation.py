@@ -39,6 +39,8 @@ def validate(model: Regularized, data: Dataset) -> list[str]:
     """Raises for a mistake, and gives a note for each claim that it overrules."""
     w, penalty = cp.Variable(data.p, name="w"), model.penalty
     model.loss.check(observed(data.y)[data.u > 0])
+    if np.size(model.l2) not in (1, data.p):
+        raise ValueError(f"l2 has {len(model.l2)} entries for {data.p} columns; give one number.")
     if not model.loss.built_in:
         _validate_loss(model, data)
     for name, constraint in side_constraints(model, w).items():

@@ -57,7 +57,7 @@ class _Fits(NamedTuple):
 
 def applies(model: Regularized, terms: Powers | None) -> bool:
     squared = model.loss.is_squared and model.constraints is None
-    return squared and terms is not None and not terms.lq
+    return squared and terms is not None and not (terms.lq or np.ndim(terms.l2 + model.l2))
 
 
 class BatchGap:

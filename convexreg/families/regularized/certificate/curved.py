@@ -60,4 +60,4 @@ class CurvedGap(FenchelGap):
         """A row on a straight stretch of its loss has a weight here, yet does not pin its η."""
         unique = super().is_unique(w, r, lam)
         straight = (self._second_derivatives == 0) & (self.data.u > 0)
-        return None if unique and straight.any() and not self.model.l2 else unique
+        return None if unique and straight.any() and not np.all(self.model.l2) else unique

@@ -58,7 +58,7 @@ class FenchelGap:
         g = self._at_worst(rho, w)
         yield self._gap(w, r, lam, penalty_value, rho, w, g)
         targets = self._subgradients_near(w, g, lam)
-        if self.model.l2:
+        if np.all(self.model.l2):
             for target in targets:
                 a = w + (g - target) / (2 * self.model.l2)
                 yield self._gap(w, r, lam, penalty_value, rho, a, target)
@@ -84,7 +84,7 @@ class FenchelGap:
         priced, worth = (lam * penalty_value if lam else 0.0), g @ w
         gaps = [
             self.misfit(r, k * rho)
-            + self.model.l2 * np.sum((w - k * a) ** 2)
+            + np.sum(self.model.l2 * (w - k * a) ** 2)
             + abs(priced + conjugate - k * worth)
             for k, conjugate in choices
         ]
@@ -127,8 +127,12 @@ class FenchelGap:
 
     def is_unique(self, w: Array, r: Array, lam: float | None) -> bool | None:
         """Two minimizers have equal fits, and P is linear between them. `lam` is None at s = 0."""
-        if self.model.l2 or lam is None:
+        powers = self.penalty.powers
+        if lam is None or np.all(ridge := self.model.l2 + (lam * powers.l2 if powers else 0.0)):
             return True
+        if np.any(ridge):  # only the columns without a ridge term can move
+            independent = self._columns(np.flatnonzero(ridge == 0)).independent()
+            return independent or (None if self.penalty.value(1.0 * (ridge == 0)) else independent)
         if lam == 0 or not (self.penalty.powers or self.penalty.box_weight):
             independent = self._columns(np.arange(self.data.p)).independent()
             return independent if lam == 0 else independent or None

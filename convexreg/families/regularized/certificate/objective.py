@@ -71,7 +71,7 @@ class Objective:
 
     def loss(self, w: Array, residuals: Array) -> float:
         fit = self.model.loss.value(-residuals, self._y, self.data.u)
-        return fit + self.model.l2 * float(w @ w)
+        return fit + float(np.vdot(w, self.model.l2 * w))
 
     def loss_at(self, w: Array, b: float) -> float:
         return self.loss(w, self.residuals(w, b))
@@ -88,7 +88,7 @@ class Objective:
         move = precise.affine(self.data.X, end.coef - start.coef, end.intercept, -start.intercept)
         low, high = (self.on_data.slopes(self._origin - r) * move for r in (r0, r1))
         rows = self.on_data.weights * (loss.by_row(-r1, y) - loss.by_row(-r0, y))
-        ridge = self.model.l2 * float((end.coef - start.coef) @ (end.coef + start.coef))
+        ridge = float(np.vdot(end.coef - start.coef, self.model.l2 * (end.coef + start.coef)))
         return float(np.fmin(np.fmax(rows, low), high)[self.data.u > 0].sum()) + ridge
 
     def size(self, loss: float) -> float:

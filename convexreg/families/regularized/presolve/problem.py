@@ -119,7 +119,7 @@ class Problem:
     def _is_plain(self) -> bool:
         """Whether the loss alone decides, so that equal fits are equally good."""
         model = self.reduced.model
-        free = not model.l2 and not self.stated_constraints
+        free = not np.any(model.l2) and not self.stated_constraints
         return model.loss.is_squared and free and not self.reduced.tilt
 
 

@@ -41,7 +41,12 @@ class WorkingSet:
     @classmethod
     def where_it_helps(cls, model: Regularized, p: int) -> WorkingSet | None:
         penalty = model.penalty
-        if p < _WORTHWHILE_FROM or model.constraints or not model.loss.is_squared:
+        if (
+            p < _WORTHWHILE_FROM
+            or model.constraints
+            or np.ndim(model.l2)
+            or not model.loss.is_squared
+        ):
             return None
         if (whole := penalty.at(p)).separable:
             if not (whole.explicit and whole.entrywise) or whole.value(np.zeros(p)) != 0:
