@@ -30,7 +30,7 @@ def troubles(outputs):
 def test_example(script):
     (output,) = recording.run(script)
     assert output.printed
-    assert output.figures, "the gallery needs a figure"
+    assert output.files, "the gallery needs a figure"
     assert troubles([output]) == []
 
 

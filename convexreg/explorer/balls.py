@@ -11,7 +11,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import located
 from convexreg.core.results.solution import Solution
 from convexreg.explorer.inputs import condensed, formula_of
-from convexreg.explorer.stops import IdlePenaltyError, Stops, penalty_value
+from convexreg.explorer.stops import IdlePenaltyError, Stops
 from convexreg.families.margin.models import ridge
 from convexreg.families.regularized.models import Penalized, Regularized
 from convexreg.families.regularized.named import bridge, elastic_net, lasso
@@ -25,9 +25,9 @@ _SAME_BALL = 1e-4  # of a budget: two balls this near share their pixels
 
 _IN_WORDS = {
     "q = 0": "counts the coefficients that are not 0.",
-    "q = 0.5": "adds the square roots of |w₁| and |w₂|.",
-    "q = 1, lasso": "adds |w₁| and |w₂|.",
-    "q = 2, ridge": "adds the squares of w₁ and w₂.",
+    "q = 0.5": "adds each |wⱼ| to the power q, here its square root.",
+    "q = 1, lasso": "adds each |wⱼ| to the power q, here 1.",
+    "q = 2, ridge": "adds each |wⱼ| to the power q, here its square.",
     "q = ∞": "is the larger of |w₁| and |w₂|.",
     "elastic net": "mixes those of the lasso and ridge.",
 }
@@ -36,13 +36,33 @@ _IN_WORDS = {
 def ball_views(data: Dataset, own: dict[str, Penalty]) -> list[dict[str, Any]]:
     """The data as given, after its standardized twin where the columns' spreads are far apart."""
     data = condensed(data)  # so that the time does not grow with n
-    spreads = _spreads(data)
-    given = _view(data, own, leave_out_idle=False) | {"units": "own", "divisors": None}
-    if _alike(spreads):
-        return [given]
-    with located("With the columns standardized"):
-        scaled = _view(replace(data, X=data.X / spreads), own, leave_out_idle=True)
-    return [scaled | {"units": "standardized", "divisors": spreads.tolist()}, given]
+    spreads, units = _spreads(data), {"own": data}
+    if not _alike(spreads):
+        units = {"standardized": replace(data, X=data.X / spreads)} | units
+    solved: dict[str, dict[str, Stops]] = {unit: {} for unit in units}
+    for name, penalty in own.items():  # first, since these can be refused
+        while name in _IN_WORDS or any(name in families for families in solved.values()):
+            name += "′"
+        for unit, stops in _where_it_acts(name, penalty, units).items():
+            solved[unit][name] = stops
+    return [
+        _view(columns, solved[unit])
+        | {"units": unit, "divisors": None if unit == "own" else spreads.tolist()}
+        for unit, columns in units.items()
+    ]
+
+
+def _where_it_acts(name: str, penalty: Penalty, units: dict[str, Dataset]) -> dict[str, Stops]:
+    """A penalty can suit only the units that it was written for, so one of the two is enough."""
+    found = {}
+    for unit, data in units.items():
+        try:
+            with located(f"For the penalty {name!r}" + f", in {unit} units" * (len(units) > 1)):
+                found[unit] = Stops(Penalized(penalty), data)
+        except IdlePenaltyError:
+            if unit == "own" and not found:
+                raise
+    return found
 
 
 def _spreads(data: Dataset) -> Array:
@@ -54,23 +74,10 @@ def _alike(spreads: Array) -> bool:
     return bool(spreads.max() <= _SAME_UNITS * spreads.min())
 
 
-def _view(data: Dataset, own: dict[str, Penalty], *, leave_out_idle: bool) -> dict[str, Any]:
+def _view(data: Dataset, own: dict[str, Stops]) -> dict[str, Any]:
     loss = QuadraticLoss(ridge(), data)  # whose loss is RSS itself
-    models = dict(zip(_IN_WORDS, _lecture_models(loss.centre), strict=True))
-    first = "q = 1, lasso"
-    for place, (name, penalty) in enumerate(own.items()):
-        while name in models:
-            name += "′"
-        models[name] = Penalized(penalty)
-        first = first if place else name
-    families: dict[str, Stops] = {}
-    for name, model in reversed(models.items()):  # the user's first, since those can be refused
-        try:
-            with located(f"For the penalty {name!r}"):
-                families = {name: Stops(model, data)} | families
-        except IdlePenaltyError:  # a user's penalty can suit only the units that it was written for
-            if not leave_out_idle:
-                raise
+    lectures = zip(_IN_WORDS, _lecture_models(loss.centre), strict=True)
+    families = {name: Stops(model, data) for name, model in lectures} | own
     low, high = _window(np.vstack([stops.coefs for stops in families.values()]), data)
     reach = 1.05 * np.maximum(-low, high)
     described = []
@@ -85,7 +92,8 @@ def _view(data: Dataset, own: dict[str, Penalty], *, leave_out_idle: bool) -> di
         "centre": loss.centre.tolist(),
         "ellipse": (loss.ellipse(1.0, reach) - loss.centre).tolist(),
         "families": described,
-        "first": first,
+        "first": next(iter(own), "q = 1, lasso"),
+        "rows": data.n,
     }
 
 
@@ -114,7 +122,7 @@ def _family(stops: Stops, loss: QuadraticLoss, window: Array, reach: Array) -> d
         for index, other in enumerate(traced):
             if abs(s - other) <= _SAME_BALL * (other - stops.least):
                 return index
-        outline = ball_outline(stops.model.penalty, s, reach, _SAG)
+        outline = ball_outline(stops.model.penalty, s, reach, _SAG, centre=stops.coefs[0])
         traced.append(s)
         outlines.append(np.rint(outline / reach * GRAIN).astype(int).ravel().tolist())
         return len(traced) - 1
@@ -123,13 +131,13 @@ def _family(stops: Stops, loss: QuadraticLoss, window: Array, reach: Array) -> d
         assert fit.coef is not None
         return {
             "lam": fit.lam,
-            "s": fit.s,
+            "s": stops.spent(fit),
             "coef": fit.coef.tolist(),
             "rss": loss.least + loss.excess(fit.coef),
             "gap": fit.gap,
             "tied": fit.unique is False,
             "radius": math.sqrt(loss.excess(fit.coef)),
-            "ball": ball(penalty_value(fit)),
+            "ball": ball(stops.spent(fit)),
         }
 
     def lam_range(fit: Solution) -> list[float | None] | None:

@@ -95,11 +95,15 @@ def _triangular_factor(data: Dataset) -> Array:
 
 def formula_of(penalty: Penalty) -> str:
     """With the page's names for the coefficients, which count from 1."""
-    legend = Legend()
+    legend = Legend(length=2)
     formula = penalty.written(legend)
     if penalty.name:  # its button has the name, so its definition takes the name's place
         formula = legend.entries.pop()[1]
-    return formula.where(*legend.entries).text.replace("w[0]", "w₁").replace("w[1]", "w₂")
+    text = formula.where(*legend.entries).text
+    for place, below in ("[0]", "₁"), ("[1]", "₂"):
+        for before, after in ("|w|", f"|w{below}|"), ("w", f"w{below}"), (")", f"){below}"):
+            text = text.replace(before + place, after)
+    return text
 
 
 def named_penalties(penalties: Any) -> dict[str, Penalty]:

@@ -13,6 +13,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.form import FORMS
 from convexreg.core.results.comparison import Interval
 from convexreg.core.results.solution import Solution
+from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.models import Regularized
 from convexreg.studies.paths import path
 from convexreg.verbs import lam_max, task_for
@@ -20,6 +21,7 @@ from convexreg.verbs import lam_max, task_for
 ALONG_THE_PATH = 48  # stops
 ACROSS_PRICES = 24
 ON_A_FLAT_END = 8
+ROUND = 1, 2, 5  # times each power of ten: stops that a link or a slide can name
 OVERSHOOT = 1.2  # how far each slider runs past the point where the solution stops changing
 SAME_BUDGET = 1e-6  # of the range of s: budgets this near differ only by a solver's error
 BESIDE_A_JUMP = 1e-3  # of its λ: far enough to break the tie, and too near to see
@@ -70,6 +72,11 @@ class Stops:
         fit: Solution = self.task.at(FORMS[name](value)).solve("auto")
         return fit
 
+    def spent(self, fit: Solution) -> float:
+        """P(w), without what rounding leaves of a 0."""
+        s = penalty_value(fit)
+        return s if s > LAST_DIGITS * self.most else 0.0
+
     def _cost_of(self, coefficient: float) -> float:
         return float(self.model.penalty.value(np.array([coefficient, 0.0])))
 
@@ -81,6 +88,7 @@ class Stops:
         travelled = np.r_[0, np.cumsum(steps)]
         even = np.linspace(0, travelled[-1], ALONG_THE_PATH + 1)[1:-1]
         inside = self._typable(np.interp(even, travelled, self._penalty_value))
+        inside = np.union1d(inside, _round_numbers(inside))
         inside = inside[(inside > self.least) & (inside < self.most)]
         slack = self._typable(self.least + _flat_end(self.most - self.least))
         budgets = [0.0] * (not self.least) + [*inside, self.most, *slack]
@@ -100,6 +108,7 @@ class Stops:
             even, step = np.linspace(0, self.lam_max, ACROSS_PRICES, endpoint=False, retstep=True)
             prices += [*round_stops([lam for lam in even if min(abs(lam - prices)) > step])]
             prices += [*round_stops(_flat_end(self.lam_max))]
+        prices += _round_numbers(prices)
         # At a jump itself two solutions tie, so the slider stops on either side of it.
         for jump, _ in self.jumps:
             sides = [jump * (1 - BESIDE_A_JUMP), jump * (1 + BESIDE_A_JUMP)]
@@ -145,6 +154,14 @@ class Stops:
 def penalty_value(fit: Solution) -> float:
     assert fit.s is not None
     return fit.s
+
+
+def _round_numbers(stops: Array | list[float]) -> list[float]:
+    """Those that lie among the positive stops, over the top four powers of ten."""
+    top = max(stops, default=0.0)
+    low = min((stop for stop in stops if stop > 0), default=math.inf)
+    powers = math.floor(math.log10(top or 1)) - np.arange(4)
+    return [x for power in powers for k in ROUND if low < (x := float(f"{k}e{power}")) < top]
 
 
 def _flat_end(start: float) -> Array:

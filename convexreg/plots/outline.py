@@ -28,10 +28,13 @@ _STRAIGHT_BY_SOLVER = 1e-7  # and below this where a conic solver finds it
 _SMALLEST_BALL = 1e-3  # of the window: a smaller ball is traced no more finely
 
 
-def ball_outline(penalty: Penalty, s: float, reach: Any, sag: float = SAG) -> Array:
+def ball_outline(
+    penalty: Penalty, s: float, reach: Any, sag: float = SAG, centre: Any = (0.0, 0.0)
+) -> Array:
     """The boundary of {w ∈ R² : P(w) ≤ s} inside the window |wⱼ| ≤ reachⱼ.
 
     reach: one number or two. Let it exceed the view, to hide where an unbounded ball is cut.
+    centre: a point of the window. If it is inside the ball, no solver is needed.
 
     Every vertex lies on the boundary, and straight edges meet at their true corner. A ball with no
     area, such as the cross of q = 0, is traced out and back. An empty ball has no rows.
@@ -42,8 +45,9 @@ def ball_outline(penalty: Penalty, s: float, reach: Any, sag: float = SAG) -> Ar
         vertices = _concave(penalty, s, reach)
     elif not s and penalty.at(2).definite:
         vertices = np.zeros((1, 2))
-    elif (value := _finite_everywhere(penalty)) and value(np.zeros(2)) < s:
-        vertices = _by_rays(lambda w: value(w) - s, reach, sag)
+    elif (value := _finite_everywhere(penalty)) and value(centre := np.array(centre, float)) < s:
+        window = -reach - centre, reach - centre
+        vertices = centre + _by_rays(lambda move: value(centre + move) - s, window, sag)
     else:
         vertices = _by_solves(penalty, s, reach, sag)
     return np.vstack([vertices, vertices[:1]]) + 0.0
@@ -115,14 +119,16 @@ def _finite_everywhere(penalty: Penalty) -> Callable[[Array], float] | None:
         return penalty.at(2).value
     value = ExpressionValue(penalty, 2)
     limited = any(not limit.expr.is_nonpos() for limit in value.expression.domain)
-    return None if value.latent or limited or penalty.build(value.w)[1] else value
+    if value.latent or limited or penalty.build(value.w)[1]:
+        return None
+    return terms.value if (terms := penalty.at(2)).explicit else value
 
 
-def _by_rays(overspent: Callable[[Array], float], reach: Array, sag: float) -> Array:
+def _by_rays(overspent: Callable[[Array], float], window: tuple[Array, Array], sag: float) -> Array:
     """A convex ball around the origin, from where rays leave it. No solver's accuracy enters."""
 
     def leave(direction: Array) -> Array:
-        end = direction / np.max(np.abs(direction) / reach)
+        end = direction / np.max(direction / np.array(window))
         if overspent(end) <= 0:
             return end
         while overspent(end / 4) > 0:
@@ -149,10 +155,11 @@ def _by_solves(penalty: Penalty, s: float, reach: Array, sag: float) -> Array:
     """Any convex ball, from its farthest point in each direction."""
     z, direction = cp.Variable(2), cp.Parameter(2)
     penalty_value, conditions = penalty.build(cp.multiply(reach, z))
-    problem = cp.Problem(
-        cp.Maximize(direction @ z),
-        [penalty_value / (s or 1) <= np.sign(s), cp.abs(z) <= 1, *conditions],
-    )
+    # A budget can be what rounding left of 0, so P at the window's corners helps set the scale.
+    corners = np.array([penalty.value(corner * reach) for corner in COMPASS[1::2]])
+    scale = max(s, _SMALLEST_BALL**2 * corners.max(initial=0, where=corners < np.inf)) or 1
+    within = [penalty_value / scale <= s / scale, cp.abs(z) <= 1, *conditions]
+    problem = cp.Problem(cp.Maximize(direction @ z), within)
 
     def farthest(towards: Array) -> Array | None:
         direction.value = towards / (np.linalg.norm(towards) or 1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -45,6 +46,7 @@ _NEAR_LEAST = 1e-6  # of the range of budgets: a solve finds the least one no mo
 _DEPTH_TALL, _DEPTH_WIDE = 1e-4, 1e-2  # the last λ over the first, as in glmnet
 _FAR_ABOVE = 30  # times the λ at which the penalty and the loss break even
 _LEAST_TOP, _MOST_TOP = 10, 1e6  # times that λ: where a grid with no λ_max may start
+_STRETCHES = 10.0 ** np.arange(16)
 _SHORT_STEP = 0.01  # of a step of steepest descent: a fit that is nearly flat
 
 
@@ -278,9 +280,10 @@ def _break_even(objective: Objective, means: Array, w: Array) -> float:
     with np.errstate(all="ignore"):
         null = objective.loss(zero, centred)
         worth = abs(null - objective.loss(zero, moved)) or abs(null) or 1.0
-        # The penalty may leave w itself free, or forbid it.
-        for trial in (w, np.abs(w), np.abs(w).max() * np.cos(np.arange(len(w)) ** 2)):
-            cost = abs(objective.penalty(trial) - objective.penalty(zero))
+        # The penalty may leave w itself free, or forbid it, or begin only further out.
+        trials = w, np.abs(w), np.abs(w).max() * np.cos(np.arange(len(w)) ** 2)
+        for stretch, trial in itertools.product(_STRETCHES, trials):
+            cost = abs(objective.penalty(stretch * trial) - objective.penalty(zero)) / stretch
             if 0 < worth / np.float64(cost) < np.inf:
                 return float(worth / cost)
     raise ValueError(

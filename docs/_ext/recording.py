@@ -29,10 +29,10 @@ DOTS_PER_INCH = 90
 
 
 class Output(NamedTuple):
-    """Of one block. The figures are files in `folder_of(source)`."""
+    """Of one block. The figures and web pages are files in `folder_of(source)`."""
 
     printed: str
-    figures: list[str]
+    files: list[str]
 
 
 def blocks_of(source: Path) -> list[str]:
@@ -60,7 +60,8 @@ def run(source: Path) -> list[Output]:
         for number, block in enumerate(blocks_of(source)):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 _run_as_a_cell(block, source.name, namespace)
-            outputs.append(Output(printed.getvalue(), _keep_figures(folder, number)))
+            pages = [Path(shutil.move(page, folder)).name for page in Path().glob("*.html")]
+            outputs.append(Output(printed.getvalue(), _keep_figures(folder, number) + pages))
     (folder / f"{_fingerprint(source)}.json").write_text(json.dumps(outputs))
     return outputs
 
@@ -105,4 +106,5 @@ def _fingerprint(source: Path) -> str:
 
 @functools.cache
 def _library() -> bytes:
-    return b"".join(file.read_bytes() for file in sorted(ROOT.glob("convexreg/**/*.py")))
+    files = *ROOT.glob("convexreg/**/*.py"), *ROOT.glob("convexreg/*/assets/*")
+    return b"".join(file.read_bytes() for file in sorted(files))

@@ -38,7 +38,18 @@ def _navigation(index: str) -> str:
 
 def _images(output: Output, source: Path) -> list[str]:
     folder = Path(os.path.relpath(folder_of(source), DOCS)).as_posix()
-    return [f"![A figure drawn by this code](/{folder}/{name})" for name in output.figures]
+    return [
+        f"![A figure drawn by this code](/{folder}/{name})"
+        if name.endswith(".png")
+        else f'<p><a href="live/{name}"><b>Try {name}, the page that this code writes.</b></a></p>'
+        for name in output.files
+    ]
+
+
+def _copy_live_pages(app: Sphinx, error: Exception | None) -> None:
+    (live := Path(app.outdir) / "live").mkdir(exist_ok=True)
+    for page in folder_of(DOCS / "explorer.md").glob("*.html"):
+        shutil.copy(page, live)
 
 
 def _shown(output: Output, source: Path) -> str:
@@ -92,5 +103,6 @@ def _write_gallery(app: Sphinx) -> None:
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", _write_gallery)
     app.connect("source-read", _adapt_page)
+    app.connect("build-finished", _copy_live_pages)
     # A page's output depends on the library too, which Sphinx does not watch.
     app.connect("env-get-outdated", lambda app, env, *changes: env.found_docs)

@@ -1,9 +1,7 @@
 import contextlib
 import functools
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +12,6 @@ import pytest
 
 import convexreg as cr
 from convexreg.explorer import inputs, stops, tube
-
-_FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync"
-)
 
 
 class Houses(NamedTuple):
@@ -65,6 +58,7 @@ def houses(built_once):
     rooms = np.round(area / 600 + rng.normal(0, 0.8, 60))
     X = pd.DataFrame({"</script><b>$feet$": area, "<!--<script> $style &amp;": rooms})
     y = pd.Series(120 * area + 15e3 * rooms + rng.normal(5e4, 3e4, 60), name="<i>${content}</i>")
+    X.iloc[2], y[2] = X.iloc[1], y[1]
     weights = np.arange(60) % 3
     penalties = {
         "<b>fused</b>": cr.Penalty(lambda w: cp.abs(w[0] - w[1]), name="unused"),
@@ -79,6 +73,7 @@ def houses(built_once):
 def stop_seldom(patch):
     patch.setattr(stops, "ALONG_THE_PATH", 5)
     patch.setattr(stops, "ACROSS_PRICES", 2)
+    patch.setattr(stops, "ROUND", ())
     patch.setattr(stops, "ON_A_FLAT_END", 1)
     patch.setattr(tube, "WIDTHS", 3)
     patch.setattr(tube, "PRICES", 2)
@@ -98,22 +93,3 @@ def content_of():
         return json.loads(re.search(r'id="content">(.*?)</script>', text)[1])
 
     return content_of
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    binary = shutil.which("chromium") or shutil.which("chromium-browser")
-    driver = shutil.which("chromedriver")
-    if not (binary and driver):
-        stop = pytest.fail if os.environ.get("CONVEXREG_REQUIRE_BROWSER") else pytest.skip
-        stop("chromium and chromedriver must be on PATH")
-    from selenium import webdriver
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = binary
-    as_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    for flag in _FLAGS.split() + ["--no-sandbox"] * as_root:
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as browser:
-        yield browser

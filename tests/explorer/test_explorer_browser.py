@@ -1,4 +1,4 @@
-"""The page in headless Chromium: what it says and draws as its sliders move."""
+"""The page in a browser: what it says and draws as its sliders move."""
 
 import io
 import json
@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 import pytest
+from browsers import ENGINES
 from matplotlib.image import imread
 from scipy.optimize import linprog
 from selenium.webdriver import ActionChains, Keys
@@ -85,12 +86,21 @@ def distance(point, outline):
 
 
 @pytest.fixture
-def page(chromium, lecture):
-    page = Page(chromium)
-    page.resize()
+def engine():
+    return "chromium"
+
+
+in_every_engine = pytest.mark.parametrize("engine", ENGINES)
+
+
+@pytest.fixture
+def page(browser_for, engine, lecture):
+    page, has_tools = Page(browser_for(engine)), engine == "chromium"
+    if has_tools:
+        page.resize()
     page.open(lecture)
     yield page
-    assert chromium.get_log("browser") == []
+    assert not has_tools or page.browser.get_log("browser") == []
 
 
 @pytest.mark.parametrize(("name", "model"), MODELS.items(), ids=range(len(MODELS)))
@@ -118,6 +128,7 @@ def test_both_sliders_show_and_draw_the_librarys_solution(page, lecture, lecture
             assert distance(page.pixels("#twins .solution"), page.pixels("#twins .curve")) < 1.5
 
 
+@in_every_engine
 def test_each_slider_moves_the_other(page):
     def position(slider):
         return int(page.find(f"#{slider}-input").get_property("value"))
@@ -206,6 +217,7 @@ def test_the_ends_of_the_sliders(page, lecture_data):
         assert page.number("lam-value") == 0
 
 
+@in_every_engine
 def test_back_and_a_shared_link_restore_the_controls_and_the_results(page, lecture):
     def everything():
         controls = "return [...document.querySelectorAll('input')].map((i) => [i.value, i.checked])"
@@ -216,7 +228,7 @@ def test_back_and_a_shared_link_restore_the_controls_and_the_results(page, lectu
     page.choose("λ and s")
     page.choose("q = 2, ridge")
     page.press("lam", Keys.LEFT * 2)
-    page.browser.execute_async_script("setTimeout(arguments[0], REFILL_MS)")
+    page.browser.execute_async_script("setTimeout(arguments[0], 200)")
     before, address = everything(), page.browser.current_url
     for come_back in page.browser.back, lambda: page.browser.get(address):
         page.browser.get("about:blank")
@@ -225,10 +237,29 @@ def test_back_and_a_shared_link_restore_the_controls_and_the_results(page, lectu
         assert everything() == before
 
 
-def test_a_mistyped_link_opens_the_usual_page(page, lecture):
-    usual = page.visible_text()
-    page.open(lecture, view="nothing", penalty="q = 7", s="many", C="NaN", units="feet")
-    assert page.visible_text() == usual
+@in_every_engine
+def test_a_link_may_be_typed_by_hand(page, lecture):
+    for link, name, slider, said in [
+        ("penalty=ridge&lam=10", "q = 2, ridge", "lam", "λ = 10"),
+        ("penalty=q=0&s=1", "q = 0", "s", "s = 1"),
+        ("penalty=Q=inf&s=2", "q = ∞", "s", "s = 2"),
+        ("penalty=elastic_net&lam=1e-1", "elastic net", "lam", "λ = 0.1"),
+    ]:
+        page.browser.get(f"{lecture.as_uri()}#{link}")
+        page.settle()
+        assert page.find("#penalties :checked").get_property("value") == name
+        assert (page.text(f"{slider}-value"), page.text("notice")) == (said, "")
+
+
+@in_every_engine
+def test_a_link_that_cannot_be_followed_says_so(page, lecture):
+    usual = page.text("match"), page.coef(), page.text("C-value")
+    page.open(lecture, view="nothing", penalty="q = 7", s="many", C="NaN", units="feet", eps=1)
+    assert (page.text("match"), page.coef(), page.text("C-value")) == usual
+    for part in "nothing", "q = 7", "s=many", "C=NaN", "feet", "eps":
+        assert part in page.find("#notice").text
+    page.open(lecture, lam=12.3456)
+    assert f"the nearest stop is {page.number('lam-value'):g}." in page.text("notice")
 
 
 def test_the_tube_is_the_librarys_and_its_counts_agree(page, lecture, content_of, lecture_data):
@@ -266,6 +297,7 @@ def test_a_hard_tube_that_is_too_narrow_shows_what_does_not_fit(page, lecture, l
     assert (page.count("#scatter .outside"), page.count("#scatter .inside") > 0) == (0, True)
 
 
+@in_every_engine
 def test_stops_all_along_each_slider_draw(page):
     broken = page.run("""
         const broken = [];
@@ -289,6 +321,7 @@ def test_stops_all_along_each_slider_draw(page):
     assert broken == []
 
 
+@in_every_engine
 def test_the_keyboard_reaches_every_control_and_each_has_a_name(page):
     page.browser.refresh()  # so that nothing has the focus
 
@@ -352,8 +385,59 @@ def test_each_term_is_explained_beside_it(page):
         return page.find(f"#{name}").find_element("xpath", "..").text
 
     assert "residual sum of squares" in beside("rss")
-    assert "no w beats this solution" in beside("gap")
-    assert re.fullmatch(r"P\(w\) = ‖w‖₁\sThe penalty P adds .*", beside("penalty-formula"))
+    assert "no w with P(w) ≤ s lowers the loss" in beside("gap")
+    page.press("lam", Keys.RIGHT)
+    assert "no w lowers loss + λ P(w)" in beside("gap")
+    assert "s.t." not in page.visible_text()
+    assert re.fullmatch(r"P\(w\) = ‖w‖₁\sThe penalty P .* power q.*", beside("penalty-formula"))
+    page.choose("elastic net")
+    assert re.search("RSS.*n.*only rescales λ; n = 40 rows", beside("loss"), re.S)
+
+
+def test_equal_rows_are_counted_where_they_lie(page, houses):
+    page.open(houses.page, view="tube")
+    assert page.text("scatter").count("×") == page.text("scatter").count("×2") == 1
+    assert "two rows in one place" in page.visible_text()
+
+
+def test_a_click_on_a_sliders_name_changes_nothing(page, lecture):
+    page.open(lecture, penalty="q = 0", s=1)
+    before = page.visible_text()
+    page.find("#lam .name").click()
+    assert page.visible_text() == before
+
+
+def test_a_finger_scrolls_over_a_slider_but_drags_along_it(page):
+    def swipe(across, down):
+        ((left, top, right, bottom),) = page.boxes("#lam-input")
+        x, y = 0.8 * left + 0.2 * right, (top + bottom) / 2
+        points = [[{"x": x + k * across, "y": y + k * down}] for k in range(6)]
+        kinds = ["touchStart", *["touchMove"] * 5, "touchEnd"]
+        for kind, at in zip(kinds, [*points, []], strict=True):
+            event = {"type": kind, "touchPoints": at}
+            page.browser.execute_cdp_cmd("Input.dispatchTouchEvent", event)
+        page.settle()
+        return page.find("#lam-input").get_property("value"), page.coef()
+
+    page.resize(390, 720)
+    page.settle()
+    before = page.find("#lam-input").get_property("value"), page.coef()
+    assert swipe(1, -15) == before
+    assert page.run("return scrollY") > 0
+    assert len({str(before), str(swipe(0, 0)), str(swipe(12, 0))}) == 3
+
+
+def test_dark_high_contrast_keeps_the_drawing_visible(page):
+    def emulate(features):
+        listed = [{"name": name, "value": value} for name, value in features.items()]
+        page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": listed})
+
+    emulate({"forced-colors": "active", "prefers-color-scheme": "dark"})
+    screen = imread(io.BytesIO(page.browser.get_screenshot_as_png()))[..., :3].mean(axis=2)
+    emulate({})
+    assert np.median(screen) < 0.1
+    for box in page.boxes("#plane .solution, #plane .title, #paths .curve").astype(int):
+        assert screen[box[1] : box[3], box[0] : box[2]].max() > 0.7
 
 
 def test_it_requests_nothing_but_itself(page, lecture):

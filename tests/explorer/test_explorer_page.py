@@ -89,6 +89,7 @@ def test_every_point_outside_a_tube_is_a_support_vector_and_none_inside(lecture,
 def test_the_tube_takes_the_weights(houses, content_of):
     tube, area, u = content_of(houses.page)["tube"], houses.X.to_numpy()[:, 0], houses.weights
     rows = [area.tolist().index(x) for x in tube["x"]]
+    rows[rows.index(1)] = 2  # the same row again, at another weight
     assert sorted(rows) == np.flatnonzero(u).tolist()
     model = cr.svr(tube["epsilon"][1], C=tube["C"][1])
     fit = cr.solve(model, area[rows], houses.y.to_numpy()[rows], sample_weight=u[rows])
@@ -120,6 +121,51 @@ def test_own_penalties_follow_the_six_and_open_first(houses, content_of):
 def test_a_penalty_goes_by_its_name_or_else_its_formula():
     given = [cr.Penalty(cp.norm2, name="round"), cr.Penalty(lambda w: cp.abs(w[1]))]
     assert list(named_penalties([*given, given[0]])) == ["round", "|w₂|", "round′"]
+
+
+@pytest.mark.parametrize(
+    "weighted",
+    [
+        lambda w: np.array([1, 3]) @ cp.abs(w),
+        lambda w: cp.sum(cp.multiply([1, 3], cp.abs(w))),
+        lambda w: cp.abs(w[0]) + 3 * cp.abs(w[1]),
+    ],
+)
+def test_a_formula_is_written_for_two_columns(weighted):
+    assert list(named_penalties(cr.Penalty(weighted))) == ["|w₁| + 3|w₂|"]
+
+
+def test_a_shifted_lasso_is_a_diamond_around_its_point(few_stops, content_of):
+    shifted = cr.Penalty(lambda w: cp.norm1(w - np.array([2, 1])))
+    (view,) = content_of(cr.explore(penalties=shifted))["balls"]
+    family = view["families"][-1]
+    assert family["lam"][-1]["s"] == 0
+    for frame in family["s"][:4]:
+        outline = np.reshape(family["outlines"][frame["ball"]], (-1, 2)) * view["unit"]
+        assert np.abs(outline - [2, 1]).sum(axis=1) == pytest.approx(frame["s"], abs=2e-3)
+
+
+def test_a_penalty_that_acts_only_on_standardized_columns_is_shown_there(few_stops, content_of):
+    dead_zone = cr.Penalty(lambda w: cp.sum(cp.pos(cp.abs(w) - 1)), name="dead zone")
+    raw, tall = X * [800, 40], 5 * y / y.std()
+    standardized, own = content_of(cr.explore(raw, tall, penalties=dead_zone))["balls"]
+    assert (standardized["first"], len(own["families"])) == ("dead zone", 6)
+    free = cr.solve(cr.least_squares(), raw, tall).coef
+    assert cr.path(cr.Penalized(dead_zone), raw, tall).coef == pytest.approx(np.tile(free, (30, 1)))
+
+
+def sparse_plus_dense(w):
+    few, small = cp.Variable(w.size), cp.Variable(w.size)
+    return cp.norm1(few) + cp.sum_squares(small), [few + small == w]
+
+
+def test_a_penalty_with_variables_of_its_own_makes_a_page(few_stops, content_of):
+    (view,) = content_of(cr.explore(penalties=cr.Penalty(sparse_plus_dense)))["balls"]
+    family = view["families"][-1]
+    for frame in family["s"][1:4]:
+        size = np.abs(np.reshape(family["outlines"][frame["ball"]], (-1, 2)) * view["unit"])
+        huber = np.where(size < 0.5, size**2, size - 0.25).sum(axis=1)
+        assert huber == pytest.approx(frame["s"], abs=2e-3)
 
 
 REFUSED = {

@@ -20,8 +20,8 @@ class BallView {
     };
     this.penalty = new Choice("penalties", acting(() => this.choose()));
     this.units = new Choice("units", acting(() => this.choose()));
-    // The last view is in the user's units, and has every penalty.
-    for (const { name } of balls.at(-1).families) this.penalty.offer(name);
+    const names = balls.flatMap(({ families }) => families.map(({ name }) => name));
+    for (const name of new Set(names)) this.penalty.offer(name);
     byId("scaling").hidden = balls.length === 1;
   }
 
@@ -30,17 +30,17 @@ class BallView {
     return { ...units, penalty: this.penalty.value, [this.driver]: this.frame[this.driver] };
   }
 
+  // Returns remarks on whatever the link asks for and the page lacks.
   restore(state) {
-    const [{ units, first }] = this.views;
-    this.units.select(state.get("units"), units);
-    this.penalty.select(state.get("penalty"), first);
-    this.driver = numberIn(state, "lam") === null ? "s" : "lam";
+    const [{ units }] = this.views;
+    const { first } = this.views.toSorted((a, b) => b.families.length - a.families.length)[0];
+    const remarks = [this.units.follow(state, "units", units), this.penalty.follow(state, "penalty", first)];
+    this.driver = state.has("lam") ? "lam" : "s";
     this.share = 0.3; // of the way along the driving slider, which a change of penalty keeps
     this.choose();
-    const value = numberIn(state, this.driver);
-    if (value === null) return;
-    this.sliders[this.driver].moveNear(value);
+    remarks.push(this.sliders[this.driver].follow(state, this.driver));
     this.drive(this.driver);
+    return remarks;
   }
 
   choose() {
@@ -49,13 +49,17 @@ class BallView {
     const view = (this.view = possible.find(({ units }) => units === this.units.value) ?? possible[0]);
     const family = (this.family = familyIn(view));
     this.units.select(view.units);
-    byId("standardize").disabled = !possible.some(({ divisors }) => divisors);
+    for (const input of byId("units").querySelectorAll("input")) {
+      input.disabled = !possible.some(({ units }) => units === input.value);
+    }
     byId("standardized").hidden = !view.divisors;
     byId("unequal").hidden = !view.stretched;
     typeset(byId("penalty-formula"), `P(w) = ${family.penalty}`);
     byId("penalty-words").textContent = `The penalty P ${family.inWords}`;
     byId("lam-formula").textContent = `min ${family.loss} + λ P(w)`;
-    byId("s-formula").textContent = `min ${family.loss} s.t. P(w) ≤ s`;
+    byId("s-formula").textContent = `min ${family.loss} subject to P(w) ≤ s`;
+    byId("loss").textContent = family.loss;
+    byId("loss-words").textContent = aboutLoss(family, view);
     byId("skips").textContent = aboutSkips(family);
     for (const [form, slider] of Object.entries(this.sliders)) {
       slider.setStops(family[form].map((frame) => frame[form]), this.share);
@@ -83,6 +87,7 @@ class BallView {
     });
     byId("rss").textContent = show(frame.rss, 7);
     byId("gap").textContent = showGap(frame.gap);
+    byId("gap-words").textContent = ABOUT_GAP[form];
   }
 
   // The range of λ that give the solution of this one.

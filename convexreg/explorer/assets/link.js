@@ -14,6 +14,12 @@ class Link {
     });
     // After Back a browser may put values of its own into the controls, just before this event.
     addEventListener("pageshow", follow);
+    // WebKit resets the controls later still, so their defaults are made what they hold now.
+    addEventListener("pagehide", () => {
+      for (const input of document.querySelectorAll("input")) {
+        Object.assign(input, { defaultChecked: input.checked, defaultValue: input.value });
+      }
+    });
     setInterval(() => {
       this.spare = Math.min(this.spare + 1, BURST);
       this.write();
@@ -36,6 +42,6 @@ class Link {
 
 // A number from the address, or null where it is missing or mistyped.
 function numberIn(state, name) {
-  const value = parseFloat(state.get(name));
+  const value = Number(state.get(name)?.replace(" ", "+") || NaN); // an address spells + as a space
   return Number.isFinite(value) ? value : null;
 }

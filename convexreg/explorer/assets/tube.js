@@ -22,6 +22,11 @@ class TubeView {
     };
     this.width = new Slider("epsilon", "ε", moved);
     this.price = new Slider("C", "C", moved);
+    const places = this.x.map((x, i) => JSON.stringify([x, this.y[i]]));
+    this.repeats = [...new Set(places)]
+      .map((place) => ({ point: JSON.parse(place), count: places.filter((one) => one === place).length }))
+      .filter(({ count }) => count > 1);
+    byId("repeats").hidden = !this.repeats.length;
     const all = `all ${this.rows.toLocaleString("en")} rows`;
     const rows = this.x.length < this.rows ? `these ${this.x.length}, spread evenly through ${all} in order of x` : all;
     const weights = this.weighted ? " Each ξᵢ is multiplied by its row’s weight." : "";
@@ -33,12 +38,12 @@ class TubeView {
   }
 
   restore(state) {
-    const [epsilon, C] = [numberIn(state, "epsilon"), numberIn(state, "C")];
+    const hard = state.get("C")?.toLowerCase() === "hard";
     this.width.setStops(this.epsilon, 0.25);
-    this.price.setStops(this.C.map((price) => price ?? Infinity), state.get("C") === "hard" ? 1 : 0.5);
-    if (epsilon !== null) this.width.moveNear(epsilon);
-    if (C !== null) this.price.moveNear(C);
+    this.price.setStops(this.C.map((price) => price ?? Infinity), hard ? 1 : 0.5);
+    const remarks = [this.width.follow(state, "epsilon"), hard ? "" : this.price.follow(state, "C")];
     this.update();
+    return remarks;
   }
 
   update() {
@@ -88,6 +93,7 @@ class TubeView {
       else chart.dot(place[i] === "o" ? "outside" : "inside", [x, y], 0.25);
     });
     for (const i of support) chart.dot("support", points[i], 0.48);
+    for (const { point, count } of this.repeats) chart.label("", `×${count}`, point, 0.55, 0.3);
     for (const i of this.frame ? [] : this.forcing) chart.square("forcing", points[i], 0.48);
     chart.svg.setAttribute("aria-label", `${yTitle} against ${xTitle}. ${this.words[0]}`);
   }

@@ -2,6 +2,16 @@
 
 const NO_PRICE = "No λ matches this budget.";
 
+const ABOUT_GAP = {
+  lam: "proven: no w lowers loss + λ P(w) by a larger fraction",
+  s: "proven: no w with P(w) ≤ s lowers the loss by a larger fraction",
+};
+
+function aboutLoss({ loss }, { rows }) {
+  const n = loss.includes("n") ? `; n = ${show(rows, 7)} rows` : "";
+  return `its factor varies with the penalty, and only rescales λ${n}`;
+}
+
 function jumpOver({ jumps }, s) {
   return jumps.find(({ skipped: [low, high] }) => low <= s && s <= high);
 }
