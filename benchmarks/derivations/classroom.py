@@ -8,7 +8,7 @@ from scipy.special import expit, xlogy
 import convexreg as cr
 from derivations.common import GROUP, GROUPS, Derivation, block, by_group, soft
 from derivations.conjugates import where
-from derivations.gradients import gradient, once, ridge, twice
+from derivations.gradients import gradient, ridge, twice
 from derivations.solvers import (
     centred,
     coordinate_descent,

@@ -129,11 +129,6 @@ class VectorFunction:
                 return False
         return True
 
-    @property
-    def is_support_function(self) -> bool:
-        """Whether P* is 0 wherever it is finite, as for a norm."""
-        return not terms(self.value)
-
 
 def _envelope(v: Array, x: Symbol, f: Expr, where: Sequence[Relation]) -> tuple[float, dict]:
     """The least ½‖x − v‖² + f, and the variables there."""

@@ -235,7 +235,9 @@ def _fit(working: Dualization) -> list[Claim]:
         )
         return [Claim([Relation(fit, "=", excess + fit)], if_positive(x, working))]
     held = [c.relation for c in whole.primal.constraints if x in variables(c.relation)]
-    equations = [each for each in held if each.sign == "="] or [first.relation]
+    equations = [each for each in held if each.sign == "="] or [
+        whole.primal.constraints[0].relation
+    ]
     own = (piece for piece in whole.pieces if x in variables(piece.call))
     return claims(equations) + [
         claim for piece in own for claim in optimality.implied_by_slope(piece)

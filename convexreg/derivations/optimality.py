@@ -10,14 +10,26 @@ import numpy as np
 
 from convexreg.atoms.euclidean import Euclidean
 from convexreg.core.arrays import Array
+from convexreg.core.formula import Formula
+from convexreg.derivations.blocks import ONE_NORM
 from convexreg.derivations.lagrange import Constraint, Lagrangian, LagrangianTerm
 from convexreg.symbolic.evaluation import GROUPS, Values, evaluate
-from convexreg.symbolic.expressions import ZERO, Groups, Relation, added, group_index, variables
+from convexreg.symbolic.expressions import (
+    ZERO,
+    Call,
+    Expr,
+    Groups,
+    Operation,
+    Relation,
+    added,
+    group_index,
+    variables,
+)
 from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.layout import BLANK, Row, words
-from convexreg.symbolic.operations import NORM2, dot, total, without_sign
+from convexreg.symbolic.operations import ABS, NORM2, dot, total, without_sign
 from convexreg.symbolic.perspectives import spectrum
-from convexreg.symbolic.writing import chains, for_all, relation
+from convexreg.symbolic.writing import chains, for_all, relation, written
 
 if TYPE_CHECKING:
     from convexreg.derivations.scalar.conditions import Cases
@@ -154,11 +166,26 @@ def implied_by_slope(piece: LagrangianTerm) -> list[Claim]:
         return cases.by_slope()
     if not (atom and atom.norm and len(call.args) == len(piece.conjugate.domain) == 1):
         return []
-    if variables(piece.weight) and not call.groups:  # the multiplier makes the slope's limit tight
-        return []
-    inside = piece.conjugate.domain[0]._replace(sign="<")
     zero = Relation(call.args[0], "=", ZERO)
+    if atom == ONE_NORM:  # each entry has the lasso's rule, with its group's weight
+        limit = _of_its_group(piece.weight, call) if call.groups else piece.weight
+        inside = Relation(ABS(without_sign(piece.slopes[0])), "<", limit)
+        return [Claim([zero], [inside], index_of(call.args[0]))]
+    if any(each.size == call.size for each in variables(piece.weight)):
+        return []  # a multiplier of its own makes the slope's limit tight
+    inside = piece.conjugate.domain[0]._replace(sign="<")
     return [Claim([zero], [inside], group_index(call.groups), call.groups)]
+
+
+def _of_its_group(weight: Expr, call: Call) -> Expr:
+    """A number for each group, as one for each entry of the call's argument."""
+    groups, (argument,) = call.groups or (), call.args
+    if weight.size == 1:
+        return weight
+    owners = np.repeat(np.arange(len(groups)), [*map(len, groups)])[np.argsort(np.hstack(groups))]
+    g, j = (Formula(x, x) for x in (group_index(groups), index_of(argument)))
+    name = words("@, where @ is in group @", written(weight, g.text), j, g)
+    return Operation(name.text, name.latex, lambda c, _: c[owners])(weight, argument)
 
 
 def _cases(piece: LagrangianTerm) -> Cases | None:

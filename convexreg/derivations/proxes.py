@@ -20,6 +20,7 @@ from convexreg.symbolic.evaluation import GROUPS, Builder, evaluate
 from convexreg.symbolic.expressions import (
     MATMUL,
     ONE,
+    ZERO,
     Call,
     Expr,
     Symbol,
@@ -32,9 +33,17 @@ from convexreg.symbolic.expressions import (
     variables,
 )
 from convexreg.symbolic.layout import Display, Row, display, led_by, words
-from convexreg.symbolic.operations import INVERSE, SOFT, is_call, transposed
+from convexreg.symbolic.operations import (
+    CLIP,
+    INVERSE,
+    NORM_INF,
+    SOFT,
+    SQUARES,
+    is_call,
+    transposed,
+)
 from convexreg.symbolic.rewriting import parts
-from convexreg.symbolic.writing import alone, listed, relations
+from convexreg.symbolic.writing import alone, listed, relations, written
 
 _LEAD = PROX + Formula(" =", " ={}")
 STEP = 0.7  # the t of the check
@@ -94,6 +103,13 @@ def _shrunk_in_groups(of: ProxProblem) -> Iterator[ProxFormula]:
     yield _prox_formula(rule, shrunk - shift)
 
 
+def _of_one_function(of: ProxProblem) -> Iterator[ProxFormula]:
+    """A multiple of one function of w whose prox is in the books, as SLOPE's is."""
+    for call, weight in of.calls.items() if len(of.calls) == 1 else ():
+        if call.args == (of.f.w,) and not call.groups and call.op.facts.proxes:
+            yield _prox_formula("it has a closed form", call.op.facts.proxes(of.v, weight)[0])
+
+
 def _solved_linearly(of: ProxProblem) -> Iterator[ProxFormula]:
     """Σ c‖Aw‖²."""
     w = of.f.w
@@ -118,24 +134,31 @@ def _prox_formula(rule: str, prox: Expr) -> ProxFormula:
 
 
 def _by_moreau(of: ProxProblem) -> Iterator[ProxFormula]:
-    f = of.f
-    if not f.is_support_function:
+    """P* is c‖z‖² on a set. c is 0 for a norm, and positive for one smoothed by a square."""
+    f, (c, node) = of.f, factored(of.f.value)
+    if not f.domain or node not in (ZERO, SQUARES(f.z)):
+        return
+    target = of.v / (of.t + (ZERO if node == ZERO else ONE * c * 2.0))
+    rule = "take away a projection on the set where the conjugate is finite (Moreau's identity)"
+    (size, sign, limit), *more = f.domain
+    if size == NORM_INF(f.z) and sign == "≤" and not (more or f.others):
+        yield _prox_formula(rule, of.v - of.t * CLIP(target, -limit, limit))
         return
     build = Builder()
-    optimum(build.problem(cp.Minimize(cp.sum_squares(build(f.z) - of.point / STEP)), f.domain))
-    nearest = words("@ is the point nearest to @", Formula("z", "z"), Formula("v/t", "v/t"))
+    optimum(build.problem(cp.Minimize(cp.sum_squares(build(f.z) - evaluate(target))), f.domain))
+    nearest = words("@ is the point nearest to @", Formula("z", "z"), written(target))
     some = [words("for some @", listed(f.others))] if f.others else []
     rows = [
         Row(_LEAD, Formula("v − tz", "v - tz")),
         *led_by(words("where"), [nearest]),
         *led_by(words("with"), relations(f.domain) + some),
     ]
-    rule = "take away the projection on the set where the conjugate is 0 (Moreau's decomposition)"
     yield ProxFormula(rule, display(rows), of.point - STEP * value_of(build(f.z)))
 
 
 RULES: tuple[Callable[[ProxProblem], Iterator[ProxFormula]], ...] = (
     _shrunk_in_groups,
+    _of_one_function,
     _solved_linearly,
     _by_moreau,
 )

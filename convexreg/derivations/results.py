@@ -171,6 +171,11 @@ def _said(sentence: str, *parts: str) -> Formula:
     return prose(sentence, *map(Formula, parts[::2], parts[1::2]))
 
 
+def _word(name: str) -> tuple[str, str]:
+    return name, rf"\operatorname{{{name}}}"
+
+
+_CLIP = r"\operatorname{clip}(v, a, b) = \min(\max(v, a), b)"
 # Each is said where its pattern occurs in the text of a formula.
 _OF_DATA = {
     "xᵢ": _said("@ is a row of @", "xᵢ", "x_i", "X", "X"),
@@ -187,6 +192,14 @@ _COMMON = {
         "@ is the soft threshold",
         *("S(v, c) = sign(v)(|v| − c)₊", r"S(v, c) = \operatorname{sign}(v)(|v| - c)_+"),
     ),
+    r"clip\(": _said("@", "clip(v, a, b) = min(max(v, a), b)", _CLIP),
+    r"project\(": _said("@ gives the nearest point that meets the bound", *_word("project")),
+    r"\bsort\(": _said("@ puts the largest entry first", *_word("sort")),
+    r"isotonic\(": _said(
+        "@ gives the nearest vector whose entries never rise (isotonic regression)",
+        *_word("isotonic"),
+    ),
+    r"unsort\(": _said("@ puts each entry back where it was before the sort", *_word("unsort")),
     r"(?<!Σ)[ᵢⱼₖ)] log": _said("@", "0 log 0 = 0", r"0 \log 0 = 0"),
 }
 _OF_VECTORS = {

@@ -19,11 +19,13 @@ from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import exposition
 from convexreg.derivations.duals import Dualization
 from convexreg.derivations.lagrange import Lagrangian
+from convexreg.derivations.parameters import in_letters
 from convexreg.derivations.statements import FromTheData, primal_of
 from convexreg.families.margin.kernels import LinearKernel
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.symbolic.factors import SAME_NUMBER
 from convexreg.symbolic.layout import prose
+from convexreg.symbolic.names import Parameters
 
 ROWS = 17  # no usual number of columns, so that a vector of rows is not taken for one of columns
 POWERS_OF_N = 1.0, -1.0, 0.5, -0.5  # that a number may go with
@@ -108,6 +110,16 @@ def free_of_data(model: Any, sample: RandomProblem) -> tuple[Dualization, FromTh
     raise NotApplicableError(
         f"The formulas of {model!r} change with the number of rows, so there are none without data."
     )
+
+
+def with_parameters(model: Any, data: Dataset, letters: FromTheData) -> FromTheData:
+    """With letters for the parameters of the model's penalty and loss too."""
+
+    def outline(variant: Any, parameters: Parameters) -> Any:
+        primal = primal_of(variant, data, letters._replace(parameters=parameters))
+        return primal.names, lambda: exposition.formulas(Dualization(Lagrangian(primal)))
+
+    return letters._replace(parameters=in_letters(model, outline))
 
 
 def _others(sample: RandomProblem, extreme: bool) -> list[RandomProblem]:

@@ -11,6 +11,7 @@ from convexreg.atoms.absolute import Absolute
 from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.square import Square
 from convexreg.composite import Composite
+from convexreg.core.arrays import dense
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.form import Form
@@ -34,7 +35,7 @@ from convexreg.symbolic.expressions import (
 )
 from convexreg.symbolic.facts.record import Unknown, applied
 from convexreg.symbolic.layout import prose
-from convexreg.symbolic.names import Names
+from convexreg.symbolic.names import RESERVED, Names, Parameters
 from convexreg.symbolic.operations import total, transposed
 from convexreg.symbolic.writing import written
 from convexreg.verbs import task_for
@@ -47,6 +48,7 @@ class FromTheData(NamedTuple):
 
     numbers: Mapping[int, float] | None = None  # as `Names` takes them
     parts: tuple[str, ...] = ()  # those of the model whose very form changes
+    parameters: Parameters = Parameters()
 
 
 UNKNOWN = {
@@ -65,6 +67,7 @@ class ModelSymbols:
         self, model: Any, data: Dataset, counted: np.ndarray, kernel: bool, letters: FromTheData
     ) -> None:
         self.data, self.names = data, (names := Names(varying=letters.numbers))
+        names.declare(letters.parameters, RESERVED + "δ" * hasattr(model, "delta"))
         self.unknown = {part: UNKNOWN[part] for part in letters.parts}
         self.responses, offset = apart(data.y)
         y = np.where(self.responses > 0, 1.0, -1.0) if model.classifies else self.responses
@@ -74,7 +77,8 @@ class ModelSymbols:
         w = names.symbol("w", data.p, "j")
         self.X = X = names.symbol("Φ" if kernel else "X", data.rows, "ij", data.X)
         self.fit = matmul(X, w) + (names.symbol("b") if model.intercept else ZERO)
-        self.fit += ZERO if offset is None else names.data("o", offset)
+        self.offset = ZERO if offset is None else names.data("o", offset)
+        self.fit += self.offset
         self.primal = Primal(names, w, ZERO, X=X, kernel=kernel, rows=counted)
         self.squares = total(applied(Square(), names, [w]))
         if model.classifies:
@@ -170,14 +174,21 @@ def third_form(task: Any, letters: FromTheData) -> Primal:
 
 
 def dantzig(task: Any, letters: FromTheData) -> Primal:
+    """On centred columns the intercept drops out, and the dual has one variable."""
     symbols = _on_columns(task, letters)
-    primal, r = symbols.primal, times(symbols.weights, symbols.residuals())
+    primal, data, X = symbols.primal, symbols.data, symbols.X
+    if task.model.intercept:
+        centred = dense(data.X) - data.X.T @ data.u / data.n
+        primal.X = X = Symbol(Formula("X̃", r"\tilde{X}"), X.size, centred, X.index)
+        residuals = written(symbols.y - symbols.offset - matmul(symbols.X, primal.w))
+        mean = "mean" if data.weights is None else "weighted mean"
+        sentence = f"@ is @ less each column's {mean}, and the intercept is the {mean} of @."
+        primal.remarks.append(prose(sentence, X.name, symbols.X.name, residuals))
     primal.objective = total(applied(Absolute(), symbols.names, [primal.w]))
-    correlations = matmul(transposed(symbols.X), r)
+    r = times(symbols.weights, symbols.y - symbols.offset - matmul(X, primal.w))
+    correlations = matmul(transposed(X), r)
     largest = applied(MaxNorm(), symbols.names, [correlations], (tuple(range(correlations.size)),))
     primal.require(Relation(largest, "≤", symbols.names.number("λ", task.model.lam)))
-    if task.model.intercept:
-        primal.require(Relation(total(r), "=", ZERO))
     return primal
 
 

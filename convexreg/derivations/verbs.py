@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cvxpy as cp
@@ -17,8 +18,9 @@ from convexreg.core.model import Model
 from convexreg.derivations import exposition, parts, proxes, samples, subjects
 from convexreg.derivations.calculus import VectorFunction
 from convexreg.derivations.duals import Dualization, working_of
+from convexreg.derivations.parameters import NONE, in_letters
 from convexreg.derivations.results import FunctionDerivation, ModelDerivation, explained
-from convexreg.derivations.samples import RandomProblem, free_of_data
+from convexreg.derivations.samples import RandomProblem, free_of_data, with_parameters
 from convexreg.derivations.statements import FromTheData, check_derivable, primal_of
 from convexreg.derivations.subjects import Subject, conventions
 from convexreg.derivations.verification import confirmation, is_quick
@@ -27,6 +29,7 @@ from convexreg.penalties.base import Penalty
 from convexreg.symbolic.expressions import nodes
 from convexreg.symbolic.facts.record import atom_of
 from convexreg.symbolic.layout import Display, prose
+from convexreg.symbolic.names import Parameters
 
 _CHECKED = prose("Each formula was checked against numerical values.")
 
@@ -59,9 +62,9 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
     if weighted:
         raise ValueError("weighted=True is for a model; drop it for a penalty or a loss.")
     if isinstance(subject, Penalty):
-        return _of_function([subjects.of_penalty(subject.without_labels(), size)])
+        return _of_function(subject.without_labels(), lambda P: [subjects.of_penalty(P, size)])
     if isinstance(subject, Loss):
-        return _of_function(subjects.of_loss(subject, size))
+        return _of_function(subject, lambda loss: subjects.of_loss(loss, size))
     raise ValueError(
         "derive takes a model such as cr.lasso(), a cvxpy.Problem, a penalty such as "
         f"cr.Penalty(cp.norm1), or a loss such as cr.losses.Huber(); got {subject!r}."
@@ -73,6 +76,10 @@ def _of_model(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
     plain = samples.stand_in(model)
     sample = _first_that_fits(plain, [size] if size else samples.lengths(plain), weighted)
     working, letters, varying = free_of_data(plain, sample)
+    letters = with_parameters(plain, sample.data(plain), letters)
+    if letters.parameters.values:
+        working = working_of(plain, sample.data(plain), letters)
+        working.primal.names.leave_to_the_data(varying)
     formulas, names, steps = (
         exposition.formulas(working),
         working.primal.names,
@@ -91,7 +98,7 @@ def _of_model(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
         _steps=steps,
         _equivalence=exposition.equivalence(working),
         _notes=notes,
-        _on_data=functools.partial(_on_data, model, size),
+        _on_data=functools.partial(_on_data, model, size, letters.parameters),
     )
 
 
@@ -107,8 +114,8 @@ def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> RandomPr
     raise errors[0]
 
 
-def _on_data(model: Any, size: int | None, *data: Any) -> Any:
-    working = working_of(model, check_data(*data))
+def _on_data(model: Any, size: int | None, parameters: Parameters, *data: Any) -> Any:
+    working = working_of(model, check_data(*data), FromTheData(parameters=parameters))
     p = working.primal.w.size
     if size not in (None, p) and not working.primal.kernel:
         raise ValueError(
@@ -157,18 +164,46 @@ def _depends_on_size(
     return not same_legend or exposition.primal(wider) != exposition.primal(working)
 
 
-def _of_function(subjects: Sequence[Subject]) -> FunctionDerivation:
-    """Of the first that can be written piece by piece. They differ in what they assume of y."""
-    for subject in subjects:
-        terms, size = subject.terms, subject.size
-        if terms.size == size and (atom := one_function_each(terms.terms, size)):
-            from convexreg.derivations.scalar.entries import entry_by_entry  # it loads SymPy
+def _of_function(given: Any, read: Callable[[Any], Sequence[Subject]]) -> FunctionDerivation:
+    """Of the first subject that can be written piece by piece. They differ in what y may be."""
+    every = read(given)
 
-            found = entry_by_entry(subject, atom)
-            # Entries that are penalized in different ways may have no one formula between them.
-            if found and (found.conjugate or not found.constants):
-                return found
-    return _as_a_whole(subjects[0])
+    def named(k: int, function: Any, parameters: Parameters) -> Subject:
+        subject = (every if function is given else read(function))[k]
+        names = copy.deepcopy(subject.names)
+        names.declare(parameters)
+        return subject._replace(names=names)
+
+    for k in (k for k, each in enumerate(every) if _atom_of_entries(each)):
+        from convexreg.derivations.scalar import entries  # it loads SymPy
+
+        def by_entries(function: Any, parameters: Parameters, k: int = k) -> Any:
+            subject = named(k, function, parameters)
+            f = entries.separable(subject, _atom_of_entries(subject))
+            return subject.names, lambda: f.graph
+
+        parameters, atom = in_letters(given, by_entries), _atom_of_entries(every[k])
+        found = entries.entry_by_entry(named(k, given, parameters), atom)
+        if parameters.values and _count(found) < 2:  # SymPy can do more with numbers
+            found = max(found, entries.entry_by_entry(named(k, given, NONE), atom), key=_count)
+        # Entries that are penalized in different ways may have no one formula between them.
+        if found and (found.conjugate or not found.constants):
+            return found
+
+    def as_a_whole(function: Any, parameters: Parameters) -> Any:
+        f = VectorFunction(named(0, function, parameters))
+        return f.subject.names, lambda: (f.function(), f.subdifferential(), f.conjugate())
+
+    return _as_a_whole(named(0, given, in_letters(given, as_a_whole)))
+
+
+def _atom_of_entries(subject: Subject) -> Any:
+    terms, size = subject.terms, subject.size
+    return terms.size == size and one_function_each(terms.terms, size)
+
+
+def _count(found: FunctionDerivation | None) -> int:
+    return bool(found.prox) + bool(found.conjugate) if found else -1
 
 
 def _as_a_whole(subject: Subject) -> FunctionDerivation:

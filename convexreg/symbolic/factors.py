@@ -41,7 +41,7 @@ class Factor:
         powers = dict(self.powers)
         for symbol, power in other.powers:
             powers[symbol] = powers.get(symbol, 0) + power
-        kept = sorted((pair for pair in powers.items() if pair[1]), key=lambda p: p[0].name.text)
+        kept = sorted((pair for pair in powers.items() if pair[1]), key=_place)
         return Factor(self.number * other.number, tuple(kept))
 
     def __pow__(self, power: float) -> Factor:
@@ -68,6 +68,11 @@ class Factor:
             root = Formula("√(@)" if len(parts) > 1 else "√@", r"\sqrt{@}")
             side += [root.of(sum(parts[1:], parts[0]))] if parts else []
         return sides[0], sides[1]
+
+
+def _place(power: tuple[Symbol, Any]) -> tuple[bool, str]:
+    """A bracket comes last, as in λ(1 − α)."""
+    return power[0].name.text.startswith("("), power[0].name.text
 
 
 def _unless_one(parts: Iterable[Formula]) -> list[list[Formula]]:

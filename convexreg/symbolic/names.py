@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -34,7 +36,7 @@ from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.matrices import is_symmetric
 from convexreg.symbolic.operations import dot, spread, total
-from convexreg.symbolic.writing import GROUPED
+from convexreg.symbolic.writing import GROUPED, WORD, written
 
 GREEK = {
     **{"α": "alpha", "β": "beta", "δ": "delta", "ε": "varepsilon", "η": "eta", "θ": "theta"},
@@ -44,6 +46,8 @@ GREEK = {
     **{"Ψ": "Psi", "Ω": "Omega"},
     **{"ζ": "zeta", "π": "pi", "ρ": "rho", "σ": "sigma", "τ": "tau", "χ": "chi", "ψ": "psi"},
 }
+_BY_NAME = {name: letter for letter, name in GREEK.items()} | {"epsilon": "ε"}
+RESERVED = "XywbrηuλsnωvtzLPfIijg"  # a user's parameter with one of these names gets a subscript 0
 # A second μ is not called μ₂, which would read as an entry of the first.
 SPARES = {
     **{"μ": "ρσπ", "ν": "κ", "z": "ζχ", "a": "ζχ"},
@@ -62,6 +66,21 @@ class Entry(NamedTuple):
     value: Any = None
 
 
+class Dependence(NamedTuple):
+    """A factor |θ + shift|^power, where θ is the parameter at this position."""
+
+    parameter: int
+    shift: float
+    power: float
+
+
+class Parameters(NamedTuple):
+    """values: each name with its value. rules: the factors of each number in `Names.seen`."""
+
+    values: Sequence[tuple[str, Any]] = ()
+    rules: Mapping[int, Sequence[Dependence]] = {}
+
+
 class Names:
     """of_data: every vector and matrix comes from a sample, so its values are left out.
 
@@ -72,7 +91,10 @@ class Names:
     def __init__(self, of_data: bool = False, varying: Mapping[int, float] | None = None) -> None:
         self.of_data, self.varying = of_data, varying or {}
         self.n: Expr = ONE
-        self.numbers: list[float] = []  # all that `scalar` was given, in turn
+        self.seen: list[float] = []  # each number, and an entry of each array, as it was given
+        self.numbers: list[float] = []  # each single number, less the parameters in it
+        self._rules: Mapping[int, Sequence[Dependence]] = {}
+        self._declared: list[Symbol] = []
         self.constants: dict[str, Any] = {}
         self.entries: dict[str, Entry] = {}
         self._used: Counter[str] = Counter()
@@ -90,6 +112,9 @@ class Names:
 
     def symbol(self, letter: str, size: int = 1, index: str = "k", value: Any = None) -> Symbol:
         """A new one. A letter that is in use gives way to its spares, and then gets a number."""
+        for own in (each for each in self._declared if isinstance(each.value, np.ndarray)):
+            if own.value.shape == np.shape(value) and _same(own.value, dense(value)):
+                return dataclasses.replace(own, size=size, value=value, index=index)
         letter = next((x for x in (letter, *SPARES.get(letter, "")) if not self._used[x]), letter)
         self._used[letter] += 1
         count = self._used[letter]
@@ -117,10 +142,46 @@ class Names:
         self.explain(prose("@", symbol.name + " = " + Formula.number(value)))
         return parameter(symbol)
 
+    def declare(self, parameters: Parameters, reserved: str = RESERVED) -> None:
+        """Gives the parameters their letters, before anything else can take them."""
+        self._rules, taken = parameters.rules, {*reserved, "λ₁", "λ₂"}
+        for name, value in parameters.values:
+            own = dataclasses.replace(as_name(name), value=value)
+            number = 0 if own.letter.text in reserved else 2
+            while own.name.text in taken:
+                own, number = dataclasses.replace(own, number=str(number)), number + 1
+            taken.add(own.name.text)
+            self._declared.append(own)
+            if (letter := own.letter.text) not in reserved:
+                self._used[letter] = max(self._used[letter] + 1, int(own.number or 0))
+
+    def _parameters_in(self, number: float) -> tuple[Expr, float]:
+        """The factor in letters that a number has, and the value of that factor."""
+        rule = self._rules.get(len(self.seen), ())
+        self.seen.append(float(number))
+        front = math.prod((self._base(*each[:2]) ** each.power for each in rule), start=ONE)
+        return (front, value) if 0 < abs(value := evaluate(front)) < np.inf else (ONE, 1.0)
+
+    def _base(self, position: int, shift: float) -> Expr:
+        """θ, or a bracket such as (1 − θ), which is then one symbol."""
+        own = self._declared[position]
+        self.explain(prose("@", own.name + " = " + Formula.number(own.value)))
+        if shift and (own, shift) not in self.known:
+            inside = (ONE * shift + own) * (1.0 if own.value + shift > 0 else -1.0)
+            name = Formula("(@)", "(@)").of(written(inside))
+            self.known[own, shift] = Symbol(name, value=evaluate(inside))
+        base = self.known[own, shift] if shift else own
+        return parameter(base) if base.value >= 0 else base  # a factor is taken to be positive
+
     def scalar(self, letter: str, value: float) -> Expr:
+        front, size = self._parameters_in(value)
+        rest = value if front is ONE else as_fraction(value / size) or value / size
+        return front * self._plain(letter, float(rest))
+
+    def _plain(self, letter: str, value: float) -> Expr:
         """The number itself, unless it changes with the data. Only an offset d may change sign."""
         power = self.varying.get(len(self.numbers))
-        self.numbers.append(value := float(value))
+        self.numbers.append(value)
         if power is None:
             return ONE * value
         if power:
@@ -154,6 +215,10 @@ class Names:
         """A number if the entries agree, else in terms of a known vector, else a new letter."""
         if _same(values, values[0]):
             return self.scalar(letter, values[0])
+        front, size = self._parameters_in(np.abs(values).max())
+        return front * self._varied(values / size, letter, index)
+
+    def _varied(self, values: Array, letter: str, index: str) -> Expr:
         known: list[Expr] = [each for each in self._vectors if each.size == len(values)]
         arrays = [each.value for each in self._vectors if each.size == len(values)]
         if len(known) > 1:  # such as the responses times the sample weights
@@ -182,7 +247,8 @@ class Names:
         elif (places := selected(matrix / factor)) is not None:
             letter, meaning = "E", f"picks the entries {_listed(places.tolist())}, counted from 0"
         else:
-            return matmul(self.matrix(matrix, "A" if self._used["D"] else "D", "k" + index), x)
+            (front, size), letter = self._parameters_in(factor), "A" if self._used["D"] else "D"
+            return front * matmul(self.matrix(matrix / size, letter, "k" + index), x)
         plain = self.matrix(matrix / factor, letter, "k" + index, meaning)
         return self.scalar("c", factor) * matmul(plain, x)
 
@@ -288,6 +354,19 @@ def as_letter(letter: str) -> Formula:
         return Formula(letter, rf"\operatorname{{{letter}}}")
     latex = "\\" + GREEK[letter[0]] if letter[0] in GREEK else letter[0]
     return Formula(letter, f"{{{latex}^*}}" if letter.endswith("*") else f"{{{latex}}}")
+
+
+def as_name(name: str) -> Symbol:
+    """gamma is γ, and gamma_1 is γ₁. Any other name stays as it was typed."""
+    name = " ".join(unicodedata.normalize("NFC", name).split())
+    stem, number = re.fullmatch(r"(.*?)_?([0-9]*)", name).groups()  # type: ignore[union-attr]
+    if (letter := _BY_NAME.get(stem, stem)) in GREEK:
+        return Symbol(as_letter(letter), number=number)
+    if re.fullmatch("[A-Za-z]", name):
+        return Symbol(as_letter(name))
+    if not any(map(str.isalpha, name)):  # it would pass for a number or a sign
+        name = f"'{name}'"
+    return Symbol(Formula(name, rf"{WORD}{{{Formula.words(name).latex}}}"))
 
 
 def _same(values: Array, others: Any) -> bool:

@@ -81,7 +81,7 @@ def test_two_sets_of_groups_have_two_letters():
 
 
 def test_an_entrywise_product_is_bracketed_beside_a_matrix():
-    assert "‖Xᵀ(ω∘r)‖∞ ≤ λ" in cr.derive(cr.dantzig(), weighted=True).primal.text
+    assert "‖X̃ᵀ(ω∘(y − X̃w))‖∞ ≤ λ" in cr.derive(cr.dantzig(), weighted=True).primal.text
 
 
 def test_the_multipliers_stand_under_one_another():
@@ -95,4 +95,6 @@ def test_a_prox_in_words_is_the_one_in_sympy(subject):
     last = prox.text.splitlines()[-1].split("   if")[0].strip()
     v, t = sorted(prox.sympy.free_symbols, key=str, reverse=True)
     expected = float(prox.sympy.subs({v: VALUES["s"], t: VALUES["a"]}))
-    assert read(last.replace("v", "s").replace("t", "a")) == pytest.approx(expected)
+    assert read(last.replace("α", "(0.3)").replace("v", "s").replace("t", "a")) == pytest.approx(
+        expected
+    )

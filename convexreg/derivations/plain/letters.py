@@ -6,7 +6,6 @@ import dataclasses
 import itertools
 import math
 import re
-import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -31,11 +30,9 @@ from convexreg.symbolic.expressions import (
 from convexreg.symbolic.indices import index_of
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.matrices import has_symmetric_entries, transpose
-from convexreg.symbolic.names import GREEK, Entry, Names, as_letter
+from convexreg.symbolic.names import Entry, Names, as_letter, as_name
 from convexreg.symbolic.operations import DOT, is_call
-from convexreg.symbolic.writing import WORD
 
-_BY_NAME = {name: letter for letter, name in GREEK.items()} | {"epsilon": "ε"}
 _VECTORS, _MATRICES = "bcdhapqrs", "ABCFHMNQR"
 # What stands in for a letter that is taken.
 _SPARES = {
@@ -59,19 +56,6 @@ def is_lettered(node: Node) -> bool:
     """Whether it is data that the user means to see as a letter."""
     is_named = isinstance(node, cp.Constant) and bool(given_name(node))
     return is_named or isinstance(node, cp.Parameter)
-
-
-def as_name(name: str) -> Symbol:
-    """gamma is γ, and gamma_1 is γ₁. Any other name stays as it was typed."""
-    name = " ".join(unicodedata.normalize("NFC", name).split())
-    stem, number = re.fullmatch(r"(.*?)_?([0-9]*)", name).groups()  # type: ignore[union-attr]
-    if (letter := _BY_NAME.get(stem, stem)) in GREEK:
-        return Symbol(as_letter(letter), number=number)
-    if re.fullmatch("[A-Za-z]", name):
-        return Symbol(as_letter(name))
-    if not any(map(str.isalpha, name)):  # it would pass for a number or a sign
-        name = f"'{name}'"
-    return Symbol(Formula(name, rf"{WORD}{{{Formula.words(name).latex}}}"))
 
 
 class Letters(Names):

@@ -9,20 +9,31 @@ import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
+from convexreg.core.arrays import Array
 from convexreg.derivations.lagrange import LagrangianTerm
 from convexreg.derivations.optimality import Claim
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.symbolic.evaluation import evaluate
-from convexreg.symbolic.expressions import Expr, Relation, as_number
+from convexreg.symbolic.expressions import ONE, Expr, Relation, parameter
 from convexreg.symbolic.indices import index_of
 
 
 @functools.lru_cache(64)
-def _graph(atom: Atom, letters: tuple[tuple[sp.Symbol, float], ...]) -> list[Segment] | None:
+def _graph(atom: Atom, parameters: tuple[Expr, ...]) -> tuple[list[Segment], dict] | None:
+    """With what each of its letters stands for."""
+    trees = iter(parameters)
+
+    def tree_for(values: Array) -> Expr:
+        if np.ptp(values):
+            raise NoFormulaError("its constants differ from one entry to the next")
+        return next(trees, ONE * values[0])
+
     try:
-        return formulas.Separable(atom, 1, letters=dict(letters)).graph
+        f = formulas.Separable(atom, 1, tree_for)
+        letters = f.numbers.symbols.items()
+        return f.graph, {k: parameter(own) if k.is_positive else own for k, own in letters}
     except NoFormulaError:
         return None
 
@@ -30,10 +41,8 @@ def _graph(atom: Atom, letters: tuple[tuple[sp.Symbol, float], ...]) -> list[Seg
 def cases_of(piece: LagrangianTerm) -> Cases | None:
     """A parameter of the atom that is written as a letter stays one."""
     op = piece.call.op
-    sizes = [k * np.sign(evaluate(k)) for k in op.facts.parameters if as_number(k) is None]
-    letters = {sp.Symbol(f"p{j}", positive=True): size for j, size in enumerate(sizes)}
-    graph = _graph(op.atom, tuple((symbol, evaluate(size)) for symbol, size in letters.items()))
-    return None if graph is None else Cases(graph, piece, letters)
+    found = _graph(op.atom, tuple(k for k in op.facts.parameters if np.isfinite(evaluate(k))))
+    return found and Cases(found[0], piece, found[1])
 
 
 class Cases:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-import copy
+import functools
 from collections.abc import Callable
 
+import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
+from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations.results import FunctionDerivation, explained
 from convexreg.derivations.scalar.forms import written
@@ -15,7 +17,9 @@ from convexreg.derivations.scalar.formulas import Separable
 from convexreg.derivations.scalar.graph import UnsolvedError
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.derivations.subjects import PROX, Subject, conventions
+from convexreg.symbolic.expressions import Expr
 from convexreg.symbolic.layout import Display, prose
+from convexreg.symbolic.names import Names
 from convexreg.symbolic.writing import joined
 
 _F = Formula("f", "f")
@@ -24,13 +28,22 @@ _CHECKED = prose("Each formula was checked against numerical values.")
 _BEYOND_SYMPY = NotImplementedError, sp.PoleError, sp.PolynomialError
 
 
+def separable(subject: Subject, atom: Atom) -> Separable:
+    return Separable(atom, subject.size, functools.partial(_tree_for, subject.names))
+
+
+def _tree_for(names: Names, values: Array) -> Expr:
+    sign = -1.0 if values.min() < 0 else 1.0  # for w − d, where a shift has both signs
+    return sign * names.vector(sign * values, "c" if values.min() * values.max() >= 0 else "d")
+
+
 def entry_by_entry(subject: Subject, atom: Atom) -> FunctionDerivation | None:
     """None where the function cannot be written piece by piece."""
-    names = copy.deepcopy(subject.names)
+    names = subject.names
     argument = sp.Symbol({"η": "eta"}.get(subject.argument, subject.argument), real=True)
     call = Formula("f(@)", "f(@)").of(written(argument))
     try:
-        f = Separable(atom, subject.size, names)
+        f = separable(subject, atom)
         function = f.function(call, argument)
     except (NoFormulaError, *_BEYOND_SYMPY):
         return None
@@ -61,8 +74,8 @@ def entry_by_entry(subject: Subject, atom: Atom) -> FunctionDerivation | None:
     if any(each and each.sympy.has(sp.LambertW) for each in (prox, conjugate)):
         solved = Formula("W(a)·exp W(a) = a", r"W(a) \exp W(a) = a")
         notes.append(prose("Lambert's function has @.", solved))
-    if f.arrays:
-        letters = joined([written(each) for each in f.arrays], Formula(", ", r",\ "))
+    if arrays := [each.name for each in f.numbers.symbols.values() if np.ndim(each.value)]:
+        letters = joined(arrays, Formula(", ", r",\ "))
         notes.append(prose("Each entry has its own value of @.", letters))
     return FunctionDerivation(
         function=function,

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
 from convexreg.core.formula import Formula
@@ -19,6 +20,19 @@ from convexreg.symbolic.operations import ABS, EXP, LOG, function
 LONGEST_SIMPLIFIED = 30  # operations; SymPy's simplify can take seconds on more
 _ARGUMENTS = {"v", "z", "w", "r", "eta"}
 _SPELLINGS = {"eta": "η", "LambertW": "W"}
+
+
+class Letter(sp.Symbol):
+    """Stands for a symbol of a tree, whose name it prints as."""
+
+    own: Symbol
+
+
+def letter_for(symbol: Symbol) -> Letter:
+    sign = "positive" if np.min(symbol.value) >= 0 else "real"
+    letter = Letter(symbol.name.text, **{sign: True})
+    letter.own = Symbol(symbol.letter, number=symbol.number)
+    return letter
 
 
 def derivative(expr: sp.Expr) -> sp.Expr:
@@ -49,9 +63,10 @@ def tidied(expr: sp.Expr) -> sp.Expr:
 def _in_its_root(expr: sp.Expr) -> list[sp.Expr]:
     """z²/√(1 − z²) − 1/√(1 − z²) as −√(1 − z²), which SymPy does not see."""
     bases = {each.base for each in expr.atoms(sp.Pow) if not each.exp.is_Integer}
-    if len(bases) != 1 or len(expr.free_symbols) != 1:
+    variables = [each for each in expr.free_symbols if not isinstance(each, Letter)]
+    if len(bases) != 1 or len(variables) != 1:
         return []
-    (base,), (variable,), root = bases, expr.free_symbols, sp.Dummy(positive=True)
+    (base,), (variable,), root = bases, variables, sp.Dummy(positive=True)
     sides = sp.fraction(sp.together(expr.subs(base, root**2)))
     if not all(each.is_polynomial() for each in (base, *sides)):
         return []
@@ -90,7 +105,7 @@ def written(expr: sp.Expr) -> Formula:
 
 def _letter(symbol: sp.Symbol) -> Expr:
     name = _SPELLINGS.get(symbol.name, symbol.name)
-    letter = Symbol(as_letter(name[0]), number=name[1:])
+    letter = symbol.own if isinstance(symbol, Letter) else Symbol(as_letter(name))
     return parameter(letter) if symbol.is_positive else letter
 
 

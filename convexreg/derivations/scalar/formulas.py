@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,9 +17,8 @@ from convexreg.derivations.scalar.forms import tidied, written
 from convexreg.derivations.scalar.graph import Case, Segment, t, v, z
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.derivations.scalar.pieces import Numbers, between, exact, pieces_of
-from convexreg.symbolic.expressions import ONE, Symbol, terms
+from convexreg.symbolic.expressions import Expr
 from convexreg.symbolic.layout import Display, cases, words
-from convexreg.symbolic.names import Names
 from convexreg.symbolic.writing import SIGNS, joined
 
 AGREEMENT = 1e-7  # relative; the atoms' own root searches leave about 1e-12
@@ -32,16 +31,8 @@ _FAILED = "what SymPy gave failed the numerical check"
 class Separable:
     """An atom with one block for each of `size` entries, whose constants may differ among them."""
 
-    def __init__(
-        self,
-        atom: Atom,
-        size: int,
-        names: Names | None = None,
-        letters: Mapping[sp.Symbol, float] | None = None,
-    ) -> None:
-        self.atom, self.size, self.names = atom, size, names
-        self.arrays: dict[sp.Symbol, Any] = dict(letters or {})
-        self.numbers = Numbers(self._named if names else None, letters)
+    def __init__(self, atom: Atom, size: int, tree_for: Callable[[Array], Expr]) -> None:
+        self.atom, self.size, self.numbers = atom, size, Numbers(tree_for)
         self.numbers.typical[t] = 0.83
         self.pieces = pieces_of(atom, self.numbers)
 
@@ -64,7 +55,7 @@ class Separable:
         found = [
             case._replace(formula=case.formula.subs(x, argument)) for case in graph.merged(found)
         ]
-        return _written(lead, found, argument, _piecewise(found, argument))
+        return _written(lead, found, argument, self._in_numbers(_piecewise(found, argument)))
 
     def subdifferential(self, lead: Formula, argument: sp.Symbol) -> Display:
         rows, branches = [], []
@@ -81,7 +72,7 @@ class Separable:
                 slope = tidied(each.slope).subs(x, argument)
                 shown, members = Formula("{@}", r"\{@\}").of(written(slope)), sp.FiniteSet(slope)
             rows.append((shown, _condition(case, argument)))
-            branches.append((members, _holds(case, argument)))
+            branches.append((self._in_numbers(members), self._in_numbers(_holds(case, argument))))
         if not (self.graph[0].low.is_infinite and self.graph[-1].high.is_infinite):
             rows.append((Formula("∅", r"\emptyset"), words("otherwise")))
         return cases(lead, rows, sp.Piecewise(*branches, (sp.EmptySet, True), evaluate=False))
@@ -89,7 +80,7 @@ class Separable:
     def prox(self, lead: Formula) -> Display:
         found = graph.prox(self.graph, self.numbers)
         self._check(found, v, expr := _piecewise(found, v), self._prox)
-        return _written(lead, found, v, expr)
+        return _written(lead, found, v, self._in_numbers(expr))
 
     def conjugate(self, lead: Formula) -> Display:
         found = graph.conjugate(self.graph, self.numbers)
@@ -97,27 +88,20 @@ class Separable:
         everywhere = found + [case for case in beyond if case.low != case.high]
         expr = _piecewise(found, z)
         self._check(everywhere, z, expr, lambda at, _: self.atom.conjugate(at))
-        return _written(lead, found, z, expr)
+        return _written(lead, found, z, self._in_numbers(expr))
 
     def _prox(self, at: Array, step: float) -> Array:
         return self.atom.prox(at, np.full(at.shape, step))
 
-    def _named(self, values: Array) -> sp.Expr:
-        assert self.names is not None
-        sign = -1.0 if values.min() < 0 else 1.0  # for w − d, where a shift has both signs
-        expr = sp.S.Zero
-        for factor, node in terms(
-            self.names.vector(sign * values, "c" if values.min() * values.max() >= 0 else "d")
-        ):
-            assert isinstance(node, Symbol)
-            symbol = sp.S.One
-            if node is not ONE:
-                signs = {"positive" if node.value.min() >= 0 else "real": True}
-                symbol = sp.Symbol(node.letter.text + node.number, **signs)
-                self.arrays[symbol] = node.value
-                self.numbers.typical[symbol] = float(node.value.max())
-            expr += exact(sign * factor.number) * symbol
-        return expr
+    def _in_numbers(self, expr: sp.Basic) -> sp.Basic:
+        """With each parameter's value, and a plain symbol for each array."""
+        values = {
+            letter: sp.Symbol(own.letter.text + own.number, **letter.assumptions0)
+            if np.ndim(own.value)
+            else exact(own.value)
+            for letter, own in self.numbers.symbols.items()
+        }
+        return expr.xreplace(values)
 
     @np.errstate(all="ignore")
     def _check(
@@ -129,10 +113,12 @@ class Separable:
     ) -> None:
         """Against the atom's own arithmetic, inside every case and for every entry."""
         ends = [(case.low, case.high) for case in within]
-        compute = sp.lambdify([argument, t, *self.arrays], formula, "scipy")
-        limits = sp.lambdify([t, *self.arrays], ends, "scipy")
+        letters = self.numbers.symbols
+        values = [np.asarray(each.value, dtype=float) for each in letters.values()]
+        compute = sp.lambdify([argument, t, *letters], formula, "scipy", dummify=True)
+        limits = sp.lambdify([t, *letters], ends, "scipy", dummify=True)
         for step in STEPS if argument == v else STEPS[:1]:
-            for pair in limits(step, *self.arrays.values()):
+            for pair in limits(step, *values):
                 low, high = (np.broadcast_to(np.real(end), self.size) for end in pair)
                 low = np.where(np.isnan(low), high, low)  # a weight of 0 times an infinite slope
                 high = np.where(np.isnan(high), low, high)
@@ -140,7 +126,7 @@ class Separable:
                 points = [np.array([between(*span, share) for span in spans]) for share in SHARES]
                 # A formula such as (√(1 + z²) − 1)/z fails at 0 alone.
                 for at in [*points, np.where((low < 0) & (high > 0), 0.0, points[0])]:
-                    ours = np.real(compute(at, step, *self.arrays.values())) + np.zeros(self.size)
+                    ours = np.real(compute(at, step, *values)) + np.zeros(self.size)
                     theirs = np.ravel(truth(at[:, None], step))
                     scale = AGREEMENT * (np.abs(at) + np.abs(points[1])) * (argument == v)
                     scale += ERROR_AT_ZERO * (1 + np.abs(at))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +19,10 @@ from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.maximum import Maximum
 from convexreg.atoms.one_variable import OneVariable
 from convexreg.core.arrays import Array
+from convexreg.derivations.scalar.forms import letter_for
 from convexreg.derivations.scalar.inversion import NoFormulaError, solutions, x
 from convexreg.symbolic.evaluation import evaluate
+from convexreg.symbolic.expressions import ONE, Expr, Symbol, terms
 from convexreg.symbolic.factors import SAME_NUMBER, as_fraction
 from convexreg.symbolic.facts.record import facts_of
 from convexreg.symbolic.names import Names
@@ -35,25 +37,32 @@ class PiecewiseFunction(NamedTuple):
 
 
 class Numbers:
-    """Gives each array of numbers a symbol, and each symbol a typical value to choose cases by."""
+    """Writes each number or array in SymPy. A symbol has a typical value, to choose cases by.
 
-    def __init__(
-        self,
-        name: Callable[[Array], sp.Expr] | None = None,
-        letters: Mapping[sp.Symbol, float] | None = None,
-    ) -> None:
-        self.name, self.typical = name, dict(letters or {})
-        self.letters = {
-            sign * k: sign * each for each, k in self.typical.items() for sign in (1, -1)
-        }
+    tree_for: gives the numbers as a sum of multiples of symbols.
+    """
+
+    def __init__(self, tree_for: Callable[[Array], Expr]) -> None:
+        self.tree_for = tree_for
+        self.typical: dict[sp.Symbol, float] = {}
+        self.symbols: dict[sp.Symbol, Symbol] = {}
 
     def __call__(self, numbers: Any) -> sp.Expr:
-        values = np.ravel(numbers)
-        if np.all(values == values[0]):
-            return self.letters.get(values[0]) or exact(float(values[0]))
-        if self.name is None:
-            raise NoFormulaError("its constants differ from one entry to the next")
-        return self.name(values)
+        if np.isinf(values := np.ravel(numbers)).all():
+            return exact(values[0])
+        found = []
+        for factor, node in terms(self.tree_for(values)):
+            powers = [*factor.powers, *[(node, 1)] * (node is not ONE)]
+            each = (self._letter(symbol) ** sp.Rational(k) for symbol, k in powers)
+            found.append(sp.Mul(exact(factor.number), *each))
+        return sp.Add(*found)
+
+    def _letter(self, symbol: Expr) -> sp.Symbol:
+        if not isinstance(symbol, Symbol):
+            raise NoFormulaError("its constants are products of letters of either sign")
+        self.symbols[letter := letter_for(symbol)] = symbol
+        self.typical[letter] = float(np.max(symbol.value))
+        return letter
 
     def at(self, expr: sp.Expr, point: float | None = None) -> float:
         """NaN where it is not real."""
@@ -199,7 +208,8 @@ def _even(*right_half: Any) -> PiecewiseFunction:
 def pieces_of(atom: Atom, numbers: Numbers) -> PiecewiseFunction:
     if (facts := facts_of(atom, Names())).pieces is None:
         raise NoFormulaError(f"{type(atom).__name__} is known only numerically")
-    parameters = [numbers(evaluate(each)) for each in facts.parameters]
+    write = exact if hasattr(atom, "q") else numbers  # an exponent stays a number
+    parameters = [write(evaluate(each)) for each in facts.parameters]
     parts = [sp.sympify(each) for each in facts.pieces(sp, x, *parameters)]
     plain = (
         _even(*parts[1:-1])

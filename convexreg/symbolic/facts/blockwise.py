@@ -77,10 +77,14 @@ def _ranks(v: Array) -> Array:
     return np.argsort(np.argsort(-np.abs(v), kind="stable"))
 
 
+def _isotonic(x: Array) -> Array:
+    return scipy.optimize.isotonic_regression(x, increasing=False).x
+
+
 def _pooled(x: Array, v: Array) -> Array:
     """x, made to fall with the rank of |v| by averaging neighbours."""
     ranks = _ranks(v)
-    return scipy.optimize.isotonic_regression(x[np.argsort(ranks)], increasing=False).x[ranks]
+    return _isotonic(x[np.argsort(ranks)])[ranks]
 
 
 BY_RANK = on_whole(
@@ -90,6 +94,9 @@ BY_RANK = on_whole(
     None,
 )
 POOLED = function("pool", 1, _pooled, acts=Acts.ON_WHOLE)
+SORTED = function("sort", 1, lambda x: -np.sort(-x), acts=Acts.ON_WHOLE)
+ISOTONIC = function("isotonic", 1, _isotonic, acts=Acts.ON_WHOLE)
+UNSORTED = function("unsort", 1, lambda x, v: x[_ranks(v)], acts=Acts.ON_WHOLE)
 LOG_SUM_EXP = on_blocks(
     "log(1ᵀexp(@0))",
     r"\log(\mathbf{1}^\top \exp(@0))",
@@ -204,7 +211,9 @@ def _sorted_l1(atom: SortedL1, names: Names) -> Facts:
     )
 
     def proxes(v: Expr, t: Expr, groups: Groups | None = None) -> list[Expr]:
-        return [ops.SIGN(v) * ops.POSITIVE(POOLED(ops.ABS(v) - t * BY_RANK(gamma, v), v))]
+        in_order = UNSORTED(ISOTONIC(SORTED(ops.ABS(v)) - t * gamma), v)
+        in_place = POOLED(ops.ABS(v) - t * BY_RANK(gamma, v), v)
+        return [ops.SIGN(v) * ops.POSITIVE(sizes) for sizes in (in_order, in_place)]
 
     return _norm(
         value,
