@@ -56,12 +56,13 @@ class LossModel(NamedTuple):
 
 
 class Face(NamedTuple):
-    """The moves δ = Nv with Cδ = 0, along which the terms grow by a linear part and ½‖Rδ‖².
+    """The moves δ = Nv with Cδ = 0, along which the terms grow by gᵀδ + ½‖Rδ‖².
 
     All three matrices are sparse.
     """
 
     x: Array  # w, and the terms' own variables
+    gradient: Array  # g
     basis: Matrix  # N, from the kinks that lie along rows of the terms' matrices
     fixed: Matrix  # C: the other kinks. Its rows come from eigenvectors, and so are inexact
     hessian_root: Matrix  # R
@@ -91,12 +92,13 @@ def _from_arguments(terms: Sequence[Term], loss: LossModel) -> Face | None:
             entries.matrix[second_derivatives > 0]
             * np.sqrt(second_derivatives[second_derivatives > 0, None])
         )
-        step = _step(basis, roots, loss.metric, loss.gradient + slopes @ entries.matrix)
+        gradient = slopes @ entries.matrix
+        step = _step(basis, roots, loss.metric, loss.gradient + gradient)
         moves = np.abs(entries.matrix @ step)
         if np.all(entries.shape_within(np.maximum(near, moves))[0] <= held):
             if not np.linalg.norm(step / sizes) <= NEAR * loss.reach:
                 return None
-            return Face(w, basis, roots[:0], roots, np.ones(len(w)), sizes)
+            return Face(w, gradient, basis, roots[:0], roots, np.ones(len(w)), sizes)
         wider = (np.clip(share * moves, near, UNPOLISHED * typical) for share in SHARES)
         found = next((each for each in wider if np.any(entries.shape_within(each)[0] > held)), None)
         if found is None:
@@ -137,21 +139,29 @@ def _step(basis: Matrix, hessian_root: Matrix, metric: Array, gradient: Array) -
     return -basis @ np.atleast_1d(spsolve(sparse.csc_array(root.T @ root), gradient @ basis))
 
 
+def proximal_problem(terms: Sequence[Term], size: int, loss: LossModel) -> Composite:
+    """The terms, with the loss replaced by its tangent and ½‖δ‖² in its metric."""
+    roots = np.sqrt(loss.metric)
+    distance = AffineMap(sparse.diags_array(roots), loss.gradient / roots - roots * loss.w)
+    return Composite([Term(Square(), distance, 0.5), *terms], size)
+
+
 def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | None:
     """By the derivative of each term's prox.
 
     An eigenvalue μ = 0 fixes its direction, and any other curves it by (1 − μ)/μt.
     """
     p, roots = len(loss.w), np.sqrt(loss.metric)
-    distance = AffineMap(sparse.diags_array(roots), loss.gradient / roots - roots * loss.w)
-    problem = Composite([Term(Square(), distance, 0.5), *terms], size)
+    problem = proximal_problem(terms, size, loss)
     point = lagrangian.minimize(problem)
     moved = np.linalg.norm(roots * (point.x[:p] - loss.w))
     if not moved <= (NEAR if point.stationary else DEFAULT_TOL) * loss.reach and loss.reach:
         return None
     scales = Scales.of(problem)
     exact, fixed, hessian_root = ([sparse.csr_array((0, size))] for _ in range(3))
+    gradient = np.zeros(size)
     for term, z in zip(terms, point.duals[1:], strict=True):
+        gradient += term.map.transposed_times(z.ravel(), size)
         envelope = Envelope(term, scales)
         curvature = envelope.curvature(
             envelope.start(term.argument(point.x), (1 - DUAL_MARGIN) * z)
@@ -171,6 +181,7 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     own, usual = scales.variables[p:], scales.variables[:p]
     return Face(
         point.x,
+        gradient,
         null_space(sparse.vstack(exact, "csr")),
         sparse.vstack(fixed, "csr"),
         sparse.vstack(hessian_root, "csr"),

@@ -36,8 +36,8 @@ def null_space(rows: Matrix) -> Matrix:
 def require_few(size: int) -> None:
     if size > MAX_MIXED:
         raise NotApplicableError(
-            f"df (the degrees of freedom) can be computed for at most {MAX_MIXED} coefficients "
-            f"that the penalty links to one another, and this fit has {size}. Use a "
+            f"How the fit moves (df, jacobian, cv='alo') can be worked out for at most {MAX_MIXED} "
+            f"coefficients that the penalty links to one another, and this fit has {size}. Use a "
             "stronger penalty, or fewer columns."
         )
 

@@ -10,6 +10,7 @@ import cloudpickle
 import numpy as np
 
 from convexreg.core import calls
+from convexreg.core.arguments import Unchosen
 from convexreg.core.console import printable
 from convexreg.core.formula import Formula, Legend
 
@@ -88,6 +89,13 @@ def _same(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
+def _given(value: Any, default: Any) -> bool:
+    """A λ that was chosen is shown, even if it equals the one that stands in for no choice."""
+    if isinstance(default, Unchosen):
+        return not isinstance(value, Unchosen)
+    return not _same(value, default)
+
+
 def _shown(value: Any) -> str:
     return value.__name__ if inspect.isfunction(value) else repr(value)
 
@@ -134,7 +142,7 @@ class Immutable(metaclass=_Declared):
         maker, arguments = self.declaration()
         defaults = defaults_of(maker)
         with np.printoptions(threshold=8, edgeitems=2):
-            given = [f"{k}={_shown(v)}" for k, v in arguments.items() if not _same(v, defaults[k])]
+            given = [f"{k}={_shown(v)}" for k, v in arguments.items() if _given(v, defaults[k])]
         return printable(f"{maker.__name__}({', '.join(given)})")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import linalg
 
 from convexreg.core.arrays import EPS, Array
+from convexreg.core.svd import svd
 from convexreg.reference.quadratic import Quadratic
 
 MAX_SPARSE_SIDE = 3000  # sparse data goes through a dense Gram matrix of its shorter side
@@ -29,9 +30,9 @@ class Spectrum:
         elif f.is_sparse:  # Any factor of the Gram matrix has A's singular values and its V.
             squares, vectors = np.linalg.eigh(f.gram(varying) / np.outer(sizes, sizes))
             kept = squares > 16 * EPS * p
-            _, values, V = _svd((vectors[:, kept] * np.sqrt(squares[kept])).T * sizes)
+            _, values, V = svd((vectors[:, kept] * np.sqrt(squares[kept])).T * sizes)
         else:
-            U, values, V = _svd(f.stored if varying.all() else f.stored[:, varying])
+            U, values, V = svd(f.stored if varying.all() else f.stored[:, varying])
             kept = values > 4 * EPS * np.sqrt(rows + p) * np.sqrt(sizes**2 @ V**2)
             self._U, values, V = U[:, kept], values[kept], V[:, kept]
         self.values, self._V = values, np.zeros((p, len(values)))
@@ -69,23 +70,6 @@ class Spectrum:
             negative_gradient = self.values * self.left(f.t - f.times(w)) - shift * self.right(w)
             w += self.combine(negative_gradient / (self.values**2 + shift))
         return w
-
-
-def _svd(A: Array) -> tuple[Array, Array, Array]:
-    """Jacobi's method where the columns' units differ, since it keeps the small ones accurate.
-
-    Drmač and Veselić (2008), "New fast and accurate Jacobi SVD algorithm".
-    """
-    norms = np.sqrt(np.einsum("ij,ij->j", A, A))
-    if norms.max() <= 1e3 * norms.min():
-        U, values, Vt = linalg.svd(A, full_matrices=False, check_finite=False)
-        return U, values, Vt.T
-    wide = A.shape[0] < A.shape[1]
-    values, U, V, work, _, _ = linalg.lapack.dgejsv(
-        A.T if wide else A, joba=2, jobr=0, jobt=0, jobp=0
-    )
-    values = values * work[0] / work[1]
-    return (V, values, U) if wide else (U, values, V)
 
 
 class RidgeSystem:

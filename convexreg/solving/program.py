@@ -11,7 +11,7 @@ from typing import Any
 
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError, NotApplicableError
-from convexreg.core.results.solution import DegreesOfFreedom, Solution
+from convexreg.core.results.solution import Sensitivity, Solution
 from convexreg.formulations import Formulation
 from convexreg.solving.loop import retry
 from convexreg.solving.method import Effort, Method, chain, leeway, reason_for
@@ -83,8 +83,8 @@ class Program(ABC):
         remarks += [setbacks.obstacle] if setbacks.obstacle else []
         notes, seconds = (*best.notes, *remarks), time.perf_counter() - started
         accepted = best.converged or methods[best.method].local
-        freedom = self.freedom() if accepted else None
-        best = replace(best, notes=notes, seconds=seconds, _freedom=freedom)
+        sensitivity = self.sensitivity() if accepted else None
+        best = replace(best, notes=notes, seconds=seconds, _sensitivity=sensitivity)
         if strict and not accepted:
             message = setbacks.obstacle or self.shortfall(best, effort.tol, failures)
             raise ConvergenceError(message + self.advice(best), best)
@@ -106,8 +106,8 @@ class Program(ABC):
         """The likely cause of a solve that failed, as sentences to add to its message."""
         return ""
 
-    def freedom(self) -> DegreesOfFreedom | None:
-        """What works out the degrees of freedom of its solutions, if they are known."""
+    def sensitivity(self) -> Sensitivity | None:
+        """What works out how its solutions move, if that is known."""
         return None
 
     def report(self, method: str, evidence: Evidence, tol: float, **own: Any) -> Solution:

@@ -47,10 +47,13 @@ class Line:
     def __len__(self) -> int:
         return 1 if self.grid is None else len(self.grid)
 
-    def models(self) -> list[Model]:
+    def at(self, k: int) -> Model:
         if self.parameter is None or self.grid is None:
-            return [self.model]
-        return [self.parameter.set_in(self.model, value) for value in self.grid]
+            return self.model
+        return self.parameter.set_in(self.model, self.grid[k])
+
+    def models(self) -> list[Model]:
+        return [self.at(k) for k in range(len(self))]
 
 
 @dataclass(frozen=True)
@@ -292,7 +295,16 @@ def choose_among(by_place: dict[int, CrossValidation], sizes: Array) -> CrossVal
     notes = [f"Model {k} was given no λ, so it was tuned." for k in by_place if by_place[k].over]
     notes += [f"For model {k}: {note}" for k in by_place for note in by_place[k].notes]
     listed = Candidates([Line(result.best) for result in results], notes=tuple(notes))
-    return choose(listed, _at_their_best(results), sizes, results[0].scoring)
+    return replace(
+        choose(listed, _at_their_best(results), sizes, results[0].scoring), **_how(results)
+    )
+
+
+def _how(results: list[CrossValidation]) -> dict[str, Any]:
+    return {
+        "rescaled": any(each.rescaled for each in results),
+        "approximate": results[0].approximate,
+    }
 
 
 def _at_their_best(results: list[CrossValidation]) -> Array:
@@ -319,6 +331,7 @@ def rank(by_name: dict[Any, CrossValidation], sizes: Array) -> Ranking:
         scores=scores,
         scoring=results[0].scoring,
         notes=tuple(f"For {name}: {note}" for name in names for note in by_name[name].notes),
+        **_how(results),
     )
 
 

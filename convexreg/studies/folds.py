@@ -37,6 +37,10 @@ class Fold(NamedTuple):
         return parts
 
 
+def is_approximate(cv: Any) -> bool:
+    return isinstance(cv, str) and cv == "alo"
+
+
 def make_folds(
     cv: Any, data: Dataset, seed: Any, groups: Any, models: Sequence[Model]
 ) -> list[Fold]:
@@ -46,7 +50,7 @@ def make_folds(
     if groups is not None:
         _check_groups(groups, cv, data.rows)
         check_row_order(data.row_labels, groups=groups)
-    if type(cv) is LeaveOneOut:
+    if type(cv) is LeaveOneOut or is_approximate(cv):
         cv = max(len(counted), 2)
     if isinstance(cv, numbers.Number):
         count = arguments.whole_number("cv", cv, at_least=2)
@@ -63,8 +67,8 @@ def make_folds(
         return [Fold(counted[held_out]) for _, held_out in splits]
     if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise ValueError(
-            "cv must be a number of folds, a scikit-learn splitter such as KFold(5), or pairs of "
-            f"(training, held-out) row indices, got {cv!r}."
+            "cv must be a number of folds, 'alo', a scikit-learn splitter such as KFold(5), or "
+            f"pairs of (training, held-out) row indices, got {cv!r}."
         )
     if groups is not None:
         pairs = _split_by_groups(cv, data, groups)
@@ -158,13 +162,16 @@ def _check_rows(given: Any, data: Dataset) -> Array:
     return rows[data.u[rows] > 0]
 
 
-def for_fold(model: Model, training: Dataset, share: float) -> tuple[Any, dict[str, float]]:
+def for_fold(
+    model: Model, training: Dataset, share: float, growth: float | None = None
+) -> tuple[Any, dict[str, float]]:
     """The model for `share` of the rows' total weight, and what its parameters were multiplied by.
 
-    A summed loss shrinks with the rows, so each price shrinks with it. A budget stays.
+    A summed loss shrinks with the rows, so each price shrinks with it. A budget stays. `growth` is
+    the power of n by which the loss grows, if that is not to be taken from the loss.
     """
     built = with_loss(model, training)
-    factor = share ** _growth(model, loss_of(built, training), training)
+    factor = share ** (growth or _growth(model, loss_of(built, training), training))
     if isinstance(model, ResidualConstrained):
         factors = {"delta": factor}
     elif isinstance(model, Regularized):
@@ -174,6 +181,11 @@ def for_fold(model: Model, training: Dataset, share: float) -> tuple[Any, dict[s
     values = {name: getattr(model, name, None) for name in factors}
     scaled = built.replace(**{name: factors[name] * v for name, v in values.items() if v})
     return scaled, {"lam": factor} | factors
+
+
+def is_rescaled(model: Model, training: Dataset) -> bool:
+    """Whether a fold would fit another model than this one."""
+    return for_fold(model, training, 0.5)[0] != for_fold(model, training, 1.0)[0]
 
 
 def _growth(model: Model, loss: Loss, training: Dataset) -> float:

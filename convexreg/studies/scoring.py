@@ -73,6 +73,14 @@ class Scoring:
                 by_row = _BY_ROW[self.name](loss, y, predicted)
             return np.average(by_row, axis=1, weights=weights)
 
+    def of_each_row(self, model: Model, data: Dataset, rows: Array, predicted: Array) -> Array:
+        """With each of these rows as a fold of its own: a row of errors for each."""
+        if self._function is not None:
+            each = (self(model, data, data, rows[[k]], predicted[:, [k]]) for k in range(len(rows)))
+            return np.reshape(list(each), predicted.T.shape)
+        with np.errstate(over="ignore"):
+            return _BY_ROW[self.name](loss_of(model, data), data.y[rows], predicted).T
+
     def _by_function(self, loss: Loss, y: Array, predicted: Array, weights: Array | None) -> Array:
         assert self._function is not None
         with np.errstate(over="ignore"):

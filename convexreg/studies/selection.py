@@ -21,19 +21,23 @@ from convexreg.core.model import check_model, models_only
 from convexreg.core.results.path import Path
 from convexreg.core.results.tuning import Selection
 from convexreg.families.regularized.named import least_squares
+from convexreg.families.regularized.sensitivity.jacobian import learns_parts
+from convexreg.losses import Loss, Squared
+from convexreg.losses.on_data import LossOnData
 from convexreg.studies import candidates
 from convexreg.studies.candidates import Order
 from convexreg.studies.parameters import find_parameter
 from convexreg.studies.paths import trace
+from convexreg.studies.scoring import deviance, loss_of
 from convexreg.studies.validation import cross_validate
 from convexreg.verbs import task_for
 
-# Each takes RSS/σ², the degrees of freedom, n, and 1 if there is an intercept.
+# Each takes the deviance over σ², the degrees of freedom, n, and 1 if there is an intercept.
 _CRITERIA: dict[str, Callable[[Array, Array, float, int], Array]] = {
-    "aic": lambda rss, df, n, b: rss + 2 * df,
-    "bic": lambda rss, df, n, b: rss + math.log(n) * df,
-    "cp": lambda rss, df, n, b: rss - n + 2 * (df + b),
-    "gcv": lambda rss, df, n, b: np.where(n - df - b > _SPARE, n * rss / (n - df - b) ** 2, np.inf),
+    "aic": lambda d, df, n, b: d + 2 * df,
+    "bic": lambda d, df, n, b: d + math.log(n) * df,
+    "cp": lambda d, df, n, b: d - n + 2 * (df + b),
+    "gcv": lambda d, df, n, b: np.where(n - df - b > _SPARE, n * d / (n - df - b) ** 2, np.inf),
 }
 _SPARE = 1e-6  # degrees of freedom: with fewer left, a fit interpolates and GCV is 0/0
 _FEWEST_LEFT = 3  # degrees of freedom; σ from fewer can be wrong by a factor of ten
@@ -66,38 +70,48 @@ def select(
     freedom df, which for the lasso is the number of non-zero coefficients. Lower is better.
 
     criterion: "aic" is RSS/σ² + 2·df, "bic" is RSS/σ² + log(n)·df, "cp" is RSS/σ² − n + 2k, and
-        "gcv" is (RSS/n)/(1 − k/n)², where k is df plus 1 for an intercept.
+        "gcv" is (RSS/n)/(1 − k/n)², where k is df plus 1 for an intercept. Under another
+        smooth loss, its deviance takes the place of the RSS.
     grid, over, method: as in `cross_validate`.
     noise: σ, the standard deviation of the noise. By default it is estimated from least squares or,
-        with too few rows for that, from the fit that cross-validation chooses. "gcv" needs none.
+        with too few rows for that, from the fit that cross-validation chooses. "gcv" needs none,
+        and for labels and counts it is 1.
     """
     criterion = arguments.choice("criterion", criterion, _CRITERIA)
     noise = None if noise is None else arguments.number("noise", noise, positive=True)
     data = check_model(model).responses(check_data(X, y, sample_weight, offset))
-    _require_freedom(model, data)
+    loss = _smooth_loss(model, data)
     if grid is None and over is None:
         find_parameter(model, None)  # refuses a model with nothing to choose
     listed = candidates.of_model(model, data, grid, over, trim=method == "auto")
+    if any(loss_of(each, data) != loss for each in listed.with_each_loss()) and not model.unbuilt:
+        raise ValueError(
+            "The candidates have different losses, whose deviances cannot be compared. Use "
+            "cr.cross_validate, with an error such as scoring='mae'."
+        )
     paths = [
         trace(line.model, data, line.parameter, line.grid, method, trim=line.trim)
         for line in listed.lines
         if line.parameter
     ]
-    rss, df = np.stack([_measured(path, listed.lines[0].grid, data) for path in paths], axis=1)
-    if not (kept := ~np.isnan(rss).any(axis=0)).all():
+    values = listed.lines[0].grid
+    deviances, df = np.stack([_measured(path, loss, values, data) for path in paths], axis=1)
+    if not (kept := ~np.isnan(deviances).any(axis=0)).all():
         listed = listed.keeping(kept, next(path.notes[0] for path in paths if path.notes))
-    rss, df = (each[:, kept].ravel()[listed.order()] for each in (rss, df))
+    deviances, df = (each[:, kept].ravel()[listed.order()] for each in (deviances, df))
     models, order, notes = listed.models(), Order(listed), listed.notes
     if unknown := np.count_nonzero(np.isnan(df)):
         notes += (f"{unknown} of the candidates have no known df, and were skipped.",)
+    if noise is None and not loss.of_residuals:  # minus a log-likelihood, which has its own scale
+        noise = 1.0
     if criterion != "gcv" and noise is None:
         options = {"grid": grid, "over": over, "method": method, "sample_weight": data.weights}
         tune = functools.partial(cross_validate, model, data.X, data.y, **options)
-        noise, source = _noise(models[np.nanargmax(df)], data, tune)
+        noise, source = _noise(models[np.nanargmax(df)], loss, data, tune)
         notes += (f"The noise was estimated from {source}.",)
     unit = 1.0 if criterion == "gcv" or noise is None else noise**2
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores = _CRITERIA[criterion](rss / unit, df, data.n, int(model.intercept))
+        scores = _CRITERIA[criterion](deviances / unit, df, data.n, int(model.intercept))
     best = order.best(np.where(np.isnan(scores), np.inf, scores))
     return Selection(
         best=models[best],
@@ -109,49 +123,67 @@ def select(
         criterion=criterion,
         scores=scores,
         df=df,
-        rss=rss,
+        deviance=deviances,
+        rss=deviances if loss.is_squared else None,
         noise=None if criterion == "gcv" else noise,
-        notes=notes + order.notes(best) + (FIXED_WEIGHTS,) * bool(model.without_labels().unbuilt),
+        notes=notes + order.notes(best) + (FIXED_WEIGHTS,) * learns_parts(model),
     )
 
 
-def _require_freedom(model: Any, data: Dataset) -> None:
-    if task_for(model, data).freedom() is None:
+def _smooth_loss(model: Any, data: Dataset) -> Loss:
+    if task_for(model, data).sensitivity() is None:
         raise ValueError(
-            "select needs degrees of freedom, which are known for a penalty under the squared "
-            f"loss, and not for {model!r}. Use cr.cross_validate."
+            "select needs degrees of freedom, which are known for a penalty under a smooth loss, "
+            f"such as Squared(), Huber() or Logistic(), and not for {model!r}. Use "
+            "cr.cross_validate."
         )
     if data.n <= 1 + model.intercept:
         raise ValueError(
             f"select takes n to be the total weight of the rows, which is only {data.n:g}. "
             "Scale sample_weight so that it sums to the number of observations."
         )
+    return loss_of(model, data)
 
 
-def _measured(path: Path, grid: Any, data: Dataset) -> Array:
-    """The RSS and df at each point of the grid, with NaN where the path has dropped the point."""
+def _measured(path: Path, loss: Loss, grid: Any, data: Dataset) -> Array:
+    """The deviance and df at each point of the grid, with NaN where the path has none."""
     if path.df is None:
         raise ValueError(f"These values of {path.over} give no degrees of freedom; choose others.")
     measured = np.full((2, len(grid)), np.nan)
     reached = np.isin(grid, path.grid) if len(path.grid) < len(grid) else slice(None)
-    measured[:, reached] = (data.y - path.predict(data.X)) ** 2 @ data.u, path.df
+    measured[:, reached] = deviance(_unscaled(loss), data.y, path.predict(data.X)) @ data.u, path.df
     return measured
 
 
-def _noise(richest: Any, data: Dataset, tune: Callable) -> tuple[float, str]:
-    """√(RSS/(n − k)) of a fit with little bias, and which fit that is."""
-    counted = np.count_nonzero(data.u)
+def _unscaled(loss: Loss) -> Loss:
+    """However the squared loss is scaled, its deviance is the RSS."""
+    return Squared() if loss.is_squared else loss
+
+
+def _noise(richest: Any, loss: Loss, data: Dataset, tune: Callable) -> tuple[float, str]:
+    """From a fit with little bias, and which fit that is.
+
+    σ² is Σℓ′²/Σℓ″·n/(n − k), which under the squared loss is RSS/(n − k). Ronchetti (1985), "Robust
+    model selection in regression".
+    """
+    counted, loss = np.count_nonzero(data.u), _unscaled(loss)
+    rows = LossOnData(loss, data.y, data.u)
 
     def estimate(model: Any) -> float | None:
         fit = task_for(model, data).solve("auto")
         used = (fit.df or 0.0) + model.intercept
         if min(counted, data.n) - used < _FEWEST_LEFT:
             return None
-        return math.sqrt((data.y - fit.predict(data.X)) ** 2 @ data.u / (data.n - used))
+        eta = fit.predict(data.X)
+        slopes = np.divide(rows.slopes(eta), rows.weights, out=0 * eta, where=data.u > 0)
+        curvature = rows.second_derivatives(eta).sum() / rows.weights.sum()
+        variance = loss.factor(1) * slopes**2 @ data.u / (data.n - used)
+        return math.sqrt(variance / curvature) if curvature else None
 
     noise, source = None, "the residuals of least squares"
+    source = source if loss.is_squared else "the residuals of the fit without a penalty"
     if getattr(richest, "kernel", None) is None:
-        noise = estimate(least_squares(basis=richest.basis, intercept=richest.intercept))
+        noise = estimate(least_squares(basis=richest.basis, intercept=richest.intercept, loss=loss))
     if noise is None and counted > _FEWEST_LEFT:
         choice, source = tune(cv=min(_FOLDS, counted)), "the fit that cross-validation chooses"
         noise = estimate(choice.best) or (choice.one_se and estimate(choice.one_se))

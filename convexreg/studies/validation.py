@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
 from convexreg.core.model import Model, check_model, models_only
 from convexreg.core.results.tuning import CrossValidation
 from convexreg.core.tolerances import DEFAULT_TOL
-from convexreg.families.regularized.leave_one_out import ridge_predictions
-from convexreg.studies import candidates
+from convexreg.studies import candidates, leave_one_out
 from convexreg.studies.candidates import Candidates, Line, choose, choose_among, rank
-from convexreg.studies.folds import Fold, for_fold, make_folds
+from convexreg.studies.folds import Fold, for_fold, is_approximate, is_rescaled, make_folds
 from convexreg.studies.leaks import refuse_leaks, refuse_tied_losses
 from convexreg.studies.parallel import run_each
 from convexreg.studies.paths import along, left_out, trace
@@ -39,6 +39,7 @@ def cross_validate(
     grid: Any = None,
     over: str | None = None,
     cv: Any = 10,
+    rescale: bool = True,
     seed: int = 0,
     scoring: Any = DEFAULT,
     method: str = "auto",
@@ -59,7 +60,9 @@ def cross_validate(
         every combination, where None stands for that parameter's default grid. With a dict of
         models, `grid` maps a model's name to its grid, and the others get their default ones.
     cv: a number of folds, a scikit-learn splitter, or pairs of (training, held-out) row indices.
-        Numbered folds are shuffled by `seed`, and keep the proportions of class labels.
+        Numbered folds are shuffled by `seed`, and keep the proportions of class labels. "alo" is
+        approximate leave-one-out, from one path; it is refused where it cannot be trusted.
+    rescale: False keeps λ, λ₂ and C as they are in each fold, as textbooks' formulas do.
     scoring: "mse", "mae", "deviance", "misclassification", or a function `error(y, predicted)` for
         which lower is better. Unless it is given, it is "mse", or "deviance" for labels,
         counts and any loss that aims off the centre of y, such as a quantile's.
@@ -93,7 +96,8 @@ def cross_validate(
         families = [[model] for model in models]
     training = folds[0].split(data, models[0])[0]
     score = Scoring(scoring, families, training, data.y[data.u > 0])
-    trial, results = _Trial(data, folds, score, method, n_jobs), {}
+    rescale, results = arguments.flag("rescale", rescale), {}
+    trial = _Trial(data, folds, score, method, n_jobs, rescale, is_approximate(cv))
     if len(tried) == 1 and not isinstance(given, Mapping):
         return trial.run(tried[0])
     for name, listed in tried.items():
@@ -149,17 +153,23 @@ class _Trial:
     score: Scoring
     method: str
     n_jobs: int | None
+    rescale: bool
+    approximate: bool
 
     @property
     def sizes(self) -> Array:
-        return np.array([self.data.u[fold.held_out].sum() for fold in self.folds])
+        rows = [fold.held_out for fold in self.folds]
+        return np.add.reduceat(
+            self.data.u[np.concatenate(rows)], np.cumsum([0, *map(len, rows[:-1])])
+        )
 
     def run(self, listed: Candidates) -> CrossValidation:
+        listed, predicted = self._from_one_path(listed)
         lines = listed.lines
-        scores = np.array([self._closed_form_scores(line) for line in lines])
+        scores = np.array([self._row_scores(*pair) for pair in zip(lines, predicted, strict=True)])
         left = list(zip(*np.nonzero(np.isnan(scores).any(axis=2)), strict=True))
         outcomes = run_each(
-            functools.partial(_score_fold, self.data, self.score, self.method),
+            functools.partial(_score_fold, self.data, self.score, self.method, self.rescale),
             [(lines[k], self.folds[i], i) for k, i in left],
             n_jobs=self.n_jobs,
             label="cross_validate",
@@ -175,34 +185,53 @@ class _Trial:
             scores = scores[:, :, kept]
         if any(outcome.local for outcome in outcomes):
             listed = replace(listed, notes=(*listed.notes, _LOCAL))
-        return choose(listed, np.hstack(list(scores)), self.sizes, self.score.name)
+        chosen = choose(listed, np.hstack(list(scores)), self.sizes, self.score.name)
+        training = self.folds[0].split(self.data, lines[0].model)[0]
+        tried = (line.at(k) for line in lines for k in {0, len(line) - 1})
+        rescaled = self.rescale and any(is_rescaled(model, training) for model in tried)
+        return replace(chosen, rescaled=rescaled, approximate=self.approximate)
 
-    def _closed_form_scores(self, line: Line) -> Array:
+    @functools.cached_property
+    def _alone(self) -> dict[int, int]:
+        """The folds that hold out one row and train on all the others, with that row."""
+        folds = enumerate(self.folds)
+        return {i: f.held_out[0] for i, f in folds if f.training is None and len(f.held_out) == 1}
+
+    def _from_one_path(self, listed: Candidates) -> tuple[Candidates, list[Array | None]]:
+        """The candidates that can be scored, and for each line any held-out predictions."""
+        lines, data = listed.lines, self.data
+        if not self.approximate:
+            wanted = self._alone and self.method in ("auto", "closed_form")
+            return listed, [
+                leave_one_out.of_ridge(line, data, self.rescale) if wanted else None
+                for line in lines
+            ]
+        found = [leave_one_out.approximate(line, data, self.method, self.rescale) for line in lines]
+        kept = np.all([each.trusted for each in found], axis=0)
+        if doubt := next((each.doubt for each in found if each.doubt), None):
+            if not (lines[0].trim and kept.sum() > 1):
+                raise ValueError(doubt)
+            listed = listed.keeping(kept, left_out(kept.sum(), len(kept), doubt))
+        return listed, [each.eta if kept.all() else each.eta[kept] for each in found]
+
+    def _row_scores(self, line: Line, predicted: Array | None) -> Array:
         """A row for each fold, with NaN where the fold has to be fitted."""
-        data, folds = self.data, self.folds
-        scores = np.full((len(folds), len(line)), np.nan)
-        priced = line.parameter is None or line.parameter.form_in(line.model) == "lam"
-        single = [i for i, f in enumerate(folds) if f.training is None and len(f.held_out) == 1]
-        wanted = priced and single and self.method in ("auto", "closed_form")
-        if not wanted or line.model.unbuilt:
-            return scores
-        if (predicted := ridge_predictions(line.model, data.less_offset(), line.grid)) is None:
-            return scores
-        predicted = predicted if data.offset is None else predicted + data.offset
-        for i in single:
-            row = folds[i].held_out
-            if np.isfinite(predicted[:, row]).all():
-                scores[i] = self.score(line.model, data, data, row, predicted[:, row])
+        scores = np.full((len(self.folds), len(line)), np.nan)
+        if predicted is not None:
+            folds, rows = np.array([list(self._alone), list(self._alone.values())])
+            known = np.isfinite(predicted).all(axis=0)[rows]
+            folds, rows = folds[known], rows[known]
+            scores[folds] = self.score.of_each_row(line.model, self.data, rows, predicted[:, rows])
         return scores
 
 
 def _score_fold(
-    data: Dataset, score: Scoring, method: str, piece: tuple[Line, Fold, int]
+    data: Dataset, score: Scoring, method: str, rescale: bool, piece: tuple[Line, Fold, int]
 ) -> _Scores:
     line, fold, index = piece
     training, held_out = fold.split(data, line.model)
     with located(f"In fold {index}"):
-        share = training.n / data.n
+        share = training.n / data.n if rescale else 1.0
         predicted, failure, local = _predictions(line, training, held_out, share, method)
         errors, etas = np.full(len(line), np.nan), np.array(list(predicted.values()))
         errors[list(predicted)] = score(line.model, training, data, fold.held_out, etas)

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 from support import regression
 
 import convexreg as cr
-from convexreg.families.regularized import freedom
+from convexreg.families.regularized.sensitivity import fits
 from convexreg.penalties import L1, FusedLasso, GeneralizedLasso, GroupLasso, MaxNorm, Slope
 
 X, y = regression(9, 5, seed=3)
@@ -109,7 +109,7 @@ def test_a_budget_of_zero_leaves_the_null_space():
 def test_df_costs_nothing_until_it_is_read_and_survives_pickling(monkeypatch):
     model = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w)), 6)
     with monkeypatch.context() as patched:
-        patched.setattr(freedom, "_Faces", None)
+        patched.setattr(fits, "Linearizer", None)
         results = cr.solve(model, X, y), cr.path(model, X, y, grid=[6])
         assert all(map(repr, results))
         fit, path = pickle.loads(pickle.dumps(results))

@@ -216,7 +216,7 @@ def test_select_over_degrees_takes_the_noise_of_the_highest():
         (lambda: cr.select(cr.lasso(), X, y, criterion="BIC"), "criterion must be"),
         (lambda: cr.select(cr.lasso(), X, y, noise=0), "noise must be"),
         (lambda: cr.select(cr.least_squares(), X, y), "no λ or s"),
-        (lambda: cr.select(cr.lasso(loss=cr.losses.Huber()), X, y), "cross_validate"),
+        (lambda: cr.select(cr.lasso(loss=cr.losses.Absolute()), X, y), "cross_validate"),
         (lambda: cr.select(cr.lasso(), X, X[:, 0]), "noise="),
         (lambda: cr.select(cr.lasso(), X, y, sample_weight=np.full(30, 1 / 30)), "total weight"),
     ],

@@ -1,7 +1,6 @@
 """The result of `path`."""
 
 import functools
-from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -52,7 +51,7 @@ class Path(Result):
     notes: tuple[str, ...] = ()
     _inputs: Inputs | None = None  # where every point is Xw + b on the same features
     _solutions: tuple[Solution, ...] = ()  # otherwise
-    _freedom: Callable[["Path"], Array] | None = None  # works out `df` when it is first read
+    _sensitivity: Any = None  # works out `df` when it is first read
     _df: Array | None = None  # where the method that followed the path had them at no cost
 
     @functools.cached_property
@@ -60,10 +59,15 @@ class Path(Result):
         """The degrees of freedom at each point, as `Solution.df`. NaN where they are not known."""
         if self._df is not None:
             return self._df
-        if self._freedom is not None:
-            return self._freedom(self)
+        if self._sensitivity is not None:
+            return self._sensitivity.along(self)
         each = [solution.df for solution in self._solutions]
         return None if all(one is None for one in each) else np.array(each, dtype=float)
+
+    @property
+    def sensitivity(self) -> Any:
+        """For the studies: what works out how all the fits move, where they have that in common."""
+        return self._sensitivity
 
     @property
     def fits(self) -> tuple[Solution, ...]:

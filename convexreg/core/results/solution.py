@@ -34,8 +34,18 @@ class Inputs:
         return rows if self.basis is None else self.basis(rows)
 
 
-# Works out a solution's degrees of freedom when they are first read. It must survive pickling.
-DegreesOfFreedom = Callable[["Solution"], float | None]
+class Sensitivity:
+    """Works out how a solution moves, when that is first asked. It must survive pickling."""
+
+    def degrees_of_freedom(self, fit: "Solution") -> float | None:
+        return None
+
+    def jacobian(self, fit: "Solution", name: str) -> Array:
+        raise ValueError(
+            "jacobian is for a converged fit of a convex penalty, or of kernel ridge, under a "
+            "smooth loss such as Squared(), Huber() or Logistic(). This fit is not one: solve at "
+            "two nearby values, and take the difference."
+        )
 
 
 class Solution(Result):
@@ -88,13 +98,30 @@ class Solution(Result):
     notes: tuple[str, ...] = ()
     _inputs: Inputs
     _function: Callable[[Matrix], Array] | None = None  # features ↦ predictions, unless Xw + b
-    _freedom: DegreesOfFreedom | None = None
+    _sensitivity: Sensitivity | None = None
     _stationary: bool = field(default=False)  # the method itself holds this point to be optimal
 
     @functools.cached_property
     def df(self) -> float | None:
-        """The degrees of freedom Σ∂ŷᵢ/∂yᵢ, without the intercept, under the squared loss."""
-        return None if self._freedom is None else self._freedom(self)
+        """The degrees of freedom Σ∂ŷᵢ/∂yᵢ, without the intercept, under any smooth loss."""
+        return (self._sensitivity or Sensitivity()).degrees_of_freedom(self)
+
+    def jacobian(self, name: str) -> Array:
+        """How fast `coef` changes with "lam", "s", "delta", "y" or another number of the model.
+
+        It is shaped like `coef`, or with a kernel like `dual_coef`. For "y" it has one more axis,
+        for the rows. At a knot, where a coefficient is about to leave 0 or reach it, the derivative
+        is one-sided, and a warning says which side. It raises if the solution is not unique.
+
+        >>> cr.solve(cr.lasso(lam=1), [1, 2, 3], [2, 4, 6]).jacobian("lam").round(6).tolist()
+        [-0.5]
+        """
+        return (self._sensitivity or Sensitivity()).jacobian(self, name)
+
+    @property
+    def sensitivity(self) -> Any:
+        """For the studies: what works out how the fit moves, or None."""
+        return self._sensitivity
 
     @property
     def bound(self) -> float | None:

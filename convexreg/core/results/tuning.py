@@ -81,6 +81,8 @@ class CrossValidation(Result):
     strength: the parameter along which `one_se` is sought.
     scores: the errors, with a row for each fold and a column for each candidate.
     mean, standard_error: those of each candidate's errors. One fold has no standard error.
+    rescaled: whether the folds' λ was scaled with their share of the rows.
+    approximate: whether the errors are those of cv="alo".
     """
 
     best: Any
@@ -95,6 +97,8 @@ class CrossValidation(Result):
     standard_error: Array | None
     scores: Array
     scoring: str
+    rescaled: bool = False
+    approximate: bool = False
     notes: tuple[str, ...] = ()
 
     def to_frame(self) -> Any:
@@ -107,7 +111,7 @@ class CrossValidation(Result):
 
     def _blocks(self) -> list[str | Table]:
         summary = facts(
-            folds=len(self.scores),
+            folds=_folds(self),
             candidates=len(self.models),
             best=repr(self.best),
             one_se=None if self.one_se is None else repr(self.one_se),
@@ -132,6 +136,7 @@ class Ranking(Result):
     mean, standard_error: those of each model's errors. One fold has no standard error.
     difference, difference_se: each mean minus the winner's, and the standard error of that, from
         the differences in each fold.
+    rescaled, approximate: as in `CrossValidation`.
     """
 
     best: Any
@@ -145,6 +150,8 @@ class Ranking(Result):
     difference_se: Array | None
     scores: Array
     scoring: str
+    rescaled: bool = False
+    approximate: bool = False
     notes: tuple[str, ...] = ()
 
     def to_frame(self) -> Any:
@@ -166,7 +173,13 @@ class Ranking(Result):
             else [None, *self.difference_se[1:]],
         }
         table = Table(list(columns), list(zip(*columns.values(), strict=True)))
-        return [facts(folds=len(self.scores), best=repr(self.best)), table, *self.notes]
+        return [facts(folds=_folds(self), best=repr(self.best)), table, *self.notes]
+
+
+def _folds(result: CrossValidation | Ranking) -> str:
+    kind = " (approximate leave-one-out)" * result.approximate
+    rescaled = ", each with λ rescaled to its share of the rows" * result.rescaled
+    return f"{len(result.scores)}{kind}{rescaled}"
 
 
 def _tuned(result: CrossValidation) -> str | None:
@@ -187,8 +200,9 @@ class Selection(Result):
     best, best_index: the model with the least score, and its position in `models`.
     over, grid: the parameter and its values, as in `CrossValidation`.
     strength: the parameter along which the fits get simpler.
-    scores, rss, df: each candidate's criterion, its residual sum of squares, and its degrees of
-        freedom without the intercept.
+    scores, deviance, df: each candidate's criterion, its deviance, and its degrees of freedom
+        without the intercept.
+    rss: under the squared loss, the residual sum of squares, which is its deviance.
     noise: the σ that was used; None for "gcv".
     """
 
@@ -201,7 +215,8 @@ class Selection(Result):
     criterion: str
     scores: Array
     df: Array
-    rss: Array
+    deviance: Array
+    rss: Array | None
     noise: float | None
     notes: tuple[str, ...] = ()
 
@@ -214,7 +229,7 @@ class Selection(Result):
         return [
             *settings.items(),
             ("df", self.df),
-            ("rss", self.rss),
+            ("deviance" if self.rss is None else "rss", self.deviance),
             (self.criterion, self.scores),
         ]
 

@@ -7,9 +7,8 @@ and the closed form works on K itself, so it reaches past the sizes that can be 
 from __future__ import annotations
 
 import copy
-import functools
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
@@ -18,14 +17,15 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form, PenalizedForm
-from convexreg.core.results.solution import DegreesOfFreedom, Solution
+from convexreg.core.results.solution import Sensitivity, Solution
 from convexreg.families.margin.certificate import RidgeGap
 from convexreg.families.margin.kernel_family import KernelFamily
 from convexreg.families.margin.models import KernelRidge, ridge
 from convexreg.families.margin.reference.closed_form import from_matrix
 from convexreg.families.margin.spaces import MAX_WIDTH, ExplicitSpace, KernelSpace
 from convexreg.families.regularized.family import RegularizedFamily
-from convexreg.families.regularized.freedom import require_unchanged
+from convexreg.families.regularized.sensitivity.fits import require_unchanged
+from convexreg.families.regularized.sensitivity.jacobian import Differentiation
 from convexreg.formulations import Formulation
 from convexreg.solving.method import Cost, Effort, Method
 
@@ -62,8 +62,8 @@ class KernelRidgeFamily(KernelFamily):
     def literal(self, data: Dataset) -> Formulation:
         return self.as_ridge(data).formulate()
 
-    def freedom(self) -> DegreesOfFreedom:
-        return functools.partial(_degrees_of_freedom, self.model.replace(basis=None), self.data)
+    def sensitivity(self) -> Sensitivity:
+        return _Sensitivity(self.model.replace(basis=None), self.data)
 
     def methods(self) -> Mapping[str, Method]:
         rows, too_many = self.kept.rows, None
@@ -158,9 +158,35 @@ class KernelRidgeFamily(KernelFamily):
         return beta + left[:, steep] @ (right[steep] @ (w - beta @ features) / values[steep])
 
 
-def _degrees_of_freedom(model: KernelRidge, data: Dataset, fit: Solution) -> float | None:
-    """Those of ridge on the features, which are made again so that no result holds on to K."""
-    task = KernelRidgeFamily(model, data)
-    twin = task.as_ridge().solve("auto")
-    require_unchanged(twin.objective, fit.objective, task.gap.y**2 @ task.kept.u)
-    return twin.df
+@dataclass(frozen=True, eq=False)
+class _Sensitivity(Sensitivity):
+    """That of ridge on the features, which are made again so that no result holds on to K."""
+
+    model: KernelRidge
+    data: Dataset
+
+    def degrees_of_freedom(self, fit: Solution) -> float | None:
+        return self._on_features(fit)[1].df
+
+    def jacobian(self, fit: Solution, name: str) -> Array:
+        """Of β = u·r/λ."""
+        if name not in (self.model.form.name, "y") or not fit.lam:
+            raise ValueError(
+                f"With a kernel, jacobian takes {self.model.form.name!r} or 'y', and needs λ > 0; "
+                f"got {name!r} at λ={fit.lam}."
+            )
+        task, twin = self._on_features(fit)
+        moved = Differentiation(twin.sensitivity, twin, name).result()
+        residuals = -(twin.sensitivity.linearized(twin)[0].design @ moved.x)
+        residuals += np.eye(len(residuals)) if name == "y" else 0
+        beta = np.asarray(fit.dual_coef)[task.counted]
+        counted = (task.kept.u * residuals.T).T - np.multiply.outer(beta, moved.lam)
+        found = np.zeros((self.data.rows,) * counted.ndim)
+        found[np.ix_(*[task.counted] * counted.ndim)] = counted / fit.lam
+        return found
+
+    def _on_features(self, fit: Solution) -> tuple[KernelRidgeFamily, Solution]:
+        task = KernelRidgeFamily(self.model, self.data)
+        twin = task.as_ridge().solve("auto")
+        require_unchanged(twin.objective, fit.objective, task.gap.y**2 @ task.kept.u)
+        return task, twin

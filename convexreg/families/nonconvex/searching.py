@@ -18,7 +18,7 @@ from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.form import Form
-from convexreg.core.results.solution import Solution
+from convexreg.core.results.solution import Sensitivity, Solution
 from convexreg.core.tolerances import SAME_POINT
 from convexreg.families.nonconvex.route.frontier import minimize
 from convexreg.families.nonconvex.route.problem import Point, UnitProblem, check_dense_size
@@ -26,9 +26,9 @@ from convexreg.families.nonconvex.route.reweighted import Reweighting
 from convexreg.families.nonconvex.route.search import Search, WorkLimit
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.freedom import require_unchanged
 from convexreg.families.regularized.models import Constrained, Penalized, Regularized
 from convexreg.families.regularized.reference_base import ProblemData
+from convexreg.families.regularized.sensitivity.fits import require_unchanged
 from convexreg.losses import Squared
 from convexreg.penalties.elementwise import L1
 from convexreg.penalties.nonconvex import Concave
@@ -45,7 +45,7 @@ LOCAL_NOTE = (
 
 
 @dataclass(frozen=True, eq=False)
-class ConcaveDegreesOfFreedom:
+class ConcaveDegreesOfFreedom(Sensitivity):
     """Σ∂ŷᵢ/∂yᵢ while the non-zeros stay the same. Jumps are not counted."""
 
     plain: Regularized  # has the loss, the ridge term and the intercept
@@ -53,7 +53,7 @@ class ConcaveDegreesOfFreedom:
     shape: Concave
     form: Form
 
-    def __call__(self, fit: Solution) -> float:
+    def degrees_of_freedom(self, fit: Solution) -> float:
         """The trace of (G + H)⁻¹G, on the non-zeros; G is from the loss, H from the penalty."""
         f, w, shape = ProblemData(self.plain, self.data).f, np.asarray(fit.coef), self.shape
         penalty_value = float(shape.values(w).sum())
@@ -106,7 +106,7 @@ class SearchingFamily(Family):
     def penalty_value(self, w: Array) -> float:
         return float(self.shape.values(w).sum())
 
-    def freedom(self) -> ConcaveDegreesOfFreedom:
+    def sensitivity(self) -> ConcaveDegreesOfFreedom:
         data = replace(self.data, y=self.data.y.copy())
         return ConcaveDegreesOfFreedom(self.objective.model, data, self.shape, self.form)
 
@@ -141,7 +141,8 @@ class SearchingFamily(Family):
         if not converged and self.methods()[method].local:
             notes.append(LOCAL_NOTE)
         notes += own.pop("notes", [])
-        own["_freedom"] = self.freedom() if converged or self.methods()[method].local else None
+        accepted = converged or self.methods()[method].local
+        own["_sensitivity"] = self.sensitivity() if accepted else None
         return self.report(method, evidence, tol, unique=unique, notes=notes, **own)
 
     def _candidate(self, point: Point, count: int, bound: float) -> Candidate:

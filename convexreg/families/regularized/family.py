@@ -25,13 +25,13 @@ from convexreg.families.regularized import costs, lambda_max, literal, multiplie
 from convexreg.families.regularized.columns import on_scaled_columns
 from convexreg.families.regularized.evaluation import GapEvaluation
 from convexreg.families.regularized.existence import Existence
-from convexreg.families.regularized.freedom import FaceDegreesOfFreedom
 from convexreg.families.regularized.general import General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.presolve.driver import SLOW_FILL, Presolver
 from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.references import REFERENCES
+from convexreg.families.regularized.sensitivity.fits import FaceSensitivity
 from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.regularized.tries import best_of, follow
 from convexreg.families.regularized.validation import validate
@@ -109,8 +109,9 @@ class RegularizedFamily(Family):
     def against(self, point: Candidate, solved: Solution) -> Evidence:
         return self.evaluation.against(point, solved, self.model.form)
 
-    def freedom(self) -> FaceDegreesOfFreedom | None:
-        return FaceDegreesOfFreedom.of(self.model, self.data)
+    def sensitivity(self) -> FaceSensitivity | None:
+        smooth = self.model.loss.is_squared or self.evaluation.objective.on_data.is_smooth
+        return FaceSensitivity(RegularizedFamily, self.model, self.data) if smooth else None
 
     def formulate(self) -> Formulation:
         return literal.formulate(self.model, self.data, self.model.form)

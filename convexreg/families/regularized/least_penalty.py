@@ -21,8 +21,8 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
-from convexreg.core.form import ConstrainedForm, PenalizedForm
-from convexreg.core.results.solution import DegreesOfFreedom, Solution
+from convexreg.core.form import ConstrainedForm, Form, PenalizedForm
+from convexreg.core.results.solution import Sensitivity, Solution
 from convexreg.core.tolerances import (
     EXACT_FIT,
     FEASIBILITY,
@@ -31,12 +31,12 @@ from convexreg.core.tolerances import (
     SAME_POINT,
 )
 from convexreg.families.regularized import literal
-from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.freedom import FaceDegreesOfFreedom, require_unchanged
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.presolve.problem import penalty_reach
 from convexreg.families.regularized.presolve.reduction import compresses
+from convexreg.families.regularized.sensitivity.fits import FaceSensitivity, require_unchanged
+from convexreg.families.regularized.sensitivity.linearization import Linearizer, Point
 from convexreg.formulations import Formulation
 from convexreg.reference.budget import find_multiplier
 from convexreg.solving.by_terms import CUTTING, NEWTON
@@ -69,9 +69,11 @@ class LeastPenalty(Family):
         known = self.twin.methods()
         return {name: known[name] for name in (*solvers.SOLVERS, NEWTON, CUTTING)}
 
-    def freedom(self) -> DegreesOfFreedom | None:
-        twin = FaceDegreesOfFreedom.of(self.twin.model, self.data)
-        return twin and _DegreesOfFreedom(twin, self.form.kind == "dantzig", _checksum(self.data))
+    def sensitivity(self) -> Sensitivity | None:
+        if self.twin.sensitivity() is None:
+            return None
+        model = self.twin.model.in_form(ConstrainedForm(0.0))
+        return _Sensitivity(type(self), model, self.data, form=self.form)
 
     def measure(self, point: Candidate, solved: Solution | None = None) -> Evidence:
         if not np.isfinite(np.r_[point.coef, point.intercept]).all():
@@ -282,32 +284,43 @@ class Dantzig(LeastPenalty):
         return f"‖Xᵀr‖∞ = {correlations.max():.10g} exceeds λ = {lam:.10g}"
 
 
-@dataclass(frozen=True)
-class _DegreesOfFreedom:
-    """For Dantzig, the rank of the active columns. Else the budget form's, and 1 if δ binds.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Sensitivity(FaceSensitivity):
+    """The fit has the face of the budget s = P(w), where the loss is held in place of P.
 
     Let H be ∂ŷ/∂y at a fixed λ. Holding P(w) fixed takes rᵀH²r/rᵀHr from its trace, and holding
-    the loss fixed adds 1 − rᵀH²r/rᵀHr.
+    the loss fixed adds 1 − rᵀH²r/rᵀHr. For Dantzig, df is the rank of the active columns.
     """
 
-    twin: FaceDegreesOfFreedom
-    dantzig: bool
-    checksum: float
+    form: Form
 
-    def __call__(self, fit: Solution) -> float | None:
-        data, w = self.twin.data, np.asarray(fit.coef)
-        require_unchanged(_checksum(data), self.checksum, 0.0)
-        if self.dantzig:
-            return self.twin.rank(w)
-        if fit.model.settings()["delta"] == 0:  # ŷ = y
-            return float(np.count_nonzero(data.u) - self.twin.model.intercept)
-        model = self.twin.model.in_form(ConstrainedForm(max(fit.s or 0.0, 0.0)))
-        loss = Objective(model, data, model.penalty.value).loss_at(w, fit.intercept or 0.0)
-        budgeted = FaceDegreesOfFreedom(model, data)(replace(fit, objective=loss))
-        return (
-            None if budgeted is None else budgeted + bool((fit.multipliers or {}).get("fit", 0) > 0)
-        )
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        vars(self)["checksum"] = _checksum(self.data)
+
+    def linearized(self, fits: Any) -> tuple[Linearizer, Point]:
+        require_unchanged(_checksum(self.data), vars(self)["checksum"], 0.0)
+        return super().linearized(replace(fits, objective=None, s=max(fits.s, 0.0)))
+
+    def degrees_of_freedom(self, fit: Solution) -> float | None:
+        of, points = self.linearized(fit)
+        if self.form.kind == "dantzig":
+            return of.at(points.each()[0]._replace(lam=1.0, limit=np.inf)).rank()
+        if not self.model.loss.of_residuals:
+            return None
+        if self.form.level == 0:  # ŷ = y
+            return float(np.count_nonzero(self.data.u) - self.model.intercept)
+        budgeted, binds = super().degrees_of_freedom(fit), (fit.multipliers or {}).get("fit", 0) > 0
+        return None if budgeted is None else budgeted + bool(binds)
+
+    def jacobian(self, fit: Solution, name: str) -> Array:
+        if self.form.kind == "dantzig" or (self.form.level == 0 and self.model.loss.of_residuals):
+            raise ValueError(
+                f"jacobian needs a fit that some λ gives in the penalized form, and {fit.model!r} "
+                "has none. Use ResidualConstrained with a delta above 0."
+            )
+        return super().jacobian(fit, name)
 
 
 def _checksum(data: Dataset) -> float:
-    return float(np.abs(data.y @ data.X).sum())
+    return float(np.abs(np.cos(np.arange(data.rows)) @ data.X).sum())

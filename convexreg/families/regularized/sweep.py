@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -17,7 +16,6 @@ from convexreg.core.form import FORMS, Form, PenalizedForm
 from convexreg.core.results.path import Path
 from convexreg.families.regularized.certificate import batch
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
-from convexreg.families.regularized.freedom import FaceDegreesOfFreedom
 from convexreg.families.regularized.intercept import intercept_is_unique
 from convexreg.families.regularized.reference_base import ProblemData, WarmStarted
 from convexreg.families.regularized.references import REFERENCES, ByClosedForm, ByHomotopy
@@ -213,10 +211,12 @@ class Sweep:
                     f"λ={lam[~exact].max():.6g}, so the knots end above that. Other methods found "
                     "the remaining fits."
                 )
-        coef, freedom, whole = points.coef, self.task.freedom(), self.whole
+        coef, sensitivity, whole = points.coef, self.task.sensitivity(), self.whole
         if self.task is not whole:
             coef = np.zeros((len(coef), whole.data.p))
             coef[:, self.columns] = points.coef / self.scales[self.columns]
+            seen = {"columns": self.columns, "scales": self.scales}
+            sensitivity = sensitivity and replace(sensitivity, **seen)
         by_spectrum = self.closed_form if over != "s" else None  # a budget's λ moves with y
         return Path(
             model=whole.model,
@@ -233,7 +233,7 @@ class Sweep:
             feature_names=whole.data.names,
             notes=tuple(notes),
             _inputs=whole.inputs,
-            _freedom=freedom and functools.partial(_df_on, self.columns, self.scales, freedom),
+            _sensitivity=sensitivity,
             _df=by_spectrum.ridge.degrees_of_freedom(lam) if by_spectrum else None,
         )
 
@@ -245,7 +245,3 @@ def _moments(gram: Gram) -> batch.Moments | None:
         return None
     norms = np.sqrt(f.squares + f.n * f.pending**2)
     return batch.Moments(gram.matrix, gram.correlations, f.t @ f.t, f.x_mean, f.y_mean, norms)
-
-
-def _df_on(columns: Array, scales: Array, freedom: FaceDegreesOfFreedom, path: Any) -> Array:
-    return freedom.along(replace(path, coef=(path.coef * scales)[:, columns]))

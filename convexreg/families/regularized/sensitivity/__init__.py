@@ -1,0 +1,1 @@
+"""How a regularized fit moves: its Jacobians, its degrees of freedom, and leaving a row out."""

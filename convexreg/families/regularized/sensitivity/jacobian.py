@@ -1,0 +1,318 @@
+"""∂w/∂λ, ∂w/∂s, ∂w/∂δ, ∂w/∂y and ∂w/∂(any other number of the model).
+
+A solution is a fixed point of the proximal step T, whatever its face. So each derivative is tested:
+a small move along it, to either side, must leave a fixed point. If it does not, the fit is at a
+knot, and the derivative is taken just past it.
+"""
+
+from __future__ import annotations
+
+import functools
+import numbers
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from convexreg.composite import PrimalDual, lagrangian
+from convexreg.composite.face import proximal_problem
+from convexreg.core.arrays import Array
+from convexreg.core.errors import ConvergenceError
+from convexreg.core.responses import apart, with_offset
+from convexreg.core.results.solution import Solution
+from convexreg.families.regularized.sensitivity.linearization import (
+    MAX_ENTRIES,
+    Linearization,
+    Linearizer,
+    Point,
+    penalty_value,
+)
+from convexreg.losses.on_data import LossOnData
+
+STEP = 1e-6  # of a parameter: a knot that is nearer than this counts as reached
+PAST = 4  # steps beyond a knot, so that a step back stays on the same side
+AGREEMENT = 1e-4  # of the predicted move: far more than curvature leaves over so short a step
+ROUND_OFF = 1e-11  # of the fit's size: what two proximal steps may differ by
+_NEWTON_STEPS, _SEARCHES = 3, 8
+
+AT_A_KNOT = (
+    "The fit is at a knot, where a coefficient or a constraint is about to change its state, so "
+    "jacobian({name!r}) is one-sided: it holds {side}."
+)
+NOT_UNIQUE = (
+    "The solution is not unique, so it has no derivative. A small ridge term, such as l2=1e-6, "
+    "makes it unique; so may dropping columns that repeat others."
+)
+
+
+class Derivative(NamedTuple):
+    """Each has a last axis for the rows, if it is with respect to y."""
+
+    x: Array
+    lam: Array | float
+
+
+class Differentiation:
+    """Of one fit, with respect to one name."""
+
+    def __init__(self, sensitivity: Any, fit: Solution, name: str) -> None:
+        self.sensitivity, self.fit = sensitivity, fit
+        known = _numbers(fit.model)
+        if name == "lam":
+            name = getattr(fit.model, "price_name", name)
+        if not isinstance(name, str) or name not in (*known, "y"):
+            raise ValueError(
+                f"name must be one of the numbers of {fit.model!r}, which are "
+                f"{', '.join(map(repr, [*known, 'y']))}; got {name!r}."
+            )
+        if name == "y" and (learns_parts(fit.model) or hasattr(fit.model.basis, "fit")):
+            raise ValueError(
+                "jacobian('y') cannot follow y through FromData or a fitted transformer. To hold "
+                "those fixed, build the part or the features yourself, and fit that model."
+            )
+        if fit.unique is False:
+            raise ValueError(NOT_UNIQUE)
+        self.name, self.known = name, known
+        form = fit.model.form
+        self.level = "l1" if "l1" in known and form.name == "lam" else form.name
+
+    def result(self) -> Derivative:
+        if (found := self._tested()) is not None:
+            return found
+        # Along y every row has sides of its own, so the side is that of the stronger penalty.
+        name = self.level if self.name == "y" else self.name
+        sign = -1 if self.name == "y" and name == "s" and self.known["s"][1] else 1
+        if name not in self.known or (found := self._beside(name, sign)._tested()) is None:
+            raise ConvergenceError(
+                f"jacobian({self.name!r}) could not be trusted: a small step along it does not "
+                "stay optimal. The fit may move infinitely fast here, or be too badly "
+                "conditioned. Try a nearby value, or centre and scale the columns of X."
+            )
+        side = f"as {name} rises"
+        if self.name == "y":
+            side = f"on the side of the knot where {name} is {'larger' if sign > 0 else 'smaller'}"
+        warnings.warn(AT_A_KNOT.format(name=self.name, side=side), stacklevel=4)
+        return found
+
+    def _tested(self) -> Derivative | None:
+        """None at a knot."""
+        if (self.name != "y" and not self.known[self.name][1]) or not self.at.known:
+            return None
+        if self.at.system.singular and not self.fit.unique:
+            raise ValueError(NOT_UNIQUE)
+        of = self.at.of
+        if self.name == "y":
+            found, h = self._along_y(), STEP
+            size = self.at.loss.reach / np.sqrt(self.at.loss.metric[0] / of.squares[0] * of.data.n)
+            change = size * np.random.default_rng(0).standard_normal(of.data.rows)
+            move, pushed = Derivative(*(each @ change for each in found)), self._cross * change
+            sides = [(of, side * h * pushed) for side in (1, -1)]
+        else:
+            h = STEP * abs(self.known[self.name][1])
+            if self.name == self.level:
+                found, sides = self._along_level(), [(of, 0.0)] * 2
+            elif (models := self._neighbours(h)) is None:
+                return None
+            else:
+                found, sides = self._along_parameter(*models, h), [(each, 0.0) for each in models]
+            move = found
+        holds = (self._holds(move, k * h, *side) for k, side in zip((1, -1), sides, strict=True))
+        return found if np.isfinite(found.x).all() and all(holds) else None
+
+    @functools.cached_property
+    def _refined(self) -> tuple[Linearization, PrimalDual]:
+        """The fit to its last digits, by Newton's method; and the proximal step from it."""
+        of, points = self.sensitivity.linearized(self.fit)
+        at = of.at(points.each()[0])
+        for left in reversed(range(_NEWTON_STEPS)):
+            stepped = _proximal_step(at)
+            error = stepped.x - np.r_[at.point.x, stepped.x[of.terms.fitted :]]
+            if not left or _length(at, error) <= ROUND_OFF * at.loss.reach:
+                break
+            move = error + at.directions.move(at.system.solve(_force(at, error)))
+            at = of.at(at.point._replace(x=at.point.x + move[: of.terms.fitted]))
+        return at, stepped
+
+    @property
+    def at(self) -> Linearization:
+        return self._refined[0]
+
+    @functools.cached_property
+    def _binds(self) -> bool:
+        """Whether λ moves, to keep a budget or a bound on the loss."""
+        point = self.at.point
+        spent = penalty_value(self.at.of, self._refined[1].x)
+        return bool(point.lam > 0 and 0 < point.limit <= spent + AGREEMENT * abs(spent))
+
+    @np.errstate(all="ignore")
+    def _completed(self, forces: Array, rise: Array | float) -> Derivative:
+        """The moves under these forces, with the change of λ that gives λ∇Pᵀv = rise."""
+        at = self.at
+        v, dlam = at.system.solve(forces), np.zeros(forces.shape[:-1])
+        if self._binds:
+            shrinkage = at.system.solve(normal := at.penalty_gradient)
+            share = (v @ normal - rise) / (normal @ shrinkage)
+            v, dlam = v - np.multiply.outer(share, shrinkage), share * at.point.lam
+        return Derivative(at.directions.move(v.T) + 0.0, dlam)
+
+    def _along_level(self) -> Derivative:
+        at = self.at
+        if self.level in ("s", "delta"):
+            rise = at.point.lam if self.level == "s" else -1.0
+            return self._completed(np.zeros(len(at.directions.stiffness)), rise)
+        return self._completed(-at.penalty_gradient / at.point.lam, 0.0)._replace(lam=1.0)
+
+    def _along_y(self) -> Derivative:
+        at, of = self.at, self.at.of
+        if of.data.rows * of.terms.size > MAX_ENTRIES:
+            raise ValueError(
+                f"jacobian('y') would have {of.data.p:,} × {of.data.rows:,} entries, which is past "
+                f"the limit of {MAX_ENTRIES:,}. Use fewer rows or columns."
+            )
+        rise = 0.0
+        if self.level == "delta":
+            rise = self._in_y(lambda loss: loss.weights * loss.loss.by_row(at.eta, loss.y))
+        return self._completed(-self._cross[:, None] * at.image, rise)
+
+    @functools.cached_property
+    def _cross(self) -> Array:
+        """∂²ℓᵢ/∂ηᵢ∂yᵢ."""
+        if self.at.of.model.loss.of_residuals:
+            return -self.at.curvature
+        return self._in_y(lambda loss: loss.slopes(self.at.eta))
+
+    def _in_y(self, each: Any) -> Array:
+        """The derivative of a number for each row, by differences that never go below y."""
+        of = self.at.of
+        if of.model.loss.of_residuals:  # of the loss itself
+            return -self.at.slopes
+        y, offset = apart(of.data.y)
+
+        def at(other: Array) -> Array:
+            return each(LossOnData(of.model.loss, with_offset(other, offset), of.data.u))
+
+        if of.model.classifies:  # the loss is linear in a label, which stands for a share
+            return at(np.ones(len(y))) - at(np.zeros(len(y)))
+        h = np.sqrt(STEP * AGREEMENT) * np.where(y, np.abs(y), np.abs(y).mean() or 1.0)
+        return (4 * at(y + h) - at(y + 2 * h) - 3 * at(y)) / (2 * h)
+
+    def _along_parameter(self, above: Linearizer, below: Linearizer, h: float) -> Derivative:
+        """A parameter may move the face itself, which shows in the proximal step."""
+        at = self.at
+        ends = [(of, self._step_from(of.at(at.point))) for of in (above, below)]
+        direct = (ends[0][1] - ends[1][1]) / (2 * h)
+        if self.level == "delta":
+            rise = (above.loss.value(at.eta) - below.loss.value(at.eta)) / (2 * h)
+            rise += at.loss.gradient @ direct[: len(at.point.x)]
+        else:
+            rise = at.point.lam * (penalty_value(*ends[1]) - penalty_value(*ends[0])) / (2 * h)
+        x, lam = self._completed(_force(at, direct), rise)
+        return Derivative(x + direct, lam)
+
+    def _holds(self, move: Derivative, h: float, of: Linearizer, pushed: Any) -> bool:
+        """Whether the point that the derivative predicts is as much a solution as the fit is."""
+        at, start = self._refined
+        x, lam, limit, gap = at.point
+        if not np.isfinite(move.x).all() or (lam := lam + h * move.lam) < 0:
+            return False
+        moved = of.at(Point(x + h * move.x[: len(x)], lam, limit, gap))
+        moved.slopes = moved.slopes + pushed
+        stepped = self._step_from(moved)
+        allowed = limit + h * (self.name == "s")
+        if limit and not self._binds and penalty_value(of, stepped) > allowed:
+            return False
+        error = _length(at, stepped - start.x - h * move.x)
+        return error <= AGREEMENT * _length(at, h * move.x) + ROUND_OFF * at.loss.reach
+
+    def _step_from(self, near: Linearization) -> Array:
+        near.loss = near.loss._replace(metric=self.at.loss.metric)
+        return _proximal_step(near, self._refined[1]).x
+
+    def _changed(self, name: str, value: float) -> Any:
+        """The model on its features, with one number changed."""
+        holder, model = self.known[name][0], self.fit.model
+        change = {name.rpartition(".")[2]: value}
+        if holder:
+            change = {holder: getattr(model, holder).replace(**change)}
+        return model.replace(basis=None, **change)
+
+    def _program(self, model: Any) -> Any:
+        y, offset = apart((data := self.sensitivity.data).y)
+        return self.sensitivity.family(model, replace(data, y=y, offset=offset))
+
+    def _neighbours(self, h: float) -> tuple[Linearizer, Linearizer] | None:
+        """None at the lower end of the parameter's range."""
+
+        def at(value: float) -> Linearizer:
+            program = self._program(self._changed(self.name, value))
+            return Linearizer(program.sensitivity().model, program.data)
+
+        value = self.known[self.name][1]
+        above = at(value + h)
+        try:
+            below = at(value - h)
+        except ValueError:
+            return None
+        return (
+            (above, below)
+            if above.terms.size == below.terms.size == self.at.of.terms.size
+            else None
+        )
+
+    def _beside(self, name: str, sign: int) -> Differentiation:
+        """Just past the knot. From 0, a search finds a step that barely moves the fit."""
+        value = self.known[name][1]
+        h = PAST * STEP * (abs(value) or 1.0)
+        for _ in range(_SEARCHES):
+            program = self._program(model := self._changed(name, value + sign * h))
+            fit = program.solve("auto")
+            if value:
+                break
+            at = program.sensitivity().linearized(fit)
+            at = at[0].at(at[1].each()[0])
+            moved = _length(at, np.ravel(np.asarray(fit.coef) - self.fit.coef)) / at.loss.reach
+            if STEP / 10 < moved < 10 * STEP:
+                break
+            h *= np.clip(STEP / (moved or STEP**2), 1e-4, 1e4)
+        return Differentiation(program.sensitivity(), replace(fit, model=model), self.name)
+
+
+def learns_parts(model: Any) -> bool:
+    """Whether it has a part from `FromData`, which may look at y."""
+    return any(name != "columns" for name in model.without_labels().unbuilt)
+
+
+def _numbers(model: Any) -> dict[str, tuple[str | None, float]]:
+    """By name, the part of the model that holds each number, and its value."""
+    found: dict[str, tuple[str | None, float]] = {}
+    for holder in (None, "penalty", "loss", "constraints"):
+        part = getattr(model, holder, None) if holder else model
+        settings = part.settings() if hasattr(part, "settings") else {}
+        for name, value in settings.items():
+            if isinstance(value, numbers.Real) and not isinstance(value, bool) and name != "size":
+                shared = name in getattr(part, "parameters", ())  # the model passes it to all parts
+                key = f"{holder}.{name}" if name in found and not shared else name
+                found.setdefault(key, (None if shared else holder, float(value)))
+    return found
+
+
+def _proximal_step(at: Linearization, start: PrimalDual | None = None) -> PrimalDual:
+    assert at.terms is not None
+    problem = proximal_problem(at.terms, at.of.terms.size, at.loss)
+    if start and [z.shape for z in start.duals] != [term.shape for term in problem.terms]:
+        start = None
+    *_, last = lagrangian.iterates(problem, start=start)
+    return last
+
+
+def _force(at: Linearization, direct: Array) -> Array:
+    """On the face, once the proximal step has made this move with its metric as the Hessian."""
+    fitted = direct[: len(at.point.x)]
+    curved = (at.curvature * (at.of.design @ fitted)) @ at.image
+    return at.directions.restricted(at.loss.metric * fitted) - curved
+
+
+def _length(at: Linearization, move: Array) -> float:
+    count = min(len(move), len(at.loss.metric))
+    return float(np.sqrt(at.loss.metric[:count] @ move[:count] ** 2))
