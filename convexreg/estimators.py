@@ -14,13 +14,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import check_columns, check_data
+from convexreg.core.data import check_columns, is_table
 from convexreg.core.immutable import Immutable
 from convexreg.core.labels import check_row_order, column_names, labels_of
 from convexreg.core.model import Model, check_model
 from convexreg.losses import Loss, Poisson, PredictionLoss
 from convexreg.studies.scoring import explained, is_tied, lean, loss_of
-from convexreg.verbs import solve
+from convexreg.verbs import data_for, solve
 
 __all__ = ["ConvexClassifier", "ConvexRegressor"]
 
@@ -29,9 +29,9 @@ class _ConvexEstimator(BaseEstimator):
     def __init__(self, model: Model, *, method: str = "cvxpy", tol: float | None = None) -> None:
         self.model, self.method, self.tol = model, method, tol
 
-    def _solve(self, X: Any, rows: Matrix, y: Array, sample_weight: Any, offset: Any) -> Self:
+    def _solve(self, X: Any, y: Array, sample_weight: Any, offset: Any) -> Self:
         options = {"method": self.method, "tol": self.tol, "sample_weight": sample_weight}
-        self.solution_ = solve(self.model, _labelled_as(X, rows), y, offset=offset, **options)
+        self.solution_ = solve(self.model, X, y, offset=offset, **options)
         self._has_offset = offset is not None
         return self
 
@@ -42,11 +42,25 @@ class _ConvexEstimator(BaseEstimator):
                 "The fit had an offset, so these rows need one too: pass offset=, which may be 0. "
                 "To tune such a model, use cr.cross_validate(..., offset=offset)."
             )
+        if self._reads_as_it_is(X):
+            return self.solution_.predict(X, offset=offset)
         names, fitted = check_columns(X), list(getattr(self, "feature_names_in_", ()))
         if names and sorted(names) == sorted(fitted):  # scikit-learn would refuse another order
             X = nw.from_native(X).select(fitted).to_native()
         rows = validate_data(self, X, accept_sparse="csc", reset=False)
         return self.solution_.predict(_labelled_as(X, rows), offset=offset)
+
+    def _reads_as_it_is(self, X: Any) -> bool:
+        return check_model(self.model).takes_table and is_table(X)
+
+    def _validated(self, X: Any, y: Any, **options: Any) -> tuple[Any, Array]:
+        """scikit-learn's checks, which would turn a table into numbers before its basis saw it."""
+        if self._reads_as_it_is(X):
+            y = validate_data(self, y=y, **options)
+            return validate_data(self, X, skip_check_array=True), y
+        check_columns(X)
+        rows, y = validate_data(self, X, y, accept_sparse="csc", **options)
+        return _labelled_as(X, rows), y
 
     def _has_mean(self) -> bool:
         """Whether the model says what response an η stands for."""
@@ -98,10 +112,9 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        check_columns(X)
-        rows, y = validate_data(self, X, y, accept_sparse="csc", y_numeric=True)
-        self._solve(X, rows, y, sample_weight, offset)
-        data = check_data(_labelled_as(X, rows), y, sample_weight, offset)
+        X, y = self._validated(X, y, y_numeric=True)
+        self._solve(X, y, sample_weight, offset)
+        data = data_for(self.model, X, y, sample_weight, offset)
         loss = loss_of(self.model, data)
         self._own_error, self._rows = loss if lean(loss, data.y) else None, data.rows
         return self
@@ -120,7 +133,7 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
         check_is_fitted(self)
         if self._own_error is None:
             return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)
-        eta, data = self._eta(X, offset), check_data(X, y, sample_weight, offset)
+        eta, data = self._eta(X, offset), data_for(self.model, X, y, sample_weight, offset)
         tied = is_tied(self._own_error, np.zeros(self._rows))
         return explained(loss_of(self.model, data) if tied else self._own_error, data, eta)
 
@@ -141,8 +154,7 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         self._require_a_classifier()
         check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        check_columns(X)
-        rows, y = validate_data(self, X, y, accept_sparse="csc")
+        X, y = self._validated(X, y)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) == 1:
@@ -153,7 +165,7 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
                 "the estimator in sklearn.multiclass.OneVsRestClassifier."
             )
         signed = self.model.classifies or classes.tolist() == [-1, 1]
-        self._solve(X, rows, 2 * codes - 1 if signed else codes, sample_weight, offset)
+        self._solve(X, 2 * codes - 1 if signed else codes, sample_weight, offset)
         self.classes_ = classes
         return self
 

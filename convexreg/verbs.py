@@ -34,12 +34,16 @@ def task_for(model: Model, data: Dataset) -> Family:
     return family(model, data)
 
 
+def data_for(model: Model, X: Any, y: Any, sample_weight: Any, offset: Any) -> Dataset:
+    return check_data(X, y, sample_weight, offset, table=check_model(model).takes_table)
+
+
 def program_for(
     model: Model | cp.Problem, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
 ) -> Any:
     """The `Program` of a model on its data, or of a CVXPY problem, which holds its own."""
     if not isinstance(model, cp.Problem):
-        return task_for(check_model(model), check_data(X, y, sample_weight, offset))
+        return task_for(model, data_for(model, X, y, sample_weight, offset))
     if any(given is not None for given in (X, y, sample_weight, offset)):
         raise ValueError(
             "A CVXPY problem holds its own data, so X, y, sample_weight and offset must be left "
@@ -112,7 +116,7 @@ def formulate(
     >>> list(literal.variables), list(literal.constraints)
     (['w', 'b'], ['budget'])
     """
-    task = task_for(model, check_data(X, y, sample_weight, offset))
+    task = task_for(model, data_for(model, X, y, sample_weight, offset))
     return task.formulate() if at is None else task.formulate_at(at)
 
 
@@ -127,4 +131,4 @@ def lam_max(
     >>> round(cr.lam_max(cr.lasso(), [1, 2, 3], [2, 4, 6]), 6)
     4.0
     """
-    return task_for(model, check_data(X, y, sample_weight, offset)).lam_max()
+    return task_for(model, data_for(model, X, y, sample_weight, offset)).lam_max()

@@ -1,5 +1,6 @@
 """Calls the user's function, and turns whatever goes wrong in it into a verdict."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -36,7 +37,7 @@ class Unbounded(Fault):
 
 def call(f: Callable, *arguments: Any, name: str = "f") -> Any:
     """The function gets its own copy of each array."""
-    own = [each.copy() if hasattr(each, "shape") else each for each in arguments]
+    own = [copy.deepcopy(each) if hasattr(each, "shape") else each for each in arguments]
     try:
         with quietly():
             return f(*own)

@@ -76,7 +76,7 @@ def certify(
         lam=_price(trial, answer, optimal),
         diagnosis=f"optimal: the duality gap is {grade.gap:.1e}."
         if optimal
-        else _diagnosis(trial, answer, grade),
+        else diagnosis_of(trial, answer, grade),
         objective=float(grade.objective),
         intercept=trial.intercept(answer),
     )
@@ -99,7 +99,7 @@ def _price(trial: Trial, answer: Answer, optimal: bool) -> float | None:
     return None
 
 
-def _diagnosis(trial: Trial, answer: Answer, grade: Grade) -> str:
+def diagnosis_of(trial: Trial, answer: Answer, grade: Grade) -> str:
     if trial.data is None:  # a plain problem has no neighbours in which to look for a slip
         optimum = f"optimum is {trial.best.objective:.10g}"
         if grade.infeasibility:

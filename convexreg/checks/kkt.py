@@ -17,12 +17,12 @@ from convexreg.checks.plain import ProblemTrial, problem_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
-from convexreg.core.data import check_data, check_vector
+from convexreg.core.data import check_vector
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.labels import by_name, check_row_order
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions
-from convexreg.verbs import program_for
+from convexreg.verbs import data_for, program_for
 
 TOL = 1e-4  # the root of the default gap, since the gap goes as the square of a violation
 _TABLES: dict[str, Callable[[Any, Answer, float], Table]] = {
@@ -115,7 +115,7 @@ def on_trial(
     if not isinstance(model, cp.Problem):
         if coef is None and intercept is not None:
             raise ValueError(f"intercept={intercept!r} was given without coef. Give coef as well.")
-        trial = Trial(check_model(model), check_data(X, y, sample_weight, offset), tol)
+        trial = Trial(check_model(model), data_for(model, X, y, sample_weight, offset), tol)
         if coef is None:
             return trial, None
         return trial, Answer(_checked_coef(trial, coef), _checked_intercept(intercept))

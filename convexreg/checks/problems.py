@@ -26,6 +26,7 @@ from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import ConvergenceError, InfeasibleError
 from convexreg.families.margin.kernels import RBFKernel
 from convexreg.families.margin.models import KernelModel, Margin
+from convexreg.families.regularized.columns import penalized_columns, position
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Regularized
 
@@ -213,6 +214,17 @@ class Problems:
         return landmarks([expression, *own, *side_constraints(model, w).values(), *loss])
 
 
+def in_order_of(model: Any, data: Dataset) -> Any:
+    """With positions in place of any names of columns, for a function that gets arrays."""
+    if model.basis is not None or model.without_labels() is model:
+        return model
+    if unpenalized := model.unpenalized:
+        model = model.replace(unpenalized=[position(one, data) for one in unpenalized])
+        data = data.on_columns(penalized_columns(unpenalized, data))
+    penalty = model.penalty.matched(data.names)
+    return model if penalty is model.penalty else model.replace(penalty=penalty)
+
+
 class OwnProblems(Problems):
     """The user's data, which stay as they are. Only the model's parameters vary."""
 
@@ -225,16 +237,18 @@ class OwnProblems(Problems):
                 "problems must be a list of (X, y) pairs with at least one pair in it, such as "
                 f"problems=[(X, y)]; got {reprlib.repr(given)}."
             )
-        self.model, self._data = model, [check_data(X, y) for X, y in pairs]
+        self.model, self._data = (
+            model,
+            [check_data(X, y, table=model.takes_table) for X, y in pairs],
+        )
         self.widths = [data.p for data in self._data]
         if model.basis is None and model.without_labels() is not model:
-            # The user's function gets arrays, so it needs the penalty in their columns' order.
             if len({data.names for data in self._data}) > 1:
                 raise ValueError(
-                    "The penalty names its columns, so every X in problems must have those "
+                    "The model names its columns, so every X in problems must have those "
                     "columns, in one order."
                 )
-            self.model = model.replace(penalty=model.penalty.matched(self._data[0].names))
+            self.model = in_order_of(model, self._data[0])
 
     @functools.cached_property
     def ordinary(self) -> list[Trial]:

@@ -59,7 +59,7 @@ def check_solver(f: Callable, model: Model, *, problems: Any = None) -> Check:
     arguments.function("f", f, "lambda X, y, model: (coef, intercept)")
     check_fitted_once(model, "check_solver")
     problems = Problems(model) if problems is None else OwnProblems(model, problems)
-    run, attempts, faults = functools.partial(_run, f), [], []
+    run, attempts, faults = functools.partial(answer_of, f), [], []
     for trial in discriminating_trials(problems):
         try:
             attempts.append((trial, run(trial)))
@@ -154,7 +154,7 @@ def stub_verdict(
     return Check(ok=False, diagnosis=diagnosis, counterexample=shown)
 
 
-def _run(f: Callable, trial: Trial) -> Answer:
+def answer_of(f: Callable, trial: Trial) -> Answer:
     coef, b = pair(call(f, trial.given.X, trial.given.y, trial.declared), "(coef, intercept)")
     b = 0.0 if b is None and not trial.model.intercept else b
     return Answer(numbers(coef, "coef", trial.truth.coef.shape), float(numbers(b, "intercept", ())))

@@ -176,6 +176,7 @@ def _plain(value: Any) -> Any:
 
 
 # The arguments that go by another name on the command line, where two would otherwise share one.
+_SPELLED = {"intercept": "no_intercept", "standardize": "standardize_penalty"}
 _FLAG_OF = {("Huber", "delta"): "huber_delta", ("PseudoHuber", "delta"): "huber_delta"}
 _NOT_IN_THE_THIRD_FORM = {"lam", "s", "l1", "l2", "kernel"}
 
@@ -184,10 +185,12 @@ class _Flags:
     """The flags that were given and have not yet been used."""
 
     def __init__(self, options: Namespace) -> None:
-        names = (*MODEL_FLAGS, "loss", "kernel")
+        names = (*MODEL_FLAGS, "loss", "kernel", "unpenalized")
         self.left = {name: v for name in names if (v := getattr(options, name)) is not None}
         if options.no_intercept:
             self.left["intercept"] = False
+        if options.standardize_penalty:
+            self.left["standardize"] = True
 
     def arguments_of(self, maker: Any, owner: str) -> dict[str, Any]:
         given = {}
@@ -221,10 +224,9 @@ def declared(options: Namespace) -> Any:
     for name in sorted(given.keys() & _NOT_IN_THE_THIRD_FORM):
         raise ValueError(f"--delta does not go with {_spelled(name)}; drop one of them.")
     twin = maker(**given)
-    return convexreg.ResidualConstrained(
-        twin.penalty, delta, loss=twin.loss, intercept=twin.intercept
-    )
+    kept = "loss", "intercept", "standardize", "unpenalized"
+    return convexreg.ResidualConstrained(twin.penalty, delta, **{k: getattr(twin, k) for k in kept})
 
 
 def _spelled(name: str) -> str:
-    return "--no-intercept" if name == "intercept" else f"--{name.replace('_', '-')}"
+    return f"--{_SPELLED.get(name, name).replace('_', '-')}"

@@ -171,6 +171,14 @@ def _add_model_flags(command: argparse.ArgumentParser) -> None:
         kind = int if name == "degree" else float
         model.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="VALUE", help=meaning)
     model.add_argument("--no-intercept", action="store_true", help="fix b at 0")
+    model.add_argument(
+        "--standardize-penalty",
+        action="store_true",
+        help="penalize as if each column had sd 1, but report coefficients in the table's units",
+    )
+    model.add_argument(
+        "--unpenalized", nargs="+", metavar="NAME", help="columns that the penalty leaves out"
+    )
 
 
 def _header_row(text: str) -> int | str:

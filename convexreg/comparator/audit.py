@@ -8,6 +8,7 @@ then held to what was typed, in `model_check`.
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,7 +20,7 @@ from convexreg.comparator.typed import NotRedoneError, Typed, as_typed, column_l
 from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
-from convexreg.core.labels import column_names
+from convexreg.core.data import is_table, rows_of
 from convexreg.core.results.solution import Solution
 from convexreg.solving.cross_check import CrossCheck, Given, differs
 
@@ -42,12 +43,12 @@ def audit(
         if not isinstance(typed, Typed):
             raise NotRedoneError(f"the model, whose class {type(model).__name__} is your own")
         basis = unconstructed(typed.arguments.get("basis"), columns)
-    rows = _read(X)
+    rows = X if task.model.takes_table and is_table(X) else _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
     given = Given(rows, _read_vector(y), u, None if offset is None else _read_vector(offset))
     if offset is not None and task.model.of_residuals:
         given = Given(rows, given.y - given.offset, u)
-    features = _features(task, basis, given, X, found)
+    features = _features(task, basis, given, found)
     given = given._replace(X=features, y=cross_check.responses(given.y))
     found.objections += given.mismatches(task.data)
     if not found.objections and best.converged:
@@ -58,7 +59,7 @@ def audit(
         with _or_shared(found):
             check.run(typed, best)
     # A transformer may treat its training rows otherwise than new ones, as TargetEncoder does.
-    if not hasattr(task.model.basis, "fit") and differs(task.inputs.features(X), features):
+    if not task.model.takes_table and differs(task.inputs.features(X), features):
         found.objections.append(
             "predict builds other features from X than those that the model was fitted on."
         )
@@ -88,7 +89,7 @@ def _read_vector(values: Any) -> Any:
     return np.asarray(dense(values), dtype=float).ravel()
 
 
-def _features(task: Any, basis: Any, given: Given, table: Any, found: Audit) -> Matrix:
+def _features(task: Any, basis: Any, given: Given, found: Audit) -> Matrix:
     """A subclass of a built-in basis may have changed anything, so it counts as the user's."""
     if basis is None:
         return given.X
@@ -103,9 +104,9 @@ def _features(task: Any, basis: Any, given: Given, table: Any, found: Audit) -> 
         found.shared.append(f"your basis function {name}, which each side calls for itself")
         function = task.inputs.basis.transform if isinstance(basis, RadialBasis) else basis
         return _read(function(given.X.copy()))
-    taught = given.counted()  # a row of weight zero teaches it nothing
-    y = 1.0 * (taught.y > 0) if task.model.classifies else taught.y
-    features = _refitted(basis, Given(taught.X, y, taught.u), table)
+    y = 1.0 * (given.y > 0) if task.model.classifies else given.y
+    taught = np.flatnonzero(given.u)  # a row of weight zero teaches it nothing
+    features = _refitted(basis, Given(rows_of(given.X, taught), y[taught], given.u[taught]))
     if features is not None and not differs(task.data.X[given.u > 0], features):
         found.shared.append(f"your basis {name}, which each side fits for itself")
     else:
@@ -146,7 +147,7 @@ def _radial_features(basis: RadialBasis, placed: Any, given: Given, found: Audit
     return np.exp(-0.5 * np.square(distances / basis.width))
 
 
-def _refitted(transformer: Any, given: Given, table: Any) -> Matrix | None:
+def _refitted(transformer: Any, given: Given) -> Matrix | None:
     """Its features from one plain call. None where weights would have to reach an inner step."""
     from sklearn.base import clone
     from sklearn.utils.validation import has_fit_parameter
@@ -154,20 +155,15 @@ def _refitted(transformer: Any, given: Given, table: Any) -> Matrix | None:
     fresh, options = clone(transformer, safe=False), {}
     if np.any(given.u != 1):
         if (copies := repeats.by_weight(given.u, given.X.shape[1])) is not None:
-            repeated = Given(given.X[copies], given.y[copies], np.ones(len(copies)))
-            features: Matrix = _refitted(transformer, repeated, table)
+            repeated = Given(rows_of(given.X, copies), given.y[copies], np.ones(len(copies)))
+            features: Matrix = _refitted(transformer, repeated)
             return features[np.unique(copies, return_index=True)[1]]
         inner = fresh.get_params().values() if hasattr(fresh, "get_params") else ()
         if any(hasattr(step, "fit") and has_fit_parameter(step, "sample_weight") for step in inner):
             return None
         if has_fit_parameter(fresh, "sample_weight"):
             options["sample_weight"] = given.u.copy()
-    rows = given.X
-    if (names := column_names(table)) and not sparse.issparse(rows):
-        import pandas as pd
-
-        rows = pd.DataFrame(rows, columns=list(names))
     if hasattr(fresh, "fit_transform"):
-        return _read(fresh.fit_transform(rows.copy(), given.y.copy(), **options))
-    fresh.fit(rows.copy(), given.y.copy(), **options)
-    return _read(fresh.transform(rows.copy()))
+        return _read(fresh.fit_transform(given.X, given.y.copy(), **options))
+    fresh.fit(copy.deepcopy(given.X), given.y.copy(), **options)
+    return _read(fresh.transform(given.X))

@@ -29,11 +29,10 @@ from convexreg.core.data import Dataset, check_data
 from convexreg.core.model import Model, check_model, models_only
 from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized import named
+from convexreg.families.regularized.columns import column_scales, divided, penalized_columns
 from convexreg.families.regularized.literal import side_constraints
-from convexreg.families.regularized.models import Penalized, Regularized
+from convexreg.families.regularized.models import Regularized
 from convexreg.losses import Loss
-from convexreg.penalties.elementwise import L1
-from convexreg.penalties.linear_maps import Tikhonov
 from convexreg.verbs import task_for
 
 # The options of a model that `_as_net` reads, directly or through the model's penalty.
@@ -66,13 +65,17 @@ def _is_nonnegative(model: Regularized, p: int) -> bool:
     return False
 
 
-def _as_net(model: Any, data: Dataset, library: str) -> _Net:
-    model = task_for(model, data).model if model.unbuilt else model
-    terms = model.penalty.at(data.p).powers if isinstance(model, Regularized) else None
+def _as_net(given: Any, data: Dataset, library: str) -> _Net:
+    """In the units of the penalty, on the columns that it sees."""
+    model = task_for(given, data).model if given.unbuilt else given
+    terms = None
+    if isinstance(model, Regularized):
+        penalty = model.penalty.penalty if "columns" in given.unbuilt else model.penalty
+        terms = penalty.at(len(penalized_columns(given.unpenalized, data))).powers
     known = terms is not None and (model.loss.is_squared or model.loss in CONVERTIBLE)
-    if terms is None or terms.lq or np.ndim(terms.l1) or not known:
+    if terms is None or terms.lq or np.ndim(terms.l1 + terms.l2) or not known:
         raise ValueError(
-            f"{library} has no counterpart of {model!r}. Least squares, ridge, the lasso and the "
+            f"{library} has no counterpart of {given!r}. Least squares, ridge, the lasso and the "
             "elastic net convert, with the squared, logistic or Poisson loss."
         )
     refuse_unknown_options(model, _NET_OPTIONS)
@@ -87,7 +90,7 @@ def _as_net(model: Any, data: Dataset, library: str) -> _Net:
         )
     model.loss.check(data.y[data.u > 0])
     unit = data.n * (2 * model.loss.factor(data.n) if model.loss.is_squared else 1)
-    l1, l2 = lam * float(terms.l1), 2 * (lam * terms.l2 + model.l2)
+    l1, l2 = lam * float(terms.l1), 2 * (lam * terms.l2 + (given.l2 or 0.0))
     return _Net(l1 / unit, l2 / unit, model.intercept, positive, model.loss)
 
 
@@ -98,14 +101,41 @@ def to_sklearn(
     """An unfitted scikit-learn estimator that has the same solution as the model on this data.
 
     A model with a budget s is solved first, to find its λ. The estimator keeps its default
-    tolerance, so lower its `tol` for a close match.
+    tolerance, so lower its `tol` for a close match. With `standardize`, it is a pipeline that
+    starts with a `StandardScaler`.
     """
-    from sklearn import linear_model
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
 
     data = _for_sklearn(X, y, sample_weight, offset)
     if isinstance(model, KernelModel):
         return to_kernel_estimator(model, data)
-    l1, l2, intercept, positive, loss = _as_net(check_model(model), data, "scikit-learn")
+    net = _as_net(check_model(model), data, "scikit-learn")
+    if model.unpenalized:
+        raise ValueError(
+            "scikit-learn's estimators penalize every column, so unpenalized= has no counterpart. "
+            "Use cr.estimators.ConvexRegressor(model), or cr.to_glmnet."
+        )
+    if not model.standardize:
+        return _to_linear_model(net, data)
+    _require_same_scales(data, net.intercept)
+    scaler = StandardScaler(with_mean=net.intercept and not data.is_sparse)
+    return make_pipeline(scaler, _to_linear_model(net, divided(data, column_scales(data))))
+
+
+def _require_same_scales(data: Dataset, intercept: bool) -> None:
+    constant = standard_deviations(data.X, data.u) == 0
+    if not intercept and len(unlike := np.flatnonzero(constant & (column_scales(data) != 1))):
+        raise ValueError(
+            f"Column {unlike[0]} of X is constant. StandardScaler leaves it as it is, and "
+            "standardize=True scales it to 1s. Make it a column of 1s, or fit an intercept."
+        )
+
+
+def _to_linear_model(net: _Net, data: Dataset) -> Any:
+    from sklearn import linear_model
+
+    l1, l2, intercept, positive, loss = net
     if not loss.is_squared:
         if positive:
             raise ValueError(f"scikit-learn takes no constraints= with loss={loss!r}; drop them.")
@@ -145,14 +175,22 @@ def from_sklearn(
     """The model that a scikit-learn estimator, such as Lasso or SVR, solves on this data.
 
     The data is needed because scikit-learn divides some losses by the number of rows. A parameter
-    that the conversion does not know raises an error, unless it is at its default.
+    that the conversion does not know raises an error, unless it is at its default. A pipeline of a
+    `StandardScaler` and a linear model gives `standardize=True`.
 
     >>> from sklearn.linear_model import Lasso
     >>> cr.from_sklearn(Lasso(alpha=0.5), [1, 2, 3, 4], [2, 4, 6, 8]).lam
     2.0
     """
-    from sklearn import kernel_ridge, linear_model, svm
+    from sklearn import kernel_ridge, linear_model, pipeline, preprocessing, svm
 
+    steps = [step for _, step in estimator.steps] if type(estimator) is pipeline.Pipeline else []
+    if len(steps) == 2 and type(scaler := steps[0]) is preprocessing.StandardScaler:
+        model: Any = from_sklearn(steps[1], X, y, sample_weight=sample_weight, offset=offset)
+        if not isinstance(model, Regularized) or (scaler.with_mean and not model.intercept):
+            return model.replace(basis=scaler)
+        _require_same_scales(check_data(X, y, sample_weight), model.intercept)
+        return model if model.has_no_penalty else model.replace(standardize=scaler.with_std)
     converters: dict[type, Callable[..., Model]] = {
         linear_model.LinearRegression: _from_least_squares,
         linear_model.Ridge: _from_ridge,
@@ -237,7 +275,11 @@ def to_glmnet(
         )
     lam = l1 + l2 * (_glmnet_y_scale(data, intercept) if loss.is_squared else 1)
     alpha = l1 / lam if lam else 1.0
-    parameters = {"lambda": lam, "alpha": alpha, "standardize": False, "intercept": intercept}
+    parameters = {"lambda": lam, "alpha": alpha, "standardize": model.standardize}
+    parameters["intercept"] = intercept
+    if model.unpenalized:  # glmnet rescales the factors so that their mean is 1
+        factors = 1 * np.isin(np.arange(data.p), penalized_columns(model.unpenalized, data))
+        parameters |= {"lambda": lam * float(factors.mean()), "penalty.factor": factors.tolist()}
     return parameters if loss.is_squared else parameters | {"family": family}
 
 
@@ -248,9 +290,16 @@ def from_glmnet(
 
     "lambda" is required. "alpha", "standardize" and "intercept" default as in R: 1, True, True.
     "family" is "gaussian", the default, "binomial" or "poisson".
+    "penalty.factor" may hold a 0 or a 1 for each column.
     As in glmnet, a constant column gets a coefficient of 0, even without an intercept.
     """
-    defaults = {"alpha": 1.0, "standardize": True, "intercept": True, "family": "gaussian"}
+    defaults: dict[str, Any] = {
+        "alpha": 1.0,
+        "standardize": True,
+        "intercept": True,
+        "family": "gaussian",
+    }
+    defaults["penalty.factor"] = 1
     if not isinstance(parameters, Mapping) or "lambda" not in parameters:
         raise ValueError(
             f"parameters must be a dict with 'lambda' and any of {list(defaults)}, "
@@ -265,10 +314,15 @@ def from_glmnet(
     l2 = (1 - alpha) / (_glmnet_y_scale(data, intercept) if loss.is_squared else 1)
     lam *= 1 if loss.is_squared else data.n  # the other losses are sums, where glmnet's are means
     standardize = arguments.flag("standardize", given["standardize"])
-    sizes = standard_deviations(data.X, data.u)
-    constant = sizes == 0 if standardize else constant_columns(data.X)
+    factors = np.ravel(given["penalty.factor"])
+    if len(factors) not in (1, data.p) or set(factors.tolist()) - {0} != {1}:
+        raise ValueError(
+            f"penalty.factor must be a 0 or a 1 for each of the {data.p} columns, and not all 0; "
+            f"got {given['penalty.factor']!r}. For other weights, use cr.penalties.L1(weights)."
+        )
+    constant = constant_columns(data.counted().X if standardize else data.X)
     # Beside an intercept, any penalty already holds such a coefficient at 0.
-    fixed_zeros = np.flatnonzero(constant) if not (intercept and lam) else ()
+    fixed_zeros = np.flatnonzero(constant & (intercept * lam * factors == 0))
 
     def constant_columns_at_zero(w: cp.Expression) -> list[cp.Constraint]:
         return [w[fixed_zeros] == 0]
@@ -276,13 +330,9 @@ def from_glmnet(
     options: dict[str, Any] = {
         "loss": None if loss.is_squared else loss,
         "intercept": intercept,
+        "standardize": standardize,
+        "unpenalized": np.flatnonzero(factors == 0),
         "constraints": constant_columns_at_zero if len(fixed_zeros) else None,
     }
-    if not standardize:
-        total = alpha + l2
-        return named.elastic_net(lam=lam * total, alpha=alpha / total, **options)
-    sizes[constant] = 1
-    penalty = L1(alpha * sizes)
-    whole = penalty + Tikhonov(np.diag(np.sqrt(l2 / 2) * sizes)) if l2 else penalty
-    options["loss"] = loss
-    return Penalized(whole, lam, **options)
+    total = alpha + l2
+    return named.elastic_net(lam=lam * total / factors.mean(), alpha=alpha / total, **options)

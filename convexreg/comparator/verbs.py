@@ -1,6 +1,6 @@
 """`compare` and `equivalence`."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from convexreg.comparator import verdict
 from convexreg.comparator.audit import audit
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.model import Model
-from convexreg.core.results.comparison import Comparison, Equivalence, Row
+from convexreg.core.results.comparison import Comparison, Equivalence
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.family import LocalCrossCheck, LocalFamily
 from convexreg.families.margin.comparison import KernelRidgeCrossCheck, MarginCrossCheck
@@ -31,7 +31,7 @@ from convexreg.families.regularized.least_penalty import Dantzig, ThirdForm
 from convexreg.solving.cross_check import UNAIDED, CrossCheck
 from convexreg.solving.method import CHAINS, Method
 from convexreg.solving.program import Program
-from convexreg.verbs import effort_for, program_for
+from convexreg.verbs import data_for, effort_for, program_for
 
 _ROUNDING_GAP = 1e-13  # smaller gaps say nothing about which solution is better
 _CROSS_CHECKS: dict[type[Program], type[CrossCheck]] = {
@@ -85,6 +85,7 @@ def compare(
     y: Any = None,
     *,
     methods: Iterable[str] | None = None,
+    also: Mapping[str, Callable] | None = None,
     tol: float | None = None,
     sample_weight: Any = None,
     offset: Any = None,
@@ -97,6 +98,9 @@ def compare(
     the model, which is written again from the arguments and functions that you typed.
 
     methods: the names of the methods to run, as in `solve`. By default, all that apply.
+    also: your own algorithms by name, each to run as one more method. As in `check_solver`,
+        `f(X, y, model)` gets arrays and returns `(coef, intercept)`. With `sample_weight` or
+        `offset`, it needs an argument of that name too.
     tol: as in `solve`.
 
     >>> cr.compare(cr.ridge(), [1, 2, 3], [2, 4, 7], methods=["cvxpy", "closed_form"]).verdict
@@ -106,6 +110,16 @@ def compare(
     task = program_for(model, X, y, sample_weight, offset)
     cross_check, known = cross_check_for(task), dict(task.methods())
     names = list(known) if methods is None else _named(methods, task)
+    if also is not None:
+        if isinstance(model, cp.Problem):
+            raise ValueError(
+                "also= is for a model. For a CVXPY problem, set each variable's .value to your "
+                "answer and call cr.certify(problem)."
+            )
+        from convexreg.comparator.also import check_also, with_own_methods  # it loads the checks
+
+        data = data_for(model, X, y, sample_weight, offset)
+        own = check_also(also, model, data, [*known, *CHAINS, UNAIDED])
     solutions, left_out = {}, {}
     for name in names:
         if name in known and (refusal := known[name].refusal):
@@ -130,7 +144,7 @@ def compare(
             unaided = cross_check.unaided(best)
         except NotApplicableError as reason:
             left_out[UNAIDED] = str(reason)
-    return Comparison(
+    report = Comparison(
         model=task.model if X is None else model,
         verdict=decision,
         reasons=tuple(reasons_given),
@@ -139,10 +153,11 @@ def compare(
         solutions=solutions,
         left_out=left_out,
         best=best_name,
-        rows=tuple(_row(cross_check, name, one, best) for name, one in solutions.items()),
+        rows=tuple(cross_check.row(name, one, best) for name, one in solutions.items()),
         unaided=unaided,
         figures=figures,
     )
+    return with_own_methods(report, own, cross_check, data, effort.tol) if also else report
 
 
 def _named(methods: Iterable[str], task: Program) -> list[str]:
@@ -158,16 +173,3 @@ def _rank(solution: Solution) -> tuple[bool, bool, float]:
     """Converged first, then exact, then by gap; gaps at rounding level tie."""
     exact = solution.converged and solution.stationary
     return not solution.converged, not exact, max(solution.gap, _ROUNDING_GAP)
-
-
-def _row(cross_check: CrossCheck, name: str, solution: Solution, best: Solution) -> Row:
-    return Row(
-        name,
-        solution.objective,
-        solution.gap,
-        cross_check.distance(solution, best),
-        cross_check.nonzeros(solution),
-        solution.iterations,
-        solution.seconds,
-        "converged" if solution.converged else "not converged",
-    )

@@ -1,5 +1,7 @@
 """Features φ(x) that a model uses in place of x. They are fitted on training rows only."""
 
+import contextlib
+import copy
 import functools
 import itertools
 import math
@@ -14,9 +16,16 @@ from scipy import sparse
 
 from convexreg.core import arguments, repeats
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import Dataset, check_matrix
+from convexreg.core.data import Dataset, check_matrix, is_table, rows_of
 from convexreg.core.immutable import Immutable, is_ours
-from convexreg.core.labels import ByColumn, is_reordering, labels_of, split_matrix
+from convexreg.core.labels import (
+    ByColumn,
+    as_names,
+    column_names,
+    is_reordering,
+    labels_of,
+    split_matrix,
+)
 
 MAX_FEATURE_ENTRIES = 250_000_000  # 2 GB of float64
 
@@ -129,13 +138,24 @@ def check_basis(basis: Any) -> Any:
 
 
 class FittedBasis(Immutable):
-    """A basis ready to turn checked rows into checked features."""
+    """A basis ready to turn rows into checked features. `like` is its table, with no rows."""
 
-    def __init__(self, transform: Callable, columns: tuple[str, ...] | None) -> None:
-        self.transform, self.columns = transform, columns
+    def __init__(self, transform: Callable, like: Any = None) -> None:
+        self.transform, self.like = transform, like
 
-    def __call__(self, X: Matrix) -> Matrix:
-        return _checked_features(self.transform(_own_copy(X, self.columns)), X)[0]
+    def __call__(self, X: Any) -> Matrix:
+        rows = _own_copy(X)
+        if isinstance(X, np.ndarray) and (names := column_names(self.like)):
+            import pandas as pd
+
+            labels = self.like.columns if isinstance(self.like, pd.DataFrame) else list(names)
+            rows = pd.DataFrame(rows, columns=labels).infer_objects()
+        return _checked_features(self.transform(rows), X)[0]
+
+
+def _own_copy(X: Any) -> Any:
+    """Rows that the user's code may write to."""
+    return X.copy() if hasattr(X, "copy") else copy.copy(X)
 
 
 def _checked_features(returned: Any, X: Matrix) -> tuple[Matrix, tuple[str, ...] | None]:
@@ -145,7 +165,11 @@ def _checked_features(returned: Any, X: Matrix) -> tuple[Matrix, tuple[str, ...]
             f"basis turned {X.shape[0]} rows into shape {features.shape}; it must return "
             "one row of features for each row, as np.column_stack does."
         )
-    if (labels := labels_of(returned)) is not None and is_reordering(labels, range(X.shape[0])):
+    labels, given = labels_of(returned), labels_of(X)
+    # A step may keep the rows' labels, or number them afresh.
+    orders = [range(X.shape[0])] if given is None else [given, range(X.shape[0])]
+    kept = labels is None or any(np.array_equal(labels, order) for order in orders)
+    if not kept and any(is_reordering(labels, order) for order in orders):
         raise ValueError("basis returned the rows in another order; it must keep their order.")
     return features, names
 
@@ -161,22 +185,24 @@ def expand(basis: Any, data: Dataset, classes: bool = False) -> Expanded:
 
     classes: whether y holds the labels of two classes.
     """
-    if basis is None:
-        return Expanded(data, None)
     if hasattr(basis, "fit"):
         return _expand_by_transformer(basis, data, classes)
+    if is_table(data.X):  # it was kept for the transformer of another model
+        data = replace(data, X=check_matrix(data.X)[0])
+    if basis is None:
+        return Expanded(data, None)
     function = basis._placed(data) if isinstance(basis, RadialBasis) else basis
     features, names = _checked_features(function(data.X.copy()), data.X)
     if data.weights is not None and not is_ours(basis):
         _require_row_by_row(function, data, features)
     if isinstance(basis, PolynomialBasis):
         names = basis._names(data.names or tuple(f"x{j}" for j in range(data.p)))
-    return Expanded(replace(data, X=features, names=names), FittedBasis(function, None))
+    return Expanded(replace(data, X=features, names=names), FittedBasis(function))
 
 
 def _require_row_by_row(function: Callable, data: Dataset, features: Matrix) -> None:
     rows = repeats.unevenly(data.u)
-    if not repeats.same_features(features[rows], FittedBasis(function, None)(data.X[rows])):
+    if not repeats.same_features(features[rows], FittedBasis(function)(data.X[rows])):
         raise ValueError(
             "sample_weight cannot be used with this basis: the features of a row change with the "
             "other rows, so a weight of 2 would not be the row twice. To learn from the rows, "
@@ -190,21 +216,18 @@ def _expand_by_transformer(transformer: Any, data: Dataset, classes: bool) -> Ex
 
     counted, left_out = np.flatnonzero(data.u), np.flatnonzero(data.u == 0)
     training = (data.as_classes() if classes else data).counted()
-    rows = _own_copy(training.X, data.names)
+    rows = _own_copy(training.X)
     fitted, returned = fit_transformer(transformer, rows, training.y.copy(), training.weights)
-    basis = FittedBasis(fitted.transform, data.names)
+    basis = FittedBasis(
+        fitted.transform, rows_of(data.X, counted[:0]) if is_table(data.X) else None
+    )
     features, names = _checked_features(returned, training.X)
+    if names is None:
+        with contextlib.suppress(AttributeError, ValueError):  # some step gives no names
+            names = as_names(fitted.get_feature_names_out())
+        names = names if names and len(names) == features.shape[1] else None
     if len(left_out):
         stack = sparse.vstack if sparse.issparse(features) else np.vstack
         order = np.argsort(np.r_[counted, left_out])
-        features, _ = check_matrix(stack([features, basis(data.X[left_out])])[order])
+        features, _ = check_matrix(stack([features, basis(rows_of(data.X, left_out))])[order])
     return Expanded(replace(data, X=features, names=names), basis)
-
-
-def _own_copy(X: Matrix, columns: tuple[str, ...] | None) -> Any:
-    """Rows that the user's code may write to, as a DataFrame where it may select by name."""
-    if columns is None or sparse.issparse(X):
-        return X.copy()
-    import pandas as pd
-
-    return pd.DataFrame(X, columns=list(columns), copy=True)

@@ -11,13 +11,13 @@ from scipy import sparse
 
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.immutable import Immutable
-from convexreg.core.labels import RowLabels, check_row_order, positions, schema_of
+from convexreg.core.labels import RowLabels, check_row_order, column_names, positions, schema_of
 from convexreg.core.responses import apart
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    X: Matrix  # float64: dense and read-only, or CSC
+    X: Matrix  # float64: dense and read-only, or CSC. For a transformer, the user's own table
     y: Array
     weights: Array | None = None  # None when every row counts once
     names: tuple[str, ...] | None = None
@@ -54,7 +54,7 @@ class Dataset:
         weights, offset = (
             each if each is None else each[rows] for each in (self.weights, self.offset)
         )
-        return Dataset(self.X[rows], self.y[rows], weights, self.names, offset=offset)
+        return Dataset(rows_of(self.X, rows), self.y[rows], weights, self.names, offset=offset)
 
     def on_columns(self, columns: Array) -> Dataset:
         names = self.names and tuple(self.names[j] for j in columns)
@@ -79,16 +79,25 @@ class Dataset:
         return self if self.offset is None else replace(self, y=self.y - self.offset, offset=None)
 
 
-def check_data(X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Dataset:
-    """Validate a training set. A one-dimensional X is one column."""
-    matrix, names = _as_matrix(X, "X")
-    _check_finite("X", matrix, names, totals=(totals := _totals(matrix)))
+def check_data(
+    X: Any, y: Any, sample_weight: Any = None, offset: Any = None, *, table: bool = False
+) -> Dataset:
+    """Validate a training set. A one-dimensional X is one column.
+
+    table: leave a table as it is, for a transformer to read. `expand` checks it for any other use.
+    """
+    if table and is_table(X):
+        matrix, names, totals = X, column_names(X), None
+    else:
+        matrix, names = _as_matrix(X, "X")
+        _check_finite("X", matrix, names, totals=(totals := _totals(matrix)))
     target = check_vector("y", y, matrix.shape[0])
     labels = check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
     offset = None if offset is None else check_vector("offset", offset, matrix.shape[0])
     if sample_weight is None:
         data = Dataset(matrix, target, None, names, labels, offset)
-        vars(data)["totals"] = totals  # on tall data, one more pass over X shows in a path's time
+        if totals is not None:  # on tall data, one more pass over X shows in a path's time
+            vars(data)["totals"] = totals
         return data
     weights = check_vector("sample_weight", sample_weight, matrix.shape[0])
     if weights.min() < 0:
@@ -99,6 +108,22 @@ def check_data(X: Any, y: Any, sample_weight: Any = None, offset: Any = None) ->
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some row a positive weight.")
     return Dataset(matrix, target, None if (weights == 1).all() else weights, names, labels, offset)
+
+
+def is_table(X: Any) -> bool:
+    """Whether its columns need not be numbers: a data frame, or an array that can hold text."""
+    if isinstance(X, np.ndarray):
+        return X.ndim == 2 and X.size > 0 and X.dtype.kind in "OU"
+    return bool(schema_of(X)) and len(X) > 0 and not hasattr(X, "sparse")
+
+
+def rows_of(X: Any, rows: Array, axis: int = 0) -> Any:
+    """These rows of a matrix or a table, or along axis 1 these columns."""
+    if isinstance(X, np.ndarray) or sparse.issparse(X):
+        return X[:, rows] if axis else X[rows]
+    from sklearn.utils import _safe_indexing  # public, despite its name
+
+    return _safe_indexing(X, rows, axis=axis)
 
 
 def check_matrix(X: Any, name: str = "X") -> tuple[Matrix, tuple[str, ...] | None]:
@@ -123,8 +148,7 @@ def check_columns(X: Any, name: str = "X") -> tuple[str, ...] | None:
             place = name if schema is None else f"The column {label!r} of {name}"
             raise ValueError(
                 f"{place} is categorical, and its levels are not amounts. If they are, convert it "
-                "to numbers. Otherwise give each level a column of 0s and 1s, for example with "
-                f"pandas.get_dummies({name})."
+                f"to numbers. Otherwise give each level a column of 0s and 1s{_by_encoder(name)}."
             )
     return None if schema is None else tuple(label for label, _ in schema)
 
@@ -174,11 +198,11 @@ def plus_offset(eta: Array, X: Any, offset: Any) -> Array:
     return eta + check_vector("offset", [offset] * rows if np.isscalar(offset) else offset, rows)
 
 
-def check_new_rows(X: Any, p: int, names: tuple[str, ...] | None) -> Matrix:
+def check_new_rows(X: Any, p: int, names: tuple[str, ...] | None, *, table: bool = False) -> Matrix:
     """Rows to predict at, which must have the columns that were fitted, in any order if named."""
-    matrix, new_names = check_matrix(X)
+    matrix, new_names = (X, column_names(X)) if table and is_table(X) else check_matrix(X)
     if names is not None and new_names is not None and new_names != names:
-        matrix = matrix[:, fitted_order(new_names, names)]
+        matrix = rows_of(matrix, fitted_order(new_names, names), axis=1)
     if matrix.shape[1] != p:
         raise ValueError(
             f"X has {matrix.shape[1]} columns but the model was fitted on {p}. "
@@ -248,10 +272,19 @@ def _remedy(cell: Any, name: str, in_table: bool) -> str:
     except ValueError:
         if name == "y":
             return f"If y holds class labels, say which is class 1: pass y == {str(cell)!r}."
-        how = f", for example with pandas.get_dummies({name})" if in_table else ""
+        how = _by_encoder(name) if in_table else ""
         return f"Drop it or encode it as numbers{how}."
     how = f"{name}.astype(float)" if in_table else f"numpy.array({name}, dtype=float)"
     return f"If every entry is a number written as text, pass {how}."
+
+
+def _by_encoder(name: str) -> str:
+    if name == "basis(X)":
+        return ", with a OneHotEncoder for it in the basis"
+    return (
+        ": give the model a scikit-learn transformer as basis=, such as a ColumnTransformer of a "
+        f"OneHotEncoder, which gets the table as it is; or pass pandas.get_dummies({name})"
+    )
 
 
 def _refuse_complex(name: str, dtype: np.dtype) -> None:

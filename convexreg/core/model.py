@@ -21,6 +21,8 @@ class Model(HasFormula, Immutable):
     """An immutable declaration of a problem. `print(model)` shows its whole formula."""
 
     basis: Any = None
+    standardize = False
+    unpenalized: Any = None
     pairwise = False  # X is a kernel matrix, with a column for each training row
     # The parameter, if any, that its family's `follow` takes many values of, each from the last
     follows: str | None = None
@@ -31,6 +33,11 @@ class Model(HasFormula, Immutable):
         if any(changes.get(name) is not None for name in self.alternatives):
             changes = dict.fromkeys(self.alternatives) | changes
         return super().replace(**changes)
+
+    @property
+    def takes_table(self) -> bool:
+        """Whether its basis is a transformer, which gets a table as it is, text and all."""
+        return hasattr(self.basis, "fit")
 
     @property
     def classifies(self) -> bool:
@@ -73,11 +80,13 @@ class Model(HasFormula, Immutable):
 
     @property
     def unbuilt(self) -> tuple[str, ...]:
-        """The arguments that were declared with `FromData`, or with labels for the columns."""
+        """Arguments declared with `FromData` or labels, and "columns" for the column options."""
         return ()
 
     def without_labels(self) -> Any:
-        """For a call with no X. The columns are then those that its penalty names, in order."""
+        """For a call with no X. The columns are then those that it names, unpenalized first."""
+        if any(isinstance(one, str) for one in self.unpenalized or ()):
+            return self.replace(unpenalized=range(len(self.unpenalized))).without_labels()
         penalty = getattr(self, "penalty", None)
         if penalty is None or (plain := penalty.without_labels()) is penalty:
             return self

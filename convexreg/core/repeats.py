@@ -35,7 +35,10 @@ def unevenly(u: Array) -> Array:
 
 def same_features(first: Any, second: Any) -> bool:
     """Whether two arrays, tables or sparse matrices agree to within rounding."""
-    a, b = (x if sparse.issparse(x) else np.asarray(x, dtype=float) for x in (first, second))
+    try:
+        a, b = (x if sparse.issparse(x) else np.asarray(x, dtype=float) for x in (first, second))
+    except (TypeError, ValueError):  # an early step of a pipeline may pass text on
+        return np.array_equal(np.asarray(first, dtype=str), np.asarray(second, dtype=str))
     if a.shape != b.shape:
         return False
     return not np.any(dense(abs(a - b).max(axis=0)) > _SAME * dense(abs(a).max(axis=0)))

@@ -1,5 +1,6 @@
 """A scikit-learn transformer as a basis: fitted as a Pipeline would fit it, with the weights."""
 
+import copy
 from typing import Any, Self
 
 import numpy as np
@@ -32,7 +33,7 @@ def _fit_transform(step: Any, X: Any, y: Array, **options: Any) -> Any:
     """`fit_transform` is no mere shortcut: TargetEncoder's keeps a row's y out of its features."""
     if hasattr(step, "fit_transform"):
         return step.fit_transform(X, y, **options)
-    step.fit(X.copy(), y, **options)  # `fit` may write to the rows that `transform` needs
+    step.fit(copy.deepcopy(X), y, **options)  # `fit` may write to the rows that `transform` needs
     return step.transform(X)
 
 

@@ -10,7 +10,6 @@ from matplotlib.patches import Patch, Polygon
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import check_data
 from convexreg.core.model import Model, models_only
 from convexreg.core.results.base import labels
 from convexreg.families.regularized.literal import penalty_and_conditions
@@ -20,6 +19,7 @@ from convexreg.penalties.base import Penalty
 from convexreg.plots import lettering, style
 from convexreg.plots.forms import both_levels, penalized_task
 from convexreg.plots.outline import QuadraticLoss, ball_outline
+from convexreg.verbs import data_for
 
 _RINGS = (1 / 3, 2 / 3, 4 / 3)  # the other ellipses, as multiples of the one that touches
 _MAX_STRETCH = 20  # past this ratio of width to height, equal scales would show a needle
@@ -42,7 +42,7 @@ def geometry(
 
     X must have two columns. For a model with a λ, s is the P(w) of its solution.
     """
-    task = penalized_task(model, check_data(X, y, sample_weight, offset))
+    task = penalized_task(model, data_for(model, X, y, sample_weight, offset))
     data = task.data
     if data.p != 2:
         count = f"X has {data.p}" if task.model.basis is None else f"the basis makes {data.p}"

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from convexreg.comparator.verbs import cross_check_for
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset, check_data
+from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model, models_only
 from convexreg.core.results.comparison import Interval
@@ -22,7 +22,7 @@ from convexreg.plots import style
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parameters import Parameter
 from convexreg.studies.paths import trace
-from convexreg.verbs import task_for
+from convexreg.verbs import data_for, task_for
 
 _OUT_OF_VIEW = " (out of view)"
 _FAR = 3  # a λ or s this many times past its flat end would squash the curve, so it is not drawn
@@ -44,7 +44,7 @@ def lam_vs_s(
 
     Every budget that is not used up has λ = 0, and every λ past λ_max has the smallest budget.
     """
-    data = check_data(X, y, sample_weight, offset)
+    data = data_for(model, X, y, sample_weight, offset)
     task = penalized_task(model, data)
     curve = _trade_off(task, data)
     fit, price = curve.solution, task.model.price_symbol
@@ -105,7 +105,7 @@ def loss_vs_penalty(
 
     Below q = 1 the curve is not convex. The budgets that no such line touches are shaded.
     """
-    data = check_data(X, y, sample_weight, offset)
+    data = data_for(model, X, y, sample_weight, offset)
     task = penalized_task(model, data)
     curve = _trade_off(task, data)
     fit, price = curve.solution, task.model.price_symbol

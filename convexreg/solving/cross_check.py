@@ -168,6 +168,18 @@ class CrossCheck:
         assert solution.objective is not None
         return {"the objective": (self.literal.problem.objective.expr, solution.objective)}
 
+    def row(self, name: str, solution: Solution, best: Solution) -> Row:
+        return Row(
+            name,
+            solution.objective,
+            solution.gap,
+            self.distance(solution, best),
+            self.nonzeros(solution),
+            solution.iterations,
+            solution.seconds,
+            "converged" if solution.converged else "not converged",
+        )
+
     def unaided(self, best: Solution) -> Row:
         """The literal problem as CVXPY solves it alone. Raises NotApplicableError to be skipped."""
         if (entries := self.entries()) > UNAIDED_MAX_ENTRIES:

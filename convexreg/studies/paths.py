@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset, check_data
+from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, located
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.base import show
@@ -23,7 +23,7 @@ from convexreg.studies.grids import default_grid
 from convexreg.studies.parallel import Outcome, with_progress
 from convexreg.studies.parameters import Parameter, check_grid, find_parameter
 from convexreg.studies.problem_paths import along_parameter
-from convexreg.verbs import effort_for, task_for
+from convexreg.verbs import data_for, effort_for, task_for
 
 
 def path(
@@ -56,7 +56,7 @@ def path(
         return along_parameter(model, over, grid, method, effort_for(tol))
     parameter = find_parameter(check_model(model), over)
     values = None if grid is None else check_grid(grid, parameter, model)
-    data, trim = check_data(X, y, sample_weight, offset), grid is None and method == "auto"
+    data, trim = data_for(model, X, y, sample_weight, offset), grid is None and method == "auto"
     return trace(model, data, parameter, values, method, tol, trim=trim)
 
 

@@ -18,6 +18,7 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.base import labels
 from convexreg.core.results.conditions import Condition
 from convexreg.core.tolerances import DEFAULT_TOL
+from convexreg.families.regularized.literal import dantzig_weights
 from convexreg.families.regularized.terms import ModelTerms, Problem
 
 _SLOPES: dict[float | None, str] = {1: "λ·sign(wⱼ)", 2: "2λwⱼ"}  # of λΣ|wⱼ|^q, by q
@@ -104,17 +105,22 @@ def _fit_rows(
         return dual, [
             row._replace(condition="r = 0", left=row.left - row.right, right=0.0) for row in each
         ]
-    r, fits = data.u * trial.residuals(given.answer(given.x)), data.X @ z[:, 0]
+    d = dantzig_weights(trial.model.twin, data.p)
+    # The terms are in the units of d, and the unpenalized columns follow in one of their own.
+    order, count = np.argsort(d == 0, kind="stable").argsort(), 1 + (not d.all())
+    z = np.concatenate(at.duals[:count])[order, 0] / np.where(d, d, 1)
+    r, fits = data.u * trial.residuals(given.answer(given.x)), data.X @ z
+    lefts = np.concatenate([term.exact_argument(at.x) for term in problem.terms[:count]])
+    lefts = lefts[order, 0] * np.where(d, d, 1)
     off, rows = abs(r.sum()) / (np.abs(r).sum() + DEFAULT_TOL * trial.unit), []
     if trial.model.intercept:
         b = given.answer(given.x).intercept
         rows.append(Condition("coefficient", "intercept", "Σr = 0", b, r.sum(), 0, None, off))
-    size = lam or data.n * trial.unit * trial.spreads.max()
-    for name, left, mu in zip(
-        names, problem.terms[0].exact_argument(at.x)[:, 0], z[:, 0], strict=False
-    ):
-        sides = left, np.copysign(lam, left), mu, max(abs(left) - lam, 0) / size
-        rows.append(Condition("constraint", f"column {name}", "−λ ≤ xⱼᵀr ≤ λ", None, *sides))
+    condition = "−λ ≤ xⱼᵀr ≤ λ" if np.all(d == 1) else "|xⱼᵀr| ≤ λdⱼ"
+    for name, left, limit, mu in zip(names, lefts, lam * d, z, strict=False):
+        size = limit or data.n * trial.unit * trial.spreads.max()
+        sides = left, np.copysign(limit, left), mu, max(abs(left) - limit, 0) / size
+        rows.append(Condition("constraint", f"column {name}", condition, None, *sides))
     return data.u * (fits - given.count * np.average(fits, weights=data.u)), rows
 
 

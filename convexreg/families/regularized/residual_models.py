@@ -40,14 +40,6 @@ class ResidualModel(Model):
         return self.twin.loss
 
     @property
-    def standardize(self) -> bool:
-        return self.twin.standardize
-
-    @property
-    def unpenalized(self) -> Any:
-        return self.twin.unpenalized
-
-    @property
     def unbuilt(self) -> tuple[str, ...]:
         return self.twin.unbuilt
 
@@ -85,6 +77,7 @@ class ResidualConstrained(ResidualModel):
         )
         self.delta = _any_sign("delta", delta)  # a Poisson loss may be below 0
         self.form = ResidualForm(self.delta)
+        self.standardize, self.unpenalized = self.twin.standardize, self.twin.unpenalized
         self.constraints, self.basis, self.intercept = constraints, self.twin.basis, intercept
         if self.twin.family != "regularized":
             raise ValueError(
@@ -140,6 +133,7 @@ class dantzig(ResidualModel):
         columns = {"standardize": standardize, "unpenalized": unpenalized}
         self.twin = Penalized(L1(), lam, basis=basis, intercept=intercept, **columns)
         self.lam, self.basis, self.intercept = self.twin.lam, self.twin.basis, intercept
+        self.standardize, self.unpenalized = self.twin.standardize, self.twin.unpenalized
         self.form = DantzigForm(self.lam)
 
     def built_from(self, data: Dataset, parts: Sequence[str] | None = None) -> Any:
