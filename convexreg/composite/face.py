@@ -215,7 +215,7 @@ def flat_directions(penalty: Composite, w: Array, g: Array) -> tuple[Matrix, Mat
     They are the columns of two matrices: first those that go both ways, then those that go one way.
     """
     if powers := penalty.powers:
-        straight = not (powers.l2 or powers.lq)
+        straight = powers.l2 + powers.lq == 0
         free, tied = (w != 0) | (powers.l1 == 0), np.abs(g) >= (1 - TIE) * powers.l1
         return _axes(free & straight), _axes(~free & tied & straight, np.sign(g))
     assert penalty.box_weight

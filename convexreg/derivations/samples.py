@@ -49,7 +49,9 @@ def stand_in(model: Any) -> Any:
 
 def lengths(model: Any) -> list[int]:
     """Numbers of coefficients that the model may fit, the likeliest first."""
-    found = [model.penalty.sample().p] if hasattr(model, "penalty") else []
+    free = model.unpenalized or ()
+    found = [model.penalty.sample().p + len(free)] if hasattr(model, "penalty") else []
+    found += [2 * abs(j) for j in free if abs(j) >= found[0]]
     if (constraints := getattr(model, "constraints", None)) is not None:
 
         def stated(w: Any) -> tuple[None, list[Any]]:
@@ -99,7 +101,7 @@ def free_of_data(model: Any, sample: RandomProblem) -> tuple[Dualization, FromTh
     The model is derived on several samples. A number that differs among them gets a letter, and a
     part whose very form differs is written as a function f.
     """
-    suspects = [*model.unbuilt]
+    suspects = [*dict.fromkeys("penalty" if part == "columns" else part for part in model.unbuilt)]
     if hasattr(model, "loss") and not (model.loss.built_in or "loss" in suspects):
         suspects.append("loss")
     data = [each.data(model) for each in (sample, *_others(sample, extreme=bool(suspects)))]

@@ -21,7 +21,9 @@ from convexreg.core.responses import apart
 from convexreg.derivations import parts
 from convexreg.derivations.lagrange import Primal
 from convexreg.derivations.lowering import Lowering
+from convexreg.families.regularized.literal import dantzig_weights
 from convexreg.losses import Loss
+from convexreg.penalties.elementwise import on_each
 from convexreg.symbolic.expressions import (
     ONE,
     ZERO,
@@ -140,11 +142,14 @@ def regularized(task: Any, letters: FromTheData) -> Primal:
     model, symbols = task.model, _on_columns(task, letters)
     primal = symbols.primal
     primal.objective = symbols.loss(model.loss)
-    if model.l2:
+    if np.ndim(model.l2):
+        squares = Composite(on_each(Square(), task.data.p, model.l2), task.data.p)
+        primal.objective += Lowering(primal, squares, primal.w).function()
+    elif model.l2:
         primal.objective += times(symbols.names.number("λ", model.l2, "2"), symbols.squares)
     penalty = parts.penalty_terms(model.penalty, task.data.p)
     if model.form.budgeted or model.form.level:
-        symbols.add_penalty(symbols.penalty(penalty), model.form, "1" if model.l2 else "")
+        symbols.add_penalty(symbols.penalty(penalty), model.form, "1" if np.any(model.l2) else "")
     elif not all(map(_is_finite, penalty.terms)):
         primal.require(
             Relation(symbols.penalty(penalty), "≤", symbols.names.symbol("t")), kept=True
@@ -187,6 +192,15 @@ def dantzig(task: Any, letters: FromTheData) -> Primal:
     primal.objective = total(applied(Absolute(), symbols.names, [primal.w]))
     r = times(symbols.weights, symbols.y - symbols.offset - matmul(X, primal.w))
     correlations = matmul(transposed(X), r)
+    if np.any((weights := dantzig_weights(task.twin.model, data.p)) != 1):
+        d = symbols.names.symbol("d", data.p, "j", weights)
+        lam = symbols.names.number("λ", task.model.lam)
+        sentence = "@ holds each column's standard deviation or 1, and 0 for an unpenalized one"
+        symbols.names.explain(prose(sentence, written(d)))
+        primal.objective = total(times(d, applied(Absolute(), symbols.names, [primal.w])))
+        sizes = applied(Absolute(), symbols.names, [correlations])
+        primal.require(Relation(sizes, "≤", times(lam, d)))
+        return primal
     largest = applied(MaxNorm(), symbols.names, [correlations], (tuple(range(correlations.size)),))
     primal.require(Relation(largest, "≤", symbols.names.number("λ", task.model.lam)))
     return primal

@@ -13,7 +13,7 @@ import cvxpy as cp
 from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
 from convexreg.core.data import check_data
-from convexreg.core.formula import Formula
+from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
 from convexreg.derivations import exposition, parts, proxes, samples, subjects
 from convexreg.derivations.calculus import VectorFunction
@@ -115,7 +115,9 @@ def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> RandomPr
 
 
 def _on_data(model: Any, size: int | None, parameters: Parameters, *data: Any) -> Any:
-    working = working_of(model, check_data(*data), FromTheData(parameters=parameters))
+    working = working_of(
+        model, check_data(*data, table=model.takes_table), FromTheData(parameters=parameters)
+    )
     p = working.primal.w.size
     if size not in (None, p) and not working.primal.kernel:
         raise ValueError(
@@ -135,8 +137,9 @@ def _on_the_model(model: Any, working: Dualization, sample: RandomProblem) -> li
         notes.append(prose(sentence, Formula("X", "X"), Formula("K", "K")))
     if model.basis is not None:
         notes.append(prose("The data are the features that the basis makes."))
-    if "penalty" in model.unbuilt:
-        declared = model.penalty.formula()
+    if {"penalty", "columns"} & set(model.unbuilt):
+        legend = Legend()
+        declared = getattr(model, "twin", model).written_penalty(legend).where(*legend.entries)
         notes += [
             prose("The model declares its penalty as"),
             Display(declared.text, declared.latex),

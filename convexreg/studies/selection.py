@@ -16,7 +16,7 @@ import numpy as np
 
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, Array
-from convexreg.core.data import Dataset, check_data
+from convexreg.core.data import Dataset
 from convexreg.core.model import check_model, models_only
 from convexreg.core.results.path import Path
 from convexreg.core.results.tuning import Selection
@@ -30,7 +30,7 @@ from convexreg.studies.parameters import find_parameter
 from convexreg.studies.paths import trace
 from convexreg.studies.scoring import deviance, loss_of
 from convexreg.studies.validation import cross_validate
-from convexreg.verbs import task_for
+from convexreg.verbs import data_for, task_for
 
 # Each takes the deviance over σ², the degrees of freedom, n, and 1 if there is an intercept.
 _CRITERIA: dict[str, Callable[[Array, Array, float, int], Array]] = {
@@ -79,7 +79,7 @@ def select(
     """
     criterion = arguments.choice("criterion", criterion, _CRITERIA)
     noise = None if noise is None else arguments.number("noise", noise, positive=True)
-    data = check_model(model).responses(check_data(X, y, sample_weight, offset))
+    data = check_model(model).responses(data_for(model, X, y, sample_weight, offset))
     loss = _smooth_loss(model, data)
     if grid is None and over is None:
         find_parameter(model, None)  # refuses a model with nothing to choose

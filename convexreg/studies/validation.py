@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import numbers
-import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -70,14 +69,16 @@ def cross_validate(
     n_jobs: the number of joblib workers.
     groups: a group for each row, which is passed to the splitter.
     """
-    data, given = check_data(X, y, sample_weight, offset), model_or_models
+    given = model_or_models
     several = isinstance(given, Iterable) and not isinstance(given, str)
     members: Any = given.values() if isinstance(given, Mapping) else given if several else [given]
-    models = _check_models(list(members), data)
+    models = [*map(check_model, members)]
+    data = check_data(X, y, sample_weight, offset, table=any(m.takes_table for m in models))
+    _check_models(models, data)
     refuse_tied_losses(models, data)
     folds, trim = _folds(cv, data, seed, groups, models), method == "auto"
     if isinstance(given, Mapping):
-        grids, tried = _grids_by_rival(given, grid, over), {}
+        grids, tried = candidates.grids_by_rival(given, grid, over), {}
         for name, model in given.items():
             with located(f"For {name}"):
                 tried[name] = candidates.of_model(model, data, grids.get(name), None, trim)
@@ -106,27 +107,15 @@ def cross_validate(
     return (rank if isinstance(given, Mapping) else choose_among)(results, trial.sizes)
 
 
-def _grids_by_rival(rivals: Mapping, grid: Any, over: str | None) -> Mapping:
-    grids = {} if grid is None else grid
-    if over is not None or not isinstance(grids, Mapping) or grids.keys() - rivals.keys():
-        raise ValueError(
-            "With a dict of models, grid must hold a grid under the name of each model that needs "
-            f"one, as in {{{next(iter(rivals))!r}: {{'lam': [1, 10]}}}}, and over is not used; got "
-            f"grid={reprlib.repr(grid)} and over={over!r}."
-        )
-    return grids
-
-
-def _check_models(models: list[Any], data: Dataset) -> list[Model]:
+def _check_models(models: list[Model], data: Dataset) -> None:
     if not models:
         raise ValueError("model_or_models is empty; give at least one model.")
     for model in models:
-        if check_model(model).pairwise and data.rows != data.p:
+        if model.pairwise and data.rows != data.p:
             raise ValueError(
                 f"With kernel='precomputed', X must be the square kernel matrix of all the rows, "
                 f"got shape {data.X.shape}."
             )
-    return models
 
 
 def _folds(cv: Any, data: Dataset, seed: Any, groups: Any, models: list[Model]) -> list[Fold]:

@@ -28,7 +28,7 @@ class Recomputed:
         assert solution.dual_coef is not None
         self.model, self.space, self.solution = model, space, solution
         self._columns = np.flatnonzero(given.u)
-        self.X, self.y, self.u = given.counted()
+        self.X, self.y, self.u, _ = given.counted()
         self.beta = solution.dual_coef[self._columns]
         self.lengths = np.sqrt(space.plain_diagonal)
         norm_bound = self.lengths @ np.abs(self.beta)

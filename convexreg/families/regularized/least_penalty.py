@@ -279,8 +279,11 @@ class Dantzig(LeastPenalty):
         if abs(mean) > FEASIBILITY * np.average(np.abs(r), weights=data.u) + noise:
             return f"the residuals have the mean {mean:.3g}, not 0"
         correlations = np.abs(self.objective.predictor.correlations(r - mean))
-        if np.all(correlations <= lam * (1 + FEASIBILITY) + data.n * sizes * noise):
+        limits = lam * literal.dantzig_weights(self.twin.model, data.p)
+        if np.all(correlations <= limits * (1 + FEASIBILITY) + data.n * sizes * noise):
             return None
+        if limits[j := np.argmax(correlations - limits)] != lam:
+            return f"|xⱼᵀr| = {correlations[j]:.10g} exceeds λdⱼ = {limits[j]:.10g} for column {j}"
         return f"‖Xᵀr‖∞ = {correlations.max():.10g} exceeds λ = {lam:.10g}"
 
 
