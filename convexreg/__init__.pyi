@@ -9,6 +9,7 @@ from .checks.gradient import check_gradient as check_gradient
 from .checks.kkt import kkt as kkt
 from .checks.prox import check_prox as check_prox
 from .checks.solver import check_solver as check_solver
+from .checks.steps.verb import check_steps as check_steps
 from .comparator.conversions import from_glmnet as from_glmnet
 from .comparator.conversions import from_sklearn as from_sklearn
 from .comparator.conversions import to_glmnet as to_glmnet

@@ -32,10 +32,17 @@ from convexreg.symbolic.writing import written
 Values = Mapping[str, Any]
 # Under this name: the groups that a subscript runs over, so that c_g can stand beside w_g.
 GROUPS = "groups"
+# And under this: a function that disturbs each partial result, to see what rounding could do.
+JITTER = "jitter"
 _OWN: Values = {}
 
 
 def evaluate(expr: Expr, values: Values = _OWN) -> Any:
+    value = _evaluated(expr, values)
+    return values[JITTER](value) if JITTER in values else value
+
+
+def _evaluated(expr: Expr, values: Values) -> Any:
     if isinstance(expr, Symbol):
         return _value(expr, values)
     if isinstance(expr, Sum):
@@ -48,6 +55,10 @@ def evaluate(expr: Expr, values: Values = _OWN) -> Any:
         for each in expr.args:
             values = {**values, name_of(name): evaluate(each, values)}
         return values[name_of(name)]
+    if variable := expr.op.varies:
+        body, *others = expr.args
+        key, given = variable.name.text, [evaluate(each, values) for each in others]
+        return expr.op.numpy(lambda x: evaluate(body, {**values, key: x}), *given)
     args = [evaluate(arg, values) for arg in expr.args]
     if expr.op.acts is not Acts.ON_BLOCKS:
         return expr.op.numpy(*(_aligned(args, values) if expr.op.acts is Acts.ON_ENTRIES else args))

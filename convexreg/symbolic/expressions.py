@@ -152,6 +152,7 @@ class Operation:
     # For a power or a norm: what makes one with any exponent, and its own.
     family: tuple[Callable[[float], Operation], float] | None = field(default=None, compare=False)
     binds: Symbol | None = None  # it takes the value of each argument in turn, as steps do
+    varies: Symbol | None = None  # `numpy` gets the first argument as a function of it, as Σᵢ does
     atom: Atom | None = None  # where it is a term of the primal, which its `facts` then define
     facts: Any = field(default=None, compare=False)
     index: str = ""  # the letter that runs over the result of an operation on whole vectors

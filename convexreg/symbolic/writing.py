@@ -49,6 +49,7 @@ SIGNS = {
     **{sign: Formula(f" {sign} ", f" {sign} ") for sign in "=<>"},
     "≠": Formula(" ≠ ", r" \ne "),
     "⪰": Formula(" ⪰ ", r" \succeq "),
+    "⪯": Formula(" ⪯ ", r" \preceq "),
 }
 GROUPED = "G"  # the letter of a matrix that lays overlapping groups of entries end to end
 LONGEST_RUN = 4  # of numbered symbols that are all written out
@@ -346,7 +347,7 @@ def _summation(each: Expr) -> Printed:
 def _matrix_product(node: Call, index: str) -> Printed | None:
     """The products that books have a notation for: a row or a column of X, and groups."""
     operator, vector = node.args
-    if (matrix := matrix_in(operator)) is None:
+    if (matrix := matrix_in(operator)) is None or not matrix.index:
         return None
     by_group, own = index in GROUP_LETTERS, matrix.index[:1]
     if matrix.letter.text == GROUPED and operator is matrix and index == own:

@@ -1,4 +1,4 @@
-"""The result of `check_solver`, `check_gradient`, `check_prox`, `check_conjugate`, `check_dual`."""
+"""The result of `check_solver`, `check_steps` and the other `check_` functions."""
 
 from typing import Any
 
@@ -46,6 +46,17 @@ class Check(Result):
             shown = {name: _brief(value) for name, value in self.counterexample.items()}
             blocks += ["counterexample:", facts(**shown)]
         return blocks
+
+
+class StepsCheck(Check):
+    """What `check_steps` returns. Its `counterexample` has the two sides as "left" and "right".
+
+    step: the number of the first false relation, from 1. Definitions count as relations.
+    mended: that relation as LaTeX, with its slip put right, if one was found.
+    """
+
+    step: int | None = None
+    mended: str | None = None
 
 
 def _brief(value: Any) -> Any:
