@@ -34,6 +34,7 @@ save("geometry", cr.plots.geometry(cr.ridge(s=1), pair, response, ax=right))
 berhu = cr.Penalty(lambda w: cp.norm1(w) + cp.sum_squares(cp.pos(cp.abs(w) - 0.5)), name="berhu")
 save("geometry_own_penalty", cr.plots.geometry(cr.Constrained(berhu, s=2), pair, response))
 save("geometry_q_half", cr.plots.geometry(cr.bridge(0.5, s=1.2), pair, response))
+save("margin", cr.plots.margin(cr.svc(C=10), pair, response > 0))
 save("unit_balls", cr.plots.unit_balls())
 
 # Ten standardized columns.
@@ -62,6 +63,10 @@ x = np.linspace(0, 1, 30)
 noisy = wave(x) + 0.3 * rng.standard_normal(30)
 polynomials = {d: cr.least_squares(basis=cr.PolynomialBasis(d)) for d in range(1, 13)}
 save("tube", cr.plots.tube(cr.svr(0.2, C=5, kernel=cr.RBFKernel(10)), x, noisy))
+save("narrow_tube", cr.plots.tube(cr.svr(0.5), x, noisy))
+save("svr_lam_vs_s", cr.plots.lam_vs_s(cr.svr(0.2, C=0.5), x, noisy))
+save("svr_loss_vs_penalty", cr.plots.loss_vs_penalty(cr.svr(0.2, C=0.5), x, noisy))
+save("loss_curves", cr.plots.loss_curves())
 save("local_weights", cr.plots.local_weights(cr.local(bandwidth=0.07), x, noisy, at=0.35))
 save("fits", cr.plots.fits([polynomials[d] for d in (1, 3, 12)], x, noisy, truth=wave))
 save("bias_variance", cr.bias_variance(polynomials.values(), x, wave, 0.3, repeats=30).plot())

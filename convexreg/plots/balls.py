@@ -17,8 +17,9 @@ from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.named import bridge
 from convexreg.penalties.base import Penalty
 from convexreg.plots import lettering, style
-from convexreg.plots.forms import both_levels, penalized_task
+from convexreg.plots.forms import both_levels
 from convexreg.plots.outline import QuadraticLoss, ball_outline
+from convexreg.plots.trade_off import penalized_task
 from convexreg.verbs import data_for
 
 _RINGS = (1 / 3, 2 / 3, 4 / 3)  # the other ellipses, as multiples of the one that touches

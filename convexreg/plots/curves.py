@@ -13,16 +13,13 @@ from convexreg.core.errors import located
 from convexreg.core.model import Model, models_only
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.models import Local, kernel_weights
-from convexreg.families.margin.models import svr
-from convexreg.plots import lettering, style
+from convexreg.plots import style
 from convexreg.studies.candidates import named_models
 from convexreg.studies.parameters import only_difference
 from convexreg.verbs import task_for
 
-_POINTS = 400  # along a curve
-_WIDE = 1.3  # Axes with this ratio of width to height can spare their side for a long legend
+POINTS = 400  # along a curve
 _VISIBLE = 0.01  # of the largest weight: the local fit is drawn as far as the rows above this
-_FLAT_FIT = 1e-9  # of the range of y: the fitted values differ by rounding alone
 
 
 def fits(
@@ -41,9 +38,9 @@ def fits(
     truth: a function from a vector of x to the true values, to draw as well.
     """
     names, listed = named_models(models)
-    data = _drawn(listed, check_data(X, y, sample_weight, offset))
-    x, kept = _one_column("fits", data)
-    grid, curves = np.linspace(x.min(), x.max(), _POINTS), []
+    data = less_offset(listed, check_data(X, y, sample_weight, offset))
+    x, kept = one_column("fits", data)
+    grid, curves = np.linspace(x.min(), x.max(), POINTS), []
     for name, model in zip(names, listed, strict=True):
         with located(f"For {name}"):
             fit = task_for(model, data).solve("auto")
@@ -51,10 +48,10 @@ def fits(
     true_values = np.zeros(0)
     if truth is not None:
         arguments.function("truth", truth, "np.sin")
-        true_values = check_vector("truth(x)", truth(grid), _POINTS, per="points on its curve")
+        true_values = check_vector("truth(x)", truth(grid), POINTS, per="points on its curve")
 
     ax = style.axes(ax)
-    size = _dot_size(kept.rows)
+    size = dot_size(kept.rows)
     handles: list[Any] = [ax.scatter(x, kept.y, size, color=style.GREY, zorder=3, label="data")]
     if truth is not None:
         handles += ax.plot(grid, true_values, color=style.PALE_GREY, linewidth=8, label="truth")
@@ -62,72 +59,8 @@ def fits(
     for index, (name, curve) in enumerate(zip(shown, curves, strict=True)):
         handles += ax.plot(grid, curve, label=name, **style.line(index))
     _keep_near(ax, np.r_[kept.y, true_values])
-    style.finish(ax, title, _column_name(data), _target_name(y))
+    style.finish(ax, title, column_name(data), target_name(y))
     style.legend(ax, handles)
-    return ax
-
-
-@models_only
-def tube(
-    model: Model,
-    X: Any,
-    y: Any,
-    *,
-    ax: Axes | None = None,
-    sample_weight: Any = None,
-    offset: Any = None,
-) -> Axes:
-    """The ε-tube of an SVR, with its support vectors and their slacks ξ.
-
-    With one column the x axis is that column. With more it is the fitted value.
-    """
-    if not isinstance(model, svr):
-        raise ValueError(f"model must be an SVR such as cr.svr(0.1, C=1), got {model!r}.")
-    data = _drawn([model], check_data(X, y, sample_weight, offset))
-    fit: Any = task_for(model, data).solve("auto")
-    rows = np.flatnonzero(data.u)
-    fitted, target, slack = fit.predict(data.X)[rows], data.y[rows], fit.slack[rows]
-    if data.p == 1:
-        x = _one_column("tube", data)[0]
-        grid = np.union1d(np.linspace(x.min(), x.max(), _POINTS), x[slack > 0][:_POINTS])
-        curve = fit.predict(grid)
-    else:
-        x, room = fitted, 0.03 * np.ptp(fitted)
-        if room <= _FLAT_FIT * np.ptp(target):  # a flat fit puts every row at one x
-            room = fit.epsilon or 1.0
-        grid = curve = np.array([x.min() - room, x.max() + room])
-
-    ax = style.axes(ax)
-    handles: list[Any] = ax.plot(grid, curve, label="fit", **style.line(0))
-    band: dict[str, Any] = {
-        "facecolor": style.PALE_BLUE,
-        "label": f"tube, ε = {style.number(fit.epsilon)}",
-    }
-    handles.append(ax.fill_between(grid, curve - fit.epsilon, curve + fit.epsilon, **band))
-    support, outside = fit.dual_coef[rows] != 0, slack > 0
-    size = _dot_size(len(rows))
-    groups: dict[str, tuple[Array, dict[str, Any]]] = {
-        "other rows": (~support & ~outside, {"color": style.GREY, "s": size}),
-        "support vectors on the edge": (
-            support & ~outside,
-            {"facecolor": "white", "edgecolor": style.BLACK, "linewidth": 2, "s": 30 + 2 * size},
-        ),
-        "support vectors outside": (outside, {"color": style.ORANGE, "marker": "s", "s": size}),
-    }
-    for name, (chosen, look) in groups.items():
-        if chosen.any():
-            label, height = f"{name} ({chosen.sum()})", 4 if "edge" in name else 3
-            handles.append(
-                ax.scatter(x[chosen], target[chosen], label=label, zorder=height, **look)
-            )
-    if outside.any():
-        edge = target - np.sign(target - fitted) * slack
-        look = {"color": style.ORANGE, "linewidth": np.sqrt(size) / 3, "label": "slack ξ"}
-        handles.append(ax.vlines(x[outside], edge[outside], target[outside], **look))
-    title = f"{style.describe(model)}\n{support.sum()} of {len(rows)} rows are support vectors"
-    style.finish(ax, title, _column_name(data) if data.p == 1 else "fitted value", _target_name(y))
-    across, down = lettering.room(ax)
-    style.legend(ax, handles, beside=across > _WIDE * down)
     return ax
 
 
@@ -147,14 +80,14 @@ def local_weights(
         raise ValueError(
             f"model must be a local model with no basis, such as cr.local(span=0.3), got {model!r}."
         )
-    data = _drawn([model], check_data(X, y, sample_weight, offset))
-    x, kept = _one_column("local_weights", data)
+    data = less_offset([model], check_data(X, y, sample_weight, offset))
+    x, kept = one_column("local_weights", data)
     task = task_for(model, data)
     task.formulate_at(at)  # refuses a query that is no number, or that no row reaches
     x0, fit = float(np.ravel(at)[0]), task.solve()
     weights, (prediction,) = kernel_weights(model, kept, np.array([x0])), fit.predict([x0])
     weights = weights / weights.max()
-    grid = np.linspace(min(x.min(), x0), max(x.max(), x0), _POINTS)
+    grid = np.linspace(min(x.min(), x0), max(x.max(), x0), POINTS)
     heavy = np.r_[x[weights >= _VISIBLE], x0]
     near = np.linspace(heavy.min(), heavy.max(), 50)
     # In powers of x − x₀ the constant is the prediction, which leaves the other terms to fit.
@@ -165,7 +98,7 @@ def local_weights(
     curve = _along(fit, grid)
 
     ax = style.axes(ax)
-    size = _dot_size(kept.rows)
+    size = dot_size(kept.rows)
     ax.scatter(x, kept.y, size / 2, color=style.GREY)
     look: dict[str, Any] = {"color": style.ORANGE, "alpha": 0.6, "linewidth": 0}
     handles: list[Any] = [
@@ -180,7 +113,7 @@ def local_weights(
     handles += ax.plot(near, piece, label=f"local fit at {style.number(x0)}", **look)
     handles.append(style.mark(ax, x0, prediction, f"prediction {style.number(prediction)}"))
     _keep_near(ax, np.r_[kept.y, prediction], below=0.25)
-    style.finish(ax, style.describe(model), _column_name(data), _target_name(y))
+    style.finish(ax, style.describe(model), column_name(data), target_name(y))
     style.legend(ax, handles)
     return ax
 
@@ -194,7 +127,7 @@ def _told_apart(models: tuple[Model, ...]) -> tuple[str, list[str]]:
     return "", [style.describe(model) for model in models]
 
 
-def _drawn(models: Any, data: Dataset) -> Dataset:
+def less_offset(models: Any, data: Dataset) -> Dataset:
     """With an offset, the points are y less it."""
     if data.offset is not None and not all(model.of_residuals for model in models):
         raise ValueError(
@@ -204,7 +137,7 @@ def _drawn(models: Any, data: Dataset) -> Dataset:
     return data.less_offset()
 
 
-def _one_column(figure: str, data: Dataset) -> tuple[Array, Dataset]:
+def one_column(figure: str, data: Dataset) -> tuple[Array, Dataset]:
     """The column as a vector, and the data that count."""
     if data.p != 1:
         raise ValueError(
@@ -244,14 +177,14 @@ def _keep_near(ax: Axes, values: Array, below: float = 0.12) -> None:
     ax.set_ylim(bottom, min(max(top, values.max() + 0.05 * spread), values.max() + 0.4 * spread))
 
 
-def _dot_size(rows: int) -> float:
+def dot_size(rows: int) -> float:
     return float(np.clip(300 / np.sqrt(rows), 4, 45))
 
 
-def _column_name(data: Dataset) -> str:
+def column_name(data: Dataset) -> str:
     return data.names[0] if data.names else "x"
 
 
-def _target_name(y: Any) -> str:
+def target_name(y: Any) -> str:
     name = getattr(y, "name", None)
     return "y" if name is None else str(name)

@@ -33,6 +33,9 @@ FIGURES = {
     "loss_vs_penalty": (lambda: plots.loss_vs_penalty(priced, X, y), [OWN]),
     "lam_vs_s": (lambda: plots.lam_vs_s(cr.bridge(0.5, s=0.1), X, y), []),
     "tube": (lambda: plots.tube(LONG, x, y), [FIRST, SECOND]),
+    "narrow tube": (lambda: plots.tube(cr.svr(0.01), x, y), [FIRST, SECOND]),
+    "margin": (lambda: plots.margin(cr.svc(C=1), X, y > y.mean()), [FIRST, SECOND]),
+    "losses": (lambda: plots.loss_curves({OWN: cr.losses.Huber()}), [OWN]),
     "local": (lambda: plots.local_weights(cr.local(span=0.5), x, y, at=2), [FIRST, SECOND]),
     "fits": (
         lambda: plots.fits({OWN: cr.ridge(), "A_LONG_NAME_" * 30: cr.lasso()}, x, y),
@@ -95,7 +98,7 @@ def test_a_lecture_halls_font_leaves_half_the_height_to_the_data(name, font):
         (lambda: plots.geometry(cr.lasso(loss=cr.losses.Huber()), X, y), "got loss=Huber"),
         (lambda: plots.geometry(cr.least_squares(), X, y), "model must have a penalty"),
         (lambda: plots.geometry(cr.lasso(), X, y, ax="left"), "ax must be .* got 'left'"),
-        (lambda: plots.lam_vs_s(cr.svr(1), X, y), "model must have a penalty.* got svr"),
+        (lambda: plots.geometry(cr.svr(1), X, y), "model must have a penalty.* got svr"),
         (lambda: plots.unit_balls([]), "penalties is empty"),
         (lambda: plots.unit_balls([1, -2]), "entry of penalties .* got -2"),
         (lambda: plots.unit_balls(cr.penalties.L1([1, 2, 3])), "size=3"),

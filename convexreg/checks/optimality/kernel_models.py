@@ -26,8 +26,8 @@ from convexreg.core.results.conditions import Condition
 
 _TINY = np.finfo(float).tiny
 # Where a point lies: with room to spare, just on its constraint, or past it.
-_ABOVE = "inside the tube", "on the upper edge", "above the tube"
-_BELOW = "inside the tube", "on the lower edge", "below the tube"
+_ABOVE = "inside the tube", "at the lower limit", "above the tube"
+_BELOW = "inside the tube", "at the upper limit", "below the tube"
 _OF_A_MARGIN = "beyond the margin", "on the margin", "short of the margin"
 
 

@@ -13,6 +13,10 @@ _LETTERS = {
     "ᵀu": "u is the dual point, which is in .dual",
     "Aᵀz": "(Aᵀz)ⱼ adds up what the multipliers z of the rows below put on wⱼ",
     "λc": "c is a term's weight in the penalty",
+    "er limit": (
+        "as in .multipliers, the lower limit is prediction ≥ y − ε, which binds on top of the "
+        "tube, and the upper limit is prediction ≤ y + ε"
+    ),
     "α": "α and α* are a point's multipliers, and β is their signed sum",
 }
 
@@ -84,6 +88,8 @@ class Conditions(Result):
 def _legend(rows: Sequence[Condition]) -> list[str]:
     written = " ".join({row.condition for row in rows})
     meanings = [meaning for letters, meaning in _LETTERS.items() if letters in written]
+    if any(row.kind == "point" for row in rows):
+        meanings.insert(0, "a point's value is its residual, y − prediction")
     return ["; ".join(["left and right are the two sides of the condition", *meanings]) + "."]
 
 

@@ -185,7 +185,7 @@ class MarginCrossCheck(KernelCrossCheck):
         if model.nu is not None:
             return self._at_its_epsilon(fit)
         assert fit.s is not None
-        low, high = _range_of_C(task, fit)
+        low, high = range_of_C_at(task, fit)
         notes = ["With a budget ‖w‖² ≤ s, the multiplier is λ = 1/(2C)."]
         hard_from: float | None = low
         twin: Solution | None
@@ -236,7 +236,7 @@ class MarginCrossCheck(KernelCrossCheck):
     def _hard_from(self) -> tuple[float | None, str]:
         hard = self.task.at(C=None)
         try:
-            start = _range_of_C(
+            start = range_of_C_at(
                 hard, hard.solve("smo" if hard.entries > _CHEAP_ENTRIES else "auto")
             )[0]
         except InfeasibleError as refusal:
@@ -280,7 +280,7 @@ class MarginCrossCheck(KernelCrossCheck):
         return relative(abs(theirs - fit.objective), fit.objective, self.floor) <= SAME_OBJECTIVE
 
 
-def _range_of_C(task: MarginFamily, fit: Solution) -> Interval:
+def range_of_C_at(task: MarginFamily, fit: Solution) -> Interval:
     assert fit.dual_coef is not None
     beta = fit.dual_coef[task.counted]
     primal = task.gap.primal(task.coefficients(fit), fit.intercept, beta)
