@@ -40,7 +40,7 @@ def test_it_is_printed_by_name_and_has_the_textbooks_dual(loss):
     model = cr.ridge(lam=3, loss=loss)
     assert str(model).startswith("min  Σᵢ pseudo_huber(rᵢ; δ=1.5) + λ")
     derived = cr.derive(model)
-    term = "δ² − δ√(δ² − uᵢ²)" if loss.built_in else "2.25 − 1.5√(2.25 − uᵢ²)"
+    term = "δ² − δ√(δ² − uᵢ²)" if loss is LOSSES["catalogue"] else "2.25 − 1.5√(2.25 − uᵢ²)"
     assert f"yᵀu − Σᵢ [{term}] − ‖Xᵀu‖₂²/(4λ)" in derived.dual.text
     assert derived.notes[-1].startswith("Checked")
 
