@@ -35,7 +35,9 @@ def task_for(model: Model, data: Dataset) -> Family:
 
 
 def data_for(model: Model, X: Any, y: Any, sample_weight: Any, offset: Any) -> Dataset:
-    return check_data(X, y, sample_weight, offset, table=check_model(model).takes_table)
+    """Checked, and read as this model takes them."""
+    table = check_model(model).takes_table
+    return check_data(X, y, sample_weight, offset, table=table, read_y=model.read_y)
 
 
 def program_for(
@@ -81,7 +83,7 @@ def solve(
 
     model: one of ours, or any convex `cvxpy.Problem`, which takes no X and y and is not changed.
     X, y: a row of features and a response for each observation. X may be an array, a DataFrame or a
-        sparse matrix.
+        sparse matrix. y may have a column for each of several responses.
     method: "cvxpy", or one of its solvers: "clarabel", "osqp", "ecos" or "scs". "reference" is the
         best method that uses none of those, and you can name one, such as "coordinate_descent".
         "auto" takes the one that should be quickest, and a note says why.

@@ -8,7 +8,7 @@ import numpy as np
 
 from convexreg.certificates.columns import DENSE_UP_TO, Columns, norms, rounding
 from convexreg.certificates.separation import Separation
-from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.core.arrays import Array, Matrix, dense, used_rows
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.base import labels
@@ -46,8 +46,8 @@ def require_resolved(data: Dataset, intercept: bool) -> None:
 def dependence_note(data: Dataset, intercept: bool, coef: Array) -> list[str]:
     """Among many columns, only those of the fit are examined."""
     examined = np.arange(data.p)
-    if (data.p > _ALL_UP_TO or _is_wide(data, intercept)) and not coef.all():
-        examined = np.flatnonzero(coef)
+    if (data.p > _ALL_UP_TO or _is_wide(data, intercept)) and len(used_rows(coef)) < data.p:
+        examined = used_rows(coef)
     part = data if len(examined) == data.p else Dataset(data.X[:, examined], data.y, data.weights)
     apart = None if _is_wide(part, intercept) else nearly_dependent(part, intercept)
     if apart is None or not apart.dependent.any():

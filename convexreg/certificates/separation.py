@@ -17,7 +17,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from convexreg.core import precise
-from convexreg.core.arrays import EPS, TINY, Array, Matrix
+from convexreg.core.arrays import EPS, TINY, Array, Intercept, Matrix, as_intercept
 
 ROUNDINGS = 3 * EPS  # of the terms of one row: what a computed total can miss its parts by
 # A dual equation holds to 1e-14 of its terms. If columns differ by less than this, that can hide
@@ -45,9 +45,9 @@ class Separation:
     def coefficients(self, v: Array) -> Array:
         return precise.product(self.T, v)
 
-    def intercept(self, w: Array, b: float) -> float:
+    def intercept(self, w: Array, b: Intercept) -> Intercept:
         """For X, from the intercept for Z. It makes up for the rounding of w at the centre."""
-        return float(precise.affine(self.centre[None], -w, b)[0])
+        return as_intercept(precise.affine(self.centre[None], -w, b)[0])
 
     def within(self, X: Array, columns: Array) -> Separation:
         """As a change of all of X, of which it was made for these columns."""

@@ -44,6 +44,13 @@ def used_rows(w: Array) -> Array:
     return np.flatnonzero(w.any(axis=1) if w.ndim > 1 else w)
 
 
+def rank_of(w: Array) -> int:
+    """To rounding. Each row is first scaled to length 1, since it has the units of its feature."""
+    rows = w[used_rows(w)]
+    rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    return int(np.linalg.matrix_rank(rows, rtol=_TIED)) if len(rows) else 0
+
+
 def as_intercept(b: Any) -> Intercept:
     return np.array(b, dtype=float) if np.ndim(b) else float(b)
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Intercept
 from convexreg.core.tolerances import LAST_DIGITS
 
 
@@ -13,7 +13,7 @@ class Candidate:
     """A point, before anything has judged it."""
 
     coef: Array
-    intercept: float = 0.0
+    intercept: Intercept = 0.0
     iterations: int = 0
     multiplier: float | None = None  # of the budget, in a constrained problem
     stationary: bool = False  # the method holds this point to be optimal, not just its latest

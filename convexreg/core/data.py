@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +24,8 @@ class Dataset:
     names: tuple[str, ...] | None = None
     row_labels: tuple[RowLabels, ...] = ()  # to hold further arguments to the same order
     offset: Array | None = None  # added to η. `Model.responses` moves it into y for a fit
+    response_names: tuple[str, ...] | None = None  # of the columns of y, if it has several
+    classes: Array | None = None  # sorted labels. y then has a column of 0s and 1s for each
 
     @property
     def rows(self) -> int:
@@ -31,6 +34,21 @@ class Dataset:
     @property
     def p(self) -> int:
         return self.X.shape[1]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the coefficients: (p,), or (p, k) where y, and so η, has k columns."""
+        return self.p, *self.y.shape[1:]
+
+    @property
+    def k(self) -> int:
+        """The number of responses, or of classes."""
+        return self.y[0].size
+
+    @property
+    def given_y(self) -> Array:
+        """A copy for the user's functions, with classes as their labels."""
+        return np.array(self.y) if self.classes is None else self.classes[self.y.argmax(axis=1)]
 
     @functools.cached_property
     def u(self) -> Array:
@@ -54,7 +72,8 @@ class Dataset:
         weights, offset = (
             each if each is None else each[rows] for each in (self.weights, self.offset)
         )
-        return Dataset(rows_of(self.X, rows), self.y[rows], weights, self.names, offset=offset)
+        X, y = rows_of(self.X, rows), self.y[rows]
+        return replace(self, X=X, y=y, weights=weights, offset=offset, row_labels=())
 
     def on_columns(self, columns: Array) -> Dataset:
         names = self.names and tuple(self.names[j] for j in columns)
@@ -79,23 +98,95 @@ class Dataset:
         return self if self.offset is None else replace(self, y=self.y - self.offset, offset=None)
 
 
+class Responses(NamedTuple):
+    """y as it has been read, which has the shape of η."""
+
+    y: Array
+    names: tuple[str, ...] | None = None
+    classes: Array | None = None
+
+
+def one_response(y: Any, rows: int, why: str = "this function takes only one") -> Responses:
+    if (read := several_responses(y, rows)).y.ndim > 1:
+        raise ValueError(
+            f"y has shape {read.y.shape}, which is {read.y.shape[1]} responses, but {why}. Pass "
+            f"one column of y at a time, in shape ({rows},)."
+        )
+    return read
+
+
+def several_responses(y: Any, rows: int) -> Responses:
+    """A vector, or a matrix with a column for each response."""
+    names = column_names(y)
+    values = _as_floats("y", dense(y), names)
+    if values.ndim != 2 or values.shape[1] < 2:
+        return Responses(check_vector("y", values, rows))
+    if len(values) != rows:
+        raise ValueError(
+            f"y has shape {values.shape} but X has {rows} rows; give y a row for each of those, "
+            "and a column for each response."
+        )
+    check_columns(y, "y")
+    _check_finite("y", values, names)
+    return Responses(values, names)
+
+
+def class_indicators(y: Any, rows: int) -> Responses:
+    """From labels of any kind, a column for each class that is 1 in its rows and else 0."""
+    import pandas as pd
+
+    labels = np.asarray(y)
+    labels = labels[:, 0] if labels.shape == (rows, 1) else labels
+    if labels.shape != (rows,):
+        raise ValueError(
+            f"y has shape {labels.shape} but X has {rows} rows; give one label for each, in shape "
+            f"({rows},). If y has a column of 0s and 1s for each class, pass y.argmax(axis=1)."
+        )
+    # As objects, since NumPy turns a NaN that stands among texts into the text "nan".
+    missing = np.ravel(y.mask if np.ma.is_masked(y) else pd.isna(np.asarray(y, dtype=object)))
+    if missing.any():
+        raise ValueError(f"y has no label at row {missing.argmax()}. Drop that row or label it.")
+    try:
+        classes, codes = np.unique(labels, return_inverse=True)
+    except TypeError as error:
+        raise ValueError(
+            f"The labels of y cannot be sorted ({error}). Make them all text, or all numbers."
+        ) from error
+    if len(classes) == 1:
+        raise ValueError(f"y has a single class, {classes.tolist()[0]!r}; it needs two or more.")
+    if labels.dtype.kind == "f" and np.any(classes % 1) and 2 * len(classes) > rows:
+        raise ValueError(
+            f"y has {len(classes)} different numbers in {rows} rows, so it holds amounts rather "
+            "than labels. Cut it into classes, or use a loss such as Squared()."
+        )
+    indicators = 1.0 * (codes[:, None] == np.arange(len(classes)))
+    return Responses(indicators, tuple(map(str, classes)), classes)
+
+
 def check_data(
-    X: Any, y: Any, sample_weight: Any = None, offset: Any = None, *, table: bool = False
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    offset: Any = None,
+    *,
+    table: bool = False,
+    read_y: Callable[[Any, int], Responses] = one_response,
 ) -> Dataset:
     """Validate a training set. A one-dimensional X is one column.
 
     table: leave a table as it is, for a transformer to read. `expand` checks it for any other use.
+    read_y: a model's own way, if it takes several responses or labels.
     """
     if table and is_table(X):
         matrix, names, totals = X, column_names(X), None
     else:
         matrix, names = _as_matrix(X, "X")
         _check_finite("X", matrix, names, totals=(totals := _totals(matrix)))
-    target = check_vector("y", y, matrix.shape[0])
+    target, *columns = read_y(y, matrix.shape[0])
     labels = check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    offset = None if offset is None else check_vector("offset", offset, matrix.shape[0])
+    offset = None if offset is None else check_offset(offset, target.shape, columns[0])
     if sample_weight is None:
-        data = Dataset(matrix, target, None, names, labels, offset)
+        data = Dataset(matrix, target, None, names, labels, offset, *columns)
         if totals is not None:  # on tall data, one more pass over X shows in a path's time
             vars(data)["totals"] = totals
         return data
@@ -107,7 +198,9 @@ def check_data(
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some row a positive weight.")
-    return Dataset(matrix, target, None if (weights == 1).all() else weights, names, labels, offset)
+    return Dataset(
+        matrix, target, None if (weights == 1).all() else weights, names, labels, offset, *columns
+    )
 
 
 def is_table(X: Any) -> bool:
@@ -189,13 +282,28 @@ def check_vector(name: str, values: Any, length: int, per: str = "rows") -> Arra
     return vector
 
 
-def plus_offset(eta: Array, X: Any, offset: Any) -> Array:
-    """Predictions at the rows of X, which run along the last axis, with the user's offset."""
+def check_offset(offset: Any, shape: tuple[int, ...], responses: tuple[str, ...] | None) -> Array:
+    """In the shape of η. With several responses, one number for a row goes to all of them."""
+    if len(shape) == 1:
+        return check_vector("offset", offset, shape[0])
+    matrix, names = check_matrix(offset, "offset")
+    if matrix.shape not in (shape, (shape[0], 1)):
+        raise ValueError(
+            f"offset has shape {np.shape(offset)}, but there are {shape[0]} rows and {shape[1]} "
+            f"responses or classes; give it the shape {shape}, or one number for each row."
+        )
+    if names and responses and matrix.shape == shape:
+        matrix = matrix[:, positions("offset", names, responses, of="responses")]
+    return np.broadcast_to(dense(matrix), shape)
+
+
+def plus_offset(eta: Array, X: Any, offset: Any, responses: tuple[str, ...] | None = None) -> Array:
+    """Predictions at the rows of X, with the user's offset."""
     if offset is None:
         return eta
     check_row_order(X=X, offset=offset)
-    rows = eta.shape[-1]
-    return eta + check_vector("offset", [offset] * rows if np.isscalar(offset) else offset, rows)
+    offset = [offset] * len(eta) if np.isscalar(offset) else offset
+    return eta + check_offset(offset, eta.shape, responses)
 
 
 def check_new_rows(X: Any, p: int, names: tuple[str, ...] | None, *, table: bool = False) -> Matrix:

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from convexreg.core.arrays import Array
 from convexreg.core.bases import Expanded, expand
-from convexreg.core.data import Dataset
+from convexreg.core.data import Dataset, Responses, one_response
 from convexreg.core.formula import Formula, HasFormula
 from convexreg.core.immutable import Immutable
 from convexreg.core.responses import with_offset
@@ -53,6 +53,10 @@ class Model(HasFormula, Immutable):
             and "loss" not in self.unbuilt
             and getattr(loss, "of_residuals", True)
         )
+
+    def read_y(self, y: Any, rows: int) -> Responses:
+        """For `check_data`. It decides how many columns η has."""
+        return one_response(y, rows, f"{self!r} fits only one")
 
     def responses(self, data: Dataset) -> Dataset:
         """The rows as a fit takes them, with any offset inside y, where only the loss reads it."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import cvxpy as cp
+import numpy as np
 
 from convexreg.core.arrays import Matrix
 
@@ -33,7 +34,10 @@ class Formulation:
 
 def linear_predictor(X: Matrix, w: cp.Variable, intercept: bool) -> cp.Expression:
     """Xw + b, where the intercept b is a new variable; or Xw alone."""
-    return X @ w + cp.Variable(name="b") if intercept else X @ w
+    if not intercept:
+        return X @ w
+    b = cp.Variable(w.shape[1:], name="b")  # with several responses, one for each
+    return X @ w + (cp.outer(np.ones(X.shape[0]), b) if b.ndim else b)
 
 
 def assemble(

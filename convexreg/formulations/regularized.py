@@ -1,14 +1,15 @@
 """Ridge, the lasso and their relatives, each with a price λ and with a budget s.
 
 u holds the weights of the rows, or is None. These are the problems that get solved, on the user's
-data or on smaller data with the same minimizer.
+data or on smaller data with the same minimizer. If y has k columns, so has w, and a norm
+such as ‖w‖₁ takes all its entries.
 """
 
 import math
 
 import cvxpy as cp
 
-from convexreg.core.arrays import Array, Matrix
+from convexreg.core.arrays import Array, Matrix, by_rows
 from convexreg.formulations import Formulation, assemble, linear_predictor
 
 
@@ -86,14 +87,14 @@ def coefficients_and_rss(
     X: Matrix, y: Array, u: Array | None, intercept: bool
 ) -> tuple[cp.Variable, cp.Expression]:
     """w, and RSS = Σuᵢ(yᵢ − xᵢᵀw − b)²."""
-    w = cp.Variable(X.shape[1], name="w")
+    w = cp.Variable((X.shape[1], *y.shape[1:]), name="w")
     r = y - linear_predictor(X, w, intercept)
-    return w, cp.sum_squares(r if u is None else cp.multiply(u**0.5, r))
+    return w, cp.sum_squares(r if u is None else cp.multiply(by_rows(u**0.5, y), r))
 
 
 def sum_of_powers(w: cp.Variable, q: float) -> cp.Expression:
     """Σ|wⱼ|^q for q ≥ 1, and max|wⱼ| for q = ∞. `approx=False` keeps CVXPY from rounding q."""
-    norms = {1: cp.norm1, 2: cp.sum_squares, math.inf: cp.norm_inf}
+    norms = {1: cp.norm1, 2: cp.sum_squares, math.inf: lambda w: cp.sum(cp.norm_inf(w, axis=0))}
     return norms[q](w) if q in norms else cp.sum(cp.power(cp.abs(w), q, approx=False))
 
 

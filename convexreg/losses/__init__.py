@@ -7,6 +7,7 @@ from convexreg.losses.hinge import Hinge as Hinge
 from convexreg.losses.huber import Huber as Huber
 from convexreg.losses.log_cosh import LogCosh as LogCosh
 from convexreg.losses.logistic import Logistic as Logistic
+from convexreg.losses.multinomial import Multinomial as Multinomial
 from convexreg.losses.poisson import Poisson as Poisson
 from convexreg.losses.prediction import PredictionLoss as PredictionLoss
 from convexreg.losses.pseudo_huber import PseudoHuber as PseudoHuber

@@ -1,7 +1,8 @@
 """What a loss is: a convex function of the predictions η = Xw + b, given the responses y.
 
 As for a penalty, `total` is its CVXPY side and `terms` its NumPy side. Most losses see only the
-residuals y − η. For the others, see `prediction`.
+residuals y − η. For the others, see `prediction`. With several responses, η and y are matrices, and
+the NumPy side lists their entries row by row.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import contextlib
 import functools
 import itertools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -23,6 +24,8 @@ from convexreg.composite import AffineMap, Composite, Term
 from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
+from convexreg.core.data import Responses, several_responses
+from convexreg.core.errors import extent
 from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable
 from convexreg.core.responses import apart, observed
@@ -45,13 +48,15 @@ class Loss(HasFormula, Immutable):
     """Your own loss of the residuals r = y − Xw − b, written as a CVXPY expression.
 
     expression: a function of r that returns a term for each residual, such as `cp.abs`. One that
-        returns their sum also works, but cannot take sample weights.
+        returns their sum also works, but cannot take sample weights. With k responses r is n × k,
+        and it may also return a term for each row.
     name: stands for the loss in formulas and figures.
     """
 
     name: str | None = None
     of_residuals = True  # it sees only y − η, so the two may be shifted together
     classifies = False  # y holds the labels of two classes, of which y > 0 is the positive one
+    of_classes = False  # η has a column for each class, and only a row's differences count
     has_mean = True  # `mean_of` has an answer
     argument = "r"  # what the expression calls its variable
     by_hand: Callable  # of a built-in: () ↦ the atom of a residual, or y ↦ a `Summand` of η
@@ -91,6 +96,10 @@ class Loss(HasFormula, Immutable):
     def _scaling(self) -> Scaling:
         return SUM if self.built_in else _measured_scaling(self._as_numbers)
 
+    def read_y(self, y: Any, rows: int) -> Responses:
+        """The user's y, in the shape of η."""
+        return several_responses(y, rows)
+
     def check(self, y: Array) -> None:
         """Raises for responses that the loss is not meant for."""
 
@@ -99,7 +108,7 @@ class Loss(HasFormula, Immutable):
         if self.built_in:
             return True
         try:
-            self.total_at(cp.Variable(len(y)), y, None)
+            self.total_at(cp.Variable(y.shape), y, None)
         except ValueError:
             return False
         return True
@@ -115,26 +124,26 @@ class Loss(HasFormula, Immutable):
     def total_at(self, given: cp.Expression, y: Array, u: Array | None) -> cp.Expression:
         """The same, of the expression's own argument: r if `of_residuals`, and otherwise η."""
         each = self._adopted(given, y)
-        if u is not None and each.shape != given.shape:
+        if u is not None and each.shape[:1] != given.shape[:1]:
             raise ValueError(
                 "sample_weight needs a loss with one term for each residual, such as cp.abs(r); "
                 "this one returns the total. Leave out its cp.sum or norm."
             )
-        total, rows = (cp.sum(each), given.size) if u is None else (u @ each, u.sum())
-        missing = self.factor(rows) / self._scaling.factor(given.size)
+        total, rows = (cp.sum(each), len(y)) if u is None else (cp.sum(u @ each), u.sum())
+        missing = self.factor(rows) / self._scaling.factor(len(y))
         return total if missing == 1 else missing * total
 
     def terms(self, y: Array, u: Array) -> Composite:
         """The loss as terms over η. Raises `UnreadableError` if it has none."""
         if (summand := self._summand(y)) is None:
-            eta = cp.Variable(len(y), name="eta")
+            eta = cp.Variable(y.shape, name="eta")
             return read(eta, self.total(eta, y, None if np.all(u == 1) else u)).composite
-        rows = np.flatnonzero(u)
+        weights = self.factor(u.sum()) * np.repeat(u, y[0].size)
+        rows = np.flatnonzero(weights)
         atom, weight, stretch, shift = summand.for_blocks(rows)
         entries = np.broadcast_to(stretch[:, 0], len(rows)), rows, np.arange(len(rows) + 1)
         on_rows = AffineMap(sparse.csr_array(entries, copy=True), shift[:, 0])
-        weights = self.factor(u.sum()) * weight[:, 0] * u[rows]
-        return Composite([Term(atom, on_rows, weights)], len(y))
+        return Composite([Term(atom, on_rows, weight[:, 0] * weights[rows])], y.size)
 
     def rowwise(self, y: Array) -> Scalar | None:
         """Each row's loss as a function of its η, up to a constant, before weights and `factor`.
@@ -148,22 +157,24 @@ class Loss(HasFormula, Immutable):
         except UnreadableError:
             return None
         terms = [term.scaled(1 / self.factor(len(y))) for term in whole.terms]
-        return one_function_each(terms, len(y)) if terms and whole.size == len(y) else None
+        return one_function_each(terms, y.size) if terms and whole.size == y.size else None
 
     def best_for(self, y: Array, otherwise: float = 0.0) -> Array:
         """For each row, the η at which its loss is least, where there is one that can be found."""
         if self.of_residuals:
             return y
         if (rowwise := self.rowwise(y)) is None:
-            return np.full(len(y), otherwise)
+            return np.full(y.shape, otherwise)
         with np.errstate(all="ignore"):
-            best = rowwise.prox(np.zeros((len(y), 1)), np.full((len(y), 1), _LONG_STEP))[:, 0]
+            best = rowwise.prox(np.zeros((y.size, 1)), np.full((y.size, 1), _LONG_STEP))
+        best = best.reshape(y.shape)
         return np.where(np.abs(best) < _NO_MINIMUM * (1 + np.abs(observed(y))), best, otherwise)
 
     def by_row(self, eta: Array, y: Array) -> Array:
         """Each row's loss, before weights and `factor`; one number if it is written as a total."""
         if (summand := self._summand(y)) is not None:
-            return summand.weight[:, 0] * summand.atom.value(summand.argument(eta[:, None]))
+            each = summand.weight[:, 0] * summand.atom.value(summand.argument(eta.reshape(-1, 1)))
+            return each if eta.ndim == 1 else each.reshape(eta.shape).sum(axis=1)
         return self._as_numbers(eta, y) / self._scaling.factor(len(y))
 
     def value(self, eta: Array, y: Array, u: Array) -> float:
@@ -228,7 +239,7 @@ class Loss(HasFormula, Immutable):
             return Summand.of(self.atom, stretch=-1.0, shift=y)
         if not self.built_in:
             return None
-        y, offset = apart(y)
+        y, offset = apart(y.ravel())
         summand = self.by_hand(y)
         return (
             summand if offset is None else summand._replace(shift=summand.argument(offset[:, None]))
@@ -241,7 +252,8 @@ class Loss(HasFormula, Immutable):
 
     def _as_numbers(self, eta: Array, y: Array) -> Array:
         given = cp.Constant(y - eta if self.of_residuals else eta)
-        return np.ravel(self._adopted(given, y).value).astype(float)
+        each = np.atleast_1d(self._adopted(given, y).value).astype(float)
+        return each.reshape(len(each), -1).sum(axis=1)
 
     def _adopted(self, given: cp.Expression, y: Array) -> cp.Expression:
         y, offset = apart(y)
@@ -259,12 +271,17 @@ class Loss(HasFormula, Immutable):
             each = self.expression(r)
         except Exception as error:
             raise ValueError(
-                f"The loss failed on a CVXPY variable r of length {r.size} "
+                f"The loss failed on a CVXPY variable r of {extent(r.shape)} "
                 f"({type(error).__name__}: {error}). Write it with CVXPY's functions, as a "
                 "function of the residuals alone, like lambda r: cp.abs(r). For a function of the "
                 "predictions and y, use cr.losses.PredictionLoss(lambda eta, y: ...)."
             ) from error
-        if not isinstance(each, cp.Expression) or each.shape not in (r.shape, (), (1,)):
+        if not isinstance(each, cp.Expression) or each.shape not in (
+            r.shape,
+            r.shape[:1],
+            (),
+            (1,),
+        ):
             raise ValueError(
                 f"loss must return a CVXPY expression with one term for each residual, such as "
                 f"cp.abs(r); it returned {each!r}."

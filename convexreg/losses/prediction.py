@@ -55,7 +55,7 @@ class PredictionLoss(Loss):
                 f"The loss {self.label} failed on a CVXPY variable eta and an array y of length "
                 f"{len(y)} ({type(error).__name__}: {error}). Write it like {_EXAMPLE}."
             ) from error
-        if not isinstance(each, cp.Expression) or each.shape != eta.shape:
+        if not isinstance(each, cp.Expression) or each.shape not in (eta.shape, eta.shape[:1]):
             raise ValueError(
                 f"The loss {self.label} must return a CVXPY expression with one term for each of "
                 f"the {len(y)} rows, but returned {each!r}. Write it like {_EXAMPLE}: with no "

@@ -1,12 +1,11 @@
 """Least squares."""
 
 import cvxpy as cp
-import numpy as np
 
 from convexreg.atoms.scalar import Scalar
 from convexreg.atoms.square import Square
 from convexreg.core import arguments
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, by_rows
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.losses.base import Loss
@@ -33,7 +32,7 @@ class Squared(BuiltIn, Loss):
         """One sum of squares, which CVXPY compiles much faster than a square for each row."""
         if not self.is_squared:
             return super().total_at(r, y, u)
-        rows, weighted = (r.size, r) if u is None else (u.sum(), cp.multiply(np.sqrt(u), r))
+        rows, weighted = (len(y), r) if u is None else (u.sum(), cp.multiply(by_rows(u**0.5, y), r))
         return self.scale / (rows if self.mean else 1) * cp.sum_squares(weighted)
 
     def by_hand(self) -> Scalar:

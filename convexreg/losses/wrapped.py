@@ -39,7 +39,7 @@ def net(loss: Loss, y: Array) -> Loss:
     """The loss up to a constant, written so that its least value is nearer to 0 if it can be."""
     if loss.built_in:
         return loss.deviance()
-    written = loss._as_written(cp.Variable(len(y)), observed(y))
+    written = loss._as_written(cp.Variable(y.shape), observed(y))
     if without_added_constants(written) is written:
         return loss
     best = loss.best_for(y)
@@ -60,10 +60,12 @@ class OnRows(_Wrapped):
         self.rows, self.size = rows, size
 
     def _as_written(self, given: cp.Variable, y: Array) -> cp.Expression:
-        if given.size != self.size:
-            raise ValueError(f"The loss {self.label} is for {self.size} rows, got {given.size}.")
+        if given.shape[0] != self.size:
+            raise ValueError(
+                f"The loss {self.label} is for {self.size} rows, got {given.shape[0]}."
+            )
         each = self.loss._adopted(given[self.rows], y[self.rows])
-        if each.shape != self.rows.shape:  # a total, which takes no weights
+        if each.shape[:1] != self.rows.shape:  # a total, which takes no weights
             return each
         shares, copies = 1 / np.bincount(self.rows)[self.rows], np.arange(len(self.rows))
-        return sparse.csr_array((shares, (self.rows, copies)), (given.size, each.size)) @ each
+        return sparse.csr_array((shares, (self.rows, copies)), (given.shape[0], len(copies))) @ each

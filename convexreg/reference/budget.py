@@ -71,7 +71,9 @@ class Projection:
         if penalty_value <= self.s:
             self.multiplier = 0.0
             return v
-        natural = float(v @ v / penalty_value) if 0 < penalty_value < np.inf and v.any() else 1.0
+        natural = (
+            float(np.vdot(v, v) / penalty_value) if 0 < penalty_value < np.inf and v.any() else 1.0
+        )
         guess, least = self.multiplier or natural, _LEAST_MULTIPLIER * natural
         if not self.s:
             return self.prox(v, 1e30 * natural)

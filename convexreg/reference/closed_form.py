@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import EPS, Array, by_rows
 from convexreg.core.svd import svd
 from convexreg.reference.quadratic import Quadratic
 
@@ -42,7 +42,7 @@ class Spectrum:
         """Uᵀr."""
         if self._U is not None:
             return self._U.T @ r
-        return self.right(self.f.transposed_times(r)) / self.values
+        return self.right(self.f.transposed_times(r)) / by_rows(self.values, r)
 
     def left_rows(self, rows: Array) -> Array:
         """These rows of U, which is not stored where the data is sparse and tall."""
@@ -54,21 +54,25 @@ class Spectrum:
 
     def right(self, w: Array) -> Array:
         """Vᵀw."""
-        return self.left(self.f.times(w)) / self.values if self._V is None else self._V.T @ w
+        return (
+            self.left(self.f.times(w)) / by_rows(self.values, w)
+            if self._V is None
+            else self._V.T @ w
+        )
 
     def combine(self, weights: Array) -> Array:
         """V·weights."""
         if self._V is not None:
             return self._V @ weights
-        return self.f.transposed_times(self._U @ (weights / self.values))
+        return self.f.transposed_times(self._U @ (weights / by_rows(self.values, weights)))
 
     def ridge(self, lam: float) -> Array:
         """The minimizer of f + λ‖w‖² of least norm. The second and third passes refine it."""
-        f, w = self.f, np.zeros(self.f.shape[1])
+        f, w, values = self.f, self.f.zero(), by_rows(self.values, self.f.t)
         shift = (lam + f.l2) / f.c
         for _ in range(3):
-            negative_gradient = self.values * self.left(f.t - f.times(w)) - shift * self.right(w)
-            w += self.combine(negative_gradient / (self.values**2 + shift))
+            negative_gradient = values * self.left(f.t - f.times(w)) - shift * self.right(w)
+            w += self.combine(negative_gradient / (values**2 + shift))
         return w
 
 
@@ -77,8 +81,8 @@ class RidgeSystem:
 
     def __init__(self, f: Quadratic, weight: float) -> None:
         self.f, self.weight, self.spectrum = f, weight, Spectrum(f)
-        self._squares = self.spectrum.values**2
-        self._correlations = self.spectrum.values * self.spectrum.left(f.t)
+        values = by_rows(self.spectrum.values, f.t)
+        self._squares, self._correlations = values**2, values * self.spectrum.left(f.t)
 
     def shift(self, lam: float) -> float:
         """What λ adds to the diagonal of AᵀA."""
@@ -97,13 +101,14 @@ class RidgeSystem:
     def penalty_at(self, lam: float) -> float:
         """The left side of the secular equation, weight·Σ(σᵢ·uᵢᵀt/(σᵢ² + shift))² = s."""
         rotated = self._correlations / (self._squares + self.shift(lam))
-        return float(self.weight * (rotated @ rotated))
+        return float(self.weight * np.vdot(rotated, rotated))
 
     def at_zero_budget(self) -> Array:
-        return np.zeros(self.f.shape[1]) if self.weight else self.solution(0.0)
+        return self.f.zero() if self.weight else self.solution(0.0)
 
     def degrees_of_freedom(self, lam: Array) -> Array:
-        return np.array([np.sum(self._squares / (self._squares + self.shift(one))) for one in lam])
+        each = [np.sum(self._squares / (self._squares + self.shift(one))) for one in lam]
+        return self.f.t[0].size * np.array(each)
 
 
 class TikhonovSystem:

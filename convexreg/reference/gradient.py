@@ -29,7 +29,7 @@ def _fast_gradient(f: Quadratic) -> Callable[[Array], Array]:
     rows, p = f.shape
     if p > rows or p * p > f.stored.size:
         return f.gradient
-    hessian, at_zero = 2 * (f.c * f.gram() + f.l2 * np.eye(p)), f.gradient(np.zeros(p))
+    hessian, at_zero = 2 * (f.c * f.gram() + f.l2 * np.eye(p)), f.gradient(f.zero())
     return lambda w: hessian @ w + at_zero
 
 
@@ -44,7 +44,7 @@ def gradient_descent(
 
     `curvature` is the largest that P has.
     """
-    gradient, w = _fast_gradient(f), np.zeros(f.shape[1])
+    gradient, w = _fast_gradient(f), f.zero()
     step = 1 / (f.curvature + lam * curvature)
     for run in checkpoints(limit):
         for _ in run:
@@ -63,7 +63,7 @@ def subgradient(
     def objective(w: Array) -> float:
         return f.value(w) + (lam and lam * penalty.value(w))
 
-    gradient, w = _fast_gradient(f), np.zeros(f.shape[1])
+    gradient, w = _fast_gradient(f), f.zero()
     best, least, multiplier = w, objective(w), None
     reach = float(np.linalg.norm(gradient(w))) / f.curvature
     for run in checkpoints(limit):
@@ -87,14 +87,14 @@ def proximal_gradient(
     problems"; O'Donoghue and Candès (2015), "Adaptive restart for accelerated gradient schemes".
     """
     gradient, step = _fast_gradient(f), 1 / f.curvature
-    w = extrapolated = np.zeros(f.shape[1])
+    w = extrapolated = f.zero()
     momentum = 1.0
     for run in checkpoints(limit):
         for _ in run:
             moved = extrapolated - step * gradient(extrapolated)
             following = prox(moved) if isinstance(prox, Projection) else prox(moved, step)
             change = following - w
-            if (extrapolated - following) @ change > 0:
+            if np.vdot(extrapolated - following, change) > 0:
                 momentum = 1.0
             grown = (1 + np.sqrt(1 + 4 * momentum**2)) / 2
             start, w = extrapolated, following

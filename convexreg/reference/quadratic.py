@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from convexreg.core.arrays import Array, Matrix
+from convexreg.core.arrays import Array, Matrix, as_intercept, by_rows
 from convexreg.core.candidate import Candidate
 
 _CANCELLED = 1e-14  # of a column's raw sum of squares: centring leaves this of a constant
@@ -33,7 +33,7 @@ class Quadratic:
         anchor, share = int(np.argmax(u)), u / self.n * intercept
         y_from_anchor = y - y[anchor] * intercept
         self.y_mean = y[anchor] * intercept + share @ y_from_anchor
-        self.t = self.root * (y_from_anchor - share @ y_from_anchor)
+        self.t = by_rows(self.root, y) * (y_from_anchor - share @ y_from_anchor)
         if self.is_sparse:
             self.x_mean = self.pending = share @ X
             self.stored = sparse.csc_array(X * self.root[:, None])
@@ -54,15 +54,27 @@ class Quadratic:
         if self.is_sparse or self.shape[0] <= 2 * self.shape[1]:
             return self
         top = np.asarray(np.linalg.qr(np.column_stack([self.stored, self.t]), mode="r"))
-        small = Quadratic(top[:, :-1], top[:, -1], np.ones(len(top)), False, self.c, self.l2)
+        p = self.shape[1]
+        small = Quadratic(
+            top[:, :p],
+            top[:, p:].reshape(-1, *self.t.shape[1:]),
+            np.ones(len(top)),
+            False,
+            self.c,
+            self.l2,
+        )
         small.x_mean, small.y_mean = self.x_mean, self.y_mean
         return small
 
+    def zero(self) -> Array:
+        """w = 0, with a column for each response if there are several."""
+        return np.zeros((self.shape[1], *self.t.shape[1:]))
+
     def times(self, w: Array) -> Array:
-        return self.stored @ w - self.root * (self.pending @ w)
+        return self.stored @ w - np.multiply.outer(self.root, self.pending @ w)
 
     def transposed_times(self, r: Array) -> Array:
-        return self.stored.T @ r - self.pending * (self.root @ r)
+        return self.stored.T @ r - np.multiply.outer(self.pending, self.root @ r)
 
     def value(self, w: Array) -> float:
         return float(self.c * np.sum((self.times(w) - self.t) ** 2) + np.vdot(w, self.l2 * w))
@@ -110,5 +122,5 @@ class Quadratic:
         self, w: Array, count: int, multiplier: float | None = None, stationary: bool = False
     ) -> Candidate:
         return Candidate(
-            w + 0.0, float(self.y_mean - self.x_mean @ w), count, multiplier, stationary
+            w + 0.0, as_intercept(self.y_mean - self.x_mean @ w), count, multiplier, stationary
         )

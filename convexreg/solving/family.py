@@ -10,9 +10,10 @@ import numpy as np
 
 from convexreg.certificates import collinearity
 from convexreg.conic.compiled import value_of
-from convexreg.core.arrays import Array, Matrix
+from convexreg.core.arrays import Array, Intercept, Matrix, as_intercept
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
+from convexreg.core.results.base import show
 from convexreg.core.results.solution import Inputs, Solution
 from convexreg.formulations import Formulation
 from convexreg.losses.on_data import LossOnData
@@ -57,30 +58,30 @@ class Family(Program):
         return self.data.X
 
     @np.errstate(all="ignore")
-    def grade(self, coef: Array, intercept: float | None, solved: Solution) -> Evidence:
+    def grade(self, coef: Array, intercept: Intercept, solved: Solution) -> Evidence:
         """For coefficients as `certify` takes them. An intercept of None stands for the best."""
         b = self.best_intercept(coef) if intercept is None else intercept
         found = self.against(self.as_point(coef, b), solved)
-        if b and not self.model.intercept:
-            return replace(found, infeasibility=f"the model has no intercept, but b = {b:.6g}")
+        if np.any(b) and not self.model.intercept:
+            return replace(found, infeasibility=f"the model has no intercept, but b = {show(b)}")
         return found
 
-    def as_point(self, coef: Array, intercept: float) -> Candidate:
+    def as_point(self, coef: Array, intercept: Intercept) -> Candidate:
         return Candidate(coef, intercept)
 
     def read(self, solved: Formulation) -> Candidate:
         """The point that the variables of the literal problem hold."""
-        b = float(value_of(solved.variables["b"])) if self.model.intercept else 0.0
+        b = as_intercept(value_of(solved.variables["b"])) if self.model.intercept else 0.0
         return Candidate(value_of(solved.variables["w"]), b)
 
-    def best_intercept(self, coef: Array) -> float:
+    def best_intercept(self, coef: Array) -> Intercept:
         if not self.model.intercept:
             return 0.0
         loss, counted = self.model.loss, self.data.u > 0
         eta, y, u = (self.data.X @ coef)[counted], self.data.y[counted], self.data.u[counted]
         if loss.is_squared:
-            return float(np.average(y - eta, weights=u))
-        centre = float(np.median(y - eta if loss.of_residuals else -eta))
+            return as_intercept(np.average(y - eta, 0, u))
+        centre = as_intercept(np.median(y - eta if loss.of_residuals else -eta, axis=0))
         return centre + LossOnData(loss, y, u).best_shift(eta + centre)
 
     def exact_moments(self, features: Matrix) -> tuple[Array, Array] | None:
@@ -96,4 +97,5 @@ class Family(Program):
         if self.on_columns:
             notes += collinearity.dependence_note(self.data, self.model.intercept, coef)
         given = {"model": self.model, "feature_names": self.data.names, "_inputs": self.inputs}
+        given |= {"response_names": self.data.response_names, "classes": self.data.classes}
         return super().report(method, evidence, tol, notes=notes, **given | own)

@@ -9,6 +9,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from convexreg.core.arrays import as_intercept
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.results.solution import Sensitivity, Solution
@@ -115,7 +118,7 @@ class Program(ABC):
         candidate = evidence.candidate
         shared: dict[str, Any] = {
             "coef": candidate.coef,
-            "intercept": float(candidate.intercept),
+            "intercept": as_intercept(candidate.intercept + np.zeros(np.shape(candidate.coef)[1:])),
             "objective": float(evidence.objective),
             "gap": float(evidence.gap),
             "method": method,

@@ -33,7 +33,7 @@ def with_cell(array, index, value):
         ({"X": X[:0], "y": y[:0]}, "no rows"),
         ({"X": X[:, :0]}, "no columns"),
         ({"y": y[:-1]}, r"y has shape \(39,\) but X has 40 rows"),
-        ({"y": np.c_[y, y]}, r"y has shape \(40, 2\)"),
+        ({"y": np.c_[y, y].T}, r"y has shape \(2, 40\) but X has 40 rows"),
         ({"y": with_cell(y, 5, -np.inf)}, "y has infinity at row 5"),
         ({"X": FRAME, "y": pd.Series(y)[::-1]}, "another order"),
         ({"sample_weight": with_cell(np.ones(40), 7, -1)}, "negative, got -1 at row 7"),

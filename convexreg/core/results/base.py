@@ -19,6 +19,9 @@ _CELL_LINES = 5  # a longer cell loses its middle
 _NARROWEST = 24  # no column is squeezed below this, so no number is ever broken
 
 
+Column = tuple[str, Array]  # with its heading
+
+
 class Table(NamedTuple):
     header: Sequence[str]  # empty for a list of labelled values
     rows: Sequence[Sequence[Any]]
@@ -39,21 +42,39 @@ def show(value: Any) -> str:
     return str(value)
 
 
-def labels(names: Sequence[str] | None, p: int) -> list[str]:
-    return [f"x{j}" for j in range(p)] if names is None else list(names)
+def labels(names: Sequence[str] | None, p: int, letter: str = "x") -> list[str]:
+    return [f"{letter}{j}" for j in range(p)] if names is None else list(names)
 
 
-def coefficient_blocks(names: Sequence[str] | None, **columns: Array) -> list[str | Table]:
+def entry_labels(
+    names: Sequence[str] | None, responses: Sequence[str] | None, shape: tuple[int, ...]
+) -> list[str]:
+    """Of each coefficient. Those of a matrix go row by row, as in "age: y0"."""
+    rows = labels(names, shape[0])
+    if len(shape) == 1:
+        return rows
+    return [f"{row}: {column}" for row in rows for column in labels(responses, shape[1], "y")]
+
+
+def by_name(responses: Sequence[str] | None, coef: Array, title: str = "coef") -> list[Column]:
+    """A vector under this title, or each column of a matrix under the name of its response."""
+    if coef.ndim == 1:
+        return [(title, coef)]
+    return list(zip(labels(responses, coef.shape[1], "y"), coef.T, strict=True))
+
+
+def coefficient_blocks(names: Sequence[str] | None, columns: list[Column]) -> list[str | Table]:
     """Coefficient vectors side by side; of long ones, the largest entries."""
-    values = np.column_stack(list(columns.values()))
+    values = np.column_stack([column for _, column in columns])
     sizes, every = np.abs(values).max(axis=1), labels(names, len(values))
     shown = np.arange(len(values))
     if len(values) > MAX_ROWS:
         shown = np.sort(np.argsort(-sizes, kind="stable")[: min(MAX_ROWS, np.count_nonzero(sizes))])
-    table = Table(["", *columns], [(every[j], *values[j]) for j in shown])
+    table = Table(["", *(title for title, _ in columns)], [(every[j], *values[j]) for j in shown])
     if len(shown) == len(values):
         return [table]
-    counts = f"{np.count_nonzero(sizes)} of {len(values)} coefficients are non-zero"
+    what = "coefficients" if len(columns) == 1 else "rows"
+    counts = f"{np.count_nonzero(sizes)} of {len(values)} {what} are non-zero"
     return [table, f"{counts}; the largest {len(shown)} are shown."]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from convexreg.core.model import Model
-from convexreg.core.results.base import Result, Table, coefficient_blocks, facts
+from convexreg.core.results.base import Result, Table, coefficient_blocks, entry_labels, facts
 from convexreg.core.results.solution import Solution
 
 Verdict = Literal["agree", "disagree", "inconclusive"]
@@ -137,7 +137,9 @@ class Equivalence(Result):
             )
         )
         sides = {"given": self.solution, "twin": self.twin}
-        coefs = {name: fit.coef for name, fit in sides.items() if fit and fit.coef is not None}
+        coefs = [(name, fit.coef) for name, fit in sides.items() if fit and fit.coef is not None]
         if coefs:
-            blocks += coefficient_blocks(self.solution.feature_names, **coefs)
+            fit = self.solution
+            names = entry_labels(fit.feature_names, fit.response_names, coefs[0][1].shape)
+            blocks += coefficient_blocks(names, [(name, coef.ravel()) for name, coef in coefs])
         return [*blocks, *self.notes]

@@ -5,10 +5,10 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, rank_of
 from convexreg.core.data import plus_offset
 from convexreg.core.model import Model
-from convexreg.core.results.base import MAX_ROWS, Result, Table, facts, labels
+from convexreg.core.results.base import MAX_ROWS, Result, Table, entry_labels, facts, labels
 from convexreg.core.results.solution import Inputs, Solution
 from convexreg.core.results.tuning import SHOWN_POINTS, as_frame, spread_over
 
@@ -30,6 +30,7 @@ class Path(Result):
 
     over, grid: the name of the parameter, and its values.
     coef, intercept: w and b. `coef` is also None if the fits have different features.
+        With k responses or classes, it holds a p × k matrix for each value.
     objective, gap, methods: as in each fit's `Solution`.
     lam, s: each fit's λ and budget. λ is infinite or NaN at a budget that no λ gives.
     knots: for a lasso, the points where a coefficient leaves 0 or returns to it, down to the
@@ -48,6 +49,8 @@ class Path(Result):
     s: Array | None = None
     knots: tuple[Knot, ...] | None = None
     feature_names: tuple[str, ...] | None = None
+    response_names: tuple[str, ...] | None = None
+    classes: Array | None = None
     notes: tuple[str, ...] = ()
     _inputs: Inputs | None = None  # where every point is Xw + b on the same features
     _solutions: tuple[Solution, ...] = ()  # otherwise
@@ -70,24 +73,47 @@ class Path(Result):
         return self._sensitivity
 
     @property
+    def rank(self) -> Array | None:
+        """Of each fit's coefficients, where they are a matrix."""
+        if self.coef is None or self.coef.ndim < 3:
+            return None
+        return np.array([rank_of(w) for w in self.coef])
+
+    @property
+    def entries(self) -> Array:
+        """For tables and plots: `coef` with one column for each coefficient."""
+        return np.asarray(self.coef).reshape(len(self.grid), -1)
+
+    @property
+    def entry_names(self) -> list[str]:
+        return entry_labels(self.feature_names, self.response_names, np.shape(self.coef)[1:])
+
+    @property
     def fits(self) -> tuple[Solution, ...]:
         """For the plots: each point's solution, where the points are not all Xw + b."""
         return self._solutions
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each point, and after its own a column for each wⱼ."""
-        columns = [*self._columns().items(), ("gap", self.gap), ("intercept", self.intercept)]
+        columns = [*self._columns().items(), ("gap", self.gap)]
+        if (b := self.intercept) is not None:
+            names = entry_labels(["intercept"], self.response_names, (1, *b.shape[1:]))
+            columns += zip(names, b.reshape(len(b), -1).T, strict=True)
         if self.coef is not None:
-            columns += zip(labels(self.feature_names, self.coef.shape[1]), self.coef.T, strict=True)
+            columns += zip(self.entry_names, self.entries.T, strict=True)
         return as_frame(columns)
 
     def predict(self, X: Any, *, offset: Any = None) -> Array:
-        """Predictions at new rows, in shape (points, rows)."""
+        """Predictions at new rows, in shape (points, rows), or (points, rows, k)."""
         if self._inputs is None:
             return np.array([solution.predict(X, offset=offset) for solution in self._solutions])
         assert self.coef is not None
         assert self.intercept is not None
-        return plus_offset((self._inputs.features(X) @ self.coef.T + self.intercept).T, X, offset)
+        features, points = self._inputs.features(X), len(self.grid)
+        side_by_side = np.moveaxis(self.coef, 0, 1).reshape(features.shape[1], -1)
+        eta = (features @ side_by_side).reshape(-1, points, *self.coef.shape[2:]) + self.intercept
+        shift = plus_offset(np.zeros(eta[:, 0].shape), X, offset, self.response_names)
+        return np.moveaxis(eta, 1, 0) + shift
 
     def predict_mean(self, X: Any, *, offset: Any = None) -> Array:
         """The probability under `Logistic`, and the rate under `Poisson`. `predict` gives η."""
@@ -110,7 +136,8 @@ class Path(Result):
             "lam": None if self.over == "l1" else self.lam,
             "s": self.s,
             "df": self._df,
-            "non-zeros": None if self.coef is None else np.count_nonzero(self.coef, axis=1),
+            "non-zeros": None if self.coef is None else np.count_nonzero(self.entries, axis=1),
+            "rank": self.rank,
             "objective": self.objective,
         }
         own = {name: values for name, values in columns.items() if values is not None}

@@ -74,7 +74,7 @@ class ProblemSolution(Solution):
     def _values(self) -> list[str | Table]:
         """Many entries are summed up by variable, so that none of the variables is left out."""
         if len(entries := np.asarray(self.coef)) <= MAX_ROWS:
-            return coefficient_blocks(self.feature_names, value=entries)
+            return coefficient_blocks(self.feature_names, [("value", entries)])
         rows = [
             (name, value.size, np.count_nonzero(value), value.min(), value.max())
             for name, value in self.variables.items()

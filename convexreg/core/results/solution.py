@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.core.arrays import Array, Matrix
+from convexreg.core.arrays import Array, Intercept, Matrix, rank_of, used_rows
+from convexreg.core.candidate import Candidate
 from convexreg.core.data import check_new_rows, plus_offset
 from convexreg.core.model import Model
-from convexreg.core.results.base import Result, Table, coefficient_blocks, facts
+from convexreg.core.results.base import Result, Table, by_name, coefficient_blocks, facts
 
 
 class History(NamedTuple):
@@ -54,7 +55,9 @@ class Solution(Result):
     A field that does not apply is None.
 
     coef, intercept: w and b. In a model without an intercept, b is 0.
-    feature_names: the name of each entry of `coef`.
+        With k responses or classes, `coef` is p × k and `intercept` has k entries.
+    feature_names, response_names: the name of each row of `coef`, and of each column.
+    classes: under `Multinomial`, the sorted labels, which the columns follow.
     objective, lower_bound: the value at this fit, and a number that no fit can go below.
     gap: (objective − lower_bound)/|objective|. The divisor leaves out any constant in the
         objective, and a tiny one is replaced by a small floor.
@@ -73,7 +76,7 @@ class Solution(Result):
 
     model: Model
     coef: Array | None
-    intercept: float | None
+    intercept: Intercept
     objective: float | None
     gap: float
     method: str
@@ -92,6 +95,8 @@ class Solution(Result):
     epsilon: float | None = None
     place: Array | None = None
     feature_names: tuple[str, ...] | None = None
+    response_names: tuple[str, ...] | None = None
+    classes: Array | None = None
     iterations: int | None = None
     seconds: float = 0.0
     history: History | None = None
@@ -130,8 +135,18 @@ class Solution(Result):
 
     @property
     def active(self) -> Array | None:
-        """The positions of the coefficients that are not 0."""
-        return None if self.coef is None else np.flatnonzero(self.coef)
+        """The positions of the coefficients that are not 0; in a matrix, of such rows."""
+        return None if self.coef is None else used_rows(self.coef)
+
+    @property
+    def rank(self) -> int | None:
+        """Of `coef`, where that is a matrix."""
+        return rank_of(self.coef) if self.coef is not None and self.coef.ndim > 1 else None
+
+    @property
+    def point(self) -> Candidate:
+        """For the families: w and b."""
+        return Candidate(np.asarray(self.coef), 0.0 if self.intercept is None else self.intercept)
 
     @property
     def stationary(self) -> bool:
@@ -147,7 +162,9 @@ class Solution(Result):
 
         offset: a number to add for each of these rows. None is 0, whatever the fit was given.
         """
-        return plus_offset(self.predict_features(self._inputs.features(X)), X, offset)
+        return plus_offset(
+            self.predict_features(self._inputs.features(X)), X, offset, self.response_names
+        )
 
     def predict_mean(self, X: Any, *, offset: Any = None) -> Array:
         """The probability under `Logistic`, and the rate under `Poisson`. `predict` gives η."""
@@ -169,10 +186,13 @@ class Solution(Result):
             s=self.s,
             intercept=self.intercept,
             intercept_range=self.intercept_range,
+            rank=self.rank,
             epsilon=self.epsilon,
             support_vectors=support,
         )
         blocks: list[str | Table] = [self.model.formula_for(self.coef).text, summary]
         if self.coef is not None:
-            blocks += coefficient_blocks(self.feature_names, coef=self.coef)
+            blocks += coefficient_blocks(
+                self.feature_names, by_name(self.response_names, self.coef)
+            )
         return [*blocks, *self.notes]

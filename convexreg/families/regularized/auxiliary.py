@@ -9,7 +9,7 @@ import numpy as np
 from convexreg.composite import cutting, domain, lagrangian
 from convexreg.composite.scales import Scales
 from convexreg.conic import compiled
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Shape
 from convexreg.core.errors import NotApplicableError
 from convexreg.cvx.reader import UnreadableError, read
 from convexreg.families.regularized.evaluation import ExpressionValue
@@ -28,7 +28,7 @@ def minimum(
         if problem.terms and not cutting.applies(problem):
             found = lagrangian.minimize(problem)
             if found.stationary and np.isfinite(least := domain.objective(problem, found.x)):
-                w.value = found.x[: w.size]
+                w.value = found.x[: w.size].reshape(w.shape)
                 return least
     return compiled.minimum(objective, constraints)
 
@@ -49,7 +49,7 @@ def is_unbounded(
     return compiled.minimum(objective, constraints) == -np.inf
 
 
-def value_function(penalty: Penalty, p: int) -> Callable[[Array], float]:
+def value_function(penalty: Penalty, p: Shape) -> Callable[[Array], float]:
     """w ↦ P(w), by the expression, whatever a subclass says its value is."""
     with contextlib.suppress(UnreadableError):
         penalty.terms(p)  # raises if only CVXPY can work it out

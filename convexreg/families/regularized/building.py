@@ -93,7 +93,7 @@ def _penalty_on_its_columns(model: Any, data: Dataset) -> dict[str, Any]:
             f"{len(columns)} of the {data.p} columns. Declare it for those alone."
         )
     penalty = OnColumns(penalty, scales, columns)
-    l2 = ridge_weights(model.l2, penalty)
+    l2 = ridge_weights(model.l2, penalty, data)
     return {"penalty": penalty, "l2": l2, "standardize": False, "unpenalized": None}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.certificates.columns import norms, spreads
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, by_rows
 from convexreg.core.data import Dataset
 from convexreg.core.precise import HARMLESS_CANCELLATION
 from convexreg.penalties.columns import OnColumns
@@ -87,13 +87,13 @@ def on_scaled_columns(model: Any, data: Dataset) -> tuple[Any, Dataset] | None:
     if np.any(norms(data.X, data.u) > HARMLESS_CANCELLATION * np.sqrt(data.n) * penalty.scales):
         return None
     plain, first = penalty.on_scaled_columns(), penalty.columns[0]
-    l2 = np.broadcast_to(model.l2, data.p)[first] / penalty.scales[first] ** 2
-    changes = {"penalty": plain, "l2": ridge_weights(l2, plain), "basis": None}
+    l2 = np.broadcast_to(np.ravel(model.l2), data.p)[first] / penalty.scales[first] ** 2
+    changes = {"penalty": plain, "l2": ridge_weights(l2, plain, data), "basis": None}
     return model.replace(**changes), divided(data, penalty.scales)
 
 
-def ridge_weights(l2: float, penalty: Any) -> float | Array:
+def ridge_weights(l2: float, penalty: Any, data: Dataset) -> float | Array:
     """l2·‖Dw‖², for the penalty's D, as a weight on each wⱼ²."""
     if not (l2 and isinstance(penalty, OnColumns)):
         return l2
-    return l2 * penalty.matrix.power(2).sum(axis=0)
+    return l2 * by_rows(penalty.matrix.power(2).sum(axis=0), data.y)

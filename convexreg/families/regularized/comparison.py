@@ -48,11 +48,11 @@ class RegularizedCrossCheck(CrossCheck):
         return self.task.evaluation.objective.floor
 
     def entries(self) -> int:
-        return self.task.data.X.size + unlifted_size(self.literal.problem)
+        return self.task.data.X.size * self.task.data.k + unlifted_size(self.literal.problem)
 
     @functools.cached_property
     def _by_cvxpy(self) -> ExpressionValue:
-        return ExpressionValue(self.task.model.penalty, self.task.data.p)
+        return ExpressionValue(self.task.model.penalty, self.task.data.shape)
 
     def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
         found, penalty = super().quantities(solution), self.task.evaluation.penalty_terms
@@ -127,7 +127,7 @@ class RegularizedCrossCheck(CrossCheck):
             lam_range = (top, math.inf) if top < math.inf else None
         else:
             lam_range = self._multipliers(fit.lam or 0.0, penalty_value, least)
-        loss = task.evaluation.objective.loss_at(fit.coef, fit.intercept or 0.0)
+        loss = task.evaluation.objective.loss_at(fit.coef, fit.intercept)
         delta_range = (loss, math.inf if at_least else loss)
         return self.both_forms(fit, lam_range, penalty_value, delta_range=delta_range)
 

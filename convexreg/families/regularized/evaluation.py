@@ -9,7 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.conic.compiled import minimum, quietly, value_of
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Intercept, Shape
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
@@ -35,7 +35,7 @@ _NO_RISE = 1e-12  # of the objective: the rounding of a long sum
 class ExpressionValue:
     """P(w) by its CVXPY expression. Variables of its own take their best values, by a solve."""
 
-    def __init__(self, penalty: Penalty, p: int) -> None:
+    def __init__(self, penalty: Penalty, p: Shape) -> None:
         self.penalty, self.w = penalty, cp.Variable(p)
         self._solved: tuple[bytes, dict[str, Array]] = b"", {}
 
@@ -74,8 +74,8 @@ class ExpressionValue:
 class GapEvaluation:
     def __init__(self, model: Regularized, data: Dataset) -> None:
         self.model, self.data = model, data
-        self.penalty_terms = side = model.penalty.at(data.p)
-        self.penalty = side.value if side.explicit else ExpressionValue(model.penalty, data.p)
+        self.penalty_terms = side = model.penalty.at(data.shape)
+        self.penalty = side.value if side.explicit else ExpressionValue(model.penalty, data.shape)
         self.objective = self.net = Objective(model, data, self.penalty)
         # The solvers get the loss without its constant, so their bounds are on that.
         if (loss := net(model.loss, data.y)) is not model.loss:
@@ -112,15 +112,15 @@ class GapEvaluation:
         if self.fenchel:
             dual, r = self.fenchel, data.y
         elif loss.is_smooth:
-            eta = np.full(data.rows, self.objective.null.intercept)
+            eta = np.full(data.y.shape, self.objective.null.intercept)
             dual = near = curved.CurvedGap(self.objective, side, eta)
             r = near.residuals
         else:
             return None
-        return side.dual_norm(dual.correlations(dual.centred(r), np.zeros(data.p)))
+        return side.dual_norm(dual.correlations(dual.centred(r), np.zeros(data.shape)))
 
     @np.errstate(all="ignore")
-    def is_unique(self, w: Array, b: float, lam: float | None) -> bool | None:
+    def is_unique(self, w: Array, b: Intercept, lam: float | None) -> bool | None:
         """For a minimizer that `needs_no_bound`. `lam` is None at s = 0."""
         dual, r = self._dual_at(self.objective.residuals(w, b))
         return dual.is_unique(w, r, lam)
@@ -133,7 +133,7 @@ class GapEvaluation:
         closed = (self.needs_no_bound if candidate.bound is None else self.has_closed_form)(form)
         closed = closed and candidate.auxiliary is None
         w, kind = candidate.coef, "closed-form" if closed else "numerical"
-        if not np.isfinite(np.r_[w, candidate.intercept]).all():
+        if not np.isfinite(np.append(w, candidate.intercept)).all():
             return Evidence(candidate, np.inf, bound_kind=kind, infeasibility="they are not finite")
         r, (penalty_value, infeasibility) = (
             self.objective.residuals(w, candidate.intercept),
@@ -182,7 +182,7 @@ class GapEvaluation:
     def is_mostly_constant(self, fit: Solution, form: Form, tol: float) -> bool:
         """Whether the last digits of the objective alone are too much for a numerical bound."""
         penalty_value = fit.s or 0.0
-        loss = self.net.loss_at(np.asarray(fit.coef), fit.intercept or 0.0)
+        loss = self.net.loss_at(np.asarray(fit.coef), fit.intercept)
         whole, size = (
             abs(loss) + abs(form.penalty_term(penalty_value)),
             self.size(loss, penalty_value, form),
@@ -197,7 +197,7 @@ class GapEvaluation:
             return self.penalty.variables(candidate.coef)
         x = np.r_[np.zeros(self.terms.terms.fitted), candidate.auxiliary]
         own = x[self.terms.terms.penalty_variables]
-        return by_name(self.penalty_terms.variables(np.r_[candidate.coef, own]))
+        return by_name(self.penalty_terms.variables(np.append(candidate.coef, own)))
 
     def penalty_term(self, candidate: Candidate, form: Form) -> float:
         """The objective without the loss, or ∞ where the candidate is infeasible."""
@@ -215,7 +215,7 @@ class GapEvaluation:
         if evidence.infeasibility or solved.lower_bound is None:
             return evidence
         ours, penalty_value = (
-            Candidate(np.asarray(solved.coef), solved.intercept or 0.0),
+            solved.point,
             solved.s or 0.0,
         )
         rise = self.net.rise(ours, theirs) + form.penalty_term(
@@ -239,6 +239,7 @@ class GapEvaluation:
         if net.model.loss.is_squared or not net.model.loss.of_residuals or not net.on_data.rowwise:
             return net
         wild = np.abs(net.residuals(fit.coef, fit.intercept)) > _WILD * self._faint / FAINT_TERM
+        wild = wild.reshape(len(u), -1).all(axis=1)
         if not (wild.any() and u[~wild].any()):
             return net
         return Objective(net.model, replace(self.data, weights=u * ~wild), self.penalty)
@@ -268,16 +269,16 @@ class GapEvaluation:
     def _latent_infeasibility(self, iterate: Candidate) -> str | None:
         if not self._latent_constraints:
             return None
-        w = cp.Variable(self.data.p)
+        w = cp.Variable(self.data.shape)
         constraints = list(side_constraints(self.model, w).values())
-        distance = minimum(cp.norm_inf(w - iterate.coef), constraints)
+        distance = minimum(cp.max(cp.abs(w - iterate.coef)), constraints)
         if distance <= FEASIBILITY * np.abs(iterate.coef).max():
             return None
         return f"the constraints are missed by {distance:.3g}"
 
     @functools.cached_property
     def _latent_constraints(self) -> bool:
-        w = cp.Variable(self.data.p)
+        w = cp.Variable(self.data.shape)
         constraints = side_constraints(self.model, w).values()
         return any(other is not w for each in constraints for other in each.variables())
 
@@ -287,7 +288,7 @@ class GapEvaluation:
         if not self.model.loss.of_residuals:
             return FAINT_TERM * self.objective.null.spread
         y = self.data.y[self.data.u > 0]
-        sizes = np.abs(y - np.median(y))
+        sizes = np.abs(y - np.median(y, axis=0))
         return FAINT_TERM * float(np.median(sizes[sizes > 0])) if sizes.any() else np.inf
 
     @functools.cached_property
@@ -299,16 +300,16 @@ class GapEvaluation:
         """Many rows on a kink can hold w at 0 between them, which polishing meets to rounding."""
         if not (self._has_kinks and w.any()):
             return False
-        return bool(np.abs(w) @ self.objective.column_sizes <= _ROUND_OFF * self._faint < np.inf)
+        return bool(self.objective.terms(w).sum() <= _ROUND_OFF * self._faint < np.inf)
 
     def with_zeros(self, iterate: Candidate, price: float) -> Candidate:
         """The smallest coefficients set to zero, as many as do not raise the Lagrangian."""
         predictor, w = self.objective.predictor, iterate.coef
-        sizes = np.abs(w) * self.objective.column_sizes
+        sizes = self.objective.terms(w)
         means = predictor.mean(self.data.X)
 
         def without(small: Array) -> Candidate:
-            kept, b = np.where(small, 0.0, w), iterate.intercept + float(means @ (w * small))
+            kept, b = np.where(small, 0.0, w), iterate.intercept + means @ (w * small)
             if self._has_kinks and self.model.intercept:  # any error in b costs in the first order
                 b += self.objective.on_data.best_shift(predictor(kept, b))
             return replace(iterate, coef=kept, intercept=b)
@@ -318,7 +319,7 @@ class GapEvaluation:
             return self.net.loss(at.coef, r) + (price and price * self.penalty(at.coef))
 
         with np.errstate(all="ignore"):
-            ordered, limit = np.sort(sizes), lagrangian(iterate)
+            ordered, limit = np.sort(sizes, axis=None), lagrangian(iterate)
             jumps = np.nan_to_num(np.r_[ordered[1:], np.inf] / ordered)
             jumps[ordered > self._faint] = 0
             for cut in np.sort(ordered[np.argsort(-jumps)[: min(6, np.count_nonzero(jumps))]])[

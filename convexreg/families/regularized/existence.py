@@ -8,16 +8,18 @@ A solver would stop somewhere along the way, with a tiny gap and coefficients th
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 
 import numpy as np
 import scipy
 from scipy import sparse
 
 from convexreg.atoms.scalar import HUGE, Scalar
-from convexreg.composite import Term
-from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.composite import AffineMap, Term
+from convexreg.core.arrays import Array, Matrix, dense, used_rows
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
+from convexreg.core.predictor import LinearPredictor
 from convexreg.core.responses import observed
 from convexreg.cvx.reader import UnreadableError
 from convexreg.families.regularized.models import Regularized
@@ -39,7 +41,8 @@ class Existence:
         """Raises ValueError if there is no minimizer. The level of λ or s matters only at λ = 0."""
         held = bool(form.budgeted or form.price)
         # A loss of residuals rises on both sides of y, or is refused as unbounded by the solve.
-        if held in self._passed or self.model.loss.of_residuals or self.loss.rowwise is None:
+        known = self.loss.rowwise is not None or self.model.loss.of_classes
+        if held in self._passed or self.model.loss.of_residuals or not known:
             return
         with np.errstate(all="ignore"):
             if self._sides.any():
@@ -48,8 +51,12 @@ class Existence:
 
     @functools.cached_property
     def _far_slopes(self) -> tuple[Array, Array]:
-        left, right = (self.loss.slopes(np.full(self.data.rows, end)) for end in (-HUGE, HUGE))
-        return left[self.data.u > 0], right[self.data.u > 0]
+        """Of each entry of η. Among classes, of the lead of a row's own over each other one."""
+        if self.model.loss.of_classes:
+            leads = np.count_nonzero(self.data.u) * (self.data.k - 1)
+            return -np.ones(leads), np.zeros(leads)
+        left, right = (self.loss.slopes(np.full(self.data.y.shape, end)) for end in (-HUGE, HUGE))
+        return left[self.data.u > 0].ravel(), right[self.data.u > 0].ravel()
 
     @functools.cached_property
     def _sides(self) -> Array:
@@ -59,14 +66,16 @@ class Existence:
 
     def _check(self, held: bool) -> None:
         model, sides = self.model, self._sides
-        if model.intercept and abs(sides.sum()) == len(sides):
-            only = observed(self.data.y)[self.data.u > 0][0]
-            raise ValueError(
-                f"There is no best intercept: with y = {only:g} in "
-                f"every row, the loss {model.loss!r} keeps falling as b goes to "
-                f"{'−∞' if sides[0] < 0 else '∞'}. It needs other responses too."
-            )
-        if np.all(model.l2) or (held and model.penalty.at(self.data.p).definite):
+        for j in range(self.data.k * (model.intercept and not model.loss.of_classes)):
+            if abs((own := sides[j :: self.data.k]).sum()) == len(own):
+                only = observed(self.data.y)[self.data.u > 0].flat[j]
+                raise ValueError(
+                    f"There is no best intercept: with y = {only:g} in every row"
+                    f"{f' of its column {j}' * (self.data.k > 1)}, the loss {model.loss!r} keeps "
+                    f"falling as b goes to {'−∞' if own[0] < 0 else '∞'}. It needs other "
+                    "responses too."
+                )
+        if np.all(model.l2) or (held and model.penalty.at(self.data.shape).definite):
             return
         try:
             terms = ModelTerms(model, self.data)
@@ -74,7 +83,7 @@ class Existence:
             return
         # Even at λ = 0, w must meet the constraints that belong to the penalty.
         limits = [term for term in terms.penalty if held or term.atom.indicator] + terms.sides
-        if _holds_every_coefficient(limits, self.data.p, terms.size):
+        if _holds_every_coefficient(limits, terms.p, terms.size):
             return
         design, sizes = self._design(terms.size)
         rising, level = _directions_allowed(limits, terms.size, sizes)
@@ -95,20 +104,26 @@ class Existence:
         if intercept and not self.data.is_sparse:
             X = X - np.median(X, axis=0)
         sizes = dense(abs(X).max(axis=0)).ravel()
-        sizes = np.pad(np.where(sizes, sizes, 1.0), (0, size - len(sizes)), constant_values=1.0)
-        rest = intercept * np.ones((X.shape[0], 1)) @ np.eye(1, size - self.data.p)
-        whole = sparse.hstack([X, rest], "csr") if self.data.is_sparse else np.hstack([X, rest])
+        sizes = np.repeat(np.where(sizes, sizes, 1.0), self.data.k)
+        sizes = np.pad(sizes, (0, size - len(sizes)), constant_values=1.0)
+        data = replace(self.data.counted(), X=X)
+        whole = AffineMap(LinearPredictor(data, intercept).matrix()).widened(size).matrix
+        if self.model.loss.of_classes:
+            y = observed(data.y).ravel()
+            whole = whole[np.repeat(np.flatnonzero(y), data.k - 1)] - whole[np.flatnonzero(y == 0)]
         return whole @ sparse.diags_array(1 / sizes), sizes
 
     def _words(self, direction: Array, moved: Array, held: bool) -> str:
-        used = np.flatnonzero(np.abs(direction[: self.data.p]) > _MOVED)
+        w, _ = LinearPredictor(self.data, False).split(direction)
+        used = used_rows(np.abs(w) > _MOVED)
+        moved = moved.reshape(np.count_nonzero(self.data.u), -1).any(axis=1)
         names = [repr(self.data.names[j]) if self.data.names else str(j) for j in used[:_NAMED]]
         columns = f"column{'s' * (len(used) > 1)} {', '.join(names)}{', …' * (len(used) > _NAMED)}"
         share = "every row" if moved.all() else f"{moved.sum()} of the {len(moved)} rows"
         cause = (
             f"The classes are separable: a hyperplane in {columns} has {share} strictly on its "
             "own side, and none on the wrong one"
-            if self.model.classifies
+            if self.model.classifies or self.model.loss.of_classes
             else f"Some rows, such as zero counts, are separable from the rest: {columns} can "
             f"fit {share} ever better without changing the others"
         )

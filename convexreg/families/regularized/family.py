@@ -27,6 +27,7 @@ from convexreg.families.regularized.evaluation import GapEvaluation
 from convexreg.families.regularized.existence import Existence
 from convexreg.families.regularized.general import General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
+from convexreg.families.regularized.matrices import tidied
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.presolve.driver import SLOW_FILL, Presolver
 from convexreg.families.regularized.reference_base import ProblemData
@@ -111,7 +112,11 @@ class RegularizedFamily(Family):
 
     def sensitivity(self) -> FaceSensitivity | None:
         smooth = self.model.loss.is_squared or self.evaluation.objective.on_data.is_smooth
-        return FaceSensitivity(RegularizedFamily, self.model, self.data) if smooth else None
+        return (
+            FaceSensitivity(RegularizedFamily, self.model, self.data)
+            if smooth and self.data.k == 1
+            else None
+        )
 
     def formulate(self) -> Formulation:
         return literal.formulate(self.model, self.data, self.model.form)
@@ -205,13 +210,13 @@ class RegularizedFamily(Family):
         """The cheapest first, each with whether its loss is known to be the least among them."""
         if not np.isfinite(least):
             return
-        origin = Candidate(np.zeros(self.data.p), self.evaluation.objective.null.intercept)
+        origin = Candidate(np.zeros(self.data.shape), self.evaluation.objective.null.intercept)
         if (
             least >= 0
             and not self.evaluation(origin, ConstrainedForm(least), tol=1.0).infeasibility
         ):
             only = self.evaluation.penalty_terms.definite
-            yield np.r_[origin.coef, origin.intercept][: terms.fitted], only
+            yield terms.predictor.joined(origin.coef, origin.intercept), only
         if found := lambda_max.least_point(terms):
             yield found
         if (form := ConstrainedForm(least)).limit < 0:
@@ -220,7 +225,7 @@ class RegularizedFamily(Family):
             self.presolver.iterates("clarabel", form), self.evaluation, form, DEFAULT_TOL
         )
         if best and best.gap <= DEFAULT_TOL:
-            yield np.r_[best.candidate.coef, best.candidate.intercept][: terms.fitted], True
+            yield terms.predictor.joined(best.candidate.coef, best.candidate.intercept), True
 
     def _lam_max_as_a_limit(self, least: float) -> float:
         free = self._loosely_held_fit(least)
@@ -250,9 +255,9 @@ class RegularizedFamily(Family):
             self.existence.require(PenalizedForm(0.0))
         except ValueError:
             null, sizes = self.evaluation.objective.null, spreads(self.data.X, self.data.u)
-            penalty_value = (
-                self.evaluation.penalty(null.spread / np.where(sizes > 0, sizes, np.inf)) - least
-            )
+            reach = null.spread / np.where(sizes > 0, sizes, np.inf)
+            usual = np.broadcast_to(reach, self.data.shape[::-1]).T
+            penalty_value = self.evaluation.penalty(usual) - least
             even = null.worth / penalty_value if 0 < penalty_value < np.inf else 1.0
             return self.at(PenalizedForm(_LOOSELY * (even or 1.0))).solve()
         return self.at(PenalizedForm(0.0)).solve()
@@ -268,9 +273,9 @@ class RegularizedFamily(Family):
         if self.evaluation.penalty_terms.least_at_zero and self.model.constraints is None:
             return 0.0
         if "least" not in self._shared:
-            w = cp.Variable(self.data.p)
+            w = cp.Variable(self.data.shape)
             penalty, conditions = literal.penalty_and_conditions(self.model, w)
-            origin = Candidate(np.zeros(self.data.p), 0.0)
+            origin = Candidate(np.zeros(self.data.shape), 0.0)
             at_zero = (
                 penalty.is_nonneg()
                 and not self.evaluation(origin, ConstrainedForm(0.0), tol=1.0).infeasibility
@@ -329,6 +334,7 @@ class RegularizedFamily(Family):
             raise ValueError(f"The objective is unbounded below; check the loss {self.model.loss}.")
 
     def solution(self, method: str, evidence: Evidence, tol: float) -> Solution:
+        evidence = tidied(evidence, self.evaluation, self.model.form, tol)
         model, candidate, converged = self.model, evidence.candidate, evidence.gap <= tol
         form, lam = model.form, model.form.lam(candidate.multiplier)
         unique = self._is_unique(evidence, lam if form.limit else None) if converged else None
@@ -378,7 +384,7 @@ class RegularizedFamily(Family):
             return CONSTANT.format(objective=solution.objective, tol=tol)
         if solution.objective is None or solution.lower_bound is None or not gap < 1:
             return None
-        cost = self.evaluation.objective.rounding_cost(coef, solution.intercept or 0.0)
+        cost = self.evaluation.objective.rounding_cost(coef, solution.intercept)
         excess = solution.objective - solution.lower_bound
         if not (cost > excess * tol / gap and excess <= _FEW_ROUNDINGS * cost):
             return None

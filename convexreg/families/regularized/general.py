@@ -30,7 +30,7 @@ class General(ByTerms):
     """One for a model and its data, whatever λ or s."""
 
     def __init__(self, centred: CentredTerms) -> None:
-        super().__init__(centred.data.p)
+        super().__init__(centred.data.p * centred.data.k)
         self.centred, self.model, self.data = centred, centred.model, centred.data
         self._latest: tuple[Form, Run] | None = None
 
@@ -89,7 +89,7 @@ class General(ByTerms):
     def _solved(
         self, problem: Problem, form: Form, limit: int | None, start: PrimalDual | None
     ) -> Run:
-        intercept = np.arange(self.data.p, self.terms.fitted) if form.counts_loss else None
+        intercept = np.arange(self.count, self.terms.fitted) if form.counts_loss else None
         run = self.solve(problem, limit, start, intercept, tiny=0 < form.limit < np.inf)
         if cutting.applies(problem) and hides_a_difference(self.data, self.model.intercept):
             run = run._replace(bound=-np.inf)
@@ -99,7 +99,8 @@ class General(ByTerms):
     def substitutions(self, problem: Composite) -> Iterator[Substitution]:
         """First with y centred. Then with the columns made orthonormal too, if they are few."""
         loss, size = self.terms.loss[0], problem.size
-        origin = centre(loss, self.data.p, size) if self.model.intercept else np.zeros(size)
+        intercepts = range(self.count, self.terms.fitted)
+        origin = sum((centre(loss, column, size) for column in intercepts), np.zeros(size))
         yield from substitutions(problem, loss, origin)
         if separated := self._separated(problem, origin):
             yield separated
@@ -109,11 +110,13 @@ class General(ByTerms):
         apart, p = nearly_dependent(self.data, self.model.intercept), self.data.p
         if not (apart and apart.hidden.any() and apart.resolved and takes_a_basis(problem)):
             return None
-        basis = np.eye(problem.size)
+        basis = np.eye(p + self.model.intercept)
         basis[:p, :p] = np.where(apart.dependent & ~apart.hidden, np.eye(p), dense(apart.T))
         if self.model.intercept:
             basis[p, :p] = precise.product(basis[:p, :p].T, self.centred.centres - apart.centre)
-        return Substitution(problem, origin, basis)
+        whole, fitted = np.eye(problem.size), slice(self.terms.fitted)
+        whole[fitted, fitted] = np.kron(basis, np.eye(self.data.k))
+        return Substitution(problem, origin, whole)
 
     def bound(self, problem: Composite, change: Substitution, point: PrimalDual) -> float:
         """A dual point is the same in any basis, so it is checked in one that hides nothing."""
@@ -133,8 +136,8 @@ class General(ByTerms):
             price = float(np.abs(point.duals[0]).sum())
         # With no price on P, nothing has held its own variables to their best values.
         if len(x[own]) and point.stationary and not (form.price or price):
-            best = operations.completed(self.model.penalty.terms(self.data.p), w)
-            x[own] = best[self.data.p :]
+            best = operations.completed(self.model.penalty.terms(w.shape), w.ravel())
+            x[own] = best[w.size :]
         return Candidate(
             w + 0.0,
             b,

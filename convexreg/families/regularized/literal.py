@@ -9,6 +9,7 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
+from convexreg.core.errors import extent
 from convexreg.core.form import Form
 from convexreg.cvx.adoption import Argument
 from convexreg.families.regularized.models import Regularized
@@ -25,7 +26,7 @@ def formulate(model: Regularized, data: Dataset, form: Form) -> Formulation:
 
 class _Parts:
     def __init__(self, model: Regularized, data: Dataset) -> None:
-        w = cp.Variable(data.p, name="w")
+        w = cp.Variable(data.shape, name="w")
         parts = loss(model, data, w), *penalty_and_conditions(model, w)
         self.penalized = partial(regularized.penalized, *parts)
         self.constrained = partial(regularized.constrained, *parts)
@@ -70,7 +71,7 @@ def side_constraints_as_written(model: Regularized, w: cp.Variable) -> dict[str,
         given = model.constraints(w)
     except Exception as error:
         raise ValueError(
-            f"constraints failed on a CVXPY variable w of length {w.size} "
+            f"constraints failed on a CVXPY variable w of {extent(w.shape)} "
             f"({type(error).__name__}: {error}). Write it like lambda w: [w >= 0, cp.sum(w) == 1]."
         ) from error
     if not isinstance(given, dict):

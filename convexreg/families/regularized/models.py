@@ -11,7 +11,7 @@ import numpy as np
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.bases import check_basis
-from convexreg.core.data import Dataset
+from convexreg.core.data import Dataset, Responses
 from convexreg.core.form import ConstrainedForm, Form, PenalizedForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
@@ -117,6 +117,13 @@ class Regularized(Model):
         """Only a loss that says what the predictions mean is kept as it was built."""
         needed = "loss" in self.unbuilt and not built.loss.of_residuals
         return self.replace(loss=built.loss) if needed else self
+
+    def read_y(self, y: Any, rows: int) -> Responses:
+        if self.family == "regularized":
+            return self.loss.read_y(y, rows)
+        if self.loss.of_classes:
+            raise ValueError(f"{self!r} fits only one response, and {self.loss!r} needs several.")
+        return super().read_y(y, rows)
 
     def mean_of(self, eta: Array) -> Array:
         return self.loss.mean_of(eta)
@@ -244,7 +251,7 @@ class Regularized(Model):
 
 def _checked_l2(l2: Any) -> Any:
     if isinstance(l2, np.ndarray) and l2.ndim:
-        return arguments.frozen_array("l2", l2, ndim=1, nonnegative=True)
+        return arguments.frozen_array("l2", l2, ndim=l2.ndim, nonnegative=True)
     return arguments.number("l2", l2)
 
 

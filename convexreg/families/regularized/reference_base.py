@@ -12,7 +12,7 @@ import numpy as np
 
 from convexreg.composite import Composite
 from convexreg.composite.entrywise import Powers
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import EPS, Array, Intercept
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
@@ -33,7 +33,7 @@ class Reference(ABC):
     iterations = 100_000  # by default, on small data
     brief_iterations: ClassVar[int]  # as one of many in a comparison
     exact = False  # it ends by itself, so its limit is only a guard
-    squared_loss_only = True
+    squared_loss_only = one_response_only = True
     one_ridge_weight = False  # it needs the same w² term on every coefficient
     usual_steps = np.inf  # that its cost counts on, if they depend on the conditioning
 
@@ -47,6 +47,8 @@ class Reference(ABC):
             return "it needs the squared loss"
         if self.one_ridge_weight and np.ndim(self.of.model.l2):
             return "it needs the same l2 on every coefficient"
+        if self.one_response_only and self.of.data.k > 1:
+            return "it takes only one response"
         return self.needs()
 
     @abstractmethod
@@ -123,7 +125,7 @@ class WarmStarted(Reference):
         return value
 
     def at_zero_budget(self) -> Iterable[Candidate]:
-        zero = np.zeros(self.of.data.p)
+        zero = np.zeros(self.of.data.shape)
         return [Candidate(zero, self.intercept(zero), stationary=True)]
 
     @functools.cached_property
@@ -136,12 +138,12 @@ class WarmStarted(Reference):
     def f(self) -> Quadratic:
         return self.of.f
 
-    def intercept(self, w: Array) -> float:
+    def intercept(self, w: Array) -> Intercept:
         return self.f.iterate(w, 0).intercept
 
     def largest_multiplier(self, s: float) -> float:
         """None is above the loss at zero over s."""
-        return float(self.f.c * (self.f.t @ self.f.t) / s) or 1.0
+        return float(self.f.c * np.vdot(self.f.t, self.f.t) / s) or 1.0
 
 
 @dataclass
@@ -172,7 +174,7 @@ class ProblemData:
 
     @functools.cached_property
     def penalty(self) -> Composite:
-        return self.model.penalty.at(self.data.p)
+        return self.model.penalty.at(self.data.shape)
 
     @functools.cached_property
     def loss(self) -> LossOnData:
@@ -185,7 +187,7 @@ class ProblemData:
         return costs.Work(
             data.rows,
             data.p,
-            data.X.size,
+            data.X.size * data.k,
             squared=model.loss.is_squared,
             budgeted=model.form.budgeted,
             ridged=bool(np.any(model.l2) or (powers and np.any(powers.l2))),

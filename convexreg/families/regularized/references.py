@@ -32,12 +32,14 @@ _NEEDS_PROX = "it needs the penalty's prox"
 
 class ByClosedForm(WarmStarted):
     name, exact, least_multiplier = "closed_form", True, EPS**2
+    one_response_only = False
     one_ridge_weight = True
 
     def needs(self) -> str | None:
         of, data = self.of, self.of.data
         if of.penalty.root is not None:
-            return "with a Tikhonov matrix it needs a dense X" if data.is_sparse else None
+            needs = "with a Tikhonov matrix it needs a dense X and one response"
+            return needs if data.is_sparse or data.k > 1 else None
         if of.ridge_weight is None and of.model.form != PenalizedForm(0.0):
             return "it needs a quadratic penalty, as in ridge"
         if data.is_sparse and min(data.X.shape) > MAX_SPARSE_SIDE:
@@ -246,6 +248,7 @@ class ByActiveSet(Reference):
 
 class ByProximalGradient(Reference):
     name, brief_iterations, usual_steps = "proximal_gradient", 5000, GRADIENT_STEPS
+    one_response_only = False
 
     def needs(self) -> str | None:
         return None if self.of.penalty.has_prox else _NEEDS_PROX

@@ -39,10 +39,11 @@ def check_path_size(points: int, p: int) -> None:
 class _Points:
     """The best that is known at each point of the grid."""
 
-    def __init__(self, form: Form, p: int) -> None:
+    def __init__(self, form: Form, shape: tuple[int, ...]) -> None:
         self.form, self.grid, count = form, form.level, len(form.level)
-        self.coef, self.methods = np.zeros((count, p)), np.full(count, "", dtype=object)
-        self.intercept, self.objective, self.lam, self.penalty_value = np.full((4, count), np.nan)
+        self.coef, self.methods = np.zeros((count, *shape)), np.full(count, "", dtype=object)
+        self.intercept = np.full((count, *shape[1:]), np.nan)
+        self.objective, self.lam, self.penalty_value = np.full((3, count), np.nan)
         self.gap, self.tied = np.full(count, np.inf), np.zeros(count, dtype=bool)
         self.unique: list[bool | None] = [None] * count
 
@@ -102,10 +103,10 @@ class Sweep:
     def run(self, over: str, grid: Array, method: str = "auto") -> Path:
         """`over` is "s", or the model's word for λ."""
         task, tol, form = self.task, self.effort.tol, FORMS.get(over, PenalizedForm)(grid)
-        check_path_size(len(grid), task.data.p)
+        check_path_size(len(grid), task.data.p * task.data.k)
         if method != "auto":
             task.at(form.at(grid.max())).chain(method)  # refuses at once
-        points = _Points(form, task.data.p)
+        points = _Points(form, task.data.shape)
         for i in form.strongest_first()[[0, -1]]:
             with located(f"At {over}={grid[i]:.6g}"):
                 task.existence.require(points.form_at(i))
@@ -132,7 +133,7 @@ class Sweep:
         """Cheap bounds first: from the Gram matrix, then from the data, then one by one."""
         task, tol = self.task, self.effort.tol
         powers = task.evaluation.penalty_terms.powers
-        if powers and batch.applies(task.model, powers) and len(todo):
+        if powers and batch.applies(task.model, powers) and len(todo) and task.data.k == 1:
             gaps = batch.BatchGap(task.evaluation.objective, powers)
             known = _moments(solver.of.gram) if solver is self.homotopy else None
             for moments in [known, None] if known else [None]:
@@ -213,7 +214,7 @@ class Sweep:
                 )
         coef, sensitivity, whole = points.coef, self.task.sensitivity(), self.whole
         if self.task is not whole:
-            coef = np.zeros((len(coef), whole.data.p))
+            coef = np.zeros((len(coef), *whole.data.shape))
             coef[:, self.columns] = points.coef / self.scales[self.columns]
             seen = {"columns": self.columns, "scales": self.scales}
             sensitivity = sensitivity and replace(sensitivity, **seen)
@@ -231,6 +232,8 @@ class Sweep:
             s=points.form.s(points.penalty_value).copy(),
             knots=knots,
             feature_names=whole.data.names,
+            response_names=whole.data.response_names,
+            classes=whole.data.classes,
             notes=tuple(notes),
             _inputs=whole.inputs,
             _sensitivity=sensitivity,

@@ -21,7 +21,7 @@ from convexreg.atoms.interval import Interval
 from convexreg.atoms.square import Square
 from convexreg.composite import AffineMap, Composite, PrimalDual, Term, at_most, domain
 from convexreg.core import precise
-from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.core.arrays import Array, Intercept, Matrix, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
@@ -55,14 +55,14 @@ class ModelTerms:
     """The parts of the model, each as terms over x. Raises `UnreadableError` if one has none."""
 
     def __init__(self, model: Regularized, data: Dataset) -> None:
-        self.model, self.rows, self.p = model, data.rows, data.p
-        self.fitted = data.p + model.intercept  # the entries of x that the data see
+        self.model, self.rows, self.p = model, data.y.size, data.p * data.k  # entries of η and w
+        self.fitted = self.p + data.k * model.intercept  # the entries of x that the data see
         self.of_predictions = model.loss.terms(data.y, data.u)
         self.predictor = LinearPredictor(data, model.intercept)
-        self.l2 = on_each(Square(), data.p, model.l2)
-        self.size = self.fitted + self.of_predictions.size - data.rows
+        self.l2 = on_each(Square(), self.p, np.broadcast_to(model.l2, data.shape).ravel())
+        self.size = self.fitted + self.of_predictions.size - self.rows
         first_of_penalty = self.size
-        self.penalty = self._added(model.penalty.terms(data.p))
+        self.penalty = self._added(model.penalty.terms(data.shape))
         self.penalty_variables = slice(first_of_penalty, self.size)
         self.sides: list[Term] = []
         self.shapes: dict[Any, tuple[int, ...]] = {}  # of each side constraint, by its name
@@ -133,7 +133,7 @@ class ModelTerms:
         held = [t if t.atom.indicator else Term(Interval(0.0, 0.0), t.map) for t in self.penalty]
         return self._problem({"penalty": held})
 
-    def coefficients(self, x: Array) -> tuple[Array, float]:
+    def coefficients(self, x: Array) -> tuple[Array, Intercept]:
         """w and b."""
         return self.predictor.split(x)
 
@@ -141,7 +141,7 @@ class ModelTerms:
         """Minus the slope of the loss in each ηᵢ, sample weight included: uᵢrᵢ under ½RSS."""
         size, pairs = self.of_predictions.size, zip(self.of_predictions.terms, duals, strict=False)
         slopes = sum((t.map.transposed_times(z.ravel(), size) for t, z in pairs), np.zeros(size))
-        return 0.0 - slopes[: self.rows]
+        return 0.0 - slopes[: self.rows].reshape(self.predictor.data.y.shape)
 
     def multipliers(self, problem: Problem, point: PrimalDual) -> dict[str, Array]:
         """Of the side constraints, by name, with CVXPY's signs and shapes."""
@@ -172,7 +172,7 @@ class ModelTerms:
         return [term.on(term.map.skipping(self.p, skipped)) for term in part.terms]
 
     def _read_sides(self) -> None:
-        w = cp.Variable(self.p, name="w")
+        w = cp.Variable(self.predictor.data.shape, name="w")
         written = side_constraints_as_written(self.model, w)
         try:
             copies = Argument(w, "w").copies(list(written.values()))
@@ -201,7 +201,11 @@ class CentredTerms:
         """On centred columns, so that x holds b + centresᵀw in place of b."""
         if isinstance(self.read, UnreadableError):
             raise NotApplicableError(str(self.read))
-        return self.read.on_columns(self._centred[0])
+        terms = self.read.on_columns(self._centred[0])
+        if self.model.intercept and self.model.loss.of_classes:  # of the equally good b, take one
+            total = AffineMap(np.r_[np.zeros(terms.p), np.ones(self.data.k)][None])
+            terms.sides = [*terms.sides, Term(Interval(0.0, 0.0), total)]
+        return terms
 
     def problem(self, form: Form) -> Problem:
         if form.limit == 0 and (at_zero := self.terms.vanishing()):
@@ -219,11 +223,11 @@ class CentredTerms:
     def centres(self) -> Array:
         return self._centred[1]
 
-    def with_intercept(self, w: Array, b: float, sign: int) -> Array:
+    def with_intercept(self, w: Array, b: Intercept, sign: int) -> Array:
         """w, and b + sign·centresᵀw to its last digit."""
         if not self.model.intercept:
-            return w
-        return np.r_[w, precise.affine(sign * self.centres[None, :], w, b)]
+            return w.ravel()
+        return np.append(w, precise.affine(sign * self.centres[None, :], w, b))
 
     @functools.cached_property
     def _centred(self) -> tuple[Matrix, Array]:

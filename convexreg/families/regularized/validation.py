@@ -10,7 +10,7 @@ import numpy as np
 
 from convexreg.conic.compiled import value_of
 from convexreg.core import repeats
-from convexreg.core.arrays import Array, rounded
+from convexreg.core.arrays import Array, Shape, rounded
 from convexreg.core.data import Dataset
 from convexreg.core.responses import observed
 from convexreg.cvx.adoption import variables_in
@@ -37,8 +37,9 @@ _SAME_SUM = 1e-9  # between two orders of adding up the same terms
 @without_compiling()
 def validate(model: Regularized, data: Dataset) -> list[str]:
     """Raises for a mistake, and gives a note for each claim that it overrules."""
-    w, penalty = cp.Variable(data.p, name="w"), model.penalty
+    w, penalty = cp.Variable(data.shape, name="w"), model.penalty
     model.loss.check(observed(data.y)[data.u > 0])
+    require_every_class(data)
     if np.size(model.l2) not in (1, data.p):
         raise ValueError(f"l2 has {len(model.l2)} entries for {data.p} columns; give one number.")
     if not model.loss.built_in:
@@ -48,17 +49,26 @@ def validate(model: Regularized, data: Dataset) -> list[str]:
     if penalty.built_in:
         penalty.check_size(data.p)
         return []
-    if (key := (data.p, model.constraints)) not in (notes := _passed.setdefault(penalty, {})):
+    if (key := (data.shape, model.constraints)) not in (notes := _passed.setdefault(penalty, {})):
         with quietly():
             _validate_penalty(model, w)
             claims = (piece for piece in penalty.pieces() if piece.said_separable)
-            notes[key] = [note for piece in claims if (note := _inseparability(piece, data.p))]
+            notes[key] = [note for piece in claims if (note := _inseparability(piece, data.shape))]
     return notes[key]
+
+
+def require_every_class(data: Dataset) -> None:
+    if data.classes is not None and not (counts := data.u @ observed(data.y)).all():
+        raise ValueError(
+            f"The class {data.classes.tolist()[counts.argmin()]!r} has no row of positive weight "
+            "among those being fitted, so its probability would fall without end. Drop the class "
+            "or merge it with another. In cross-validation, every training set needs each class."
+        )
 
 
 def _validate_loss(model: Regularized, data: Dataset) -> None:
     loss = model.loss
-    given = cp.Variable(data.rows, name=loss.argument)
+    given = cp.Variable(data.y.shape, name=loss.argument)
     with quietly():
         total = loss.total_at(given, data.y, data.weights)
         if not loss.of_residuals and _ties_rows(loss, data.y):
@@ -82,18 +92,18 @@ def _validate_loss(model: Regularized, data: Dataset) -> None:
 
 def _ties_rows(loss: Loss, y: Array) -> bool:
     """To CVXPY, y * eta is one inner product, which it then adds to every row."""
-    eta = (y if loss.of_residuals else 0) + _probe(len(y), 0.3, 0)
+    eta = (y if loss.of_residuals else 0) + _probe(y.shape, 0.3, 0)
     moved = np.random.default_rng(0).permutation(len(y)) < len(y) / 2
-    return _differ(*(loss.by_row(at, y)[~moved] for at in (eta, eta + moved)))
+    return _differ(*(loss.by_row(at, y)[~moved] for at in (eta, (eta.T + moved).T)))
 
 
 @np.errstate(all="ignore")
 def _sees_repeats(loss: Loss, data: Dataset) -> bool:
     """Whether the rows' terms change when some rows are repeated and others left out."""
     rows, y = repeats.unevenly(data.u), data.y
-    if not loss.fits(np.tile(y, 2)):  # it has numbers of its own for these very rows
+    if not loss.fits(np.r_[y, y]):  # it has numbers of its own for these very rows
         return False
-    etas = ((y if loss.of_residuals else 0) + _probe(len(y), scale, 0) for scale in _SCALES)
+    etas = ((y if loss.of_residuals else 0) + _probe(y.shape, scale, 0) for scale in _SCALES)
     return any(_differ(loss.by_row(eta, y)[rows], loss.by_row(eta[rows], y[rows])) for eta in etas)
 
 
@@ -112,16 +122,16 @@ def _validate_penalty(model: Regularized, w: cp.Variable) -> None:
     if not any(v is w for part in (expression, *penalty.build(w)[1]) for v in part.variables()):
         raise ValueError(f"{what} does not depend on w: it is {expression}. Use its argument.")
     _require_whole_domain(what, expression, w, stated)
-    known_bounded = expression.is_nonneg() or penalty.at(w.size).least_at_zero
+    known_bounded = expression.is_nonneg() or penalty.at(w.shape).least_at_zero
     if not known_bounded and is_unbounded(w, expression, stated):
         raise ValueError(
             f"{what} is unbounded below: {expression} falls without limit, so it rewards large "
             "coefficients. Is a cp.abs missing, or a constraint?"
         )
     for piece in penalty.pieces():
-        _require_matching_value(piece, w.size)
+        _require_matching_value(piece, w.shape)
         if piece.given_prox:
-            _require_matching_prox(piece, w.size)
+            _require_matching_prox(piece, w.shape)
 
 
 def _require_convex(what: str, expression: cp.Expression) -> None:
@@ -170,9 +180,9 @@ def _require_unshared_variables(model: Regularized, w: cp.Variable) -> None:
         written[name] = variables
 
 
-def _probe(size: int, scale: float, seed: int) -> Array:
+def _probe(size: Shape, scale: float, seed: int) -> Array:
     values = scale * np.random.default_rng(seed).uniform(0.1, 3, size)
-    return values * (-1.0) ** (np.arange(size) + seed)
+    return values * (-1.0) ** (np.indices(values.shape).sum(axis=0) + seed)
 
 
 def _require_whole_domain(
@@ -184,7 +194,7 @@ def _require_whole_domain(
         c for c in limits if not (isinstance(c, cp.constraints.Inequality) and c.expr.is_nonpos())
     ]
     for seed, scale in enumerate((1.0, 1.0, 1e4, 1e4, 1e9, 1e9) if limits else ()):
-        probe = _probe(w.size, scale, seed)
+        probe = _probe(w.shape, scale, seed)
         if stated:
             if not np.isfinite(minimum(w, cp.sum_squares(w - probe), stated)):
                 return
@@ -200,7 +210,7 @@ def _require_whole_domain(
                 )
 
 
-def _inseparability(penalty: Penalty, p: int) -> str | None:
+def _inseparability(penalty: Penalty, p: Shape) -> str | None:
     """Dealing the entries of w out to two vectors, in other places, must not change the total."""
     if penalty.at(p).separable:
         return None
@@ -209,7 +219,7 @@ def _inseparability(penalty: Penalty, p: int) -> str | None:
         w = _probe(p, scale, seed)
         if not np.isfinite(whole := value(w)):
             whole = value(w := np.abs(w))
-        first = rng.permutation(p) < p / 2
+        first = rng.permutation(w.size).reshape(p) < w.size / 2
         pieces = value(np.roll(w * first, 1)) + value(rng.permutation(w * ~first))
         pieces -= (at_zero := value(0 * w))
         if abs(whole - pieces) > _SAME_SUM * (abs(whole) + abs(at_zero)):
@@ -220,7 +230,7 @@ def _inseparability(penalty: Penalty, p: int) -> str | None:
     return None
 
 
-def _require_matching_value(penalty: Penalty, p: int) -> None:
+def _require_matching_value(penalty: Penalty, p: Shape) -> None:
     """A subclass with a `value` of its own, but the old expression, would be solved as the old."""
     if type(penalty).value is Penalty.value:
         return
@@ -233,14 +243,14 @@ def _require_matching_value(penalty: Penalty, p: int) -> None:
         )
 
 
-def _require_matching_prox(penalty: Penalty, p: int) -> None:
+def _require_matching_prox(penalty: Penalty, p: Shape) -> None:
     """A point with a lower prox objective than the prox's own is proof that it is wrong."""
     value, w = value_function(penalty, p), cp.Variable(p)
     expression, constraints = penalty.build(w)
     for seed, scale in enumerate(_SCALES):
         v = _probe(p, scale, seed)
         growth = value(v) - value(0 * v)
-        t = rounded(0.2 * float(v @ v) / growth, 1) if 0 < growth < np.inf else scale
+        t = rounded(0.2 * float(np.vdot(v, v)) / growth, 1) if 0 < growth < np.inf else scale
         t = 0.7 if t == 1 else t
         try:
             claimed = np.asarray(penalty.at(p).prox(v.copy(), t), dtype=float)
@@ -250,7 +260,7 @@ def _require_matching_prox(penalty: Penalty, p: int) -> None:
             ) from error
         if claimed.shape != v.shape or not np.isfinite(claimed).all():
             raise ValueError(
-                f"The prox of {penalty.label} must return {p} finite numbers, got {claimed}."
+                f"The prox of {penalty.label} must return {v.size} finite numbers, got {claimed}."
             )
         least = minimum(w, cp.sum_squares(w - v) / 2 + t * expression, constraints)
         true = value_of(w)
@@ -265,6 +275,7 @@ def _require_matching_prox(penalty: Penalty, p: int) -> None:
             j = int(np.argmax(np.abs(claimed - true)))
             raise ValueError(
                 f"The prox of {penalty.label} does not match its expression: at t={t:g}, where "
-                f"v[{j}]={v[j]:.4g}, it gives {claimed[j]:.6g} and the true prox {true[j]:.6g}. "
+                f"v[{j}]={v.flat[j]:.4g}, it gives {claimed.flat[j]:.6g} and the true prox "
+                f"{true.flat[j]:.6g}. "
                 "cr.check_prox(prox, penalty) names the slip."
             )

@@ -24,7 +24,7 @@ _WIDENINGS = 12  # of d, each by a factor of 4
 
 def applies(model: Regularized, loss: LossOnData, penalty: Composite) -> bool:
     """A robust loss of residuals is left out: where it is straight, z has no room to move."""
-    plain = model.constraints is None and penalty.has_dual_norm
+    plain = model.constraints is None and penalty.has_dual_norm and loss.y.ndim == 1
     return plain and not model.loss.of_residuals and loss.is_smooth
 
 

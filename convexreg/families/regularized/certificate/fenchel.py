@@ -15,7 +15,7 @@ import numpy as np
 from convexreg.certificates.columns import Columns
 from convexreg.composite import Composite
 from convexreg.composite.face import flat_directions
-from convexreg.core.arrays import TINY, Array, Matrix
+from convexreg.core.arrays import TINY, Array, Matrix, by_response, by_rows, used_rows
 from convexreg.core.predictor import LinearPredictor
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.certificate.objective import Objective
@@ -26,6 +26,10 @@ _NOT_UNDONE = 1e-9  # a least-squares residual above this is no rounding error
 
 def applies(model: Regularized, penalty: Composite) -> bool:
     return model.loss.is_squared and model.constraints is None and penalty.has_dual_norm
+
+
+def _seen(directions: Matrix) -> Matrix:
+    return directions[:, np.flatnonzero(abs(directions).sum(axis=0))]
 
 
 class FenchelGap:
@@ -48,7 +52,7 @@ class FenchelGap:
 
     def misfit(self, r: Array, rho: Array) -> float:
         """The loss's term of the gap."""
-        return self.c * float(self.data.u @ (r - rho) ** 2)
+        return self.c * float(np.sum(self.data.u @ (r - rho) ** 2))
 
     def gaps(
         self, w: Array, r: Array, lam: float, penalty_value: float, thorough: bool
@@ -69,7 +73,8 @@ class FenchelGap:
     def _at_worst(self, rho: Array, w: Array) -> Array:
         """The correlations, each as large as its rounding may have hidden."""
         g = self.correlations(rho, w)
-        return g + np.copysign(self.objective.rounding_of_sums(2 * self.c * self.data.u * rho), g)
+        summed = 2 * self.c * by_rows(self.data.u, rho) * rho
+        return g + np.copysign(self.objective.rounding_of_sums(summed), g)
 
     def _gap(
         self, w: Array, r: Array, lam: float, penalty_value: float, rho: Array, a: Array, g: Array
@@ -81,7 +86,7 @@ class FenchelGap:
         choices = [(1.0 if size <= lam else lam / size, 0.0)]
         if lam and size > lam:
             choices.append((1.0, lam * self.penalty.conjugate(g / lam)))
-        priced, worth = (lam * penalty_value if lam else 0.0), g @ w
+        priced, worth = (lam * penalty_value if lam else 0.0), np.vdot(g, w)
         gaps = [
             self.misfit(r, k * rho)
             + np.sum(self.model.l2 * (w - k * a) ** 2)
@@ -93,7 +98,7 @@ class FenchelGap:
     def _subgradients_near(self, w: Array, g: Array, lam: float) -> list[Array]:
         """What the correlations would be if w were exactly optimal."""
         if not lam:
-            return [np.zeros(len(w))]
+            return [np.zeros(w.shape)]
         step = (np.abs(w).max() or 1.0) / max(np.abs(g).max(), TINY)
         ahead = w + step * g
         by_prox = (ahead - self.penalty.prox(ahead, step * lam)) / step
@@ -108,12 +113,14 @@ class FenchelGap:
         order. It is moved for the columns that are in the fit, or that may be past their limit.
         """
         wanted = (w != 0) | (np.abs(g - allowed) > 2 * LAST_DIGITS * np.abs(g)) | (lam == 0)
-        columns, ridge, g = self._columns(np.flatnonzero(wanted)), 2 * self.model.l2 * w, g.copy()
+        wanted = used_rows(wanted)
+        columns, ridge, g = self._columns(wanted), 2 * self.model.l2 * w, g.copy()
         if not columns.far_apart and lam:
-            g[wanted] = 2 * self.c * columns.correlations(rho) - ridge[wanted]
+            g[wanted] = 2 * self.c * by_response(columns.correlations, rho) - ridge[wanted]
         for target in self._subgradients_near(w, g, lam):
             sums = (target + ridge)[wanted] / (2 * self.c)
-            moved, reached = columns.aimed(rho, sums)
+            both = by_response(lambda *each: np.concatenate(columns.aimed(*each)), rho, sums)
+            moved, reached = np.split(both, [len(rho)])
             moved = self.centred(moved)
             final = self._at_worst(moved, w)
             final[wanted] = target[wanted] + 2 * self.c * (reached - sums)
@@ -137,7 +144,10 @@ class FenchelGap:
             independent = self._columns(np.arange(self.data.p)).independent()
             return independent if lam == 0 else independent or None
         g = self.correlations(self.centred(r), w) / lam
-        return self._pinned(*flat_directions(self.penalty, w, g))
+        # Such a penalty ties no two responses together.
+        moves, k = flat_directions(self.penalty, w.ravel(), g.ravel()), self.data.k
+        found = {self._pinned(*(_seen(each[j::k]) for each in moves)) for j in range(k)}
+        return False if False in found else None if None in found else True
 
     def _pinned(self, free: Matrix, one_sided: Matrix) -> bool | None:
         """Whether every move along these directions changes the fit."""

@@ -9,7 +9,7 @@ import numpy as np
 from convexreg.certificates.columns import norms
 from convexreg.composite import operations
 from convexreg.core import precise
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import EPS, Array, Intercept, by_rows, used_rows
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.form import Form
@@ -38,20 +38,20 @@ class Objective:
         self.predictor = LinearPredictor(data, model.intercept)
         self.on_data = LossOnData(model.loss, data.y, data.u)
         # Taking y off both η and y keeps the digits that cancel, where the loss allows it.
-        self._origin = data.y if model.loss.of_residuals else np.zeros(data.rows)
-        self._y = np.zeros(data.rows) if model.loss.of_residuals else data.y
+        self._origin = data.y if model.loss.of_residuals else np.zeros(data.y.shape)
+        self._y = np.zeros(data.y.shape) if model.loss.of_residuals else data.y
 
-    def residuals(self, w: Array, b: float) -> Array:
+    def residuals(self, w: Array, b: Intercept) -> Array:
         """What `loss` takes: y − Xw − b, but with 0 for y unless the loss is one of residuals.
 
         It has extra digits where it is a small difference of large terms.
         """
-        data, support = self.data, np.flatnonzero(w)
+        data, support = self.data, used_rows(w)
         X, used = (data.X[:, support], w[support]) if 32 * len(support) < len(w) else (data.X, w)
         residuals = self._origin - b - X @ used
-        terms = self.column_sizes @ np.abs(w) + abs(b)
+        terms = np.sum(self.column_sizes @ np.abs(w) + abs(b))
         if (
-            not precise.HARMLESS_CANCELLATION * (data.u @ np.abs(residuals))
+            not precise.HARMLESS_CANCELLATION * np.sum(data.u @ np.abs(residuals))
             < data.n * terms
             < np.inf
         ):
@@ -63,17 +63,21 @@ class Objective:
         """Root mean squares."""
         return norms(self.data.X, self.data.u) / np.sqrt(self.data.n)
 
+    def terms(self, w: Array) -> Array:
+        """The usual size of each xⱼwⱼ."""
+        return np.abs(w) * by_rows(self.column_sizes, w)
+
     def rounding_of_sums(self, z: Array) -> Array:
         """What rounding may add to each entry of Xᵀz, where z is 0 on rows of weight 0."""
-        u = self.data.u
-        squares = np.divide(z**2, u, out=np.zeros(len(z)), where=u > 0)
-        return LAST_DIGITS * np.sqrt(self.data.n * squares.sum()) * self.column_sizes
+        u = by_rows(self.data.u, z)
+        squares = np.divide(z**2, u, out=np.zeros(z.shape), where=u > 0).sum(axis=0)
+        return np.multiply.outer(self.column_sizes, LAST_DIGITS * np.sqrt(self.data.n * squares))
 
     def loss(self, w: Array, residuals: Array) -> float:
         fit = self.model.loss.value(-residuals, self._y, self.data.u)
         return fit + float(np.vdot(w, self.model.l2 * w))
 
-    def loss_at(self, w: Array, b: float) -> float:
+    def loss_at(self, w: Array, b: Intercept) -> float:
         return self.loss(w, self.residuals(w, b))
 
     def rise(self, start: Candidate, end: Candidate) -> float:
@@ -87,6 +91,7 @@ class Objective:
             return self.loss(end.coef, r1) - self.loss(start.coef, r0)
         move = precise.affine(self.data.X, end.coef - start.coef, end.intercept, -start.intercept)
         low, high = (self.on_data.slopes(self._origin - r) * move for r in (r0, r1))
+        low, high = (each.reshape(len(y), -1).sum(axis=1) for each in (low, high))
         rows = self.on_data.weights * (loss.by_row(-r1, y) - loss.by_row(-r0, y))
         ridge = float(np.vdot(end.coef - start.coef, self.model.l2 * (end.coef + start.coef)))
         return float(np.fmin(np.fmax(rows, low), high)[self.data.u > 0].sum()) + ridge
@@ -100,13 +105,13 @@ class Objective:
         """A constant in P: the sum of its terms' least values, or else P(0)."""
         if (
             self.model.penalty.built_in
-            or (side := self.model.penalty.at(self.data.p)).least_at_zero
+            or (side := self.model.penalty.at(self.data.shape)).least_at_zero
         ):
             return 0.0
         with np.errstate(all="ignore"):
             if np.isfinite(least := side.floor()):
                 return least
-            return float(np.nan_to_num(self.penalty(np.zeros(self.data.p)), posinf=0.0))
+            return float(np.nan_to_num(self.penalty(np.zeros(self.data.shape)), posinf=0.0))
 
     @functools.cached_property
     def _least(self) -> float:
@@ -138,7 +143,7 @@ class Objective:
     def _floor_of_rows(self) -> float:
         """The rows' losses may have either sign, and their sum may pass through 0."""
         loss, y, counted = self.model.loss, self.data.y, self.data.u > 0
-        weights, null = self.on_data.weights[counted], np.full(len(y), self.null.intercept)
+        weights, null = self.on_data.weights[counted], np.full(y.shape, self.null.intercept)
         size = float(weights @ np.abs(loss.by_row(null, y)[counted]))
         share, noise = EXACT_FIT if self.on_data.is_smooth else _EXACT_AT_A_KINK, 0.0
         if not loss.built_in and self.on_data.rowwise is not None:
@@ -151,21 +156,21 @@ class Objective:
         elif not loss.classifies:  # a deviance is 0 where y is constant
             noise = (
                 (8 * EPS) ** 2
-                * float(weights @ np.abs(observed(y)[counted]))
-                * max(null[0] ** 2, 1)
+                * float(np.sum(weights @ np.abs(observed(y)[counted])))
+                * max(np.max(null[0] ** 2), 1)
             )
         return max(share * size, 1e10 * noise if noise > size else 0)
 
     def _floor_of_residuals(self) -> float:
-        y, u, zero = self.data.y, self.data.u, np.zeros(self.data.p)
+        y, u, zero = self.data.y, self.data.u, np.zeros(self.data.shape)
         if self.model.loss.is_squared:  # the mean is the best centre, and there is no kink
             centred = self.predictor.centred(y)
             null, noise = (
-                self.model.loss.factor(self.data.n) * float(u @ r**2)
+                self.model.loss.factor(self.data.n) * float(np.sum(u @ r**2))
                 for r in (centred, 8 * EPS * y)
             )
             return max(EXACT_FIT * null, 1e10 * noise if noise > null else 0)
-        centres = [np.average(y, weights=u), np.median(y[u > 0])] if self.model.intercept else [0]
+        centres = [np.average(y, 0, u), np.median(y[u > 0], 0)] if self.model.intercept else [0]
         null, near = (
             min(self.size(self.loss(zero, k * (y - c))) for c in centres)
             for k in (1, _EXACT_AT_A_KINK)
@@ -178,12 +183,13 @@ class Objective:
         )
         return max(EXACT_FIT * tamed, near, 1e10 * noise if not null or noise > null else 0)
 
-    def rounding_cost(self, w: Array, b: float) -> float:
+    def rounding_cost(self, w: Array, b: Intercept) -> float:
         """How far the loss can move when w and b change by half of their last digit."""
         r, data = self.residuals(w, b), self.data
-        shifts = np.random.default_rng(0).uniform(-0.5, 0.5, (_ROUNDINGS, data.p + 1))
+        both = np.append(w, np.broadcast_to(b, w.shape[1:])).reshape(data.p + 1, *w.shape[1:])
+        shifts = np.random.default_rng(0).uniform(-0.5, 0.5, (_ROUNDINGS, *both.shape))
         moved = []
-        for shift in shifts * np.spacing(np.abs(np.r_[w, b])):
+        for shift in shifts * np.spacing(np.abs(both)):
             change = self.predictor.centred(self.predictor(shift[:-1])) + shift[-1]
             moved.append(self.loss(w, r + change))
         return float(np.max(np.abs(np.array(moved) - self.loss(w, r))))
@@ -224,18 +230,18 @@ class Objective:
 
     def _without_noise(self, w: Array) -> Array:
         """A term xⱼwⱼ at the rounding level of the largest is a zero, whatever its sign."""
-        terms = np.abs(w) * self.column_sizes
-        return np.where((terms > 10 * EPS * terms.max()) | (self.column_sizes == 0), w, 0.0)
+        terms, unseen = self.terms(w), by_rows(self.column_sizes == 0, w)
+        return np.where((terms > 10 * EPS * terms.max()) | unseen, w, 0.0)
 
     @functools.cached_property
     def _sides(self) -> tuple[cp.Variable, dict[str, cp.Constraint]]:
-        variable = cp.Variable(self.data.p)
+        variable = cp.Variable(self.data.shape)
         return variable, penalty_and_conditions(self.model, variable)[1]
 
 
 def _jittered(w: Array, size: float) -> list[Array]:
     """Each entry moves by a share of itself, since another's size says nothing about its units."""
-    shifts = size * w * np.random.default_rng(0).uniform(-1, 1, (2, len(w)))
+    shifts = size * w * np.random.default_rng(0).uniform(-1, 1, (2, *w.shape))
     return [*(w + shifts), *(w - shifts)]
 
 
@@ -251,7 +257,7 @@ def _at_most_quadratic(loss_at: Callable[[float], float]) -> float:
 
 
 def _is_met(constraint: cp.Constraint, variable: cp.Variable, w: Array) -> bool:
-    return operations.value(read(variable, constraints=[constraint]).composite, w) == 0
+    return operations.value(read(variable, constraints=[constraint]).composite, w.ravel()) == 0
 
 
 def _violation(constraint: cp.Constraint, variable: cp.Variable, w: Array) -> Array:

@@ -116,12 +116,12 @@ class Presolver:
 
     @functools.cached_property
     def _working_set(self) -> WorkingSet | None:
-        return WorkingSet.where_it_helps(self._model, self._data.p)
+        return WorkingSet.where_it_helps(self._model, self._data.shape)
 
     @functools.cached_property
     def _steps_working_set(self) -> WorkingSet | None:
         """For Newton's least-squares problems, which have no closed-form bound to lean on."""
-        working = WorkingSet.where_it_helps(self._model.replace(loss=Squared()), self._data.p)
+        working = WorkingSet.where_it_helps(self._model.replace(loss=Squared()), self._data.shape)
         return working if working and working.term else None
 
     @functools.cached_property
@@ -196,9 +196,9 @@ class Presolver:
 
         Its bound holds too, as long as P ≥ 0.
         """
-        holds = self._model.penalty.build(cp.Variable(self._data.p))[0].is_nonneg()
+        holds = self._model.penalty.build(cp.Variable(self._data.shape))[0].is_nonneg()
         statuses, hint = self.statuses, self.hint
-        reach = reach_of(self._reduced, cp.Variable(self._data.p))
+        reach = reach_of(self._reduced, cp.Variable(self._data.shape))
         natural = reach.worth / reach.sizes[reach.sizes > 0].min(initial=np.inf) if reach else 0
         for lower in natural * np.array([10, 1e3, 1e5]):
             if 0 < lower < lam:
@@ -235,7 +235,7 @@ class Presolver:
             for attempt in problem.attempts(solver, level, self._efforts):
                 if (iterate := problem.read(attempt, form)) is None:
                     break
-                w = np.zeros(self._data.p)
+                w = np.zeros(self._data.shape)
                 w[columns] = iterate.coef
                 yield replace(iterate, coef=w, bound=iterate.bound if bounds else -np.inf)
             self.statuses, self.hint = problem.compiled.statuses, problem.compiled.hint
@@ -258,9 +258,9 @@ class Presolver:
     def _refuse_if_large(data: Dataset, unless: bool = False) -> None:
         if not unless and (reason := fill.refusal(data.X)):
             raise NotApplicableError(reason)
-        if data.X.size > MAX_ENTRIES and not unless:
+        if (entries := data.X.size * data.k) > MAX_ENTRIES and not unless:
             raise NotApplicableError(
-                f"CVXPY would get {data.X.size:,} entries of X, past its limit of "
+                f"CVXPY would get {entries:,} entries of X, past its limit of "
                 f"{MAX_ENTRIES:,}; use method='auto' for a method that does without CVXPY"
             )
 

@@ -54,6 +54,8 @@ class Newton:
 
     @property
     def applies(self) -> bool:
+        if self.loss.y.ndim > 1:  # each response would need weights of its own
+            return False
         return self.loss.is_smooth or (self.loss.rowwise is not None and self._can_narrow)
 
     def iterates(self, solve: Solve, penalty_term: PenaltyTerm) -> Iterator[Candidate]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from convexreg.conic.compiled import Attempt, Compiled, quietly, value_of
 from convexreg.conic.scaling import Reach
-from convexreg.core.arrays import Array, Matrix, with_exact_ties
+from convexreg.core.arrays import Array, Matrix, as_intercept, with_exact_ties
 from convexreg.core.candidate import Candidate
 from convexreg.core.form import Form
 from convexreg.families.regularized import literal
@@ -27,9 +27,9 @@ class StandIn:
 
     NAME = "separated w"
 
-    def __init__(self, Z: Array, T: Matrix) -> None:
+    def __init__(self, Z: Array, T: Matrix, of_w: tuple[int, ...]) -> None:
         self.Z, self.T, self.shape = Z, T, Z.shape
-        self.v = cp.Variable(Z.shape[1], name=self.NAME)
+        self.v = cp.Variable(of_w, name=self.NAME)
 
     def __matmul__(self, w: cp.Variable) -> cp.Expression:
         self.tie = w == self.T @ self.v
@@ -53,7 +53,7 @@ class Problem:
         self.offset = reduced.offset if form.counts_loss else 0.0
         level = self.level - reduced.offset if form.name == "delta" else self.level
         self.stated_constraints = reduced.model.constraints or (
-            not penalty.built_in and penalty.build(cp.Variable(reduced.data.p))[1]
+            not penalty.built_in and penalty.build(cp.Variable(reduced.data.shape))[1]
         )
         model = reduced.model
         if penalty != model.penalty:  # it is on fewer columns
@@ -67,7 +67,7 @@ class Problem:
         self.fitted = self.formulation.variables[StandIn.NAME if reduced.separation else "w"]
         reach = reach_of(reduced, self.fitted) if needs_bound else None
         if reach and not form.counts_loss:
-            worth = penalty_reach(penalty.value, reach.sizes)
+            worth = penalty_reach(penalty.value, reach.sizes.reshape(reduced.data.shape, order="F"))
             reach = Reach(self.fitted, reach.sizes, worth) if worth else None
         self.compiled = Compiled(self.formulation.problem, reach)
 
@@ -88,13 +88,13 @@ class Problem:
                 duals[name] = np.array(constraint.dual_value, dtype=float)
         budget = duals.pop(form.constraint or "", None)
         w, unique = value_of(self.fitted), self.compiled.is_unique(attempt, self.fitted)
-        b = float(value_of(variables["b"])) if model.intercept else 0.0
+        b = as_intercept(value_of(variables["b"])) if model.intercept else 0.0
         if reduced.far and not reduced.far.stay_far(w, b):
             return None
         if not form.budgeted and (not form.price or model.has_no_penalty) and self._is_plain():
             shortest = reduced.least_norm(w)
             if model.intercept:
-                b += np.average(reduced.data.X @ (w - shortest), weights=reduced.data.u)
+                b += np.average(reduced.data.X @ (w - shortest), 0, reduced.data.u)
             w = shortest
         elif attempt.polished:
             w = with_exact_ties(w)
@@ -132,7 +132,11 @@ def reach_of(reduced: Reduced, w: cp.Variable) -> Reach | None:
         intercept = reduced.model.intercept and not loss.of_residuals
         null = LossOnData(loss, data.y, data.u).null_fit(intercept)
         sizes = np.where(norms > 0, null.spread * np.sqrt(data.n) / norms, 0)
-    return Reach(w, sizes, null.worth) if 0 < null.worth < np.inf else None
+    return (
+        Reach(w, np.broadcast_to(sizes, w.shape[::-1]).ravel(), null.worth)
+        if 0 < null.worth < np.inf
+        else None
+    )
 
 
 @np.errstate(all="ignore")
@@ -146,11 +150,13 @@ def _formulate(model: Regularized, reduced: Reduced, form: Form) -> Formulation:
     """The literal problem on the reduced data, with what the reduction took out put back."""
     data, ties = reduced.without_round_off(), {}
     if reduced.separation:
-        data = replace(data, X=StandIn(data.X, reduced.separation.T))
+        data = replace(data, X=StandIn(data.X, reduced.separation.T, data.shape))
     written = literal.formulate(model, data, form)
     objective, variables = written.problem.objective.expr, written.variables
     if reduced.separation:
         ties["penalty_basis"] = data.X.tie
+    if model.intercept and model.loss.of_classes:  # of the equally good b, take one
+        ties["penalty_intercepts"] = cp.sum(variables["b"]) == 0
     if reduced.tilt:
         fitted = data.X.v if reduced.separation else variables["w"]
         objective += reduced.tilt.w @ fitted + reduced.tilt.b * variables.get("b", 0.0)

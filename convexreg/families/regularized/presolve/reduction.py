@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 
 from convexreg.certificates.separation import Separation
 from convexreg.core import precise
-from convexreg.core.arrays import EPS, Array, Matrix
+from convexreg.core.arrays import EPS, Array, Intercept, Matrix, as_intercept, by_response
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.predictor import LinearPredictor
@@ -44,7 +44,7 @@ class Reduced:
     data: Dataset
     offset: float = 0.0
     x_shift: Array | None = None
-    y_shift: float = 0.0
+    y_shift: Intercept = 0.0
     rows: float = 0.0  # the total weight that `x_shift` was taken off
     far: FarRows | None = None  # rows that are not in `data`, and that the tilt stands for
     separation: Separation | None = None  # what the columns of `data` stand for, if not X's
@@ -60,11 +60,11 @@ class Reduced:
         shift = 0 if self.x_shift is None else self.x_shift
         return np.hypot(_column_norms(self.data.X), np.sqrt(self.rows) * shift)
 
-    def intercept(self, w: Array, b: float) -> float:
+    def intercept(self, w: Array, b: Intercept) -> Intercept:
         """The original problem's intercept, from the reduced problem's."""
         if self.x_shift is None:
             return b + self.y_shift
-        return float(precise.affine(self.x_shift[None], -w, b, self.y_shift)[0])
+        return as_intercept(precise.affine(self.x_shift[None], -w, b, self.y_shift)[0])
 
     def predictions(self, found: Candidate) -> Array:
         """η on `data`, for a solution of the reduced problem."""
@@ -73,6 +73,8 @@ class Reduced:
     def without_far_rows(self) -> Reduced | None:
         """None unless there are wild outliers, on which the loss is a straight line."""
         loss, zero = self.model.loss, np.zeros(self.data.rows)
+        if self.data.k > 1:  # a row may be wild in only one of its responses
+            return None
         if loss.is_squared or not loss.of_residuals or loss.by_row(zero, zero).size == 1:
             return None
         if loss.growth != 1:  # as for a mean, the other rows' terms would change
@@ -138,6 +140,8 @@ class Reduced:
 
     def least_norm(self, w: Array) -> Array:
         """The shortest coefficients that fit as w does."""
+        if w.ndim > 1:
+            return by_response(self.least_norm, w)
         X, u = self.data.X, self.data.u
         if self.data.is_sparse:
             means = self.predictor.mean(X)
@@ -179,11 +183,13 @@ def reduce(model: Regularized, data: Dataset) -> Reduced:
     if factor is None:
         whole = centring.block(slice(None))
         norms = _column_norms(data.X, data.u)
-        factor = _triangular(whole, norms) if tall else (whole[:, :-1], whole[:, -1], 0.0)
+        factor = (
+            _triangular(whole, norms) if tall else (whole[:, : data.p], whole[:, data.p :], 0.0)
+        )
     X, y, unexplained = factor
     plain = model.replace(intercept=False) if model.intercept else model
     shifts = centring.x_mean, centring.y_mean, data.n
-    return Reduced(plain, Dataset(X, y), scale * unexplained, *shifts)
+    return Reduced(plain, Dataset(X, y.reshape(-1, *data.shape[1:])), scale * unexplained, *shifts)
 
 
 def compresses(data: Dataset) -> bool:
@@ -198,10 +204,10 @@ def _about_the_medians(model: Regularized, data: Dataset) -> Reduced:
     sample = data.X[:: max(1, data.rows // _ROWS_FOR_A_MEDIAN)]
     x_shift = None if data.is_sparse else np.median(sample, axis=0)
     X = data.X if x_shift is None else data.X - x_shift
-    y_shift = float(np.median(data.y)) if model.loss.of_residuals else 0.0
+    y_shift = as_intercept(np.median(data.y, axis=0)) if model.loss.of_residuals else 0.0
     return Reduced(
         model,
-        Dataset(X, data.y - y_shift if y_shift else data.y, data.weights),
+        Dataset(X, data.y - y_shift if np.any(y_shift) else data.y, data.weights),
         0.0,
         x_shift,
         y_shift,
@@ -214,17 +220,17 @@ class _Centring:
         self.x_mean, self.y_mean = np.zeros(data.p), 0.0
         if intercept:
             self.x_mean = _exact_where_constant(data.X, data.u @ data.X / data.n)
-            self.y_mean = float(
-                _exact_where_constant(data.y[:, None], data.u @ data.y[:, None] / data.n)[0]
-            )
+            y = data.y.reshape(data.rows, -1)
+            means = _exact_where_constant(y, data.u @ y / data.n)
+            self.y_mean = as_intercept(means.reshape(data.shape[1:]))
         self.y = data.y - self.y_mean
 
     def block(self, rows: slice) -> Array:
         """Rows of [X y], centred and weighted."""
         X = self.data.X[rows]
-        block = np.empty((len(X), self.data.p + 1))
-        np.subtract(X, self.x_mean, out=block[:, :-1])
-        block[:, -1] = self.y[rows]
+        block, p = np.empty((len(X), self.data.p + self.data.k)), self.data.p
+        np.subtract(X, self.x_mean, out=block[:, :p])
+        block[:, p:] = self.y[rows].reshape(len(X), -1)
         if self.data.weights is not None:
             block *= np.sqrt(self.data.weights[rows])[:, None]
         return block
@@ -234,12 +240,12 @@ class _Centring:
         """[X y]ᵀ[X y] once centred, and the diagonal that its rounding errors scale with."""
         data = self.data
         if data.is_sparse:
-            whole = sparse.hstack([data.X, sparse.csc_array(self.y[:, None])], format="csr")
+            whole = sparse.hstack([data.X, sparse.csc_array(np.c_[self.y])], format="csr")
             raw = (whole.T @ (whole * data.u[:, None])).toarray()
-            means = np.r_[self.x_mean, 0]
+            means = np.pad(self.x_mean, (0, data.k))
             return raw - data.n * np.outer(means, means), raw.diagonal()
         step = max(_BLOCK // data.p, 4 * data.p)
-        gram = np.zeros((data.p + 1, data.p + 1))
+        gram = np.zeros((data.p + data.k,) * 2)
         for start in range(0, data.rows, step):
             block = self.block(slice(start, start + step))
             gram += block.T @ block
@@ -264,8 +270,8 @@ def _column_norms(X: Array, u: Array | None = None) -> Array:
 
 def _from_gram(centring: _Centring) -> tuple[Array, Array, float] | None:
     """The Cholesky factor, unless squaring the condition number would cost too many digits."""
-    gram, sizes = centring.gram
-    used = np.flatnonzero(gram.diagonal()[:-1] > 0)
+    (gram, sizes), p = centring.gram, centring.data.p
+    used = np.flatnonzero(gram.diagonal()[:p] > 0)
     if not len(used):
         return None
     norms = np.sqrt(sizes[used])
@@ -273,13 +279,15 @@ def _from_gram(centring: _Centring) -> tuple[Array, Array, float] | None:
     factor, failed = lapack.dpotrf(unit)
     if failed or lapack.dpocon(factor, max(1, np.abs(unit).sum(axis=0).max()))[0] < _GRAM_CONDITION:
         return None
-    y = linalg.solve_triangular(factor, gram[used, -1] / norms, trans="T", check_finite=False)
-    unexplained = gram[-1, -1] - y @ y
-    if unexplained < _NEARLY_EXACT * gram[-1, -1]:
+    y = linalg.solve_triangular(
+        factor, gram[used, p:] / norms[:, None], trans="T", check_finite=False
+    )
+    unexplained = gram.diagonal()[p:] - np.sum(y**2, axis=0)
+    if np.any(unexplained < _NEARLY_EXACT * gram.diagonal()[p:]):
         return None
-    X = np.zeros((len(used), len(gram) - 1))
+    X = np.zeros((len(used), p))
     X[:, used] = factor * norms
-    return X, y, float(unexplained)
+    return X, y, float(unexplained.sum())
 
 
 def _triangular(whole: Array, norms: Array) -> tuple[Array, Array, float]:
@@ -287,9 +295,10 @@ def _triangular(whole: Array, norms: Array) -> tuple[Array, Array, float]:
     rounding = 4 * EPS * np.sqrt(sum(whole.shape))
     if len(whole) > whole.shape[1]:
         whole = linalg.qr(whole, mode="raw", overwrite_a=True, check_finite=False)[1]
-    Q, R, order = linalg.qr(whole[:, :-1] / norms, mode="economic", pivoting=True)
+    columns, responses = np.hsplit(whole, [len(norms)])
+    Q, R, order = linalg.qr(columns / norms, mode="economic", pivoting=True)
     rank = max(1, int((np.abs(R.diagonal()) > rounding).sum()))
     X = np.zeros((rank, len(norms)))
     X[:, order] = np.where(np.abs(R[:rank]) > EPS, R[:rank], 0)
-    y = Q[:, :rank].T @ whole[:, -1]
-    return X * norms, y, float(np.sum((whole[:, -1] - Q[:, :rank] @ y) ** 2))
+    y = Q[:, :rank].T @ responses
+    return X * norms, y, float(np.sum((responses - Q[:, :rank] @ y) ** 2))

@@ -13,8 +13,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.atoms.scalar import Scalar
-from convexreg.composite import Composite
-from convexreg.core.arrays import TINY, Array
+from convexreg.core.arrays import TINY, Array, used_rows
 from convexreg.cvx.silence import quietly
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.presolve.reduction import Reduced
@@ -32,15 +31,15 @@ _NO_KINK = 1e-30  # a smooth term's slopes differ by less on either side of 0
 class WorkingSet:
     """Columns enter when the optimality conditions say that their coefficient cannot stay zero."""
 
-    def __init__(self, penalty: Penalty, whole: Composite, term: Scalar | None) -> None:
-        self.penalty, self.whole, self.p = penalty, whole, whole.p
+    def __init__(self, penalty: Penalty, shape: tuple[int, ...], term: Scalar | None) -> None:
+        self.penalty, self.whole, self.shape, self.p = penalty, penalty.at(shape), shape, shape[0]
         self.term = term  # the function of each coefficient, where P is separable
         self.columns: Array = np.zeros(0, dtype=int)
         self._prunings = 0
 
     @classmethod
-    def where_it_helps(cls, model: Regularized, p: int) -> WorkingSet | None:
-        penalty = model.penalty
+    def where_it_helps(cls, model: Regularized, shape: tuple[int, ...]) -> WorkingSet | None:
+        penalty, p = model.penalty, shape[0]
         if (
             p < _WORTHWHILE_FROM
             or model.constraints
@@ -48,18 +47,18 @@ class WorkingSet:
             or not model.loss.is_squared
         ):
             return None
-        if (whole := penalty.at(p)).separable:
+        if (whole := penalty.at(shape)).separable and len(shape) == 1:
             if not (whole.explicit and whole.entrywise) or whole.value(np.zeros(p)) != 0:
                 return None
             term = whole.entrywise.for_blocks(np.zeros(1, dtype=int))
             left, right = _kink(term)
             holds_at_zero = left <= 0 <= right and right - left > _NO_KINK
-            return cls(penalty, whole, term) if holds_at_zero else None
+            return cls(penalty, shape, term) if holds_at_zero else None
         # Only a closed-form bound can vouch for the columns that a prox leaves out.
         if whole.has_dual_norm:
-            sizes = np.geomspace(1e-12, 1, p)
+            sizes = np.geomspace(1e-12, np.ones(shape[1:]), p)
             shrunk = whole.prox(sizes, 1e-3 / (whole.value(sizes) or 1.0))
-            return cls(penalty, whole, None) if np.any(shrunk == 0) else None
+            return cls(penalty, shape, None) if len(used_rows(shrunk)) < p else None
         return None
 
     def start(self, reduced: Reduced, lam: float) -> None:
@@ -67,11 +66,11 @@ class WorkingSet:
         self._prunings = 0
         if len(self.columns):
             return
-        w = np.zeros(self.p)
+        w = np.zeros(self.shape)
         if lam:
             with quietly():
                 w = self._guess(reduced, lam)
-        self.columns, descent = np.flatnonzero(w), reduced.negative_gradient(w)
+        self.columns, descent = used_rows(w), reduced.negative_gradient(w)
         if not self.grow(w, descent, 0.95 * lam if lam and w.any() else 0.0) and not w.any():
             self.columns = np.arange(1)
 
@@ -87,8 +86,8 @@ class WorkingSet:
             return False
         kept = self.columns
         if self._prunings < 6:  # after that the set only grows, so the search must end
-            kept, self._prunings = np.flatnonzero(w), self._prunings + 1
-        room = max(_FIRST_SIZE, int(np.count_nonzero(w)))
+            kept, self._prunings = used_rows(w), self._prunings + 1
+        room = max(_FIRST_SIZE, len(used_rows(w)))
         if len(violators) > room:
             # Ties enter together, so that duplicated columns are seen to be duplicated.
             cut = np.partition(violations[violators], -room)[-room]
@@ -105,16 +104,19 @@ class WorkingSet:
             left, right = lam * _kink(self.term) * (1 - _ON_THE_EDGE)
             return np.maximum(descent - right, left - descent).clip(0)
         step = (np.abs(w).max() or 1.0) / (np.abs(descent).max() or 1.0)
-        return np.abs(self.whole.prox(w + step * descent, step * lam * (1 - _ON_THE_EDGE)))
+        moved = self.whole.prox(w + step * descent, step * lam * (1 - _ON_THE_EDGE))
+        return np.abs(moved).reshape(self.p, -1).max(axis=1)
 
     def _guess(self, reduced: Reduced, lam: float) -> Array:
         """A rough solution, found on a few promising columns at a time if P allows."""
-        w = np.zeros(self.p)
+        w = np.zeros(self.shape)
         lengths = reduced.centred_norms**2 + reduced.model.l2 / reduced.scale
         steps = np.where(lengths > 0, 1 / (2 * reduced.scale * lengths), 0)
         if self.term is None:  # the prox takes one step for all coefficients
-            steps, whole = np.full(len(w), np.median(steps)), self.whole.prox
-            return _fista(reduced, w, steps, lambda v, t: whole(v, lam * t[0]), 5 * _GUESS_STEPS)
+            steps, whole = np.full(w.shape, np.median(steps)), self.whole.prox
+            return _fista(
+                reduced, w, steps, lambda v, t: whole(v, lam * t.flat[0]), 5 * _GUESS_STEPS
+            )
         layers = self.whole.layers
         prox = layers.prox if layers and not layers.blocks else _rough_prox(self.term)
 
@@ -124,7 +126,7 @@ class WorkingSet:
         for _ in range(_GUESS_ROUNDS):
             moves = shrink(steps * reduced.negative_gradient(w), steps)
             violations = np.abs(moves) * np.sqrt(lengths) * (w == 0)
-            used, violators = np.flatnonzero(w), int(np.count_nonzero(violations))
+            used, violators = used_rows(w), int(np.count_nonzero(violations))
             if violators <= len(used) // 30:
                 break
             room = min(violators, max(100, 2 * len(used)))
@@ -139,8 +141,8 @@ class WorkingSet:
     @functools.cached_property
     def _fits_any_length(self) -> bool:
         """A separable term may still depend on p, as a mean does."""
-        if not self.whole.separable or self.penalty.built_in:
-            return self.whole.separable
+        if self.penalty.built_in or not self.term:
+            return self.penalty.built_in and self.whole.separable
         short = np.array([-0.3, 7.0])
         try:
             with quietly():
@@ -179,7 +181,7 @@ def _fista(part: Reduced, w: Array, steps: Array, shrink: Callable, count: int) 
     at_zero, root, probe = (
         part.negative_gradient(0 * w),
         np.sqrt(steps),
-        np.cos(np.arange(len(w))) + 0.5,
+        np.cos(np.arange(w.size)).reshape(w.shape) + 0.5,
     )
     size = np.abs(at_zero * root).max()
     for _ in range(8):  # the power method, for the largest curvature
