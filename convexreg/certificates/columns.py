@@ -7,15 +7,17 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import linalg
+import qdldl
+from scipy import linalg, sparse
 from scipy.sparse.linalg import LinearOperator, lsmr
 
 from convexreg.certificates.separation import Separation, separate
-from convexreg.core import precise
+from convexreg.core import fill, precise
 from convexreg.core.arrays import EPS, Array, Matrix, dense, standard_deviations
 
 DENSE_UP_TO = 10_000_000  # entries of a sparse block that may be made dense
 _GRAM_UP_TO = 2000  # sparse columns
+_SPARSE_GRAM_FROM, _FILL_A_COLUMN = 300, 100  # from so many columns, if its factor stays so thin
 _REFINEMENTS = 4
 _EXTRA_DIGITS = 1e-24  # of the terms of a sum: a miss that no coefficient we can store would feel
 _HALF_THE_DIGITS = 1e-8  # the reciprocal condition below which a Gram matrix is not trusted
@@ -84,7 +86,7 @@ class Columns:
 
     @property
     def far_apart(self) -> bool:
-        return not self.X.shape[1] or self._gram_factor is not None
+        return not self.X.shape[1] or self._gram_inverse is not None
 
     @functools.cached_property
     def separation(self) -> Separation | None:
@@ -139,7 +141,8 @@ class Columns:
         return plus - self.means * math.fsum(np.concatenate(parts))
 
     def _by_gram(self, miss: Array) -> Array:
-        return self._times(linalg.cho_solve(self._gram_factor, miss))
+        assert self._gram_inverse
+        return self._times(self._gram_inverse(miss))
 
     def _by_qr(self, miss: Array) -> Array:
         Q, R = self._qr
@@ -156,17 +159,42 @@ class Columns:
         return (self.X.T @ (self.root * r) - self.means * (self.root @ r)) / self.norms
 
     @functools.cached_property
-    def _gram_factor(self) -> tuple[Array, bool] | None:
+    def _gram_inverse(self) -> Callable[[Array], Array] | None:
         """The cheap way, where the columns are far from dependent."""
-        rows, count = self.X.shape
-        if not 0 < count <= rows or (not isinstance(self.X, np.ndarray) and count > _GRAM_UP_TO):
+        (rows, count), is_sparse = self.X.shape, sparse.issparse(self.X)
+        if not 0 < count <= rows:
+            return None
+        if is_sparse and count >= _SPARSE_GRAM_FROM and fill.fill(self.X) <= _FILL_A_COLUMN * count:
+            return self._sparse_gram_inverse()
+        if is_sparse and count > _GRAM_UP_TO:
             return None
         weighted = self.X if np.all(self.u == 1) else self.X * self.root[:, None]
         gram = dense(weighted.T @ weighted) - self.u.sum() * np.outer(self.means, self.means)
         factor, failed = linalg.lapack.dpotrf(gram / np.outer(self.norms, self.norms))
         if failed or linalg.lapack.dpocon(factor, 1.0)[0] < _HALF_THE_DIGITS:
             return None
-        return factor, False
+        return functools.partial(linalg.cho_solve, (factor, False))
+
+    def _sparse_gram_inverse(self) -> Callable[[Array], Array] | None:
+        """Centring would fill the matrix in, so a column of ones stands for it."""
+        count, ones = (
+            len(self.norms),
+            np.full((len(self.u), int(self.centre)), self.u.sum() ** -0.5),
+        )
+        M = sparse.hstack([self.X / self.norms, sparse.csc_array(ones)]) * self.root[:, None]
+        try:
+            factors = qdldl.Solver(sparse.csc_matrix(M.T @ M))
+        except (RuntimeError, ValueError):  # a zero pivot
+            return None
+
+        def solve(right: Array) -> Array:
+            return factors.solve(np.pad(right, (0, int(self.centre))))[:count]
+
+        probe = np.random.default_rng(0).standard_normal(count)
+        with np.errstate(all="ignore"):
+            for _ in range(_REFINEMENTS):  # inverse iteration, for one over the least eigenvalue
+                probe = solve(probe / np.linalg.norm(probe))
+            return solve if np.linalg.norm(probe) * _HALF_THE_DIGITS <= 1 else None
 
     @functools.cached_property
     def _qr(self) -> tuple[Array, Array]:

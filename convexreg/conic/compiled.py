@@ -72,7 +72,10 @@ class Compiled:
                     scaled = equilibrate(program, plain=effort % 2 == 0)
                 continue
             with quietly():
-                polished = polish(scaled.program, answer.point)
+                # At first, a more careful solve is a better use of time than a long search.
+                polished = polish(
+                    scaled.program, answer.point, np.inf if effort else answer.iterations
+                )
             for face in [polished, None] if polished else [None]:
                 prove = self._load(scaled, face.point if face else answer.point, check)
                 yield Attempt(solver, answer.iterations, face, prove)

@@ -11,6 +11,7 @@ of the loss is lost in their last digit. So the bound also pays for what roundin
 the variables went as far as they plausibly can, unless a small correction would cancel it.
 """
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -75,9 +76,10 @@ class _Balance:
         """
         effects, terms, _, _ = self._moves(point)
         shares = np.random.default_rng(0).standard_normal(len(sizes))
+        least_norm = _LeastNorm(effects)
         for _ in range(2):
             residual = shares * sizes / terms
-            amounts = _least_norm(effects, residual)
+            amounts = least_norm(residual)
             if not np.abs(amounts).max() <= _SLIGHT:
                 return sizes
             left = residual - effects @ amounts
@@ -105,7 +107,7 @@ class _Balance:
     def _corrected(self, point: ConePoint) -> ConePoint:
         """The least relative change of the point that cancels its residual."""
         effects, terms, x_moves, z_moves = self._moves(point)
-        amounts = _least_norm(effects, -self.program.residual(point) / terms)
+        amounts = _LeastNorm(effects)(-self.program.residual(point) / terms)
         x = _moved(point.x, x_moves @ amounts[: len(point.x)])
         z = _moved(point.z, z_moves @ amounts[len(point.x) :])
         return ConePoint(x, self.program.cones.into_dual(np.nan_to_num(z)))
@@ -131,31 +133,33 @@ def _moved(values: Array, change: Array) -> Array:
     return np.where(np.abs(moved) > _CANCELLED * np.abs(values), moved, 0.0)
 
 
-def _least_norm(matrix: Matrix, right: Array) -> Array:
-    """The shortest e with matrix @ e = right, or the nearest miss."""
-    count = matrix.shape[1]
-    used = np.unique(matrix.indices[matrix.data != 0])
-    if not len(used):
-        return np.zeros(count)
-    matrix = sparse.csc_array(matrix)[:, used]
-    saddle = sparse.block_array([[None, matrix.T], [matrix, None]], format="csc")
-    best, least = np.zeros(count), np.inf
-    for damped in factorizations(saddle, len(used)):
-        found = _refined(damped, matrix, right)
-        if (miss := np.abs(right - matrix @ found).max()) < least:
-            best[used], least = found, miss
-        if least <= _CANCELLED * np.abs(right).max():
-            break
-    return best
+class _LeastNorm:
+    """Finds the shortest e with matrix @ e = right, or the nearest miss. It keeps its factors."""
 
+    def __init__(self, matrix: Matrix) -> None:
+        self.used = np.bincount(matrix.indices[matrix.data != 0], minlength=matrix.shape[1]) > 0
+        self.matrix = kept = sparse.csc_array(matrix)[:, self.used]
+        saddle = sparse.block_array([[None, kept.T], [kept, None]], format="csc")
+        self._factorizations = factorizations(saddle, kept.shape[1]) if kept.nnz else iter(())
 
-def _refined(damped: Damped, matrix: Matrix, right: Array) -> Array:
-    """Repeated solves take out the effect of the damping."""
-    count = matrix.shape[1]
-    found = np.zeros(count)
-    for _ in range(4):
-        found += damped.solve(np.r_[np.zeros(count), right - matrix @ found])[:count]
-    return found
+    def __call__(self, right: Array) -> Array:
+        best, least = np.zeros(len(self.used)), np.inf
+        self._factorizations, each = itertools.tee(self._factorizations)
+        for damped in each:
+            found = self._refined(damped, right)
+            if (miss := np.abs(right - self.matrix @ found).max()) < least:
+                best[self.used], least = found, miss
+            if least <= _CANCELLED * np.abs(right).max():
+                break
+        return best
+
+    def _refined(self, damped: Damped, right: Array) -> Array:
+        """Repeated solves take out the effect of the damping."""
+        count = self.matrix.shape[1]
+        found = np.zeros(count)
+        for _ in range(4):
+            found += damped.solve(np.r_[np.zeros(count), right - self.matrix @ found])[:count]
+        return found
 
 
 def _moves_within_dual(cones: Cones, z: Array, free_sizes: Array) -> Matrix:
@@ -167,10 +171,10 @@ def _moves_within_dual(cones: Cones, z: Array, free_sizes: Array) -> Matrix:
     flat = np.arange(cones.inequalities.stop)
     sizes = np.abs(z[flat]) + np.where(flat < cones.zero, free_sizes[flat], 0)
     entries: list[_Entries] = [(flat, flat, sizes)]
-    for rows in cones.second_order:
-        every, head = np.r_[rows], rows.start
-        tail = every[1:]
-        entries += [(every, head, z[rows]), (head, tail, z[tail]), (tail, tail, z[head])]
+    curved = cones.second_order
+    tails, heads = curved.tails, curved.heads[curved.cone_of_tail]
+    entries += [(curved.rows, curved.heads[curved.cone_of_row], z[curved.rows])]
+    entries += [(heads, tails, z[tails]), (tails, tails, z[heads])]
     for rows in cones.semidefinite:
         block = _symmetrized_product(z[rows])
         entries.append((rows.start + block.row, rows.start + block.col, block.data))

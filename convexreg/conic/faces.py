@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from convexreg.conic.program import Cones
+from convexreg.conic.program import Cones, SecondOrder
 from convexreg.core.arrays import TINY, Array
 
 FREE, SIDE, TIP = 0, 1, 2
@@ -30,12 +30,11 @@ class LocalModel:
     compliance: list[tuple[Array, Array, Array]] = field(default_factory=list)
     ray_count: int = 0
 
-    def add_rays(self, rows: Array, rays: Array) -> None:
-        """One row of `rows` and of `rays` for each cone."""
-        index = self.ray_count + np.repeat(np.arange(len(rows)), rows.shape[1])
-        unit = rays / np.linalg.norm(rays, axis=1, keepdims=True)
-        self.rays.append((rows.ravel(), index, unit.ravel()))
-        self.ray_count += len(rows)
+    def add_rays(self, rows: Array, cones: Array, entries: Array) -> None:
+        """For each row: its cone, counting from 0, and its entry in that cone's ray."""
+        lengths = np.sqrt(np.bincount(cones, entries**2))
+        self.rays.append((rows, self.ray_count + cones, entries / lengths[cones]))
+        self.ray_count += len(lengths)
 
 
 @dataclass(frozen=True)
@@ -48,16 +47,14 @@ class ActiveSet:
     @classmethod
     def near(cls, cones: Cones, s: Array, z: Array) -> ActiveSet:
         """Of each complementary pair, the larger is taken to be the one that is not zero."""
-        states = []
-        for rows in cones.second_order:
-            (s_low, s_high), (z_low, z_high) = _spectrum(s[rows]), _spectrum(z[rows])
-            states.append(TIP if z_low > s_high else SIDE if z_high > s_low else FREE)
+        (s_low, s_high), (z_low, z_high) = map(cones.second_order.spectrum, (s, z))
+        states = np.select([z_low > s_high, z_high > s_low], [TIP, SIDE], FREE)
         triples = np.r_[cones.exponential, cones.power]
         s_size, z_size = np.abs(s[triples]).max(axis=1), np.abs(z[triples]).max(axis=1)
         triple = np.select(
             [s_size < _AT_THE_TIP * z_size, z_size > _depth(cones, s)], [TIP, SIDE], FREE
         )
-        return cls(cones, z[cones.inequalities] > s[cones.inequalities], np.array(states), triple)
+        return cls(cones, z[cones.inequalities] > s[cones.inequalities], states, triple)
 
     @property
     def curved(self) -> bool:
@@ -74,10 +71,10 @@ class ActiveSet:
         model = LocalModel(np.zeros(len(s), dtype=bool))
         model.held[: cones.zero] = True
         model.held[cones.inequalities] = self.active
-        for rows, state in zip(cones.second_order, self.second_order, strict=True):
-            model.held[rows] = state != FREE
-            if state == SIDE:
-                _model_second_order(model, np.arange(rows.start, rows.stop), s[rows], z[rows])
+        states = self.second_order[cones.second_order.cone_of_row]
+        model.held[cones.second_order.rows] = states != FREE
+        if (on_side := states == SIDE).any():
+            _model_second_order(model, cones.second_order, on_side, s, z)
         triples = np.r_[cones.exponential, cones.power]
         model.held[triples] = (self.triple != FREE)[:, None]
         on_exponential, on_power = np.split(self.triple == SIDE, [len(cones.exponential)])
@@ -96,14 +93,18 @@ class ActiveSet:
         worst = np.argsort(-infeasibility, kind="stable")[:most]
         active = self.active.copy()
         active[worst[infeasibility[worst] > _SLIP]] ^= True
-        second_order = self.second_order.copy()
-        for k, rows in enumerate(cones.second_order):
-            s_slip, z_slip = _SLIP * s_size[rows].max(), _SLIP * z_size[rows].max()
-            if second_order[k] == SIDE:
-                flipped = s[rows.start] < -s_slip
-                second_order[k] = TIP if flipped else FREE if z[rows.start] < -z_slip else SIDE
-            elif _spectrum(s[rows])[0] < -s_slip or _spectrum(z[rows])[0] < -z_slip:
-                second_order[k] = SIDE
+        curved, on_side = cones.second_order, self.second_order == SIDE
+        s_slip, z_slip = _SLIP * curved.largest(s_size), _SLIP * curved.largest(z_size)
+        breached = (curved.spectrum(s)[0] < -s_slip) | (curved.spectrum(z)[0] < -z_slip)
+        second_order = np.select(
+            [
+                on_side & (s[curved.heads] < -s_slip),
+                on_side & (z[curved.heads] < -z_slip),
+                breached,
+            ],
+            [TIP, FREE, SIDE],
+            self.second_order,
+        )
         triples, triple = np.r_[cones.exponential, cones.power], self.triple.copy()
         if len(triples):
             s_slip = _SLIP * s_size[triples].max(axis=1)
@@ -113,11 +114,6 @@ class ActiveSet:
                 FREE
             )
         return ActiveSet(cones, active, second_order, triple)
-
-
-def _spectrum(v: Array) -> tuple[float, float]:
-    radius = float(np.linalg.norm(v[1:]))
-    return v[0] - radius, v[0] + radius
 
 
 def _depth(cones: Cones, s: Array) -> Array:
@@ -131,14 +127,17 @@ def _depth(cones: Cones, s: Array) -> Array:
     return np.r_[exponential, np.where(np.abs(by_height) < np.abs(by_width), by_height, by_width)]
 
 
-def _model_second_order(model: LocalModel, rows: Array, s: Array, z: Array) -> None:
+def _model_second_order(
+    model: LocalModel, cones: SecondOrder, on_side: Array, s: Array, z: Array
+) -> None:
     # s = s₀(1, u) and z = z₀(1, −u) for one unit vector u; the larger of the two knows u better.
-    across, s_size, z_size = s[1:] - z[1:], _spectrum(s)[1], _spectrum(z)[1]
-    length = np.linalg.norm(across)
-    u = across / length if length else np.eye(1, len(across))[0]
-    model.add_rays(rows[None], np.r_[1, u][None])
-    ratio = np.clip(abs(s_size) / max(abs(z_size), TINY), 0, _STIFFEST)
-    model.compliance.append((rows, rows, ratio * np.r_[-1, np.ones(len(u))]))
+    across, rows, cone = s - z, cones.rows[on_side], cones.cone_of_row[on_side]
+    across[cones.heads[(cones.radii(across) == 0) & (cones.sizes > 1)] + 1] = 1
+    across[cones.heads] = np.where(cones.sizes > 1, cones.radii(across), 1)
+    model.add_rays(rows, np.unique(cone, return_inverse=True)[1], across[rows])
+    s_size, z_size = (np.abs(cones.spectrum(v)[1]) for v in (s, z))
+    ratio = np.minimum(s_size / z_size.clip(TINY), _STIFFEST)[cone]
+    model.compliance.append((rows, rows, np.where(rows == cones.heads[cone], -ratio, ratio)))
 
 
 def _exponential_side(s: Array, z: Array) -> tuple[Array, Array, Array]:
@@ -170,7 +169,7 @@ def _power_side(s: Array, z: Array, alpha: Array) -> tuple[Array, Array, Array]:
 
 
 def _model_triples(model: LocalModel, rows: Array, ray: Array, across: Array, ratio: Array) -> None:
-    model.add_rays(rows, ray.T)
+    model.add_rays(rows.ravel(), np.arange(rows.size) // 3, ray.T.ravel())
     ratio = np.minimum(ratio, _STIFFEST / (across**2).sum(axis=0))
     for i in (0, 2):
         for j in (0, 2):

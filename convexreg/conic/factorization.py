@@ -27,7 +27,27 @@ class Damped(NamedTuple):
     damping: float
 
 
-def factorizations(matrix: Matrix, primal: int) -> Iterator[Damped]:
+class SparseLDL:
+    """Most of the work of a factorization is its ordering, which serves again for that pattern."""
+
+    _pattern: tuple[bytes, bytes] | None = None
+
+    def solver(self, upper: Matrix) -> Callable[[Array], Array]:
+        """It may take the place of the one before."""
+        pattern, known, self._pattern = (
+            (upper.indptr.tobytes(), upper.indices.tobytes()),
+            self._pattern,
+            None,
+        )
+        if pattern == known:
+            self._factors.update(upper, upper=True)
+        else:
+            self._factors: qdldl.Solver = qdldl.Solver(upper, upper=True)
+        self._pattern = pattern
+        return self._factors.solve
+
+
+def factorizations(matrix: Matrix, primal: int, ldl: SparseLDL | None = None) -> Iterator[Damped]:
     """The fastest first, then the most accurate. `primal` is the size of H."""
     size = matrix.shape[0]
     signs = np.where(np.arange(size) < primal, 1.0, -1.0)
@@ -35,7 +55,7 @@ def factorizations(matrix: Matrix, primal: int) -> Iterator[Damped]:
     if not dense:
         upper = sparse.triu(matrix + sparse.diags_array(_HEAVY_DAMPING * signs), format="csc")
         with contextlib.suppress(RuntimeError, ValueError):  # a zero pivot
-            yield Damped(qdldl.Solver(sparse.csc_matrix(upper), upper=True).solve, _HEAVY_DAMPING)
+            yield Damped((ldl or SparseLDL()).solver(sparse.csc_matrix(upper)), _HEAVY_DAMPING)
     if dense:
         array = matrix.toarray()
         array[np.diag_indices(size)] += _LIGHT_DAMPING * signs

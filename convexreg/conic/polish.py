@@ -6,6 +6,7 @@ on curved cones too.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,13 +14,14 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.conic.faces import ActiveSet, LocalModel
-from convexreg.conic.factorization import Damped, factorizations
+from convexreg.conic.factorization import Damped, SparseLDL, factorizations
 from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.core.arrays import EPS, TINY, Array, Matrix
 
 _SOLVED = 1e-11
 _MANY_INEQUALITIES = 500
 _NEWTON_STEPS = 90  # on all faces together; a search that needs more seldom ends well
+_CHEAP = 100_000  # entries times steps: any polish may spend so much, however brief the solve
 _SURVIVES = 1e-6  # of a random push: more than damping leaves outside the null space
 _STILL_MOVING = 1e-12  # a last refinement step above this calls for a better factorization
 _SMALL_SHARE = 1e-3  # of the largest entry: the size that an entry at 0 is measured by
@@ -51,14 +53,14 @@ class Polished:
 class _System:
     """The optimality conditions on one face, in the unknowns (x, τ, held z)."""
 
-    def __init__(self, program: ConeProgram, A: Matrix, model: LocalModel) -> None:
+    def __init__(self, program: ConeProgram, A: Matrix, model: LocalModel, ldl: SparseLDL) -> None:
         self.n, self.held = len(program.c), model.held
         self.first_z = self.n + model.ray_count
         self.matrix = self._assemble(program, A, model)
         size = self.matrix.shape[0]
         self.right = np.r_[-program.c, np.zeros(model.ray_count), program.b[model.held]]
         self.rays = [(rows, self.n + index, values) for rows, index, values in model.rays]
-        self._factorizations = factorizations(self.matrix, self.first_z)
+        self._factorizations = factorizations(self.matrix, self.first_z, ldl)
         self.damped = Damped(lambda right: np.full(size, np.nan), 0.0)
         self.sharpen()
 
@@ -106,21 +108,27 @@ class _System:
         return ConePoint(x, z), bool(solved)
 
 
-def polish(program: ConeProgram, start: ConePoint) -> Polished | None:
-    """A point that meets the optimality conditions to rounding, or None."""
+def polish(program: ConeProgram, start: ConePoint, iterations: float = np.inf) -> Polished | None:
+    """A point that meets the optimality conditions to rounding, or None.
+
+    iterations: of the solve. A search that costs more than those is given up.
+    """
     if program.cones.semidefinite or program.cones.general_power:
         return None
     cones, s = program.cones, program.b - program.A @ start.x
     z = start.z.copy()
     z[cones.inequalities] *= _balance(s[cones.inequalities], z[cones.inequalities])
-    first = ActiveSet.near(cones, s, z)
-    if polished := _search_faces(program, first, start):
+    first, most = ActiveSet.near(cones, s, z), max(iterations, _CHEAP / (program.entries + 1))
+    steps = iter(range(int(min(most, 2 * _NEWTON_STEPS))))
+    if polished := _search_faces(program, first, start, steps):
         return polished
     # Constraints can bind with multipliers that are all small, as under a tiny budget.
     second = ActiveSet.near(
         cones, s, start.z / (np.abs(start.z[cones.zero :]).max(initial=0) or 1.0)
     )
-    return None if second.same_as(first) else _search_faces(program, second, start)
+    if second.same_as(first) or next(steps, None) is None:
+        return None
+    return _search_faces(program, second, start, steps)
 
 
 def _balance(s: Array, z: Array) -> float:
@@ -134,11 +142,13 @@ def _balance(s: Array, z: Array) -> float:
     return float(np.clip(np.median(s[~held]) / np.median(z[held]), 1e-6, 1.0))
 
 
-def _search_faces(program: ConeProgram, face: ActiveSet, start: ConePoint) -> Polished | None:
+def _search_faces(
+    program: ConeProgram, face: ActiveSet, start: ConePoint, steps: Iterator[int]
+) -> Polished | None:
     A, sizes = program.A.tocoo(), abs(program.A)
     seen: set[bytes] = set()
     most = program.cones.nonneg
-    steps = iter(range(_NEWTON_STEPS))
+    steps = itertools.islice(steps, _NEWTON_STEPS)
     for _ in range(30 if A.nnz < 1e5 else 12):
         point, system, solved = _solve_on_face(program, A, face, start, steps)
         if not np.isfinite(np.r_[point.x, point.z]).all():
@@ -172,10 +182,10 @@ def _solve_on_face(
     program: ConeProgram, A: Matrix, face: ActiveSet, point: ConePoint, steps: Iterator[int]
 ) -> tuple[ConePoint, _System, bool]:
     """A flat face takes one linear solve, a curved one a few, which use up `steps`."""
-    last = np.inf
+    last, ldl = np.inf, SparseLDL()
     for count in range(25):
         s = program.b - program.A @ point.x
-        system = _System(program, A, face.model(s, point.z))
+        system = _System(program, A, face.model(s, point.z), ldl)
         following, solved = system.refine(point, s)
         if not face.curved or not solved:
             return following, system, solved

@@ -12,13 +12,36 @@ from scipy import sparse
 from convexreg.core.arrays import EPS, Array, Matrix
 
 
+class SecondOrder:
+    """The cones ‖tail‖ ≤ head, which follow one another. An image has one for each pixel."""
+
+    def __init__(self, start: int, sizes: Array) -> None:
+        self.sizes, self.rows = sizes, start + np.arange(sizes.sum())
+        self._firsts = np.cumsum(sizes) - sizes
+        self.heads, self.tails = start + self._firsts, np.delete(self.rows, self._firsts)
+        self.cone_of_row = np.repeat(np.arange(len(sizes)), sizes)
+        self.cone_of_tail = np.delete(self.cone_of_row, self._firsts)
+
+    def radii(self, v: Array) -> Array:
+        """The length of each tail."""
+        return np.sqrt(np.bincount(self.cone_of_tail, v[self.tails] ** 2, len(self.sizes)))
+
+    def spectrum(self, v: Array) -> tuple[Array, Array]:
+        """The lower and the higher eigenvalue in each cone."""
+        radii = self.radii(v)
+        return v[self.heads] - radii, v[self.heads] + radii
+
+    def largest(self, v: Array) -> Array:
+        return np.maximum.reduceat(v[self.rows], self._firsts)
+
+
 @dataclass(frozen=True)
 class Cones:
     """The rows of each cone in K, which come in this order."""
 
     zero: int
     nonneg: int
-    second_order: list[slice]
+    second_order: SecondOrder
     semidefinite: list[slice]
     exponential: Array  # three rows a cone
     power: Array  # three rows a cone
@@ -40,7 +63,8 @@ class Cones:
             (rows,) = blocks([3 * count])
             return np.arange(rows.start, rows.stop).reshape(-1, 3)
 
-        second_order = blocks(dims.soc)
+        second_order = SecondOrder(end, np.array(dims.soc, dtype=int))
+        end += len(second_order.rows)
         semidefinite = blocks([k * (k + 1) // 2 for k in dims.psd])
         exponential, power = triples(dims.exp), triples(len(dims.p3d))
         general = zip(blocks([len(a) + 1 for a in dims.pnd]), map(np.array, dims.pnd), strict=True)
@@ -64,7 +88,7 @@ class Cones:
     def kinds(self) -> set[str]:
         """The curved cones that are present."""
         counts = {
-            "second-order": len(self.second_order),
+            "second-order": len(self.second_order.sizes),
             "semidefinite": len(self.semidefinite),
             "exponential": len(self.exponential),
             "power": len(self.power) + len(self.general_power),
@@ -75,8 +99,8 @@ class Cones:
         """A nearby point that really lies in the dual cone."""
         z = z.copy()
         z[self.inequalities] = np.maximum(z[self.inequalities], 0)
-        for rows in self.second_order:
-            z[rows.start] = max(z[rows.start], np.linalg.norm(z[rows][1:]))
+        heads = self.second_order.heads
+        z[heads] = np.maximum(z[heads], self.second_order.radii(z))
         for rows in self.semidefinite:
             z[rows] = _made_semidefinite(z[rows])
         if len(self.exponential):
@@ -140,6 +164,10 @@ class ConeProgram:
         P.eliminate_zeros()
         A.eliminate_zeros()
         return cls(P, np.array(data["c"]), A, np.array(data["b"]), Cones.of(data["dims"]))
+
+    @property
+    def entries(self) -> int:
+        return int(self.A.nnz + self.P.nnz)
 
     def without_objective(self) -> ConeProgram:
         return replace(self, P=sparse.csc_array(self.P.shape), c=np.zeros(len(self.c)))

@@ -14,15 +14,13 @@ from typing import NamedTuple
 
 import cvxpy as cp
 import numpy as np
-import qdldl
 from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator, cg
+from scipy.sparse.linalg import cg
 
 from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.core.arrays import Array, Matrix
 
 _DENSE_UP_TO = 250
-_COSTLY_FACTORS = 20_000  # entries, past which a few iterations beat a new factorization
 _WHOLE_UP_TO = 200_000  # entries; past this, about _SAMPLE of each row and column decide
 _SAMPLE = 40
 _LARGE = np.log(30)  # an entry left above this calls for another fit
@@ -100,9 +98,8 @@ class _Frame:
 
     @staticmethod
     def _heads_to_turn(program: ConeProgram) -> Array:
-        starts = [rows.start for rows in program.cones.second_order if rows.stop - rows.start > 2]
-        heads = np.array(starts, dtype=int)
-        if not starts:
+        heads = program.cones.second_order.heads[program.cones.second_order.sizes > 2]
+        if not len(heads):
             return heads
         rows = sparse.hstack([program.A, sparse.csc_array(program.b[:, None])], format="csr")
         return heads[abs(rows[heads]).multiply(abs(rows[heads + 1])).sum(axis=1) > 0]
@@ -111,12 +108,14 @@ class _Frame:
         """Log row scales = ties @ free parameters, which keeps every cone as it is."""
         cones, m = self.original.cones, len(self.b)
         first, second, share = np.arange(m), np.arange(m), np.ones(m)
-        turned = set(self.heads.tolist())
-        for rows in cones.second_order + cones.semidefinite + [r for r, _ in cones.general_power]:
+        for rows in cones.semidefinite + [rows for rows, _ in cones.general_power]:
             first[rows] = second[rows] = rows.start
-            if rows.start in turned:
-                second[rows], share[rows] = rows.start + 1, 0.5
-                share[rows.start], share[rows.start + 1] = 1, 0
+        curved = cones.second_order
+        heads = curved.heads[curved.cone_of_row]
+        turned = np.isin(heads, self.heads)
+        first[curved.rows], second[curved.rows] = heads, heads + turned
+        share[curved.rows[turned]] = 0.5
+        share[self.heads], share[self.heads + 1] = 1, 0
         first[cones.exponential] = second[cones.exponential] = cones.exponential[:, :1]
         x, y, z = cones.power.T
         first[z], second[z], share[z] = x, y, cones.alpha
@@ -178,12 +177,12 @@ def _fit(
     spread = _beside_identity(frame.ties, n + 1)
     design = sparse.csr_array(entries, shape=(len(logs), nothing + 1)) @ spread
     transposed, fitted = design.T.tocsr(), np.zeros(design.shape[1])
-    weights, normal = when_small if plain else full, _NormalEquations()
+    weights = when_small if plain else full
     stops = np.zeros(len(logs), dtype=bool)
     for count in range(1 if plain else 6):
         weighted = design.copy()
         weighted.data *= np.repeat(weights, np.diff(design.indptr))
-        step = normal.solve(transposed @ weighted, -(weighted.T @ logs))
+        step = _solve(transposed @ weighted, -(weighted.T @ logs))
         fitted, logs = fitted + step, logs + design @ step
         unseen = _unseen_stops(program, A, logs[: A.nnz])
         stationary = logs.max(initial=0) < _LARGE or (count and np.abs(step).max() < 1.5)
@@ -244,28 +243,13 @@ def _beside_identity(ties: Matrix, extra: int) -> Matrix:
     return sparse.csr_array((*entries, pointers), shape=(m + extra + 1, free + extra))
 
 
-class _NormalEquations:
-    """Solves those of one fit after another. Scales that no entry depends on stay at 1."""
-
-    _earlier: LinearOperator | None = None
-
-    def solve(self, matrix: Matrix, right: Array) -> Array:
-        size, nudge = len(right), _NUDGE
-        if size <= _DENSE_UP_TO:
-            dense = matrix.toarray() + nudge * np.eye(size)
-            return linalg.lu_solve(linalg.lu_factor(dense, check_finite=False), right)
-        if matrix.nnz >= 200_000:
-            jacobi = sparse.diags_array(1 / (matrix.diagonal() + nudge), format="csr")
-            return cg(matrix, right, maxiter=2000, M=jacobi, **_ROUGHLY)[0]
-        nudged = matrix + nudge * sparse.eye_array(size)
-        if self._earlier is not None:  # only the weights differ, so it is a close guide
-            step, failed = cg(nudged, right, maxiter=25, M=self._earlier, **_ROUGHLY)
-            if not failed:
-                return step
-        factors = qdldl.Solver(sparse.csc_matrix(sparse.triu(nudged, format="csc")), upper=True)
-        if matrix.nnz > _COSTLY_FACTORS:
-            self._earlier = LinearOperator(matrix.shape, factors.solve, dtype=float)
-        return factors.solve(right)
+def _solve(matrix: Matrix, right: Array) -> Array:
+    """The normal equations of a fit. Scales that no entry depends on stay at 1."""
+    if len(right) <= _DENSE_UP_TO:
+        dense = matrix.toarray() + _NUDGE * np.eye(len(right))
+        return linalg.lu_solve(linalg.lu_factor(dense, check_finite=False), right)
+    jacobi = sparse.diags_array(1 / (matrix.diagonal() + _NUDGE), format="csr")
+    return cg(matrix, right, maxiter=2000, M=jacobi, **_ROUGHLY)[0]
 
 
 class Reach(NamedTuple):

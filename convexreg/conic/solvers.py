@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.conic.program import ConePoint, ConeProgram
+from convexreg.core import fill
 from convexreg.core.arrays import Array
 from convexreg.cvx.conic_form import clarabel_cones
 
@@ -17,6 +18,9 @@ _CLARABEL_ACCURACY = (1e-9, 1e-12, 1e-12, 1e-12)
 _ECOS_ACCURACY = (1e-9, 1e-11, 1e-11, 1e-11)
 _FIRST_ORDER_ACCURACY = (1e-6, 1e-9, 1e-10, 1e-11)
 _CLARABEL_REGULARIZATION = {2: 1e-6, 3: 1e-11}  # the last tries go either side of its default
+_LARGE = 10_000  # entries, from which a second try costs enough to plan the first one for speed
+_LAST_GAP = 1e-13  # a few more iterations reach it, and spare the polish many wrong faces
+_SUPERNODAL_FROM = 120_000  # entries of a factor; Clarabel itself turns to that solver too early
 
 
 class SolverOutput(NamedTuple):
@@ -39,8 +43,12 @@ def _clarabel(program: ConeProgram, effort: int) -> SolverOutput:
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _CLARABEL_ACCURACY[effort]
-    if program.A.nnz + program.P.nnz < 60_000:  # Clarabel turns to its supernodal solver too early
+    if fill.fill(program.A, _SUPERNODAL_FROM) + program.P.nnz < _SUPERNODAL_FROM:
         settings.direct_solve_method = "qdldl"
+    if not effort and program.entries >= _LARGE and len(program.b) > program.cones.zero:
+        settings.iterative_refinement_enable = False  # it is nearly half of the work
+        if not program.cones.kinds & {"exponential", "power"}:  # on which the last digits crawl
+            settings.tol_gap_abs = settings.tol_gap_rel = _LAST_GAP
     if effort:
         settings.max_step_fraction = 0.8
     if effort in _CLARABEL_REGULARIZATION:
@@ -154,7 +162,7 @@ def _classic(matrix: Any) -> Any:
 
 def _first_order_limit(program: ConeProgram) -> int:
     """About equal work at any size, without a time limit that would make results vary."""
-    return int(np.clip(3e8 / (program.A.nnz + program.P.nnz + 30 * len(program.b) + 1), 2e3, 5e4))
+    return int(np.clip(3e8 / (program.entries + 30 * len(program.b) + 1), 2e3, 5e4))
 
 
 class Solver(NamedTuple):

@@ -9,7 +9,7 @@ MAX_FILL = 40_000_000  # entries of a factor; the solvers take about 25 bytes fo
 _REMEDY = "use fewer columns, or a smooth loss with the lasso, ridge or the elastic net"
 
 
-def fill(X: Matrix, exact_from: float) -> float:
+def fill(X: Matrix, exact_from: float = 0) -> float:
     """At most how many entries the Cholesky factor of XᵀX or XXᵀ has, in a good order.
 
     It counts those between the diagonal and the first non-zero of each row, in the order of
