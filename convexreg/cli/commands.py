@@ -8,6 +8,7 @@ import json
 import math
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ import convexreg
 from convexreg import losses
 from convexreg.cli.layout import Layout
 from convexreg.cli.parser import KERNELS, LOSSES, MODEL_FLAGS
+from convexreg.cli.spelling import flag_for, with_flags
 from convexreg.cli.table import NumberFormat, TextTable, encode_classes
 from convexreg.comparator.verbs import compare, equivalence
 from convexreg.core.errors import ConvergenceError, InfeasibleError
@@ -39,14 +41,16 @@ def run(options: Namespace) -> bool:
 
         print(f"Wrote {explore(path=options.output)}. Open it in a browser.")
         return True
-    model = declared(options)
-    if options.command == "derive":
-        print(_derivation(options, model))
-        return True
+    with _in_flags():
+        model = declared(options)
+        if options.command == "derive":
+            print(_derivation(options, model))
+            return True
     figure = _blank_figure(options)
     X, y, rows = _data(options, model)
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # a failing solver's line would spoil --json
+        # A failing solver's line would spoil --json.
+        with _in_flags(), contextlib.redirect_stdout(sys.stderr):
             result, agreed = _study(options, model, X, y, rows)
     except InfeasibleError as error:
         if error.points is None:
@@ -62,6 +66,19 @@ def run(options: Namespace) -> bool:
         figure.savefig(image, format=options.plot.suffix[1:].lower(), dpi=150)
         options.plot.write_bytes(image.getvalue())
     return agreed
+
+
+@contextlib.contextmanager
+def _in_flags(**renamed: str) -> Iterator[None]:
+    """Around the library's work. Errors in the table are left alone, since they quote its cells."""
+    try:
+        yield
+    except (ValueError, ConvergenceError) as error:
+        message = str(error)
+        for name, flag in renamed.items():
+            message = message.replace(f"{name} must", f"{flag} must")
+        error.args = (with_flags(message),)
+        raise
 
 
 def _derivation(options: Namespace, model: Model) -> str:
@@ -175,8 +192,6 @@ def _plain(value: Any) -> Any:
     return repr(value) if isinstance(value, Immutable) else value
 
 
-# The arguments that go by another name on the command line, where two would otherwise share one.
-_SPELLED = {"intercept": "no_intercept", "standardize": "standardize_penalty"}
 _FLAG_OF = {("Huber", "delta"): "huber_delta", ("PseudoHuber", "delta"): "huber_delta"}
 _NOT_IN_THE_THIRD_FORM = {"lam", "s", "l1", "l2", "kernel"}
 
@@ -198,12 +213,12 @@ class _Flags:
             if (flag := _FLAG_OF.get((maker.__name__, name), name)) in self.left:
                 given[name] = self.left.pop(flag)
             elif default is inspect.Parameter.empty:
-                raise ValueError(f"{owner} needs {_spelled(flag)}.")
+                raise ValueError(f"{owner} needs {flag_for(flag)}.")
         return given
 
     def refuse_the_rest(self, owner: str) -> None:
         for name in self.left:
-            raise ValueError(f"{_spelled(name)} does not apply to {owner}; drop it.")
+            raise ValueError(f"{flag_for(name)} does not apply to {owner}; drop it.")
 
 
 def declared(options: Namespace) -> Any:
@@ -215,18 +230,16 @@ def declared(options: Namespace) -> Any:
     for part, catalogue, home in ("loss", LOSSES, losses), ("kernel", KERNELS, convexreg):
         if part in given:
             choice, build = f"--{part} {given[part]}", getattr(home, catalogue[given[part]])
-            given[part] = build(**flags.arguments_of(build, choice))
+            own = {name: flag for (of, name), flag in _FLAG_OF.items() if of == build.__name__}
+            with _in_flags(**own):
+                given[part] = build(**flags.arguments_of(build, choice))
             owner += f" {choice}"
     delta = flags.left.pop("delta", None) if "s" in defaults_of(maker) else None
     flags.refuse_the_rest(owner)
     if delta is None:
         return maker(**given)
     for name in sorted(given.keys() & _NOT_IN_THE_THIRD_FORM):
-        raise ValueError(f"--delta does not go with {_spelled(name)}; drop one of them.")
+        raise ValueError(f"--delta does not go with {flag_for(name)}; drop one of them.")
     twin = maker(**given)
     kept = "loss", "intercept", "standardize", "unpenalized"
     return convexreg.ResidualConstrained(twin.penalty, delta, **{k: getattr(twin, k) for k in kept})
-
-
-def _spelled(name: str) -> str:
-    return f"--{_SPELLED.get(name, name).replace('_', '-')}"

@@ -17,8 +17,9 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_DEFINITION, SAME_OBJECTIVE
 from convexreg.cvx.lifting import hides_a_problem
 from convexreg.cvx.silence import quietly
+from convexreg.cvx.spelling import shown
 from convexreg.cvx.tree import Node, operands
-from convexreg.families.plain.problem import shown, substituted, value_at
+from convexreg.families.plain.problem import substituted, value_at
 from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized import multipliers
 from convexreg.solving.by_terms import NEWTON

@@ -16,10 +16,9 @@ from convexreg.core.model import Model
 from convexreg.cvx.adoption import Argument, variables_in
 from convexreg.cvx.fingerprint import by_name
 from convexreg.cvx.silence import quietly
+from convexreg.cvx.spelling import shown
 from convexreg.cvx.tree import Node, added_constant, first_fault, nodes, operands, rewrite
 from convexreg.cvx.tree import without_added_constants as net
-
-_SHOWN = 70  # characters of an expression in a message
 
 
 class PlainProblem(Model):
@@ -104,16 +103,6 @@ def entries_of(variables: Iterable[cp.Variable]) -> Array:
     with quietly():
         values = (np.zeros(v.shape) if v.value is None else dense(v.value) for v in variables)
         return np.concatenate([np.ravel(value) + 0.0 for value in values])
-
-
-def shown(node: Node) -> str:
-    """As CVXPY prints it, with arrays of numbers cut down to their shape."""
-    text = str(node)
-    for leaf in nodes(node):
-        if isinstance(leaf, cp.Constant) and leaf.size > 1:
-            text = text.replace(str(leaf), f"<{' × '.join(map(str, leaf.shape))} numbers>")
-    text = " ".join(text.split())
-    return text if len(text) <= _SHOWN else text[: _SHOWN - 1] + "…"
 
 
 def substituted(root: Node, values: dict[int, Array]) -> Node:

@@ -13,8 +13,9 @@ from convexreg.conic.compiled import Compiled
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import InfeasibleError, UnboundedError
+from convexreg.cvx.spelling import shown
 from convexreg.cvx.tree import operands
-from convexreg.families.plain.problem import PlainProblem, entries_of, shown
+from convexreg.families.plain.problem import PlainProblem, entries_of
 from convexreg.families.plain.terms import PlainTerms
 
 _NAMED = 6
