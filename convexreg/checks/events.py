@@ -188,7 +188,7 @@ class _Orthogonal:
         model = self.trial.model
         near, far = (np.where(group, k, 1) * self.w for k in (share, share + CLOSE))
         rise = self.trial.penalty_value(far) - self.trial.penalty_value(near)
-        return (model.lam or 0.0) * rise + model.l2 * (far @ far - near @ near)
+        return (model.lam or 0.0) * rise + np.sum(model.l2 * (far**2 - near**2))
 
     def _group_of(self, j: int) -> Array:
         """The columns that the penalty joins to column j, unless it joins most of them."""

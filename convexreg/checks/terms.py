@@ -13,6 +13,7 @@ from convexreg.core.arrays import Array
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.penalties.base import Penalty
+from convexreg.penalties.columns import OnColumns
 from convexreg.penalties.elementwise import SquaredL2
 
 # The relative step of a difference quotient, and the relative error of the values in it.
@@ -38,7 +39,10 @@ class Terms:
             if not (model.form.budgeted or model.has_no_penalty):
                 self.parameters[model.price_symbol] = model.form.price
                 self.penalties.append((model.price_symbol, model.penalty))
-            if model.l2:
+            if np.ndim(model.l2):  # a weight for each column
+                squares = OnColumns(SquaredL2(), np.sqrt(model.l2), np.flatnonzero(model.l2))
+                self.penalties.append(("", squares))
+            elif model.l2:
                 self.parameters["λ₂"] = model.l2
                 self.penalties.append(("λ₂", SquaredL2()))
         whole = (

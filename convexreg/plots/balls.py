@@ -74,7 +74,7 @@ def geometry(
     for multiple in _RINGS if touches else (*_RINGS, 1):
         faint = _draw_ellipse(ax, loss.ellipse(ring * multiple, reach), 1.2, "equal loss")
     handles.append(_draw_ellipse(ax, touching, 3, "loss at the solution") if touches else faint)
-    free = "no penalty" if task.model.l2 else "least squares"
+    free = "no penalty" if np.any(task.model.l2) else "least squares"
     free += ", least norm" if len(loss.flat) else ""
     handles += ax.plot(*loss.centre, "+", color=style.BLACK, ms=18, mew=2, zorder=6, label=free)
     handles.append(style.mark(ax, w[0], w[1], f"w = ({style.number(w[0])}, {style.number(w[1])})"))

@@ -16,6 +16,7 @@ from convexreg.core.errors import ConvergenceError
 from convexreg.core.immutable import is_ours
 from convexreg.core.labels import Names
 from convexreg.cvx.reader import UnreadableError, read
+from convexreg.families.regularized.columns import penalized_columns
 from convexreg.families.regularized.literal import side_constraints_as_written
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.from_data import FromData
@@ -38,9 +39,14 @@ def refuse_leaks(models: Sequence[Any], data: Dataset) -> None:
         if id(model.basis) not in by_basis:
             features = expand(model.basis, data, model.classifies).data
             by_basis[id(model.basis)] = NormalizedColumns(features)
-        columns = by_basis[id(model.basis)]
-        p = len(columns.spreads)
         for argument, part in parts:
+            columns = by_basis[id(model.basis)]
+            if part is not None and model.unpenalized:  # its numbers go with the others alone
+                seen = expand(model.basis, data, model.classifies).data
+                columns = NormalizedColumns(
+                    seen.on_columns(penalized_columns(model.unpenalized, seen))
+                )
+            p = len(columns.spreads)
             for vector in _vectors(part, model, p, columns.names):
                 if len(vector) == data.rows and follows_rows(vector, data):
                     raise _leak(argument, "y")
@@ -62,6 +68,7 @@ def _refuse_a_leak_in_basis(basis: Any, data: Dataset) -> None:
     """A plain function may pick or mix columns. A transformer is fitted in each fold."""
     if basis is None or is_ours(basis) or hasattr(basis, "fit"):
         return
+    data = expand(None, data).data  # a table may have been kept for another model's transformer
     try:
         slopes = _slopes_of_basis(basis, data)
     except Exception:  # a user's function may refuse rows that are not the data's in any way

@@ -18,6 +18,7 @@ from convexreg.core.model import Model, models_only
 from convexreg.core.results.simulation import BiasVariance
 from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.reference_base import ProblemData
+from convexreg.families.regularized.sensitivity.jacobian import learns_parts
 from convexreg.solving.method import Effort
 from convexreg.studies.candidates import named_models
 from convexreg.studies.parallel import run_each
@@ -167,7 +168,7 @@ def _exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array
 
     None if the model is not known to be linear in y, or is too large. NaN if rounding wins.
     """
-    if hasattr(model.basis, "fit") or model.without_labels().unbuilt:  # each may use y
+    if model.takes_table or learns_parts(model):  # each may use y
         return None
     task = task_for(model, truth)
     features = queries if task.inputs.basis is None else task.inputs.basis(queries)

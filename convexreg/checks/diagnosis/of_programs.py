@@ -199,6 +199,8 @@ def _written(trials: Sequence[Trial], landmarks: Sequence[float]) -> list[_Writt
     model = trials[0].model
     if kernel_of(model) is not None or getattr(model, "nu", None):
         return []
+    if np.ndim(getattr(model, "l2", 0.0)):  # λ₂ is no one number to write a formula in
+        return []
     convex = isinstance(model, Margin) or model.penalty.convex
     return [_WrittenProgram(trial, landmarks) for trial in trials if convex]
 

@@ -56,6 +56,8 @@ def _formulas(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> list[W
         return _kernel_ridge(attempts)
     if not (isinstance(model, Regularized) and model.loss.is_squared and model.penalty.convex):
         return []
+    if np.ndim(model.l2):  # λ₂ is no one number to write a formula in
+        return []
     written = [_WrittenUpdate(trial, landmarks) for trial, _ in attempts]
     forms = []
     # Coordinate descent may centre the columns, or keep them and update b as well.
