@@ -8,6 +8,7 @@ g = 2c·Xᵀ(uρ) − 2λ₂a, and with them the duality gap
 Each term is non-negative, so the gap is found without subtracting two large objectives.
 """
 
+import functools
 from collections.abc import Iterator
 
 import numpy as np
@@ -58,17 +59,42 @@ class FenchelGap:
         self, w: Array, r: Array, lam: float, penalty_value: float, thorough: bool
     ) -> Iterator[float]:
         """Valid gaps at w, whose residuals are r; the cheap ones first."""
-        rho = self.centred(r)
-        g = self._at_worst(rho, w)
+        rho, g = self._dual_point(self.centred(r), w, lam)
         yield self._gap(w, r, lam, penalty_value, rho, w, g)
         targets = self._subgradients_near(w, g, lam)
-        if np.all(self.model.l2):
-            for target in targets:
-                a = w + (g - target) / (2 * self.model.l2)
+        if np.any(ridged := self.model.l2 > 0):
+            for target in (np.where(ridged, each, g) for each in targets):
+                a = w + (g - target) / (2 * np.where(ridged, self.model.l2, 1.0))
                 yield self._gap(w, r, lam, penalty_value, rho, a, target)
         if (thorough or not lam) and np.isfinite(targets).all():
             for moved, reached in self._aimed(w, rho, g, lam, targets[-1]):
                 yield self._gap(w, r, lam, penalty_value, moved, w, reached)
+
+    def _dual_point(self, rho: Array, w: Array, lam: float) -> tuple[Array, Array]:
+        """ρ and g. P* is finite only where the unpenalized columns have no correlation at all."""
+        if lam and 0 < len(free := self._unpenalized) < self.data.rows:
+            moved, reached = self._moved(self._unpenalized_columns, rho, np.zeros(w[free].shape))
+            if not reached.any():
+                g = self._at_worst(moved, w)
+                g[free] = 0.0
+                return moved, g
+        return rho, self._at_worst(rho, w)
+
+    @functools.cached_property
+    def _unpenalized(self) -> Array:
+        layers = self.penalty.layers
+        assert layers is not None
+        charged = (~layers.bare | (layers.l1 + layers.l2 > 0)).reshape(self.data.shape)
+        return np.delete(np.arange(self.data.p), used_rows(charged | (self.model.l2 > 0)))
+
+    @functools.cached_property
+    def _unpenalized_columns(self) -> Columns:
+        return Columns(self.data.X[:, self._unpenalized], self.data.u, self.model.intercept)
+
+    def _moved(self, columns: Columns, rho: Array, sums: Array) -> tuple[Array, Array]:
+        """ρ moved so that Xᵀ(uρ) is `sums` on these columns, and the sums that it reached."""
+        both = by_response(lambda *each: np.concatenate(columns.aimed(*each)), rho, sums)
+        return self.centred(both[: len(rho)]), both[len(rho) :]
 
     def _at_worst(self, rho: Array, w: Array) -> Array:
         """The correlations, each as large as its rounding may have hidden."""
@@ -119,9 +145,7 @@ class FenchelGap:
             g[wanted] = 2 * self.c * by_response(columns.correlations, rho) - ridge[wanted]
         for target in self._subgradients_near(w, g, lam):
             sums = (target + ridge)[wanted] / (2 * self.c)
-            both = by_response(lambda *each: np.concatenate(columns.aimed(*each)), rho, sums)
-            moved, reached = np.split(both, [len(rho)])
-            moved = self.centred(moved)
+            moved, reached = self._moved(columns, rho, sums)
             final = self._at_worst(moved, w)
             final[wanted] = target[wanted] + 2 * self.c * (reached - sums)
             yield moved, final
@@ -134,12 +158,14 @@ class FenchelGap:
 
     def is_unique(self, w: Array, r: Array, lam: float | None) -> bool | None:
         """Two minimizers have equal fits, and P is linear between them. `lam` is None at s = 0."""
-        powers = self.penalty.powers
-        if lam is None or np.all(ridge := self.model.l2 + (lam * powers.l2 if powers else 0.0)):
+        l2 = self.penalty.powers.l2 if self.penalty.powers else 0.0
+        l2 = np.reshape(l2, w.shape) if np.ndim(l2) else l2
+        if lam is None or np.all(ridge := self.model.l2 + lam * l2):
             return True
         if np.any(ridge):  # only the columns without a ridge term can move
-            independent = self._columns(np.flatnonzero(ridge == 0)).independent()
-            return independent or (None if self.penalty.value(1.0 * (ridge == 0)) else independent)
+            moving = used_rows(ridge == 0)
+            independent = self._columns(moving).independent()
+            return independent or (independent if len(moving) == len(self._unpenalized) else None)
         if lam == 0 or not (self.penalty.powers or self.penalty.box_weight):
             independent = self._columns(np.arange(self.data.p)).independent()
             return independent if lam == 0 else independent or None
