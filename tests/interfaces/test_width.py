@@ -60,7 +60,7 @@ def test_a_comparison_is_one_table_and_says_what_did_not_converge():
     rows = (*report.rows[:2], report.rows[2]._replace(status="not converged"))
     text = repr(dataclasses.replace(report, rows=rows))
     assert sum(line.startswith("---") for line in text.splitlines()) == 1
-    assert "converged: clarabel, augmented_lagrangian\nnot converged: admm" in text
+    assert "\nnot converged: admm\n" in text
 
 
 def test_a_long_formula_breaks_between_its_settings():

@@ -1,6 +1,5 @@
 """The results of `compare` and `equivalence`."""
 
-from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from convexreg.core.model import Model
@@ -63,29 +62,18 @@ class Comparison(Result):
         header = ("method", "objective", "gap", "distance", "non-zeros", "iterations", "ms")
         formula = self.model.formula_for(self.solutions[self.best].coef if self.best else None)
         blocks: list[str | Table] = [formula.text, Table(header, rows)]
-        blocks += _statuses(self.rows)
-        blocks += [f"{row.method}: {row.status}" for row in every[len(self.rows) :]]
+        short = ", ".join(row.method for row in self.rows if row.status != "converged")
+        blocks.append(f"not converged: {short}" if short else "converged: every method")
+        if self.unaided:
+            blocks.append(f"{self.unaided.method}, a plain problem.solve(): {self.unaided.status}")
         if self.figures:
             blocks.append(facts(**{name: f"{value:.1e}" for name, value in self.figures.items()}))
-        blocks += [f"left out: {names}: {why}" for why, names in _grouped(self.left_out).items()]
+        if count := len(self.left_out):
+            blocks.append(
+                f"left out: {count} method{'s' * (count > 1)}; the field left_out says why"
+            )
         blocks += [f"shared by both sides: {what}" for what in self.shared]
         return [*blocks, f"verdict: {self.verdict}", *self.reasons]
-
-
-def _statuses(rows: tuple[Row, ...]) -> list[str]:
-    """Below the table, which has no room for a column of them."""
-    by_status = _grouped({row.method: row.status for row in rows})
-    if len(by_status) == 1:
-        return [f"{status}: every method" for status in by_status]
-    return [f"{status}: {names}" for status, names in sorted(by_status.items())]
-
-
-def _grouped(remarks: Mapping[str, str]) -> dict[str, str]:
-    """For each remark, the methods that it is made of."""
-    return {
-        remark: ", ".join(name for name in remarks if remarks[name] == remark)
-        for remark in remarks.values()
-    }
 
 
 Interval = tuple[float, float]

@@ -176,12 +176,11 @@ class Solution(Result):
         return features @ self.coef + self.intercept
 
     def _blocks(self) -> list[str | Table]:
-        kind = f" (lower bound: {self.bound_kind})" if self.bound_kind else ""
         support = None if self.support_indices is None else len(self.support_indices)
         summary = facts(
             method=self.method if self.converged else f"{self.method} (NOT converged)",
             objective=self.objective,
-            gap=f"{self.gap:.1e}{kind}",
+            gap=f"{self.gap:.1e}",
             lam=self.lam,
             s=self.s,
             intercept=self.intercept,

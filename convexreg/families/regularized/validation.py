@@ -16,6 +16,7 @@ from convexreg.core.responses import observed
 from convexreg.cvx.adoption import variables_in
 from convexreg.cvx.lifting import without_compiling
 from convexreg.cvx.silence import quietly
+from convexreg.cvx.spelling import shown
 from convexreg.cvx.tree import first_fault, operands
 from convexreg.families.regularized.auxiliary import is_unbounded, minimum, value_function
 from convexreg.families.regularized.literal import (
@@ -138,13 +139,16 @@ def _require_convex(what: str, expression: cp.Expression) -> None:
     if expression.is_convex():
         return
     culprit = first_fault(expression, lambda part: part.is_dcp())
+    failing = f"{what} is not convex by CVXPY's rules (DCP): they fail at {shown(culprit)}"
     if not isinstance(culprit, cp.Expression):  # it stands in an indicator or an inner problem
-        raise ValueError(f"{what} is not convex by CVXPY's rules (DCP): they fail at {culprit}.")
+        raise ValueError(f"{failing}.")
     if culprit.is_dcp():
-        raise ValueError(f"{what} is not convex: {culprit} is concave. Check its sign or exponent.")
-    parts = ", ".join(f"{part} is {part.curvature.lower()}" for part in operands(culprit))
+        raise ValueError(
+            f"{what} is not convex: {shown(culprit)} is concave. Check its sign or exponent."
+        )
+    parts = ", ".join(f"{shown(part)} is {part.curvature.lower()}" for part in operands(culprit))
     raise ValueError(
-        f"{what} is not convex by CVXPY's rules (DCP): they fail at {culprit}, where {parts}. "
+        f"{failing}, where {parts}. "
         "These rules miss some convex functions. If yours is one, rewrite that part: write "
         "cp.sum_squares(w) for w @ w, and cp.norm2(w) for sqrt(sum_squares(w)). For the "
         "non-convex Σ|wⱼ|^q with q < 1, use cr.bridge(q)."
@@ -154,8 +158,8 @@ def _require_convex(what: str, expression: cp.Expression) -> None:
 def _require_convex_constraint(what: str, constraint: cp.Constraint) -> None:
     if not constraint.is_dcp():
         raise ValueError(
-            f"{what} is not convex by CVXPY's rules (DCP): {constraint}. Write it as (convex) <= "
-            "(concave), or as an equation between linear expressions."
+            f"{what} is not convex by CVXPY's rules (DCP): {shown(constraint)}. Write it as "
+            "(convex) <= (concave), or as an equation between linear expressions."
         )
 
 
