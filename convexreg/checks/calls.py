@@ -104,7 +104,7 @@ def _kind(value: Any) -> str:
 
 
 def arguments_of(trial: Trial) -> dict[str, Any]:
-    return {"X": trial.given.X.copy(), "y": np.array(trial.given.y), "model": trial.declared}
+    return {"X": trial.given.X.copy(), "y": trial.given.given_y, "model": trial.declared}
 
 
 def on_problem(trial: Trial) -> str:
@@ -115,5 +115,5 @@ def brief(value: Any, digits: int = 4) -> str:
     """A number or a vector, short enough for a sentence."""
     if np.ndim(value) == 0:
         return show(float(value))
-    entries = [f"{entry + 0.0:.{digits}g}" for entry in value]
+    entries = [f"{entry + 0.0:.{digits}g}" for entry in np.ravel(value)]
     return f"[{', '.join(entries if len(entries) <= 6 else [*entries[:3], '...'])}]"

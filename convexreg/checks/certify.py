@@ -15,7 +15,7 @@ from convexreg.checks.kkt import conditions, on_trial
 from convexreg.checks.trial import UNSOLVABLE, Answer, Grade, Trial, check_fitted_once, kernel_of
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
-from convexreg.core.results.base import labels
+from convexreg.core.results.base import entry_labels
 from convexreg.core.results.certificate import Certificate
 from convexreg.core.results.conditions import Condition
 from convexreg.families.nonconvex.models import Folded
@@ -32,7 +32,7 @@ def certify(
     X: Any = None,
     y: Any = None,
     coef: Any = None,
-    intercept: float | None = None,
+    intercept: Any = None,
     *,
     sample_weight: Any = None,
     offset: Any = None,
@@ -44,6 +44,7 @@ def certify(
     `certify(problem)` tests the values that the variables of a CVXPY problem hold now.
 
     coef: one for each column, or for each feature of a basis. With a kernel, one β for each row.
+        With k responses or classes it is p × k.
     intercept: if None, the best intercept for these coefficients is used.
     tol: the largest duality gap that counts as optimal; 1e-8 by default.
 
@@ -140,10 +141,10 @@ def _failing_rows(trial: Trial, answer: Answer) -> list[Condition]:
 
 def _wrong_zeros(trial: Trial, answer: Answer, failing: Sequence[Condition]) -> list[str]:
     """The coefficients that are wrongly 0, if the others are right, or are right given that."""
-    coef, true = answer.coef, trial.truth.coef
+    coef, true, data = answer.coef, trial.truth.coef, trial.data
     if kernel_of(trial.model) is not None or not (failing and coef.any()):
         return []
-    names = np.array(labels(trial.data.names, len(coef)))
+    names = np.reshape(entry_labels(data.names, data.response_names, coef.shape), coef.shape)
     lost = (coef == 0) & (true != 0) & np.isin(names, [row.name for row in failing])
     refitted = not {row.name for row in failing} & set(names[coef != 0])
     if refitted or trial.grade(Answer(np.where(coef == 0, true, coef))).miss <= NEARLY:

@@ -9,7 +9,7 @@ import numpy as np
 
 from convexreg.certificates.columns import spreads
 from convexreg.conic.compiled import quietly
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Intercept, by_rows
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import check_model
@@ -34,7 +34,7 @@ _FEW_ROWS = 200  # up to here a conic solve takes a moment, whatever the kernel
 
 class Answer(NamedTuple):
     coef: Array  # with a kernel, one β a row
-    intercept: float | None = None  # None stands for the best one
+    intercept: Intercept = None  # None stands for the best one
 
 
 class Grade(NamedTuple):
@@ -128,20 +128,24 @@ class Trial:
             on_data = LossOnData(self.model.loss, self.data.y, self.data.u)
             return on_data.null_fit(self.model.intercept).spread
         y = self.data.y[self.data.u > 0]
-        return float(y.std() or np.abs(y).max() or 1.0)
+        return float(np.sqrt(y.var(axis=0).mean()) or np.abs(y).max() or 1.0)
 
     def size(self, coef: Array) -> float:
         """How much coefficients are worth, in the units of y."""
         if kernel_of(self.model) is None:
-            return float(np.abs(coef * self.spreads).max())
+            return float(np.abs(coef * by_rows(self.spreads, coef)).max())
         return float(np.abs(self.design @ coef)[self.data.u > 0].max())
 
     def support(self, coef: Array) -> Array:
-        return np.abs(coef) * self.spreads > CLOSE * max(self.size(coef), self.unit / 4)
+        return np.abs(coef) * by_rows(self.spreads, coef) > CLOSE * max(
+            self.size(coef), self.unit / 4
+        )
 
     def penalty_value(self, coef: Array) -> float:
-        terms = (penalty := self.model.penalty).at(len(coef))
-        return float((terms.value if terms.explicit else ExpressionValue(penalty, len(coef)))(coef))
+        terms = (penalty := self.model.penalty).at(coef.shape)
+        return float(
+            (terms.value if terms.explicit else ExpressionValue(penalty, coef.shape))(coef)
+        )
 
     def loss_value(self, answer: Answer) -> float:
         return self.model.loss.value(self.predictions(answer), self.data.y, self.data.u)
@@ -152,10 +156,9 @@ class Trial:
     def residuals(self, answer: Answer) -> Array:
         return self.data.y - self.design @ answer.coef - self.intercept(answer)
 
-    def intercept(self, answer: Answer) -> float:
-        if answer.intercept is not None or not self.model.intercept:
-            return answer.intercept or 0.0
-        return self.task.best_intercept(answer.coef)
+    def intercept(self, answer: Answer) -> Intercept:
+        b = self.task.best_intercept(answer.coef) if answer.intercept is None else answer.intercept
+        return b if self.data.classes is None else b - np.mean(b)  # a common level has no effect
 
     def grade(self, answer: Answer) -> Grade:
         with quietly():
@@ -163,9 +166,9 @@ class Trial:
             found = self.task.grade(coef, b, self.best)
             return Grade(found.objective, found.gap, found.infeasibility, self._distance(coef, b))
 
-    def _distance(self, coef: Array, b: float) -> float:
+    def _distance(self, coef: Array, b: Intercept) -> float:
         true, true_b = self.truth.coef, self.intercept(self.truth)
         low, high = self.best.intercept_range or (true_b, true_b)
         level = b + (self.means @ (coef - true) if self.model.intercept else 0.0)
-        off = max(self.size(coef - true), low - level, level - high)
+        off = max(self.size(coef - true), np.max(low - level), np.max(level - high))
         return float(off / max(self.size(true), self.unit / 4))

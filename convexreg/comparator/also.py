@@ -95,6 +95,8 @@ def _solution(
         lower_bound=best.lower_bound,
         bound_kind=best.bound_kind,
         feature_names=best.feature_names,
+        response_names=best.response_names,
+        classes=best.classes,
         seconds=seconds,
         _inputs=trial.task.inputs,
         _function=cross_check.moved(best, point).function,

@@ -16,7 +16,14 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.comparator.model_check import Audit, ModelCheck
-from convexreg.comparator.typed import NotRedoneError, Typed, as_typed, column_labels, unconstructed
+from convexreg.comparator.typed import (
+    NotRedoneError,
+    Typed,
+    _aligned,
+    as_typed,
+    column_labels,
+    unconstructed,
+)
 from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
@@ -45,7 +52,7 @@ def audit(
         basis = unconstructed(typed.arguments.get("basis"), columns)
     rows = X if task.model.takes_table and is_table(X) else _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
-    given = Given(rows, _read_vector(y), u, None if offset is None else _read_vector(offset))
+    given = _with_responses(rows, y, u, offset, task.data.classes is not None)
     if offset is not None and task.model.of_residuals:
         given = Given(rows, given.y - given.offset, u)
     features = _features(task, basis, given, found)
@@ -85,6 +92,23 @@ def _read(X: Any) -> Matrix:
     return sparse.csc_array(matrix, dtype=float, copy=True) if sparse.issparse(X) else matrix
 
 
+def _with_responses(X: Any, y: Any, u: Any, offset: Any, labelled: bool) -> Given:
+    """With y and the offset in the shape of η."""
+    names, classes = column_labels(y), None
+    if labelled:
+        from sklearn.preprocessing import OneHotEncoder
+
+        encoder = OneHotEncoder(sparse_output=False)
+        y = encoder.fit_transform(np.asarray(y).reshape(-1, 1))
+        names = classes = encoder.categories_[0]
+    y = np.asarray(dense(y), dtype=float)
+    y = y if y.size > len(u) else y.ravel()
+    if offset is not None:
+        offset = np.asarray(dense(_aligned(offset, names) if y.ndim > 1 else offset), dtype=float)
+        offset = offset.reshape(y.shape) if offset.size == y.size else offset.reshape(-1, 1) + 0 * y
+    return Given(X, y, u, offset, classes)
+
+
 def _read_vector(values: Any) -> Any:
     return np.asarray(dense(values), dtype=float).ravel()
 
@@ -104,7 +128,7 @@ def _features(task: Any, basis: Any, given: Given, found: Audit) -> Matrix:
         found.shared.append(f"your basis function {name}, which each side calls for itself")
         function = task.inputs.basis.transform if isinstance(basis, RadialBasis) else basis
         return _read(function(given.X.copy()))
-    y = 1.0 * (given.y > 0) if task.model.classifies else given.y
+    y = given.as_typed(task.model.classifies)
     taught = np.flatnonzero(given.u)  # a row of weight zero teaches it nothing
     features = _refitted(basis, Given(rows_of(given.X, taught), y[taught], given.u[taught]))
     if features is not None and not differs(task.data.X[given.u > 0], features):

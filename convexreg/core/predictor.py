@@ -31,11 +31,16 @@ class LinearPredictor(NamedTuple):
     def centred(self, values: Array) -> Array:
         return values - self.mean(values)
 
-    def matrix(self) -> Matrix:
-        """The matrix that turns (w, b) into η."""
+    def columns(self) -> Matrix:
+        """X, with a column of ones for any intercept."""
         X, ones = self.data.X, np.ones((self.data.rows, 1))
-        if self.intercept:
-            X = sparse.hstack([X, ones], "csc") if self.data.is_sparse else np.hstack([X, ones])
+        if not self.intercept:
+            return X
+        return sparse.hstack([X, ones], "csc") if self.data.is_sparse else np.hstack([X, ones])
+
+    def matrix(self) -> Matrix:
+        """The matrix that turns the vector (w, b) into the entries of η."""
+        X = self.columns()
         return X if self.data.k == 1 else sparse.kron(X, sparse.eye_array(self.data.k), "csc")
 
     def split(self, x: Array) -> tuple[Array, Intercept]:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.certificates.columns import spreads, standard_deviations
-from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.core.arrays import Array, Matrix, by_rows, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
@@ -62,13 +62,20 @@ class Given(NamedTuple):
     u: Array
     offset: Array | None = None  # under a loss of residuals, it is taken off y instead
 
+    classes: Array | None = None  # the label of each column of y, where y marks them
+
+    def as_typed(self, two_classes: bool) -> Array:
+        """y, as the user's own functions get it."""
+        if self.classes is not None:
+            return self.classes[np.nonzero(self.y)[1]]
+        return 1.0 * (self.y > 0) if two_classes else self.y
+
     def counted(self) -> Given:
         """Without the rows of weight zero."""
         X = sparse.csr_array(self.X) if sparse.issparse(self.X) else self.X
         kept = self.u > 0
-        return Given(
-            X[kept], self.y[kept], self.u[kept], None if self.offset is None else self.offset[kept]
-        )
+        offset = None if self.offset is None else self.offset[kept]
+        return self._replace(X=X[kept], y=self.y[kept], u=self.u[kept], offset=offset)
 
     def mismatches(self, data: Dataset) -> list[str]:
         weights = np.ones(data.rows) if data.weights is None else data.weights
@@ -234,14 +241,18 @@ class CrossCheck:
     def recheck(self, given: Given, best: Solution) -> list[str]:
         """Where the family's own shared values, or the best fit, are not what `given` leads to."""
         assert best.coef is not None
-        b = best.intercept or 0.0
+        b = best.point.intercept
         allowed = _SAME_VALUE * (abs(given.X) @ np.abs(best.coef) + abs(b))
-        if np.all(np.abs(given.X @ best.coef + b - self.fitted(best)) <= allowed):
+        if np.all(np.abs(given.X @ best.coef + b - self.predictions(best)) <= allowed):
             return []
         return [f"The predictions of {best.method} are not Xw + b."]
 
-    def fitted(self, solution: Solution) -> Array:
+    def predictions(self, solution: Solution) -> Array:
         return solution.predict_features(self.task.data.X)
+
+    def fitted(self, solution: Solution) -> Array:
+        """What two solutions must share of their predictions."""
+        return self.predictions(solution)
 
     def nonzeros(self, solution: Solution) -> int | None:
         return None if solution.coef is None else int(np.count_nonzero(solution.coef))
@@ -250,7 +261,7 @@ class CrossCheck:
     def spread(self) -> float:
         """The size against which two predictions differ."""
         data = self.task.data
-        return np.ptp(data.y[data.u > 0]) or np.abs(data.y).max() or 1.0
+        return np.ptp(data.y[data.u > 0], axis=0).max() or np.abs(data.y).max() or 1.0
 
     def distance(self, solution: Solution, best: Solution) -> float:
         """Of coefficients where the minimizer is unique, weighed by their columns; else of fits."""
@@ -260,7 +271,7 @@ class CrossCheck:
         fits = np.abs(self.fitted(solution) - self.fitted(best))[counted].max() / spread
         if not best.unique or best.coef is None or solution.coef is None:
             return float(fits)
-        sizes = spreads(data.X, data.u)
+        sizes = by_rows(spreads(data.X, data.u), best.coef)
         largest = max(np.abs(best.coef * sizes).max(), _NO_EFFECT * spread)
         return float(max(fits, np.abs((solution.coef - best.coef) * sizes).max() / largest))
 

@@ -9,6 +9,7 @@ from scipy import sparse
 
 from convexreg.certificates.columns import norms, spreads
 from convexreg.checks.trial import CLOSE, Answer, Trial, kernel_of
+from convexreg.core.arrays import by_rows
 from convexreg.core.predictor import LinearPredictor
 from convexreg.core.responses import observed
 from convexreg.families.margin.kernels import PRECOMPUTED, RBFKernel
@@ -40,7 +41,7 @@ def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
     }
     if regularized and not constrained:
         every["w is forced to be non-negative"] = _changed(constraints=lambda w: [w >= 0])
-    if regularized and not model.loss.is_squared:
+    if regularized and not (model.loss.is_squared or model.loss.of_classes):
         losses = model.loss.slips() | {"the loss is ½ RSS": Squared()}
         every |= {words: _changed(loss=other) for words, other in losses.items()}
     if not regularized:  # a dual without the ½ on its quadratic term has another C, and scales β
@@ -63,7 +64,7 @@ def _name_intercept(attempts: Sequence[Attempt]) -> str:
     """What the intercepts are, where they are not the best for their coefficients."""
     guesses: dict[str, list[float]] = {}
     for trial, (coef, b) in attempts:
-        mean = np.average(observed(trial.data.y), weights=trial.data.u)
+        mean = np.average(observed(trial.data.y), 0, trial.data.u)
         best = trial.intercept(Answer(coef))
         values = {
             "is 0": 0.0,
@@ -72,7 +73,9 @@ def _name_intercept(attempts: Sequence[Attempt]) -> str:
             "has its sign flipped": -best,
         }
         for words, value in values.items():
-            guesses.setdefault(words, []).append(abs(value - (b or 0.0)) / trial.unit)
+            guesses.setdefault(words, []).append(
+                np.max(abs(value - (0.0 if b is None else b))) / trial.unit
+            )
     found = [words for words, misses in guesses.items() if max(misses) <= CLOSE]
     return f"the intercept {found[0] if found else 'is not the best for the coefficients'}"
 
@@ -91,7 +94,7 @@ def _without_offset(trial: Trial, answer: Answer) -> Attempt:
 
 def _only_y_centred(trial: Trial, answer: Answer) -> Attempt:
     data = trial.data
-    centred = replace(data, y=data.y - np.average(data.y, weights=data.u))
+    centred = replace(data, y=data.y - np.average(data.y, 0, data.u))
     return trial.variant(trial.model.replace(intercept=False), centred), Answer(answer.coef)
 
 
@@ -101,11 +104,11 @@ def _column_of_ones(trial: Trial, answer: Answer) -> Attempt:
         shifted = replace(data, X=trial.design + 1, names=None)
         pairwise = model.replace(kernel=PRECOMPUTED, basis=None)
         return trial.variant(pairwise, shifted), Answer(answer.coef)
-    X = LinearPredictor(data, intercept=True).matrix()
+    X = LinearPredictor(data, intercept=True).columns()
     wider = trial.variant(model, replace(data, X=X, names=None))
     # Without a given intercept, the one that a penalized fit would have is the one to try.
     b = wider.truth.coef[-1] if answer.intercept is None else answer.intercept
-    return wider, Answer(np.append(answer.coef, b))
+    return wider, Answer(np.concatenate([answer.coef, [b]]))
 
 
 def _scaled(measure: Callable[[Any, Any], Any], back: int = 1) -> Variant:
@@ -115,7 +118,7 @@ def _scaled(measure: Callable[[Any, Any], Any], back: int = 1) -> Variant:
         scales = measure(trial.data.X, trial.data.u)
         X = trial.data.X @ sparse.diags_array(1 / np.where(scales > 0, scales, 1), format="csc")
         return trial.variant(trial.model, replace(trial.data, X=X)), Answer(
-            answer.coef * scales**back
+            answer.coef * by_rows(scales, answer.coef) ** back
         )
 
     return mutation

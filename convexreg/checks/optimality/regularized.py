@@ -13,9 +13,10 @@ from convexreg.checks.optimality.rows import Table, constraint_rows, term_rows
 from convexreg.checks.trial import Answer, Trial, penalized_twin
 from convexreg.composite import Term
 from convexreg.composite.entrywise import Blocks, one_function_each
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, as_intercept
 from convexreg.core.errors import NotApplicableError
-from convexreg.core.results.base import labels
+from convexreg.core.predictor import LinearPredictor
+from convexreg.core.results.base import entry_labels, labels
 from convexreg.core.results.conditions import Condition
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.regularized.literal import dantzig_weights
@@ -34,14 +35,15 @@ class Centred:
         data, self.count = trial.data, int(trial.model.intercept)
         self.means = trial.means * (self.count and not data.is_sparse)
         self.data = replace(data, X=data.X - self.means) if self.means.any() else data
-        self.x = np.r_[answer.coef, [answer.intercept + self.means @ answer.coef][: self.count]]
+        self.predictor = LinearPredictor(self.data, trial.model.intercept)
+        self.x = self.predictor.joined(answer.coef, answer.intercept + self.means @ answer.coef)
         spreads = np.hypot(trial.spreads, trial.means - self.means)
         spreads = np.where(spreads > 0, spreads, spreads.max() or 1.0)
-        self.sizes = trial.unit / np.r_[spreads, np.ones(self.count)]
+        self.sizes = np.repeat(trial.unit / np.r_[spreads, np.ones(self.count)], data.k)
 
     def answer(self, x: Array) -> Answer:
-        w = x[: self.data.p]
-        return Answer(w, float(x[self.data.p] - self.means @ w) if self.count else 0.0)
+        w, level = self.predictor.split(x)
+        return Answer(w, as_intercept(level - self.means @ w))
 
 
 def regularized_table(trial: Trial, answer: Answer, tol: float) -> Table:
@@ -52,7 +54,9 @@ def regularized_table(trial: Trial, answer: Answer, tol: float) -> Table:
         problem = Problem({"penalty": parts.penalty, "side": parts.sides}, parts.size)
     else:
         problem = form.stated(parts) if lam is None else parts.penalized(lam)
-    names = [*labels(trial.data.names, parts.p), *["b"][: given.count]]
+    data = trial.data
+    features = [*labels(data.names, data.p), *["b"][: given.count]]
+    names = entry_labels(features, data.response_names, (len(features), *data.shape[1:]))
     at, dantzig = balance(problem, given.x, given.sizes, tol), form.kind == "dantzig"
     on_rows = "loss" in problem.roles and not dantzig
     dual = parts.loss_dual(at.duals) if on_rows else np.zeros(trial.data.rows)
@@ -60,11 +64,15 @@ def regularized_table(trial: Trial, answer: Answer, tol: float) -> Table:
         dual, rows = _fit_rows(trial, given, problem, at, dual, names)
     priced = lam is not None and lam < np.inf
     x = "xⱼᵀr" if priced and _dual_is_residuals(trial) else "xⱼᵀu"
-    pulls = given.data.X.T @ dual
+    pulls = np.ravel(given.data.X.T @ dual)
     coefficients = list(_coefficient_rows(x, problem, at, pulls, names, lam if priced else None))
     if trial.model.intercept and not dantzig:
-        sides = answer.intercept, dual.sum(), 0.0, None, at.violations[parts.p]
-        coefficients.append(Condition("coefficient", "intercept", f"Σ{x[-1]} = 0", *sides))
+        titles = entry_labels(["intercept"], data.response_names, (1, *data.shape[1:]))
+        each = np.ravel(answer.intercept), np.ravel(dual.sum(axis=0)), at.violations[parts.p :]
+        coefficients += [
+            Condition("coefficient", title, f"Σ{x[-1]} = 0", b, total, 0.0, None, violation)
+            for title, b, total, violation in zip(titles, *each, strict=False)
+        ]
     rows += other_rows(problem, at, names, parts.p)
     shown = (
         None if parts.model.has_no_penalty or lam == np.inf else lam if priced else form.lam(None)
@@ -79,9 +87,12 @@ def _price_and_limit(
 
     The price is None where the fit is held by many constraints, and not by one limit.
     """
-    form, data = trial.model.form, trial.data
+    form = trial.model.form
     if form.budgeted:
-        lam, size = multiplier_of(trial, trial.best.lam), trial.penalty_value(given.sizes[: data.p])
+        lam, size = (
+            multiplier_of(trial, trial.best.lam),
+            trial.penalty_value(given.predictor.split(given.sizes)[0]),
+        )
         value = trial.penalty_value(answer.coef)
         return lam, [limit_row("budget", "P(w)", "s", value, form.level, lam, tol * size)]
     if form.counts_loss:

@@ -10,6 +10,7 @@ from dataclasses import replace
 import cvxpy as cp
 import numpy as np
 
+from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import ConstrainedForm, PenalizedForm
@@ -46,6 +47,10 @@ class RegularizedCrossCheck(CrossCheck):
     @property
     def floor(self) -> float:
         return self.task.evaluation.objective.floor
+
+    def fitted(self, solution: Solution) -> Array:
+        eta = super().fitted(solution)
+        return eta - eta.mean(axis=1, keepdims=True) if self.task.model.loss.of_classes else eta
 
     def entries(self) -> int:
         return self.task.data.X.size * self.task.data.k + unlifted_size(self.literal.problem)
