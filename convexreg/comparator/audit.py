@@ -52,7 +52,7 @@ def audit(
         basis = unconstructed(typed.arguments.get("basis"), columns)
     rows = X if task.model.takes_table and is_table(X) else _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
-    given = _with_responses(rows, y, u, offset, task.data.classes is not None)
+    given = _with_responses(rows, y, u, offset, task.data.classes)
     if offset is not None and task.model.of_residuals:
         given = Given(rows, given.y - given.offset, u)
     features = _features(task, basis, given, found)
@@ -92,21 +92,20 @@ def _read(X: Any) -> Matrix:
     return sparse.csc_array(matrix, dtype=float, copy=True) if sparse.issparse(X) else matrix
 
 
-def _with_responses(X: Any, y: Any, u: Any, offset: Any, labelled: bool) -> Given:
+def _with_responses(X: Any, y: Any, u: Any, offset: Any, classes: Any) -> Given:
     """With y and the offset in the shape of η."""
-    names, classes = column_labels(y), None
-    if labelled:
+    names = column_labels(y) if classes is None else classes
+    if classes is not None:
         from sklearn.preprocessing import OneHotEncoder
 
-        encoder = OneHotEncoder(sparse_output=False)
+        encoder = OneHotEncoder(categories=[classes], sparse_output=False)
         y = encoder.fit_transform(np.asarray(y).reshape(-1, 1))
-        names = classes = encoder.categories_[0]
     y = np.asarray(dense(y), dtype=float)
     y = y if y.size > len(u) else y.ravel()
     if offset is not None:
         offset = np.asarray(dense(_aligned(offset, names) if y.ndim > 1 else offset), dtype=float)
         offset = offset.reshape(y.shape) if offset.size == y.size else offset.reshape(-1, 1) + 0 * y
-    return Given(X, y, u, offset, classes)
+    return Given(X, y, u, offset)
 
 
 def _read_vector(values: Any) -> Any:
@@ -128,7 +127,7 @@ def _features(task: Any, basis: Any, given: Given, found: Audit) -> Matrix:
         found.shared.append(f"your basis function {name}, which each side calls for itself")
         function = task.inputs.basis.transform if isinstance(basis, RadialBasis) else basis
         return _read(function(given.X.copy()))
-    y = given.as_typed(task.model.classifies)
+    y = given.as_typed(task.model.classifies, task.data.classes)
     taught = np.flatnonzero(given.u)  # a row of weight zero teaches it nothing
     features = _refitted(basis, Given(rows_of(given.X, taught), y[taught], given.u[taught]))
     if features is not None and not differs(task.data.X[given.u > 0], features):

@@ -62,12 +62,10 @@ class Given(NamedTuple):
     u: Array
     offset: Array | None = None  # under a loss of residuals, it is taken off y instead
 
-    classes: Array | None = None  # the label of each column of y, where y marks them
-
-    def as_typed(self, two_classes: bool) -> Array:
-        """y, as the user's own functions get it."""
-        if self.classes is not None:
-            return self.classes[np.nonzero(self.y)[1]]
+    def as_typed(self, two_classes: bool, classes: Array | None) -> Array:
+        """y, as the user's own functions get it. `classes` are the labels of its columns."""
+        if classes is not None:
+            return classes[np.nonzero(self.y)[1]]
         return 1.0 * (self.y > 0) if two_classes else self.y
 
     def counted(self) -> Given:
