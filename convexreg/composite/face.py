@@ -23,7 +23,7 @@ from convexreg.atoms.square import Square
 from convexreg.composite import lagrangian
 from convexreg.composite.envelope import Envelope
 from convexreg.composite.null_space import null_space, product
-from convexreg.composite.problem import Composite
+from convexreg.composite.problem import Composite, PrimalDual
 from convexreg.composite.scales import Scales
 from convexreg.composite.tangent import slopes_beside
 from convexreg.composite.term import AffineMap, Term
@@ -41,6 +41,8 @@ POLISHED, UNPOLISHED = 1e-14, 1e-6
 # The shares of a step at which to look for the first kinks that it crosses.
 SHARES = np.logspace(-12, 0, 13)
 MAX_GUESSES = 30
+# A guess of the duals comes from a prox with so much shorter a step, and must balance this well.
+STIFF, BALANCED = 1e4, 1e-6
 TIE = 1e-9  # how near its bound a subgradient's entry must be to count as on it
 # A proximal step that moves the fit by more than this share did not start from a solution.
 NEAR = 100 * SAME_POINT
@@ -153,11 +155,11 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     """
     p, roots = len(loss.w), np.sqrt(loss.metric)
     problem = proximal_problem(terms, size, loss)
-    point = lagrangian.minimize(problem)
+    scales = Scales.of(problem)
+    point = _primal_dual(problem, scales, loss)
     moved = np.linalg.norm(roots * (point.x[:p] - loss.w))
     if not moved <= (NEAR if point.stationary else DEFAULT_TOL) * loss.reach and loss.reach:
         return None
-    scales = Scales.of(problem)
     exact, fixed, hessian_root = ([sparse.csr_array((0, size))] for _ in range(3))
     gradient = np.zeros(size)
     for term, z in zip(terms, point.duals[1:], strict=True):
@@ -166,7 +168,7 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
         curvature = envelope.curvature(
             envelope.start(term.argument(point.x), (1 - DUAL_MARGIN) * z)
         )
-        values, directions = _eigenpairs(curvature)
+        values, directions = eigenpairs(curvature)
         lengths = np.sqrt(np.broadcast_to(envelope.steps, term.shape)).reshape(-1, 1)
         matrix = sparse.csr_array(term.map.widened(size).matrix)
         rows = directions @ sparse.csr_array(matrix / lengths)
@@ -190,7 +192,41 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     )
 
 
-def _eigenpairs(curvature: Curvature) -> tuple[Array, Matrix]:
+def _primal_dual(problem: Composite, scales: Scales, loss: LossModel) -> PrimalDual:
+    """Of the proximal step. Where terms read separate variables, the gradient shows their duals.
+
+    Each term in turn takes what it can of the gradient that is left, the simplest first. If that
+    balances at w, nothing is left to solve. Otherwise it is a good start.
+    """
+    x, left = np.zeros((2, problem.size))
+    x[: len(loss.w)], left[: len(loss.w)], stays = loss.w, -loss.gradient, True
+    sizes = np.r_[1 / np.sqrt(loss.metric), np.zeros(problem.size - len(loss.w))]
+    duals = [
+        (loss.gradient * sizes[: len(loss.w)])[:, None],
+        *[np.zeros(0)] * len(problem.terms[1:]),
+    ]
+    turns = sorted(
+        enumerate(problem.terms[1:], 1), key=lambda e: (not e[1].atom.smooth, e[1].width)
+    )
+    for k, term in turns:
+        envelope, at = Envelope(term, scales).stiffened(STIFF), term.argument(x)
+        wanted = np.zeros(term.map.rows)
+        rows, columns, entries = term.map.single_entries
+        wanted[rows] = left[columns] / entries
+        u, duals[k] = envelope.pair(envelope.start(at, wanted.reshape(term.shape)))
+        left -= term.map.transposed_times(duals[k].ravel(), problem.size)
+        stays &= bool(np.abs(u - at).max() <= BALANCED * scales.arguments(term).max())
+    if (
+        stays
+        and problem.size == len(loss.w)
+        and np.linalg.norm(left * sizes) <= BALANCED * loss.reach
+    ):
+        return PrimalDual(x, duals, stationary=True)
+    *_, last = lagrangian.iterates(problem, start=PrimalDual(x, duals))
+    return last
+
+
+def eigenpairs(curvature: Curvature) -> tuple[Array, Matrix]:
     """The eigenvalues of all the blocks, and a sparse row for each eigenvector."""
     width, values = curvature.diagonal.shape[1], curvature.diagonal.ravel().copy()
     mixed = np.any((curvature.strengths != 0)[:, :, None] & (curvature.vectors != 0), axis=1)

@@ -49,11 +49,13 @@ class Directions(NamedTuple):
 
     def restricted(self, rows: Matrix) -> Array:
         """Linear functions of the first entries of δ, as functions of v."""
-        basis = self.basis[: rows.shape[-1]]
-        if rows.ndim == 2 and not sparse.issparse(rows):  # a few columns of many are free
-            used = np.unique(basis.nonzero()[0])
-            rows, basis = rows[:, used], basis[used]
-        along = dense(rows @ basis)
+        basis, count = self.basis, rows.shape[-1]
+        if basis.format == "csc" and basis.shape[0] == count and basis.nnz == basis.shape[1]:
+            along = dense(rows[..., basis.indices]) * basis.data  # each moves one variable
+        else:
+            basis = sparse.csr_array(basis)[:count]
+            used = np.flatnonzero(np.diff(basis.indptr))
+            along = dense(rows[..., used] @ basis[used])
         return along if self.turn is None else along @ self.turn
 
 
@@ -72,7 +74,8 @@ class FaceSystem:
         orthonormal, self._whitening = _orthonormalized(A if flat.all() else A[:, flat], noise)
         self.rank = orthonormal.shape[1]
         self.singular = self.rank < np.count_nonzero(flat)
-        curved = A[:, ~flat] / self._stiffness
+        curved = A[:, ~flat]
+        curved /= self._stiffness
         self._overlap = orthonormal.T @ curved
         self._squares, self._axes = _spectrum(curved - orthonormal @ self._overlap)
 
@@ -103,7 +106,7 @@ class FaceSystem:
     def compliance(self, count: int) -> Array:
         """The inverse of the system, for so many coordinates."""
         squares = np.zeros(count)
-        squares[: self.rank + len(self._squares)] = np.r_[np.ones(self.rank), self._squares]
+        squares[: self.rank], squares[self.rank :][: len(self._squares)] = 1, self._squares
         return 1 / (squares + self.scale * (np.arange(count) >= self.rank))
 
     def solve(self, forces: Array) -> Array:

@@ -97,6 +97,10 @@ class Candidates:
         listed = [model for line in self.lines for model in line.models()]
         return tuple(listed[i] for i in self.order())
 
+    def model(self, index: int) -> Model:
+        line, k = divmod(int(self.order()[index]), len(self.lines[0]))
+        return self.lines[line].at(k)
+
     def with_each_loss(self) -> list[Model]:
         """Enough of the candidates to show whether their losses differ."""
         parameter = self.lines[0].parameter
@@ -268,16 +272,16 @@ class Order:
 
 def choose(candidates: Candidates, scores: Array, sizes: Array, scoring: str) -> CrossValidation:
     """`scores` has a row for each fold, and the lines end to end along it."""
-    scores, models, order = scores[:, candidates.order()], candidates.models(), Order(candidates)
+    scores, order = scores[:, candidates.order()], Order(candidates)
     mean, error = _over_folds(scores, sizes)
     best = order.best(mean)
     one_se = None if error is None else order.simplest(mean, best, mean[best] + error[best])
     return CrossValidation(
-        best=models[best],
-        one_se=None if one_se is None else models[one_se],
+        best=candidates.model(best),
+        one_se=None if one_se is None else candidates.model(one_se),
         best_index=best,
         one_se_index=one_se,
-        models=models,
+        _models=candidates.models,
         over=candidates.over,
         grid=candidates.grid,
         strength=None if order.strength is None else candidates.name,
@@ -337,8 +341,8 @@ def rank(by_name: dict[Any, CrossValidation], sizes: Array) -> Ranking:
 
 def _over_folds(scores: Array, sizes: Array) -> tuple[Array, Array | None]:
     """Folds count by their held-out weight, so the mean of "mse" is that of all held-out rows."""
-    mean = np.average(scores, axis=0, weights=sizes)
+    mean = sizes @ scores / sizes.sum()
     if len(scores) == 1:
         return mean, None
-    scatter = np.average((scores - mean) ** 2, axis=0, weights=sizes)
+    scatter = sizes @ (scores - mean) ** 2 / sizes.sum()
     return mean, np.sqrt(scatter / (len(scores) - 1))

@@ -15,18 +15,19 @@ from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.sensitivity.jacobian import learns_parts
 from convexreg.families.regularized.sensitivity.leverage import HeldOut
+from convexreg.families.regularized.sensitivity.loss import is_smooth
+from convexreg.losses.on_data import LossOnData
 from convexreg.studies.candidates import Line
 from convexreg.studies.folds import Fold, for_fold
 from convexreg.studies.paths import trace
 from convexreg.verbs import task_for
 
-# Under ridge the formula is exact, and 1 − h keeps ten digits up to this leverage.
-EXACT_LEVERAGE = 1 - 1e-6
-# Otherwise a row past this leverage is refitted, and so is one with this share of all the weight.
-HIGH_LEVERAGE, HEAVY = 0.7, 0.02
-# A fit is past what one step can follow if more rows than this share are, or if df/n is.
-MOST_REFITS, MOST_DEGREES = 0.02, 0.3
-_FEW_REFITS = 2
+# Each has a value for ridge, whose formula is exact; for other smooth problems; and for the rest.
+HIGH_LEVERAGE = 1 - 1e-6, 0.8, 0.5  # a row past this is refitted
+MOST_DEGREES = np.inf, 0.5, 0.25  # of freedom for each row: past this, one step is not trusted
+# Nor is it if more rows have to be refitted than this number and this share.
+FEW_REFITS, MOST_REFITS = 2, 0.02
+HEAVY = 0.02  # a row is refitted if its share of all the weight is so far from the usual
 
 _REMEDY = "Use cv=10, or cv=len(y) for leave-one-out by refitting."
 
@@ -58,22 +59,32 @@ def approximate(line: Line, data: Dataset, method: str, rescale: bool) -> Predic
     rows = Fold(np.zeros(0, dtype=int)).split(data, line.model)[0] if not data.u.all() else data
     shares = 1 - rows.u / rows.n
     found = [_held_out(part, rows, method, rescale) for part in _parts(line)]
-    eta, leverage, exact = (np.concatenate(each) for each in zip(*found, strict=True))
-    refitted = ~(leverage <= np.where(exact, EXACT_LEVERAGE, HIGH_LEVERAGE)[:, None])
-    degrees, refits = leverage.sum(axis=1), np.count_nonzero(refitted, axis=1)
-    few = refits <= max(MOST_REFITS * rows.rows, _FEW_REFITS)
-    trusted, doubt = exact | (few & (degrees <= MOST_DEGREES * rows.rows)), None
+    eta, leverage, smooth, exact = (np.concatenate(each) for each in zip(*found, strict=True))
+    exact &= not getattr(line.model, "standardize", False)  # a fold has scales of its own
+    leverage, kind = (
+        leverage.reshape(len(eta), rows.rows, -1),
+        np.select([exact, smooth], [0, 1], 2),
+    )
+    refitted = ~(leverage.max(axis=2) <= np.take(HIGH_LEVERAGE, kind)[:, None])
+    degrees, refits = leverage.sum(axis=1).mean(axis=1), np.count_nonzero(refitted, axis=1)
+    # Where Huber's loss is a straight line, a row does nothing to hold the fit in place.
+    holding = np.count_nonzero(leverage[:, :, 0], axis=1)
+    few = refits <= max(MOST_REFITS * rows.rows, FEW_REFITS)
+    trusted, doubt = (
+        exact | (few & (degrees <= np.take(MOST_DEGREES, kind) * np.fmax(holding, 1))),
+        None,
+    )
     if not trusted.all():
         k = int(trusted.argmin())
         doubt = (
             f"cv='alo' cannot be trusted for {line.at(k)!r}: its fit has {degrees[k]:.3g} degrees "
-            f"of freedom for {rows.rows} rows, and passes very near {refits[k]} of them, so "
+            f"of freedom on {holding[k]} rows, of which {refits[k]} have a high leverage, so "
             f"leaving one out changes it too much. {_REMEDY}"
         )
     refitted[np.ix_(~exact, np.abs(shares - np.median(shares)) > HEAVY)] = True
     eta[refitted] = np.nan
     if rows is not data:
-        eta, counted = np.zeros((len(eta), data.rows)), eta
+        eta, counted = np.zeros((len(eta), data.rows, *eta.shape[2:])), eta
         eta[:, data.u > 0] = counted
     return Predictions(eta, trusted, doubt)
 
@@ -93,6 +104,15 @@ def _refusal(model: Any, data: Dataset) -> str | None:
         )
     if learns_parts(model):
         return "a part built with FromData has seen the row that is left out"
+    if isinstance(model, Regularized):
+        loss = LossOnData(model.loss, data.y, data.u)
+        if loss.rowwise is None and not model.loss.of_classes:
+            return "it needs a loss with a term for each row, and this one ties the rows together"
+        if not is_smooth(loss):
+            return (
+                "its loss has kinks, or curves without limit. It needs a smooth one, such as "
+                "Squared(), Huber() or Logistic()"
+            )
     if hasattr(model.basis, "fit"):
         shuffled = replace(data, y=data.y[np.random.default_rng(0).permutation(data.rows)])
         ours, other = (dense(expand(model.basis, rows).data.X) for rows in (data, shuffled))
@@ -125,10 +145,5 @@ def _held_out(line: Line, rows: Dataset, method: str, rescale: bool) -> HeldOut:
     else:
         grid = line.grid * factors.get(line.parameter.name, 1)
         fits = trace(scaled, rows, line.parameter, grid, method)
-    if fits.sensitivity is None:
-        raise ValueError(
-            f"cv='alo' cannot be trusted for {model!r}: it needs a loss without kinks that has a "
-            f"term for each row, such as Squared(), Huber() or Logistic(). {_REMEDY}"
-        )
     found = fits.sensitivity.held_out(fits, shares / typical if np.ptp(shares) else None)
     return found if rows.offset is None else found._replace(eta=found.eta + rows.offset)

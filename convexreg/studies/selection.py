@@ -32,7 +32,7 @@ from convexreg.studies.scoring import deviance, loss_of
 from convexreg.studies.validation import cross_validate
 from convexreg.verbs import data_for, task_for
 
-# Each takes the deviance over σ², the degrees of freedom, n, and 1 if there is an intercept.
+# Each takes the deviance over σ², the degrees of freedom, n, and the number of intercepts.
 _CRITERIA: dict[str, Callable[[Array, Array, float, int], Array]] = {
     "aic": lambda d, df, n, b: d + 2 * df,
     "bic": lambda d, df, n, b: d + math.log(n) * df,
@@ -111,7 +111,9 @@ def select(
         notes += (f"The noise was estimated from {source}.",)
     unit = 1.0 if criterion == "gcv" or noise is None else noise**2
     with np.errstate(divide="ignore", invalid="ignore"):
-        scores = _CRITERIA[criterion](deviances / unit, df, data.n, int(model.intercept))
+        responses = 1 if loss.of_classes else data.k
+        intercepts = model.intercept * (data.k - loss.of_classes)
+        scores = _CRITERIA[criterion](deviances / unit, df, data.n * responses, intercepts)
     best = order.best(np.where(np.isnan(scores), np.inf, scores))
     return Selection(
         best=models[best],
@@ -171,13 +173,13 @@ def _noise(richest: Any, loss: Loss, data: Dataset, tune: Callable) -> tuple[flo
 
     def estimate(model: Any) -> float | None:
         fit = task_for(model, data).solve("auto")
-        used = (fit.df or 0.0) + model.intercept
+        used = (fit.df or 0.0) / data.k + model.intercept
         if min(counted, data.n) - used < _FEWEST_LEFT:
             return None
         eta = fit.predict(data.X)
-        slopes = np.divide(rows.slopes(eta), rows.weights, out=0 * eta, where=data.u > 0)
+        slopes = np.divide(rows.slopes(eta).T, rows.weights, out=0 * eta.T, where=data.u > 0)
         curvature = rows.second_derivatives(eta).sum() / rows.weights.sum()
-        variance = loss.factor(1) * slopes**2 @ data.u / (data.n - used)
+        variance = loss.factor(1) * np.sum(slopes**2 @ data.u) / (data.n - used)
         return math.sqrt(variance / curvature) if curvature else None
 
     noise, source = None, "the residuals of least squares"

@@ -1,7 +1,8 @@
 """The results of `cross_validate` and `select`, and how they lay out their candidates."""
 
+import functools
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -89,7 +90,7 @@ class CrossValidation(Result):
     one_se: Any
     best_index: int
     one_se_index: int | None
-    models: tuple[Any, ...]
+    _models: Callable[[], tuple[Any, ...]]  # making them all can take longer than a path
     over: Any
     grid: Any
     strength: str | None = None
@@ -100,6 +101,10 @@ class CrossValidation(Result):
     rescaled: bool = False
     approximate: bool = False
     notes: tuple[str, ...] = ()
+
+    @functools.cached_property
+    def models(self) -> tuple[Any, ...]:
+        return self._models()
 
     def to_frame(self) -> Any:
         """A pandas DataFrame with a row for each candidate."""

@@ -308,7 +308,7 @@ class _Sensitivity(FaceSensitivity):
     def degrees_of_freedom(self, fit: Solution) -> float | None:
         of, points = self.linearized(fit)
         if self.form.kind == "dantzig":
-            return of.at(points.each()[0]._replace(lam=1.0, limit=np.inf)).rank()
+            return of.at(points.at(0)._replace(lam=1.0, limit=np.inf)).rank()
         if not self.model.loss.of_residuals:
             return None
         if self.form.level == 0:  # ŷ = y

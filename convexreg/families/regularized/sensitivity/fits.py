@@ -52,20 +52,22 @@ class FaceSensitivity(Sensitivity):
         return leverage.held_out(*self.linearized(fits), factors)
 
     def jacobian(self, fit: Solution, name: str) -> Array:
-        return Differentiation(self, fit, name).result().x[: self.data.p]
+        found, coef = Differentiation(self, fit, name).result().x, np.asarray(fit.coef)
+        return found[: coef.size].reshape(*coef.shape, *self.data.y.shape * (name == "y"))
 
     def linearized(self, fits: Solution | Path) -> tuple[Linearizer, Point]:
         of = Linearizer(self.model, self.data)
-        coef = np.reshape(np.asarray(fits.coef), (np.size(fits.gap), -1))
+        coef = np.reshape(np.asarray(fits.coef), (np.size(fits.gap), -1, of.responses))
         fields = fits.intercept, fits.lam, fits.s, fits.gap, fits.objective
         intercept, lam, s, gap, objective = (np.array(f, dtype=float, ndmin=1) for f in fields)
         budgeted = fits.over == "s" if isinstance(fits, Path) else self.model.form.budgeted
-        coef = coef if self.columns is None else (coef * self.scales)[:, self.columns]
+        coef = coef if self.columns is None else (coef * self.scales[:, None])[:, self.columns]
         points = of.points(coef, intercept, lam, s if budgeted else np.full(len(s), np.inf), gap)
-        k = np.abs(coef).max(axis=1).argmax()
+        k = np.abs(coef).max(axis=(1, 2)).argmax()
         if not np.isnan(objective[k]):
             penalty_term = 0 if budgeted or not points.lam[k] else lam[k] * s[k]
-            now = of.loss.value(of.design @ points.x[k]) + np.sum(self.model.l2 * coef[k] ** 2)
-            size = abs(of.loss.value(np.zeros(of.design.shape[0])))
+            eta = (of.design @ points.x[k]).reshape(self.data.y.shape)
+            now = of.loss.value(eta) + of.l2 @ coef[k].ravel() ** 2
+            size = abs(of.loss.value(0 * eta))
             require_unchanged(now, objective[k] - penalty_term, size)
         return of, points

@@ -104,8 +104,8 @@ class Differentiation:
         of = self.at.of
         if self.name == "y":
             found, h = self._along_y(), STEP
-            size = self.at.loss.reach / np.sqrt(self.at.loss.metric[0] / of.squares[0] * of.data.n)
-            change = size * np.random.default_rng(0).standard_normal(of.data.rows)
+            size = self.at.loss.reach / np.sqrt(self.at.usual_curvature * of.u.sum())
+            change = size * np.random.default_rng(0).standard_normal(len(of.u))
             move, pushed = Derivative(*(each @ change for each in found)), self._cross * change
             sides = [(of, side * h * pushed) for side in (1, -1)]
         else:
@@ -124,7 +124,7 @@ class Differentiation:
     def _refined(self) -> tuple[Linearization, PrimalDual]:
         """The fit to its last digits, by Newton's method; and the proximal step from it."""
         of, points = self.sensitivity.linearized(self.fit)
-        at = of.at(points.each()[0])
+        at = of.at(points.at(0))
         for left in reversed(range(_NEWTON_STEPS)):
             stepped = _proximal_step(at)
             error = stepped.x - np.r_[at.point.x, stepped.x[of.terms.fitted :]]
@@ -137,6 +137,10 @@ class Differentiation:
     @property
     def at(self) -> Linearization:
         return self._refined[0]
+
+    @property
+    def _eta(self) -> Array:
+        return self.at.expansion.eta.reshape(self.at.of.data.y.shape)
 
     @functools.cached_property
     def _binds(self) -> bool:
@@ -165,37 +169,42 @@ class Differentiation:
 
     def _along_y(self) -> Derivative:
         at, of = self.at, self.at.of
-        if of.data.rows * of.terms.size > MAX_ENTRIES:
+        if len(of.u) * of.terms.size > MAX_ENTRIES:
             raise ValueError(
-                f"jacobian('y') would have {of.data.p:,} × {of.data.rows:,} entries, which is past "
+                f"jacobian('y') would have {of.p:,} × {len(of.u):,} entries, which is past "
                 f"the limit of {MAX_ENTRIES:,}. Use fewer rows or columns."
             )
-        rise = 0.0
+        if not at.expansion.is_diagonal:
+            raise ValueError(
+                f"Under {of.model.loss!r}, y holds classes or ranks, which cannot change by a "
+                "little. So there is no jacobian('y')."
+            )
+        rise: Any = 0.0
         if self.level == "delta":
-            rise = self._in_y(lambda loss: loss.weights * loss.loss.by_row(at.eta, loss.y))
+            rise = self._in_y(lambda loss: loss.weights * loss.loss.by_row(self._eta, loss.y))
         return self._completed(-self._cross[:, None] * at.image, rise)
 
     @functools.cached_property
     def _cross(self) -> Array:
         """∂²ℓᵢ/∂ηᵢ∂yᵢ."""
         if self.at.of.model.loss.of_residuals:
-            return -self.at.curvature
-        return self._in_y(lambda loss: loss.slopes(self.at.eta))
+            return -self.at.expansion.diagonal
+        return self._in_y(lambda loss: loss.slopes(self._eta))
 
     def _in_y(self, each: Any) -> Array:
         """The derivative of a number for each row, by differences that never go below y."""
         of = self.at.of
         if of.model.loss.of_residuals:  # of the loss itself
-            return -self.at.slopes
+            return -self.at.expansion.slopes
         y, offset = apart(of.data.y)
 
         def at(other: Array) -> Array:
-            return each(LossOnData(of.model.loss, with_offset(other, offset), of.data.u))
+            return each(LossOnData(of.model.loss, with_offset(other, offset), of.data.u)).ravel()
 
         if of.model.classifies:  # the loss is linear in a label, which stands for a share
-            return at(np.ones(len(y))) - at(np.zeros(len(y)))
+            return at(np.ones(y.shape)) - at(np.zeros(y.shape))
         h = np.sqrt(STEP * AGREEMENT) * np.where(y, np.abs(y), np.abs(y).mean() or 1.0)
-        return (4 * at(y + h) - at(y + 2 * h) - 3 * at(y)) / (2 * h)
+        return (4 * at(y + h) - at(y + 2 * h) - 3 * at(y)) / (2 * h.ravel())
 
     def _along_parameter(self, above: Linearizer, below: Linearizer, h: float) -> Derivative:
         """A parameter may move the face itself, which shows in the proximal step."""
@@ -203,7 +212,7 @@ class Differentiation:
         ends = [(of, self._step_from(of.at(at.point))) for of in (above, below)]
         direct = (ends[0][1] - ends[1][1]) / (2 * h)
         if self.level == "delta":
-            rise = (above.loss.value(at.eta) - below.loss.value(at.eta)) / (2 * h)
+            rise = (above.loss.value(self._eta) - below.loss.value(self._eta)) / (2 * h)
             rise += at.loss.gradient @ direct[: len(at.point.x)]
         else:
             rise = at.point.lam * (penalty_value(*ends[1]) - penalty_value(*ends[0])) / (2 * h)
@@ -217,7 +226,7 @@ class Differentiation:
         if not np.isfinite(move.x).all() or (lam := lam + h * move.lam) < 0:
             return False
         moved = of.at(Point(x + h * move.x[: len(x)], lam, limit, gap))
-        moved.slopes = moved.slopes + pushed
+        moved.expansion.slopes = moved.expansion.slopes + pushed
         stepped = self._step_from(moved)
         allowed = limit + h * (self.name == "s")
         if limit and not self._binds and penalty_value(of, stepped) > allowed:
@@ -270,7 +279,7 @@ class Differentiation:
             if value:
                 break
             at = program.sensitivity().linearized(fit)
-            at = at[0].at(at[1].each()[0])
+            at = at[0].at(at[1].at(0))
             moved = _length(at, np.ravel(np.asarray(fit.coef) - self.fit.coef)) / at.loss.reach
             if STEP / 10 < moved < 10 * STEP:
                 break
@@ -309,7 +318,7 @@ def _proximal_step(at: Linearization, start: PrimalDual | None = None) -> Primal
 def _force(at: Linearization, direct: Array) -> Array:
     """On the face, once the proximal step has made this move with its metric as the Hessian."""
     fitted = direct[: len(at.point.x)]
-    curved = (at.curvature * (at.of.design @ fitted)) @ at.image
+    curved = at.expansion.root_times(at.of.design @ fitted) @ at.expansion.root_times(at.image)
     return at.directions.restricted(at.loss.metric * fitted) - curved
 
 

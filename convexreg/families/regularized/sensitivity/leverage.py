@@ -26,57 +26,72 @@ from convexreg.families.regularized.sensitivity.linearization import (
 
 
 class HeldOut(NamedTuple):
-    """A row for each fit, and a column for each row of the data."""
+    """Each has a first axis for the fits."""
 
-    eta: Array  # as predicted from the other rows
-    leverage: Array  # NaN where the fit's face is not known
-    exact: Array  # for each fit, whether refitting would give the same
+    eta: Array  # of each row, as predicted from the other rows
+    leverage: Array  # of each entry of η. NaN where the fit's face is not known
+    smooth: Array  # whether the problem has no kink or constraint, which a refit could cross
+    exact: Array  # whether refitting would give the same
 
 
 def degrees_of_freedom(of: Linearizer, points: Point) -> Array:
-    found, each = np.empty(len(points.x)), None
+    found = np.empty(len(points.x))
     for k, leverage in enumerate(_by_updates(of, points)):
         if leverage is None:
-            each = each or points.each()
-            found[k] = of.at(each[k]).degrees_of_freedom()
+            found[k] = of.at(points.at(k)).degrees_of_freedom()
         else:  # without a ridge term it is a rank
-            total = leverage.sum() if of.terms.l2 else np.rint(leverage.sum())
-            found[k] = total - (of.terms.fitted - of.data.p)
+            found[k] = (leverage.sum() if of.terms.l2 else np.rint(leverage.sum())) - of.intercepts
     return found
 
 
 @np.errstate(divide="ignore", invalid="ignore")
 def held_out(of: Linearizer, points: Point, factors: Array | None = None) -> HeldOut:
     """With `factors`, each row is left out of a ridge whose λ and λ₂ are so many times as large."""
-    eta, each = points.x @ of.design.T, None
-    exact = (points.limit == np.inf) & of.is_ridge & of.model.loss.is_squared
-    found = HeldOut(eta, np.empty(eta.shape), exact)
+    etas, y = points.x @ of.design.T, of.data.y.ravel()
+    leverages, is_ridge = np.empty(etas.shape), _is_ridge(of)
     for k, leverage in enumerate(_by_updates(of, points)):
+        fit = of.at(points.at(k))
+        if leverage is None and fit.ridge_weight and fit.normal is None:
+            etas[k], leverage = _of_ridge(fit, etas[k], factors if is_ridge else None)
         if leverage is None:
-            each = each or points.each()
-            found.eta[k], found.leverage[k] = _newton_step(of.at(each[k]), factors)
-        else:
-            found.eta[k] = of.data.y - (of.data.y - found.eta[k]) / (1 - leverage)
-            found.leverage[k] = leverage
-    return found
+            etas[k], leverages[k] = _newton_step(fit)
+        else:  # the same step, under the squared loss
+            etas[k], leverages[k] = y - (y - etas[k]) / (1 - leverage), leverage
+    shape = len(etas), *of.data.y.shape
+    smooth = np.full(len(etas), not of.terms.sides and all(t.atom.smooth for t in of.terms.penalty))
+    exact = (points.limit == np.inf) & is_ridge
+    return HeldOut(etas.reshape(shape), leverages.reshape(shape), smooth, exact)
 
 
-def _newton_step(fit: Linearization, factors: Array | None) -> tuple[Array, Array]:
+def _is_ridge(of: Linearizer) -> bool:
+    return bool(of.is_elastic_net and of.powers and not np.any(of.powers.l1))
+
+
+def _of_ridge(fit: Linearization, eta: Array, factors: Array | None) -> tuple[Array, Array]:
+    """η and the leverage of each row, in the fit to all the rows at that row's own factor."""
+    (rows, squares), system, curvature = fit.row_coordinates, fit.system, fit.of.at_zero.diagonal
+    if factors is None:
+        return eta, curvature * (squares @ system.compliance(rows.shape[1]))
+    factors = np.repeat(factors, fit.of.responses)
+    compliance = system.scaled(factors[:, None] * system.scale).compliance(rows.shape[1])
+    shift = (factors - 1) * ((rows * compliance) @ (fit.expansion.slopes @ rows))
+    return eta + shift, curvature * np.einsum("ij,ij->i", squares, compliance)
+
+
+def _newton_step(fit: Linearization) -> tuple[Array, Array]:
+    """With k responses, each Kᵢᵢ and ℓ″ᵢ is a k × k matrix."""
+    loss, k = fit.expansion, fit.of.responses
     if not fit.known:
-        return fit.eta, np.full(len(fit.eta), np.nan)
-    system, eta, slopes, (rows, squares) = fit.system, fit.eta, fit.slopes, fit.row_coordinates
-    if factors is not None and fit.ridge:
-        compliance = system.scaled(factors[:, None] * system.scale).compliance(rows.shape[1])
-        shift = (factors - 1) * ((rows * compliance) @ (slopes @ rows))
-        eta, slopes = eta + shift, slopes + fit.curvature * shift
-        influence = np.einsum("ij,ij->i", squares, compliance)
-    else:
-        influence = squares @ system.compliance(rows.shape[1])
+        return loss.eta, np.full(len(loss.eta), np.nan)
+    rows = fit.row_coordinates[0].reshape(fit.of.data.rows, k, -1)
+    influence = np.einsum("iar,r,ibr->iab", rows, fit.system.compliance(rows.shape[2]), rows)
     if fit.normal is not None:
-        v = system.solve(fit.normal)
-        influence = influence - (fit.image @ v) ** 2 / (fit.normal @ v)
-    leverage = influence * fit.curvature
-    return eta + influence * slopes / (1 - leverage), leverage
+        moved = (fit.image @ (v := fit.system.solve(fit.normal))).reshape(-1, k, 1)
+        influence -= moved * moved.mT / (fit.normal @ v)
+    leverage, pull = influence @ loss.blocks(), influence @ loss.slopes.reshape(-1, k, 1)
+    rest = np.eye(k) - leverage
+    step = pull / rest if k == 1 else np.linalg.pinv(rest) @ pull
+    return loss.eta + step.ravel(), np.einsum("iaa->ia", leverage).ravel()
 
 
 def _by_updates(of: Linearizer, points: Point) -> Iterator[Array | None]:
@@ -87,16 +102,17 @@ def _by_updates(of: Linearizer, points: Point) -> Iterator[Array | None]:
     longest are put first.
     """
     powers, count = of.powers, len(points.x)
-    plain = powers and not (powers.l2 or powers.lq or of.is_ridge) and of.model.loss.is_squared
+    plain = (
+        powers and np.any(powers.l1) and not (powers.l2 or powers.lq) and of.model.loss.is_squared
+    )
     if not plain or np.isfinite(points.limit).any() or of.is_a_signal:
         yield from [None] * count
         return
     free, sure = of.supports(points)
-    rows, widest = of.data.rows, int(free.sum(axis=1, where=sure[:, None]).max())
+    rows, widest = len(of.u), int(free.sum(axis=1, where=sure[:, None]).max())
     widest = min(widest, MAX_MIXED, MAX_ENTRIES // rows)
-    roots = np.sqrt(of.loss.second_derivatives(np.zeros(rows)))[:, None]
-    ridge = np.zeros(free.shape[1])
-    ridge[: of.data.p] = np.sqrt(2 * of.model.l2)
+    roots = np.sqrt(of.at_zero.diagonal)[:, None]
+    ridge = np.sqrt(2 * np.r_[of.l2, np.zeros(free.shape[1] - of.p)])
     Q = np.zeros((rows + widest * bool(of.terms.l2), widest), order="F")
     order, leverage = np.zeros(0, dtype=int), np.zeros(rows)
     for k in range(count):

@@ -7,6 +7,7 @@ and the constraint is one more equation.
 from __future__ import annotations
 
 import functools
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_POINT
 from convexreg.families.regularized.models import Regularized
+from convexreg.families.regularized.sensitivity.loss import Expansion
 from convexreg.families.regularized.terms import CentredTerms
 from convexreg.losses.on_data import LossOnData
 
@@ -42,8 +44,21 @@ class Point(NamedTuple):
     limit: float | Array  # the most that P(w) may be
     gap: float | Array
 
-    def each(self) -> list[Point]:
-        return [Point(*fields) for fields in zip(*self, strict=True)]
+    def at(self, k: int) -> Point:
+        return Point(*(field[k] for field in self))  # type: ignore[index]
+
+
+@dataclass
+class Ridge:
+    """The squared loss on some columns, with the penalty ‖w‖²/2."""
+
+    directions: Directions
+    image: Array
+    system: FaceSystem
+
+    @functools.cached_property
+    def row_coordinates(self) -> tuple[Array, Array]:
+        return (rows := self.system.coordinates(self.image, seen=True)), rows**2
 
 
 class Linearizer:
@@ -58,37 +73,43 @@ class Linearizer:
                 "How a fit moves depends on second derivatives, and this model has a function of "
                 "which only the value and slope are known. Write it with other CVXPY functions."
             )
-        self.loss = LossOnData(model.loss, data.y, data.u)
-        self.design = Z = terms.predictor.matrix()
-        squares = data.u @ Z.power(2) if data.is_sparse else np.einsum("i,ij,ij->j", data.u, Z, Z)
+        self.loss, self.p = LossOnData(model.loss, data.y, data.u), terms.p
+        self.responses = k = data.k
+        self.u, self.l2 = np.repeat(data.u, k), np.repeat(np.broadcast_to(model.l2, data.p), k)
+        # Where only differences of η count, one intercept has no effect.
+        self.intercepts = terms.fitted - terms.p - (model.intercept and model.loss.of_classes)
+        Z = terms.predictor.matrix()
+        self.design = Z = Z if sparse.issparse(Z) else np.asfortranarray(Z)
+        squares = self.u @ Z**2
         seen = squares > 0
         self.squares = np.where(seen, squares, np.median(squares[seen]) if seen.any() else 1.0)
-        offsets = 1 + data.n * self.centred.centres**2 / self.squares[: data.p]
-        self.rounding = EPS * (max(Z.shape) + _ROUNDINGS * np.sqrt(offsets @ seen[: data.p]))
-        self.penalty = Composite(model.penalty.terms(data.p).terms, terms.p + self._own)
-        self.powers = None if terms.sides or self._own else self.penalty.powers
-        powers = self.powers
-        self.is_ridge = bool(powers and not (np.any(powers.l1) or powers.lq or np.ndim(model.l2)))
-
-    @property
-    def _own(self) -> int:
-        return self.terms.penalty_variables.stop - self.terms.penalty_variables.start
+        offsets = 1 + data.n * np.repeat(self.centred.centres**2, k) / self.squares[: self.p]
+        self.rounding = EPS * (max(Z.shape) + _ROUNDINGS * np.sqrt(offsets @ seen[: self.p]))
+        plain = not terms.sides and terms.size == terms.fitted
+        self.powers = powers = Composite(terms.penalty, self.p).powers if plain else None
+        # Then the system on each support is a multiple of one, whatever λ.
+        self.is_elastic_net = bool(
+            powers and not powers.lq and not np.ndim(model.l2) and model.loss.is_squared
+        )
+        self._latest: Ridge | None = None
 
     def points(self, coef: Array, intercept: Array, lam: Array, s: Array, gap: Array) -> Point:
         """From the fields of a path. `s` is ∞ where it is no budget."""
-        x = np.column_stack([coef, intercept + coef @ self.centred.centres])
+        shift = self.centred.centres @ coef.reshape(len(coef), self.data.p, -1)
+        x = np.hstack([coef.reshape(len(coef), -1), intercept.reshape(len(coef), -1) + shift])
         lam = np.zeros(len(x)) if self.model.has_no_penalty else lam
         return Point(x[:, : self.terms.fitted], lam, s, gap)
 
     def at(self, point: Point) -> Linearization:
         return Linearization(self, point)
 
-    def loss_model(self, x: Array, slopes: Array, curvature: Array) -> LossModel:
-        usual = curvature.sum() / self.data.n or 1.0
-        metric, counted = usual * self.squares, self.data.u > 0
-        misfit = np.sum(slopes[counted] ** 2 / self.data.u[counted]) / usual
-        reach = np.sqrt(max(metric[: self.data.p] @ x[: self.data.p] ** 2, misfit))
-        return LossModel(x, slopes @ self.design, metric, reach)
+    def expansion(self, eta: Array) -> Expansion:
+        return Expansion(self.loss, self.terms.of_predictions, eta)
+
+    @functools.cached_property
+    def at_zero(self) -> Expansion:
+        """The squared loss has this Hessian everywhere."""
+        return self.expansion(np.zeros(len(self.u)))
 
     def others(self, lam: float, limit: float) -> list[Term] | None:
         """All but the loss. A budget of 0 for terms that are 0 only at 0 is a set of equations."""
@@ -107,26 +128,20 @@ class Linearizer:
         sizes, lam = np.abs(point.x) * np.sqrt(self.squares), np.expand_dims(point.lam, -1)
         kinked = np.zeros(point.x.shape, dtype=bool)
         steep = self.powers.l1 + self.powers.lq * (self.powers.q < 2)
-        kinked[..., : self.data.p] = (steep > 0) & (lam > 0)
-        largest = sizes[..., : self.data.p].max(axis=-1, keepdims=True)
+        kinked[..., : self.p] = (steep > 0) & (lam > 0)
+        largest = sizes[..., : self.p].max(axis=-1, keepdims=True)
         round_off = kinked & (sizes > 0) & (sizes <= UNPOLISHED * largest)
         priced = (point.gap <= DEFAULT_TOL) & (point.lam < np.inf) & (point.limit > 0)
         return ~kinked | (sizes > 0), priced & ~round_off.any(axis=-1)
 
-    @functools.cached_property
-    def ridge_system(self) -> tuple[Directions, Array, FaceSystem]:
-        """With ‖w‖²/2 as the penalty. Under the squared loss, its multiples serve every λ."""
-        basis = sparse.eye_array(self.terms.fitted, format="csc")
-        directions = Directions(basis, None, 1.0 * (np.arange(self.terms.fitted) < self.data.p))
-        image = self.image(directions)
-        curvature = self.loss.second_derivatives(np.zeros(len(image)))
-        A = image * np.sqrt(curvature)[:, None]
-        return directions, image, FaceSystem(A, directions.stiffness, 0.0)
-
-    @functools.cached_property
-    def ridge_rows(self) -> tuple[Array, Array]:
-        _, image, system = self.ridge_system
-        return (rows := system.coordinates(image, seen=True)), rows**2
+    def ridge_on(self, free: Array) -> Ridge:
+        """The last one again, while the free columns stay the same."""
+        if self._latest is None or not np.array_equal(free, self._latest.directions.basis.indices):
+            directions = _axes(free, len(self.squares), np.ones(len(free)), free < self.p)
+            image = self.image(directions)
+            system = FaceSystem(self.at_zero.root_times(image), directions.stiffness, 0.0)
+            self._latest = Ridge(directions, image, system)
+        return self._latest
 
     def image(self, directions: Directions) -> Array:
         """How η moves with each of the face's coordinates."""
@@ -143,79 +158,103 @@ class Linearizer:
     def is_a_signal(self) -> bool:
         """Whether each column has a row to itself, so that every move shows in the loss."""
         rows, columns, _ = AffineMap(self.design).single_entries
-        seen = np.unique(columns[self.data.u[rows] > 0])
+        seen = np.unique(columns[self.u[rows] > 0])
         return self.model.loss.is_squared and len(seen) == self.terms.size
 
 
 class Linearization:
-    """At one fit. `known` is False at a budget that no λ gives."""
+    """At one fit."""
 
     def __init__(self, of: Linearizer, point: Point) -> None:
-        self.of, self.point, self.eta = of, point, of.design @ point.x
-        self.slopes, self.curvature = of.loss.slopes(self.eta), of.loss.second_derivatives(self.eta)
+        self.of, self.point = of, point
+
+    @property
+    def known(self) -> bool:
+        """False at a budget that no λ gives."""
+        return self.point.lam < np.inf or self.terms is not None
+
+    @functools.cached_property
+    def expansion(self) -> Expansion:
+        return self.of.expansion(self.of.design @ self.point.x)
+
+    @functools.cached_property
+    def usual_curvature(self) -> float:
+        return self.expansion.diagonal.sum() / self.of.u.sum() or 1.0
 
     @functools.cached_property
     def loss(self) -> LossModel:
-        return self.of.loss_model(self.point.x, self.slopes, self.curvature)
+        of, x, slopes = self.of, self.point.x, self.expansion.slopes
+        metric, counted = self.usual_curvature * of.squares, of.u > 0
+        misfit = np.sum(slopes[counted] ** 2 / of.u[counted]) / self.usual_curvature
+        reach = np.sqrt(max(metric[: of.p] @ x[: of.p] ** 2, misfit))
+        return LossModel(x, slopes @ of.design, metric, reach)
 
     @functools.cached_property
     def terms(self) -> list[Term] | None:
         return self.of.others(float(self.point.lam), float(self.point.limit))
 
     @functools.cached_property
+    def _support(self) -> Array | None:
+        """The free entries of x, where they are all that there is to know of the face."""
+        if self.of.powers and (found := self.of.supports(self.point))[1]:
+            return np.flatnonzero(found[0])
+        return None
+
+    @functools.cached_property
     def _face(self) -> tuple[Array, Array, Directions]:
         """All the variables, the gradient of the terms other than the loss, and the directions."""
-        of, point = self.of, self.point
-        if of.powers and (found := of.supports(point))[1]:
-            return self._face_of_powers(np.flatnonzero(found[0]))
+        if self._support is not None:
+            return self._face_of_powers(self._support)
         assert self.terms is not None
-        if (face := face_at(self.terms, of.terms.size, self.loss)) is None:
+        if (face := face_at(self.terms, self.of.terms.size, self.loss)) is None:
             raise ConvergenceError(INEXACT)
         return face.x, face.gradient, Directions.of(face)
 
     def _face_of_powers(self, free: Array) -> tuple[Array, Array, Directions]:
         of, x, lam = self.of, self.point.x, self.point.lam
         assert of.powers
-        (l1, l2, lq, q), w = of.powers, x[: of.data.p]
-        squared, power = 2 * (of.model.l2 + lam * l2), np.zeros(len(w))
+        (l1, l2, lq, q), w = of.powers, x[: of.p]
+        squared, power = 2 * (of.l2 + lam * l2), np.zeros(of.p)
         if lam and lq:
-            np.power(np.abs(w), q - 2, out=power, where=w != 0)
+            np.power(np.abs(w), q - 2, out=power, where=(w != 0) | (q >= 2))
         gradient, second = np.zeros((2, len(x)))
-        gradient[: len(w)] = lam * l1 * np.sign(w) + (squared + lam * lq * q * power) * w
-        second[: len(w)] = squared + lam * lq * q * (q - 1) * power
-        sizes = 1 / np.sqrt((self.curvature.sum() / of.data.n or 1.0) * of.squares[free])
-        basis = sparse.csc_array((sizes, free, np.arange(len(free) + 1)), (len(x), len(free)))
-        return x, gradient, Directions(basis, None, np.sqrt(second[free]) * sizes)
+        gradient[: of.p] = lam * l1 * np.sign(w) + (squared + lam * lq * q * power) * w
+        second[: of.p] = squared + lam * lq * q * (q - 1) * power
+        sizes = 1 / np.sqrt(self.usual_curvature * of.squares[free])
+        return x, gradient, _axes(free, len(x), sizes, second[free])
 
     @functools.cached_property
-    def ridge(self) -> float:
-        """The multiple of `ridge_system` that this system is, or 0 if it is none."""
-        of = self.of
-        if not (of.powers and of.is_ridge and of.model.loss.is_squared and self.point.limit):
+    def ridge_weight(self) -> float:
+        """The multiple of a `Ridge` that this system is, or 0 if it is none."""
+        if not (self.of.powers and self.of.is_elastic_net) or self._support is None:
             return 0.0
-        return 2 * (of.model.l2 + float(self.point.lam) * of.powers.l2)
+        return 2 * (self.of.model.l2 + float(self.point.lam) * self.of.powers.l2)
+
+    @functools.cached_property
+    def _ridge(self) -> Ridge | None:
+        return self.of.ridge_on(np.asarray(self._support)) if self.ridge_weight else None
 
     @property
     def directions(self) -> Directions:
-        return self.of.ridge_system[0] if self.ridge else self._face[2]
+        return self._ridge.directions if self._ridge else self._face[2]
 
     @functools.cached_property
     def image(self) -> Array:
-        return self.of.ridge_system[1] if self.ridge else self.of.image(self.directions)
+        return self._ridge.image if self._ridge else self.of.image(self.directions)
 
     @functools.cached_property
     def system(self) -> FaceSystem:
-        if self.ridge:
-            return self.of.ridge_system[2].scaled(self.ridge)
-        A, directions = self.image * np.sqrt(self.curvature)[:, None], self.directions
-        return FaceSystem(A, directions.stiffness, max(self.of.rounding, directions.noise))
+        if self._ridge:
+            return self._ridge.system.scaled(self.ridge_weight)
+        noise = max(self.of.rounding, self.directions.noise)
+        return FaceSystem(self.expansion.root_times(self.image), self.directions.stiffness, noise)
 
     @property
     def row_coordinates(self) -> tuple[Array, Array]:
         """Those of each row of Z in the system, and their squares."""
-        if self.ridge:
-            return self.of.ridge_rows
-        seen = bool(self.curvature[self.of.data.u > 0].all())
+        if self._ridge:
+            return self._ridge.row_coordinates
+        seen = self.expansion.is_diagonal and bool(self.expansion.diagonal[self.of.u > 0].all())
         return (rows := self.system.coordinates(self.image, seen)), rows**2
 
     @functools.cached_property
@@ -230,38 +269,37 @@ class Linearization:
         """λ∇P, if a budget holds the moves to λ∇Pᵀv = 0."""
         if not (self.point.lam > 0 and 0 < self.point.limit < np.inf):
             return None
-        if penalty_value(self.of, self._face[0]) < self.point.limit * (1 - SAME_POINT):
+        x, gradient, directions = self._face
+        if penalty_value(self.of, x) < self.point.limit * (1 - SAME_POINT):
             return None
         # P may be constant on the face, and then the budget holds nothing back.
-        _, gradient, directions = self._face
         whole = np.linalg.norm(self.loss.gradient / np.sqrt(self.loss.metric))
         varies = np.linalg.norm(directions.restricted(gradient)) > MIXED_NOISE * whole
         return self.penalty_gradient if varies else None
 
     def degrees_of_freedom(self) -> float:
         """The trace of the hat matrix, without the intercept. NaN if the face is not known."""
-        of, normal = self.of, self.normal if self.known else None
         if not self.known:
             return np.nan
+        of, normal = self.of, self.normal
         if not self.directions.stiffness.any() and of.is_a_signal:
             return float(len(self.directions.stiffness) - (normal is not None))
-        total = self.system.trace() - (of.terms.fitted - of.data.p)
+        total = self.system.trace() - of.intercepts
         if normal is None:
             return total
         v = self.system.solve(normal)
-        return total - float(self.curvature @ (self.image @ v) ** 2 / (normal @ v))
+        return total - float(np.sum(self.expansion.root_times(self.image @ v) ** 2) / (normal @ v))
 
     def rank(self) -> float:
         """Of the columns whose coefficient is not 0, after centring."""
-        free = np.flatnonzero(
-            (self.point.x != 0) | (np.arange(len(self.point.x)) >= self.of.data.p)
-        )
-        self._face = self._face_of_powers(free)
+        x = self.point.x
+        self._support = np.flatnonzero((x != 0) | (np.arange(len(x)) >= self.of.p))
         return self.degrees_of_freedom()
 
-    @property
-    def known(self) -> bool:
-        return self.point.lam < np.inf or self.terms is not None
+
+def _axes(free: Array, size: int, lengths: Array, second_derivatives: Array) -> Directions:
+    basis = sparse.csc_array((lengths, free, np.arange(len(free) + 1)), (size, len(free)))
+    return Directions(basis, None, np.sqrt(second_derivatives, dtype=float) * lengths)
 
 
 def penalty_value(of: Linearizer, x: Array) -> float:

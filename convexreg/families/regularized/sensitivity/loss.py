@@ -1,0 +1,84 @@
+"""A smooth loss to second order in η, whose entries are listed row by row."""
+
+from __future__ import annotations
+
+import functools
+
+import numpy as np
+from scipy import sparse
+
+from convexreg.composite import Composite
+from convexreg.composite.face import eigenpairs
+from convexreg.core.arrays import Array, dense
+from convexreg.losses.on_data import LossOnData
+
+
+def is_smooth(loss: LossOnData) -> bool:
+    """Of a user's loss, only one with a term for each entry of η is known to be."""
+    if loss.rowwise is not None or not loss.loss.built_in:
+        return loss.is_smooth
+    return all(term.atom.smooth for term in loss.loss.terms(loss.y, loss.u).terms)
+
+
+class Expansion:
+    """`terms` is the same loss, and serves where it ties entries of η together."""
+
+    def __init__(self, loss: LossOnData, terms: Composite, eta: Array) -> None:
+        self.loss, self.terms, self.eta = loss, terms, eta
+        self.is_diagonal = loss.rowwise is not None
+
+    @functools.cached_property
+    def slopes(self) -> Array:
+        if not self.is_diagonal:
+            return self.terms.subgradient(self.eta)
+        return self.loss.slopes(self.eta.reshape(self.loss.y.shape)).ravel()
+
+    @functools.cached_property
+    def diagonal(self) -> Array:
+        """Of the Hessian, or of a diagonal matrix that is about as large."""
+        if self.is_diagonal:
+            return self.loss.second_derivatives(self.eta.reshape(self.loss.y.shape)).ravel()
+        found = np.zeros(len(self.eta))
+        for term, curvature in self._curvatures:
+            found += term.map.squares.transposed_times(curvature.diagonal.ravel(), len(found))
+        return found
+
+    def root_times(self, moves: Array) -> Array:
+        """S·moves, where SᵀS is the Hessian and each column is a move of η."""
+        if self.is_diagonal:
+            return (moves.T * np.sqrt(self.diagonal)).T
+        parts = []
+        for term, curvature in self._curvatures:
+            moved = term.map.times(moves.reshape(len(moves), -1))
+            if hasattr(curvature, "contrasts"):
+                values, moved = curvature.weights, curvature.contrasts(moved)
+            else:
+                values, directions = eigenpairs(curvature)
+                moved = directions @ moved
+            parts.append(moved * np.sqrt(values)[:, None])
+        return np.vstack(parts).reshape(-1, *moves.shape[1:])
+
+    def blocks(self) -> Array:
+        """The Hessian of each row, for a loss that does not tie rows together."""
+        rows, k = len(self.loss.y), len(self.eta) // len(self.loss.y)
+        if self.is_diagonal:
+            return self.diagonal.reshape(rows, k, 1) * np.eye(k)
+        found, axes = np.zeros((rows * k, k)), np.tile(np.eye(k), (rows, 1))
+        for term, curvature in self._curvatures:
+            moved = curvature.matrices() @ term.map.times(axes).reshape(*term.shape, k)
+            found += dense(
+                sparse.csr_array(term.map.widened(rows * k).matrix).T @ moved.reshape(-1, k)
+            )
+        return found.reshape(rows, k, k)
+
+    @functools.cached_property
+    def _curvatures(self) -> list:
+        return [
+            (
+                t,
+                t.atom.curvature(t.argument(self.eta)).between(
+                    np.sqrt(t.weight)[:, None] * np.ones(t.shape)
+                ),
+            )
+            for t in self.terms.terms
+        ]
