@@ -16,7 +16,11 @@ from convexreg.core.tolerances import EXACT_FIT, SAME_POINT
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.sensitivity import leverage
 from convexreg.families.regularized.sensitivity.jacobian import Differentiation
-from convexreg.families.regularized.sensitivity.linearization import Linearizer, Point
+from convexreg.families.regularized.sensitivity.linearization import (
+    Linearization,
+    Linearizer,
+    Point,
+)
 
 
 def require_unchanged(now: Any, then: Any, size: float) -> None:
@@ -54,6 +58,10 @@ class FaceSensitivity(Sensitivity):
     def jacobian(self, fit: Solution, name: str) -> Array:
         found, coef = Differentiation(self, fit, name).result().x, np.asarray(fit.coef)
         return found[: coef.size].reshape(*coef.shape, *self.data.y.shape * (name == "y"))
+
+    def at(self, fit: Solution) -> Linearization:
+        of, points = self.linearized(fit)
+        return of.at(points.at(0))
 
     def linearized(self, fits: Solution | Path) -> tuple[Linearizer, Point]:
         of = Linearizer(self.model, self.data)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import functools
 import numbers
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.responses import apart, with_offset
 from convexreg.core.results.solution import Solution
+from convexreg.core.tolerances import SAME_POINT
 from convexreg.families.regularized.sensitivity.linearization import (
     MAX_ENTRIES,
     Linearization,
@@ -31,14 +33,16 @@ from convexreg.families.regularized.sensitivity.linearization import (
 from convexreg.losses.on_data import LossOnData
 
 STEP = 1e-6  # of a parameter: a knot that is nearer than this counts as reached
+FURTHER, SAME_LIMIT = 3, 1e-2  # times as far again, the derivative may differ by this share
 PAST = 4  # steps beyond a knot, so that a step back stays on the same side
-AGREEMENT = 1e-4  # of the predicted move: far more than curvature leaves over so short a step
-ROUND_OFF = 1e-11  # of the fit's size: what two proximal steps may differ by
+LONG_STEP = 1e-4  # for a difference, which keeps more digits if no knot is in the way
+AGREEMENT = 1e-3  # of the predicted move: far more than curvature leaves over so short a step
+ROUND_OFF = 1e-10  # of the fit's size: what two proximal steps may differ by
 _NEWTON_STEPS, _SEARCHES = 3, 8
 
 AT_A_KNOT = (
     "The fit is at a knot, where a coefficient or a constraint is about to change its state, so "
-    "jacobian({name!r}) is one-sided: it holds {side}."
+    "jacobian({name!r}) is one-sided: it holds on the side where {side}."
 )
 NOT_UNIQUE = (
     "The solution is not unique, so it has no derivative. A small ridge term, such as l2=1e-6, "
@@ -58,9 +62,12 @@ class Differentiation:
 
     def __init__(self, sensitivity: Any, fit: Solution, name: str) -> None:
         self.sensitivity, self.fit = sensitivity, fit
-        known = _numbers(fit.model)
-        if name == "lam":
-            name = getattr(fit.model, "price_name", name)
+        known, form = _numbers(fit.model), fit.model.form
+        price = getattr(fit.model, "price_name", "lam")
+        # Either form's fit is also the other's.
+        levels = {price: fit.lam, "s": fit.s}
+        known = {k: (None, v) for k, v in levels.items() if v is not None} | known
+        name = price if isinstance(name, str) and name == "lam" else name
         if not isinstance(name, str) or name not in (*known, "y"):
             raise ValueError(
                 f"name must be one of the numbers of {fit.model!r}, which are "
@@ -74,59 +81,92 @@ class Differentiation:
         if fit.unique is False:
             raise ValueError(NOT_UNIQUE)
         self.name, self.known = name, known
-        form = fit.model.form
-        self.level = "l1" if "l1" in known and form.name == "lam" else form.name
+        self.level = price if form.name == "lam" else form.name
+        self._of_another_form = name in levels and name != self.level
 
     def result(self) -> Derivative:
+        if self._of_another_form:
+            return self._beside(self.name, 0.0).result()
         if (found := self._tested()) is not None:
             return found
         # Along y every row has sides of its own, so the side is that of the stronger penalty.
         name = self.level if self.name == "y" else self.name
-        sign = -1 if self.name == "y" and name == "s" and self.known["s"][1] else 1
-        if name not in self.known or (found := self._beside(name, sign)._tested()) is None:
+        falls = self.name == "y" and name == "s"
+        sides = [side for side in ((-1, 1) if falls else (1, -1)) if self._allows(name, side)]
+        if not sides or (found := self._limit(name, sides[0])) is None:
             raise ConvergenceError(
                 f"jacobian({self.name!r}) could not be trusted: a small step along it does not "
                 "stay optimal. The fit may move infinitely fast here, or be too badly "
                 "conditioned. Try a nearby value, or centre and scale the columns of X."
             )
-        side = f"as {name} rises"
-        if self.name == "y":
-            side = f"on the side of the knot where {name} is {'larger' if sign > 0 else 'smaller'}"
+        side = f"{name} {'rises' if sides[0] > 0 else 'falls'}"
         warnings.warn(AT_A_KNOT.format(name=self.name, side=side), stacklevel=4)
         return found
 
+    def _allows(self, name: str, side: int) -> bool:
+        try:
+            value = self.known[name][1]
+            self._changed(name, value + side * FURTHER * PAST * STEP * (abs(value) or 1.0))
+        except (KeyError, ValueError):
+            return False
+        return True
+
+    def _limit(self, name: str, side: int) -> Derivative | None:
+        """Just past the knot, if it is nearly the same a little further on."""
+        h = side * self._step_past(name)
+        near, far = (self._beside(name, k * h)._tested() for k in (1, FURTHER))
+        if near is None or far is None:
+            return None
+        sizes = np.sqrt(self._given.loss.metric)
+        change, whole = (
+            np.linalg.norm(x[: len(sizes)].T * sizes) for x in (far.x - near.x, near.x)
+        )
+        return (
+            near
+            if change
+            <= SAME_LIMIT * whole + ROUND_OFF * self._given.loss.reach / abs(h) * (self.name != "y")
+            else None
+        )
+
     def _tested(self) -> Derivative | None:
-        """None at a knot."""
-        if (self.name != "y" and not self.known[self.name][1]) or not self.at.known:
+        """None at a knot, and at the end of a parameter's range."""
+        value = 1.0 if self.name == "y" else abs(self.known[self.name][1])
+        if not value or not self._given.known:
             return None
         if self.at.system.singular and not self.fit.unique:
             raise ValueError(NOT_UNIQUE)
-        of = self.at.of
         if self.name == "y":
-            found, h = self._along_y(), STEP
-            size = self.at.loss.reach / np.sqrt(self.at.usual_curvature * of.u.sum())
-            change = size * np.random.default_rng(0).standard_normal(len(of.u))
-            move, pushed = Derivative(*(each @ change for each in found)), self._cross * change
-            sides = [(of, side * h * pushed) for side in (1, -1)]
+            return self._tested_along_y()
+        h, sides = STEP * value, [self.at.of] * 2
+        tries: Iterable[Derivative | None]
+        if self.name == self.level:
+            tries = [self._along_level()]
         else:
-            h = STEP * abs(self.known[self.name][1])
-            if self.name == self.level:
-                found, sides = self._along_level(), [(of, 0.0)] * 2
-            elif (models := self._neighbours(h)) is None:
-                return None
-            else:
-                found, sides = self._along_parameter(*models, h), [(each, 0.0) for each in models]
-            move = found
-        holds = (self._holds(move, k * h, *side) for k, side in zip((1, -1), sides, strict=True))
-        return found if np.isfinite(found.x).all() and all(holds) else None
+            sides = self._neighbours(h)
+            tries = (self._along_parameter(step * value) for step in (LONG_STEP, STEP))
+        return next(
+            (each for each in tries if each and sides and self._holds(each, h, sides)), None
+        )
+
+    def _tested_along_y(self) -> Derivative | None:
+        """In one random direction, which a knot is sure to show in."""
+        at, found = self.at, self._along_y()
+        size = at.loss.reach / np.sqrt(at.usual_curvature * at.of.u.sum())
+        change = size * np.random.default_rng(0).standard_normal(len(at.of.u))
+        move = Derivative(*(each @ change for each in found))
+        return found if self._holds(move, STEP, [at.of] * 2, self._cross * change) else None
+
+    @functools.cached_property
+    def _given(self) -> Linearization:
+        return self.sensitivity.at(self.fit)
 
     @functools.cached_property
     def _refined(self) -> tuple[Linearization, PrimalDual]:
         """The fit to its last digits, by Newton's method; and the proximal step from it."""
-        of, points = self.sensitivity.linearized(self.fit)
-        at = of.at(points.at(0))
+        at, of = self._given, self._given.of
+        stepped = _proximal_step(at)  # a second solve, from this one, has the last digits
         for left in reversed(range(_NEWTON_STEPS)):
-            stepped = _proximal_step(at)
+            stepped = _proximal_step(at, stepped)
             error = stepped.x - np.r_[at.point.x, stepped.x[of.terms.fitted :]]
             if not left or _length(at, error) <= ROUND_OFF * at.loss.reach:
                 break
@@ -147,7 +187,7 @@ class Differentiation:
         """Whether λ moves, to keep a budget or a bound on the loss."""
         point = self.at.point
         spent = penalty_value(self.at.of, self._refined[1].x)
-        return bool(point.lam > 0 and 0 < point.limit <= spent + AGREEMENT * abs(spent))
+        return bool(point.lam > 0 and 0 < point.limit <= spent + SAME_POINT * abs(spent))
 
     @np.errstate(all="ignore")
     def _completed(self, forces: Array, rise: Array | float) -> Derivative:
@@ -203,12 +243,14 @@ class Differentiation:
 
         if of.model.classifies:  # the loss is linear in a label, which stands for a share
             return at(np.ones(y.shape)) - at(np.zeros(y.shape))
-        h = np.sqrt(STEP * AGREEMENT) * np.where(y, np.abs(y), np.abs(y).mean() or 1.0)
+        h = LONG_STEP * np.where(y, np.abs(y), np.abs(y).mean() or 1.0)
         return (4 * at(y + h) - at(y + 2 * h) - 3 * at(y)) / (2 * h.ravel())
 
-    def _along_parameter(self, above: Linearizer, below: Linearizer, h: float) -> Derivative:
+    def _along_parameter(self, h: float) -> Derivative | None:
         """A parameter may move the face itself, which shows in the proximal step."""
-        at = self.at
+        if not (sides := self._neighbours(h)):
+            return None
+        at, (above, below) = self.at, sides
         ends = [(of, self._step_from(of.at(at.point))) for of in (above, below)]
         direct = (ends[0][1] - ends[1][1]) / (2 * h)
         if self.level == "delta":
@@ -219,20 +261,24 @@ class Differentiation:
         x, lam = self._completed(_force(at, direct), rise)
         return Derivative(x + direct, lam)
 
-    def _holds(self, move: Derivative, h: float, of: Linearizer, pushed: Any) -> bool:
-        """Whether the point that the derivative predicts is as much a solution as the fit is."""
+    def _holds(self, move: Derivative, h: float, sides: list[Linearizer], push: Any = 0.0) -> bool:
+        """Whether the points that it predicts, on both sides, are as much solutions as the fit is.
+
+        `push` is the rate at which the loss's slopes change with y.
+        """
         at, start = self._refined
         x, lam, limit, gap = at.point
-        if not np.isfinite(move.x).all() or (lam := lam + h * move.lam) < 0:
+        if not np.isfinite(move.x).all() or h * abs(move.lam) > lam:
             return False
-        moved = of.at(Point(x + h * move.x[: len(x)], lam, limit, gap))
-        moved.expansion.slopes = moved.expansion.slopes + pushed
-        stepped = self._step_from(moved)
-        allowed = limit + h * (self.name == "s")
-        if limit and not self._binds and penalty_value(of, stepped) > allowed:
-            return False
-        error = _length(at, stepped - start.x - h * move.x)
-        return error <= AGREEMENT * _length(at, h * move.x) + ROUND_OFF * at.loss.reach
+        allowed = AGREEMENT * _length(at, h * move.x) + ROUND_OFF * at.loss.reach
+        for of, step in zip(sides, (h, -h), strict=True):
+            near = of.at(Point(x + step * move.x[: len(x)], lam + step * move.lam, limit, gap))
+            near.expansion.slopes = near.expansion.slopes + step * push
+            stepped, budget = self._step_from(near), limit + step * (self.name == "s")
+            overspent = limit and not self._binds and penalty_value(of, stepped) > budget
+            if overspent or not _length(at, stepped - start.x - step * move.x) <= allowed:
+                return False
+        return True
 
     def _step_from(self, near: Linearization) -> Array:
         near.loss = near.loss._replace(metric=self.at.loss.metric)
@@ -250,8 +296,8 @@ class Differentiation:
         y, offset = apart((data := self.sensitivity.data).y)
         return self.sensitivity.family(model, replace(data, y=y, offset=offset))
 
-    def _neighbours(self, h: float) -> tuple[Linearizer, Linearizer] | None:
-        """None at the lower end of the parameter's range."""
+    def _neighbours(self, h: float) -> list[Linearizer]:
+        """With the parameter so much higher and lower. None at the lower end of its range."""
 
         def at(value: float) -> Linearizer:
             program = self._program(self._changed(self.name, value))
@@ -262,29 +308,29 @@ class Differentiation:
         try:
             below = at(value - h)
         except ValueError:
-            return None
-        return (
-            (above, below)
-            if above.terms.size == below.terms.size == self.at.of.terms.size
-            else None
-        )
+            return []
+        alike = above.terms.size == below.terms.size == self.at.of.terms.size
+        return [above, below] if alike else []
 
-    def _beside(self, name: str, sign: int) -> Differentiation:
-        """Just past the knot. From 0, a search finds a step that barely moves the fit."""
-        value = self.known[name][1]
-        h = PAST * STEP * (abs(value) or 1.0)
+    def _step_past(self, name: str) -> float:
+        """From 0, a search finds a step that barely moves the fit."""
+        if value := self.known[name][1]:
+            return PAST * STEP * abs(value)
+        h, at = PAST * STEP, self._given
         for _ in range(_SEARCHES):
-            program = self._program(model := self._changed(name, value + sign * h))
-            fit = program.solve("auto")
-            if value:
+            moved = np.ravel(np.asarray(self._beside(name, h).fit.coef) - self.fit.coef)
+            share = _length(at, moved) / (at.loss.reach or 1.0)
+            if STEP / 10 < share < 10 * STEP:
                 break
-            at = program.sensitivity().linearized(fit)
-            at = at[0].at(at[1].at(0))
-            moved = _length(at, np.ravel(np.asarray(fit.coef) - self.fit.coef)) / at.loss.reach
-            if STEP / 10 < moved < 10 * STEP:
-                break
-            h *= np.clip(STEP / (moved or STEP**2), 1e-4, 1e4)
-        return Differentiation(program.sensitivity(), replace(fit, model=model), self.name)
+            h *= np.clip(STEP / (share or STEP**2), 1e-4, 1e4)
+        return h
+
+    def _beside(self, name: str, h: float) -> Differentiation:
+        return self._of(self._changed(name, self.known[name][1] + h))
+
+    def _of(self, model: Any) -> Differentiation:
+        fit = self._program(model).solve("auto")
+        return Differentiation(fit.sensitivity, replace(fit, model=model), self.name)
 
 
 def learns_parts(model: Any) -> bool:
@@ -303,7 +349,7 @@ def _numbers(model: Any) -> dict[str, tuple[str | None, float]]:
                 shared = name in getattr(part, "parameters", ())  # the model passes it to all parts
                 key = f"{holder}.{name}" if name in found and not shared else name
                 found.setdefault(key, (None if shared else holder, float(value)))
-    return found
+    return ({"l2": (None, model.l2)} if hasattr(model, "l2") else {}) | found
 
 
 def _proximal_step(at: Linearization, start: PrimalDual | None = None) -> PrimalDual:

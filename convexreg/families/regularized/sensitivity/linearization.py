@@ -75,7 +75,7 @@ class Linearizer:
             )
         self.loss, self.p = LossOnData(model.loss, data.y, data.u), terms.p
         self.responses = k = data.k
-        self.u, self.l2 = np.repeat(data.u, k), np.repeat(np.broadcast_to(model.l2, data.p), k)
+        self.u, self.l2 = np.repeat(data.u, k), np.broadcast_to(model.l2, data.shape).ravel()
         # Where only differences of η count, one intercept has no effect.
         self.intercepts = terms.fitted - terms.p - (model.intercept and model.loss.of_classes)
         Z = terms.predictor.matrix()
