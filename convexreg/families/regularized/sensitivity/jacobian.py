@@ -65,7 +65,7 @@ class Differentiation:
         known, form = _numbers(fit.model), fit.model.form
         price = getattr(fit.model, "price_name", "lam")
         # Either form's fit is also the other's.
-        levels = {price: fit.lam, "s": fit.s}
+        levels = {price: fit.lam, "s": fit.s} if form.counts_loss else {}
         known = {k: (None, v) for k, v in levels.items() if v is not None} | known
         name = price if isinstance(name, str) and name == "lam" else name
         if not isinstance(name, str) or name not in (*known, "y"):
@@ -117,16 +117,13 @@ class Differentiation:
         near, far = (self._beside(name, k * h)._tested() for k in (1, FURTHER))
         if near is None or far is None:
             return None
-        sizes = np.sqrt(self._given.loss.metric)
+        loss = self._given.loss
         change, whole = (
-            np.linalg.norm(x[: len(sizes)].T * sizes) for x in (far.x - near.x, near.x)
+            np.linalg.norm(x[: len(loss.w)].T * np.sqrt(loss.metric))
+            for x in (far.x - near.x, near.x)
         )
-        return (
-            near
-            if change
-            <= SAME_LIMIT * whole + ROUND_OFF * self._given.loss.reach / abs(h) * (self.name != "y")
-            else None
-        )
+        noise = 0.0 if self.name == "y" else ROUND_OFF * loss.reach / abs(h)
+        return near if change <= SAME_LIMIT * whole + noise else None
 
     def _tested(self) -> Derivative | None:
         """None at a knot, and at the end of a parameter's range."""
@@ -297,16 +294,15 @@ class Differentiation:
         return self.sensitivity.family(model, replace(data, y=y, offset=offset))
 
     def _neighbours(self, h: float) -> list[Linearizer]:
-        """With the parameter so much higher and lower. None at the lower end of its range."""
+        """With the parameter so much higher and lower. Neither, at an end of its range."""
 
         def at(value: float) -> Linearizer:
             program = self._program(self._changed(self.name, value))
             return Linearizer(program.sensitivity().model, program.data)
 
         value = self.known[self.name][1]
-        above = at(value + h)
         try:
-            below = at(value - h)
+            above, below = at(value + h), at(value - h)
         except ValueError:
             return []
         alike = above.terms.size == below.terms.size == self.at.of.terms.size
