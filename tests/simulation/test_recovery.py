@@ -1,3 +1,6 @@
+from functools import partial
+
+import cvxpy as cp
 import numpy as np
 import pytest
 from joblib import parallel_config
@@ -68,6 +71,27 @@ def test_a_pipeline_has_coefficients_in_the_units_of_the_columns_and_exact_zeros
     assert study.recovered[0] == 1
 
 
+def test_a_grid_tunes_a_declared_parameter():
+    data = draw(np.random.default_rng(0))
+    pulled = cr.Penalty(lambda w, to: cp.sum_squares(w - to * TRUTH), parameters={"to": 0.0})
+    grid = {"lam": [1e9], "to": [0, 1, 2]}
+    study = cr.compare_penalties(cr.Penalized(pulled), grid=grid, draw=lambda rng: data, repeats=2)
+    assert study.mean["distance"][0] < 1e-3
+    assert "'to': 1" in study.chosen[0, 0]
+
+
+def test_a_function_is_a_rival_and_a_list_of_them_is_tuned():
+    def shrunk(X, y, by):
+        X[:] = 0  # the other rivals must not notice
+        return by * TRUTH, 7.0
+
+    rivals = [[partial(shrunk, by=by) for by in (0.5, 1)], cr.least_squares(), lambda X, y: TRUTH]
+    study = cr.compare_penalties(rivals, draw=draw, repeats=2)
+    assert study.chosen[0, 0] == "shrunk(by=1)"
+    assert study.mean["distance"][0] == 0 < study.mean["distance"][1] < 5
+    assert "<lambda> must return (coef, intercept)" in study.failures[0, 2]
+
+
 class Brittle(LinearRegression):
     def fit(self, X, y):
         if X[0, 0] > 5:
@@ -108,6 +132,10 @@ def test_the_workers_do_not_change_the_result():
     ("changes", "says"),
     [
         ({"models": cr.local(span=0.5)}, "penalized or constrained"),
+        ({"models": cr.lasso}, "penalized or constrained"),
+        ({"models": {"a": cr.lasso()}, "grid": {"b": [1]}}, "under the name of each model"),
+        ({"models": {"a": cr.lasso()}, "grid": {"a": {"gamma": [1]}}}, "For a: over must name"),
+        ({"models": {"a": Ridge()}, "grid": {"a": [1]}}, "is fitted as it is"),
         ({"nonzeros": 11}, "at most p"),
         ({"correlation": 1}, "correlation must"),
         ({"n": 10**9}, "past the limit"),

@@ -11,7 +11,7 @@ from convexreg.core.arrays import Array, Intercept, Matrix, rank_of, used_rows
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import check_new_rows, plus_offset
 from convexreg.core.model import Model
-from convexreg.core.results.base import Result, Table, by_name, coefficient_blocks, facts
+from convexreg.core.results.base import Result, Table, by_name, coefficient_blocks, facts, labels
 
 
 class History(NamedTuple):
@@ -31,7 +31,8 @@ class Inputs:
     basis: Callable[[Matrix], Matrix] | None
 
     def features(self, X: Any) -> Matrix:
-        rows = check_new_rows(X, self.p, self.names)
+        table = getattr(self.basis, "like", None) is not None
+        rows = check_new_rows(X, self.p, self.names, table=table)
         return rows if self.basis is None else self.basis(rows)
 
 
@@ -169,6 +170,19 @@ class Solution(Result):
     def predict_mean(self, X: Any, *, offset: Any = None) -> Array:
         """The probability under `Logistic`, and the rate under `Poisson`. `predict` gives η."""
         return self.model.mean_of(self.predict(X, offset=offset))
+
+    def to_frame(self) -> Any:
+        """A pandas DataFrame with a row for each feature: its `coef`, or one for each response."""
+        import pandas as pd
+
+        if self.coef is None:
+            raise ValueError(
+                f"A fit of {self.model!r} has no coefficient for each feature. Use predict(X), or "
+                "with a kernel dual_coef."
+            )
+        rows = pd.Index(labels(self.feature_names, len(self.coef)), name="feature")
+        columns = [name for name, _ in by_name(self.response_names, self.coef)]
+        return pd.DataFrame(self.coef, rows, columns, copy=True)
 
     def predict_features(self, features: Matrix) -> Array:
         if self._function is not None:
