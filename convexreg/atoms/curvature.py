@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Matrix
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,10 @@ class Curvature:
         """From full matrices, of shape (blocks, width, width)."""
         strengths, columns = np.linalg.eigh((matrices + matrices.mT) / 2)
         return cls(np.zeros(strengths.shape), columns.mT, strengths)
+
+    @property
+    def is_diagonal(self) -> bool:
+        return not self.strengths.any()
 
     def plus(self, strength: Array | float, vector: Array) -> Curvature:
         """With s·qqᵀ added: one strength and one vector for each block."""
@@ -48,6 +53,28 @@ class Curvature:
         along = self.strengths * np.einsum("brw,bw->br", self.vectors, v)
         return self.diagonal * v + np.einsum("br,brw->bw", along, self.vectors)
 
+    def sensitivity(self, v: Array) -> Array:
+        """How far the slopes move for each relative change in v, as by its rounding."""
+        return np.abs(self.times(v))
+
     def matrices(self) -> Array:
         low_rank = (self.vectors.mT * self.strengths[:, None, :]) @ self.vectors
         return low_rank + self.diagonal[:, :, None] * np.eye(self.diagonal.shape[1])
+
+
+@dataclass(frozen=True)
+class Factored:
+    """Tᵀ·diag(weights)·T on a single block, where T is quick to apply but too large to hold."""
+
+    diagonal: Array  # of a diagonal matrix that is no smaller
+    contrasts: Callable[[Matrix], Array]  # A ↦ TA
+    weights: Array
+
+    is_diagonal = False
+
+    def between(self, scales: Array) -> Factored:
+        """For scales that are all the same."""
+        return Factored(self.diagonal * scales**2, self.contrasts, self.weights * scales[0, 0] ** 2)
+
+    def sensitivity(self, v: Array) -> Array:
+        return self.diagonal * (1 + np.abs(v))

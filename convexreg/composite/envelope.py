@@ -66,7 +66,7 @@ class Envelope:
         if self.atom.quadratic:
             return EPS * np.abs(z)
         if self.atom.smooth:
-            return EPS * (np.abs(z) + self._weight * np.abs(self.atom.curvature(v).times(v)))
+            return EPS * (np.abs(z) + self._weight * self.atom.curvature(v).sensitivity(v))
         root = np.sqrt(self.steps)
         largest = np.max(np.abs(v) / root, axis=1, keepdims=True)
         return EPS * (np.abs(z) + z.any(axis=1, keepdims=True) * largest / root)

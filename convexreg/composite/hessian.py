@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy import linalg, sparse
 
-from convexreg.atoms.curvature import Curvature
+from convexreg.atoms.curvature import Curvature, Factored
 from convexreg.composite import wide
 from convexreg.composite.envelope import Envelope
 from convexreg.composite.term import AffineMap
@@ -69,7 +69,7 @@ class Hessian:
             return self._wide_solver(terms, curvatures, damping)(g)
         matrix = damping * self._metric_matrix
         for k, (each, curvature) in enumerate(zip(terms, curvatures, strict=True)):
-            if k in self._pairs and not curvature.strengths.any():
+            if k in self._pairs and curvature.is_diagonal:
                 self._pairs[k].add_to(matrix, (curvature.diagonal / each.steps).ravel())
                 continue
             gram = self._constant.get(k)
@@ -98,7 +98,7 @@ class Hessian:
         return self._metric_diagonal * move if self._is_wide else self._metric_matrix @ move
 
     def _wide_solver(
-        self, terms: Sequence[Envelope], curvatures: Sequence[Curvature], damping: float
+        self, terms: Sequence[Envelope], curvatures: Sequence[Curvature | Factored], damping: float
     ) -> Callable[[Array], Array]:
         """The last one again, where the matrix has not changed."""
         made_of = [max(damping, wide.LEAST_DAMPING), *(each.stiffness for each in terms)]
@@ -116,11 +116,14 @@ class Hessian:
             gram[:columns, :columns] += dense(rows.gram())
         return gram
 
-    def _root(self, term: Envelope, curvature: Curvature, damping: float) -> Array:
+    def _root(self, term: Envelope, curvature: Curvature | Factored, damping: float) -> Array:
         """R with RᵀR the term's share of the matrix."""
         matrix = dense(term.map.widened(self.size).matrix)
         matrix = matrix / np.sqrt(np.broadcast_to(term.steps, term.term.shape)).reshape(-1, 1)
-        if curvature.strengths.any():
+        if isinstance(curvature, Factored):
+            curved = curvature.contrasts(matrix) * np.sqrt(curvature.weights)[:, None]
+            return np.vstack([curved, matrix * np.sqrt(damping / term.stiffness)])
+        if not curvature.is_diagonal:
             values, vectors = np.linalg.eigh(curvature.matrices())
             values = np.where(values > DEPENDENT * values.shape[1], values, 0)
             matrix = (vectors.mT @ matrix.reshape(*values.shape, -1)).reshape(matrix.shape)
@@ -165,9 +168,11 @@ class _Pairs:
         np.add.at(total.reshape(-1), self.places, self.products * weights[self.rows])
 
 
-def _rows(term: Envelope, curvature: Curvature) -> list[Rows]:
+def _rows(term: Envelope, curvature: Curvature | Factored) -> list[Rows]:
     """AᵀCA as weighted rows: those of A for the diagonal of C, and qᵀA for each of its vectors."""
     matrix, (blocks, width) = term.map.quickest, term.term.shape
+    if isinstance(curvature, Factored):
+        return [Rows(curvature.contrasts(matrix), curvature.weights / term.steps[0, 0]).in_use()]
     weights = (curvature.diagonal / term.steps).ravel()
     parts = [Rows(matrix, weights).in_use()]
     block, rank = np.nonzero(curvature.strengths)

@@ -13,7 +13,7 @@ from scipy import sparse
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.immutable import Immutable
 from convexreg.core.labels import RowLabels, check_row_order, column_names, positions, schema_of
-from convexreg.core.responses import apart
+from convexreg.core.responses import apart, as_columns, records
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Dataset:
     @property
     def given_y(self) -> Array:
         """A copy for the user's functions, with classes as their labels."""
-        return np.array(self.y) if self.classes is None else self.classes[self.y.argmax(axis=1)]
+        return as_columns(self.y) if self.classes is None else self.classes[self.y.argmax(axis=1)]
 
     @functools.cached_property
     def u(self) -> Array:
@@ -161,6 +161,35 @@ def class_indicators(y: Any, rows: int) -> Responses:
         )
     indicators = 1.0 * (codes[:, None] == np.arange(len(classes)))
     return Responses(indicators, tuple(map(str, classes)), classes)
+
+
+def times_and_events(y: Any, rows: int) -> Responses:
+    """Two columns that are one response. Records are taken too, as scikit-survival has them."""
+    names = column_names(y)
+    if fields := getattr(getattr(y, "dtype", None), "names", None):
+        names = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
+        y = np.column_stack([y[name] for name in names])
+    if np.shape(y) != (rows, 2):
+        raise ValueError(
+            f"y has shape {np.shape(y)}, but the Cox loss needs ({rows}, 2): for each row of X, "
+            "the time and then 1 for an event or 0 if censored. Pass np.c_[time, event]."
+        )
+    time, event = several_responses(y, rows).y.T
+    if [name.lower() for name in names or ()] == ["event", "time"]:
+        time, event = event, time
+    if (other := ~np.isin(event, (0, 1))).any():
+        raise ValueError(
+            f"The second column of y must be 1 for an event and 0 for a censored row, but it has "
+            f"{event[other][0]:g} at row {other.argmax()}. The time comes first. If the events are "
+            "coded otherwise, pass a test such as status == 2."
+        )
+    if time.min() < 0:
+        raise ValueError(
+            f"y has the negative time {time.min():g} at row {time.argmin()}. Give the times as "
+            "they were measured, not centred or as logarithms, with the censoring in the second "
+            "column."
+        )
+    return Responses(records(time=time, event=event))
 
 
 def check_data(

@@ -1,4 +1,4 @@
-"""Responses that hold several numbers for each row, such as a count and its offset.
+"""Responses that hold several numbers for each row, such as a time and an event, or an offset.
 
 They are NumPy records. So y still has one entry for each row, and whatever takes rows takes the
 whole record. Only the loss looks inside: arithmetic on a record raises, so none can be ignored.
@@ -15,6 +15,11 @@ def records(**fields: Array) -> Array:
     for name, values in fields.items():
         joined[name] = values
     return joined
+
+
+def as_columns(y: Array) -> Array:
+    """A copy, in which records are the rows of a matrix."""
+    return np.column_stack([y[name] for name in y.dtype.names]) if y.dtype.names else np.array(y)
 
 
 def with_offset(y: Array, offset: Array | None) -> Array:

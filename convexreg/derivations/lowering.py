@@ -24,6 +24,7 @@ from convexreg.atoms.max_norm import MaxNorm
 from convexreg.atoms.maximum import Maximum
 from convexreg.atoms.one_variable import OneVariable
 from convexreg.atoms.p_norm import PNorm
+from convexreg.atoms.partial_likelihood import PartialLikelihood
 from convexreg.atoms.power_mean import PowerMean
 from convexreg.atoms.relative_entropy import RelativeEntropy
 from convexreg.atoms.sorted_l1 import SortedL1
@@ -60,11 +61,13 @@ from convexreg.symbolic.expressions import (
 from convexreg.symbolic.facts.blockwise import ByColumns
 from convexreg.symbolic.facts.record import applied, atom_of, facts_of
 from convexreg.symbolic.indices import index_of
+from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import selected
-from convexreg.symbolic.operations import spread, total
+from convexreg.symbolic.operations import dot, spread, total
 
 # These read well with the entries of a narrow block written out, as in ‖(aᵢ, bᵢ)‖₂.
 ENTRY_BY_ENTRY = (Euclidean(), MaxNorm(), Maximum(), LogSumExp())
+MOST_AT_RISK = 1_000_000
 ORDER_FREE = Euclidean, MaxNorm, Maximum, LogSumExp, PNorm, PowerMean, SortedL1, SortedSum
 
 
@@ -192,6 +195,27 @@ def _spectral(atom: Spectral, blocks: RaggedTerm, lowering: Lowering) -> Expr:
         atom, blocks = ByColumns(atom.inner, atom.shape[::-1]), turned
     argument, groups = lowering.grouped(blocks)
     return applied(atom, lowering.names, [argument], groups)
+
+
+@values.register
+def _partial_likelihood(atom: PartialLikelihood, blocks: RaggedTerm, lowering: Lowering) -> Expr:
+    """As books write it: a log-sum-exp over each risk set, less the η of the events."""
+    names, widths = lowering.names, atom.last + 1
+    if widths.sum() > MOST_AT_RISK:
+        raise ValueError(
+            f"This dual has a variable for each row of each risk set, and here those are "
+            f"{widths.sum():,}, past the limit of {MOST_AT_RISK:,}. Use fewer rows."
+        )
+    rows = np.concatenate([np.arange(width) for width in widths])
+    tied = rows > np.repeat(atom.before, widths)
+    logs = np.log(atom.weights[rows] * (1 - tied * np.repeat(atom.mixed, widths)))
+    sets = RaggedTerm(LogSumExp(), blocks.map.take(rows), widths, atom.counts)
+    meaning = "lists the risk set of each time of an event: the rows that last at least that long"
+    argument = matmul(names.matrix(sets.map.matrix, "R", "ki", meaning), lowering.x)
+    each = applied(LogSumExp(), names, [names.shifted(argument, logs)], names.groups(sets.groups))
+    events = names.data("δ", blocks.map.transposed_times(atom.events, lowering.x.size))
+    names.explain(prose("@ is the weight of a row that ends in the event, and else 0", events.name))
+    return total(lowering.weighted(atom.counts, each)) - dot(events, lowering.x)
 
 
 @values.register

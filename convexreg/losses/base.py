@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
+from cvxpy.transforms.indicator import indicator
 from scipy import sparse
 
 from convexreg.atoms.base import Atom
@@ -30,8 +31,10 @@ from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable
 from convexreg.core.responses import apart, observed
 from convexreg.cvx.adoption import Argument
-from convexreg.cvx.reader import Sampled, UnreadableError, read
+from convexreg.cvx.lifting import lifted, without_compiling
+from convexreg.cvx.reader import Reading, Sampled, UnreadableError, read
 from convexreg.cvx.silence import quietly
+from convexreg.losses.latent import completed
 
 # A prox with so long a step goes to the minimum, or to within rounding of a limit at infinity.
 _LONG_STEP = 1e20
@@ -43,13 +46,16 @@ _SCALES = (1e6, 1e3, 1.0)  # the largest that does not overflow is clear of any 
 _COPIES = (8, 16, 32)
 _DIGITS = 6
 
+Written = tuple[cp.Expression, list[cp.Constraint]]
+
 
 class Loss(HasFormula, Immutable):
     """Your own loss of the residuals r = y − Xw − b, written as a CVXPY expression.
 
     expression: a function of r that returns a term for each residual, such as `cp.abs`. One that
         returns their sum also works, but cannot take sample weights. With k responses r is n × k,
-        and it may also return a term for each row.
+        and it may also return a term for each row. It may make variables of its own, and may return
+        (expression, constraints). The loss is then its least value over those variables.
     name: stands for the loss in formulas and figures.
     """
 
@@ -57,6 +63,9 @@ class Loss(HasFormula, Immutable):
     of_residuals = True  # it sees only y − η, so the two may be shifted together
     classifies = False  # y holds the labels of two classes, of which y > 0 is the positive one
     of_classes = False  # η has a column for each class, and only a row's differences count
+    of_risk_sets = (
+        False  # y holds times and events. It ties the rows, and only η's differences count
+    )
     has_mean = True  # `mean_of` has an answer
     argument = "r"  # what the expression calls its variable
     by_hand: Callable  # of a built-in: () ↦ the atom of a residual, or y ↦ a `Summand` of η
@@ -122,8 +131,14 @@ class Loss(HasFormula, Immutable):
         return self.total_at(y - eta if self.of_residuals else eta, y, u)
 
     def total_at(self, given: cp.Expression, y: Array, u: Array | None) -> cp.Expression:
-        """The same, of the expression's own argument: r if `of_residuals`, and otherwise η."""
-        each = self._adopted(given, y)
+        """The same, of the expression's own argument: r if `of_residuals`, and otherwise η.
+
+        Any constraints of its own stand in it as CVXPY's `indicator`.
+        """
+        if u is not None and not u.all() and self.is_latent(y):  # or their constraints would bind
+            kept = np.flatnonzero(u)
+            return self.total_at(given[kept], y[kept], u[kept])
+        each, constraints = self._adopted(given, y)
         if u is not None and each.shape[:1] != given.shape[:1]:
             raise ValueError(
                 "sample_weight needs a loss with one term for each residual, such as cp.abs(r); "
@@ -131,13 +146,25 @@ class Loss(HasFormula, Immutable):
             )
         total, rows = (cp.sum(each), len(y)) if u is None else (cp.sum(u @ each), u.sum())
         missing = self.factor(rows) / self._scaling.factor(len(y))
-        return total if missing == 1 else missing * total
+        total = total if missing == 1 else missing * total
+        return total + indicator(constraints) if constraints else total
+
+    def is_latent(self, y: Array) -> bool:
+        """Whether it has variables or constraints of its own, so that its value takes a solve."""
+        if "_latent" not in vars(self) and not self.built_in:
+            each, constraints = self._adopted(cp.Variable(y.shape), y)
+            vars(self)["_latent"] = bool(constraints) or len(each.variables()) > 1
+        return vars(self).get("_latent", False)
+
+    def variables(self, eta: Array, y: Array, u: Array) -> list[tuple[str, Array]]:
+        """Its own, by name, at their best for these predictions."""
+        reading = self._reading(y, u)
+        return reading.variables(completed(reading.composite, self._given(eta, y))[0])
 
     def terms(self, y: Array, u: Array) -> Composite:
         """The loss as terms over η. Raises `UnreadableError` if it has none."""
         if (summand := self._summand(y)) is None:
-            eta = cp.Variable(y.shape, name="eta")
-            return read(eta, self.total(eta, y, None if np.all(u == 1) else u)).composite
+            return self._reading(y, u, self.total).composite
         weights = self.factor(u.sum()) * np.repeat(u, y[0].size)
         rows = np.flatnonzero(weights)
         atom, weight, stretch, shift = summand.for_blocks(rows)
@@ -152,6 +179,8 @@ class Loss(HasFormula, Immutable):
         """
         if (summand := self._summand(y)) is not None:
             return Combination((summand,))
+        if self.is_latent(y):
+            return None
         try:
             whole = self.terms(y, np.ones(len(y)))
         except UnreadableError:
@@ -179,6 +208,8 @@ class Loss(HasFormula, Immutable):
 
     def value(self, eta: Array, y: Array, u: Array) -> float:
         """The loss of these predictions, with the sample weights u."""
+        if self.is_latent(y):
+            return completed(self._reading(y, u).composite, self._given(eta, y))[1]
         each = self.by_row(eta, y)
         # A row of weight 0 is left out, even where its loss overflows.
         total = u @ (each if u.all() else np.where(u, each, 0)) if len(each) == len(u) else each[0]
@@ -188,6 +219,10 @@ class Loss(HasFormula, Immutable):
         """For a built-in loss of residuals: entry by entry, argmin ½(r − v)² + t·loss(r)."""
         steps = np.broadcast_to(np.maximum(t, TINY), v.shape)
         return self._one_residual().prox(v[:, None], steps[:, None])[:, 0]
+
+    def least(self, y: Array, u: Array) -> float:
+        """For a built-in loss that is its own `deviance`: what even a perfect fit pays."""
+        return 0.0
 
     def deviance(self) -> Loss:
         """For a built-in loss: the same less each row's least value, so that a perfect fit is 0."""
@@ -229,7 +264,8 @@ class Loss(HasFormula, Immutable):
 
     def _in_full(self, legend: Legend) -> Formula:
         def built(r: cp.Variable) -> tuple[cp.Expression, list[cp.Constraint]]:
-            return self.total_at(r, np.zeros(r.size), None), []
+            (total,), constraints = lifted([self.total_at(r, np.zeros(r.size), None)])
+            return total, constraints
 
         return Sampled(self.expression, built, "r").written(legend).as_function()
 
@@ -251,24 +287,35 @@ class Loss(HasFormula, Immutable):
         return self.atom
 
     def _as_numbers(self, eta: Array, y: Array) -> Array:
-        given = cp.Constant(y - eta if self.of_residuals else eta)
-        each = np.atleast_1d(self._adopted(given, y).value).astype(float)
+        if self.is_latent(y):
+            given = cp.Variable(y.shape)
+            with without_compiling():
+                each, constraints = self._adopted(given, y)
+            whole = read(given, cp.sum(each), constraints).composite
+            return np.array([completed(whole, self._given(eta, y))[1]])
+        each, _ = self._adopted(cp.Constant(self._given(eta, y)), y)
+        each = np.atleast_1d(each.value).astype(float)
         return each.reshape(len(each), -1).sum(axis=1)
 
-    def _adopted(self, given: cp.Expression, y: Array) -> cp.Expression:
+    def _given(self, eta: Array, y: Array) -> Array:
+        return y - eta if self.of_residuals else eta
+
+    @without_compiling()
+    def _reading(self, y: Array, u: Array, total: Callable | None = None) -> Reading:
+        """Of the expression's own argument, unless `total` is a function of another."""
+        x = cp.Variable(y.shape, name="eta")
+        return read(x, (total or self.total_at)(x, y, None if np.all(u == 1) else u))
+
+    def _adopted(self, given: cp.Expression, y: Array) -> Written:
         y, offset = apart(y)
         argument = Argument(given if offset is None else given + offset, self.argument)
-        (each,), constraints = argument.adopt("The loss", [self._as_written(argument.variable, y)])
-        if constraints:
-            raise ValueError(
-                f"The loss must be an expression of {self.argument} alone, with no constraints or "
-                "variables inside it. Write it with functions such as cp.abs and cp.maximum."
-            )
-        return each
+        written, stated = self._as_written(argument.variable, y)
+        (each, *constraints), implied = argument.adopt("The loss", [written, *stated])
+        return each, constraints + implied
 
-    def _as_written(self, r: cp.Variable, y: Array) -> cp.Expression:
+    def _as_written(self, r: cp.Variable, y: Array) -> Written:
         try:
-            each = self.expression(r)
+            returned = self.expression(r)
         except Exception as error:
             raise ValueError(
                 f"The loss failed on a CVXPY variable r of {extent(r.shape)} "
@@ -276,6 +323,7 @@ class Loss(HasFormula, Immutable):
                 "function of the residuals alone, like lambda r: cp.abs(r). For a function of the "
                 "predictions and y, use cr.losses.PredictionLoss(lambda eta, y: ...)."
             ) from error
+        each, constraints = with_constraints(returned)
         if not isinstance(each, cp.Expression) or each.shape not in (
             r.shape,
             r.shape[:1],
@@ -286,7 +334,20 @@ class Loss(HasFormula, Immutable):
                 f"loss must return a CVXPY expression with one term for each residual, such as "
                 f"cp.abs(r); it returned {each!r}."
             )
-        return each
+        return each, constraints
+
+
+def with_constraints(returned: Any) -> Written:
+    """What a loss's function returned, which is an expression or (expression, constraints)."""
+    if not (isinstance(returned, tuple | list) and len(returned) == 2):
+        return returned, []
+    each, stated = returned
+    stated = list(stated) if isinstance(stated, tuple | list) else [stated]
+    if not all(isinstance(constraint, cp.Constraint) for constraint in stated):
+        raise ValueError(
+            f"A loss that returns a pair must return (expression, constraints), got {returned!r}."
+        )
+    return each, stated
 
 
 class Scaling(NamedTuple):

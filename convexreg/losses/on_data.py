@@ -10,11 +10,14 @@ import numpy as np
 import scipy
 from scipy import sparse
 
+from convexreg.atoms.partial_likelihood import Chain
 from convexreg.atoms.roots import REACH, scalar_root
 from convexreg.atoms.scalar import Scalar
-from convexreg.composite import AffineMap, Composite, operations
-from convexreg.core.arrays import Array, Intercept, by_rows
+from convexreg.composite import Term
+from convexreg.core.arrays import Array, Intercept, Matrix, by_rows
+from convexreg.core.errors import NotApplicableError
 from convexreg.losses.base import Loss
+from convexreg.losses.latent import best_others
 
 
 class NullFit(NamedTuple):
@@ -23,6 +26,17 @@ class NullFit(NamedTuple):
     intercept: Intercept
     spread: float  # how far η has to move to fit a typical row
     worth: float  # about what such moves could take off the loss
+
+
+class Contrasts(NamedTuple):
+    """Near η, the loss is about its value plus Σ gᵢ(TΔ)ᵢ + ½Σ hᵢ(TΔ)ᵢ², for a move Δ.
+
+    Where each row has a term of its own, T is the identity.
+    """
+
+    of: Callable[[Matrix], Matrix]  # Δ ↦ TΔ, also for each column of a matrix
+    slopes: Array  # g
+    second_derivatives: Array  # h
 
 
 class LossOnData:
@@ -34,21 +48,44 @@ class LossOnData:
     def rowwise(self) -> Scalar | None:
         return self.loss.rowwise(self.y)
 
+    @functools.cached_property
+    def risk_sets(self) -> Term | None:
+        """The Cox loss, as its one term."""
+        return self.loss.terms(self.y, self.u).terms[0] if self.loss.of_risk_sets else None
+
     @property
     def is_smooth(self) -> bool:
-        return self.rowwise is not None and self.rowwise.smooth
+        return self.loss.of_risk_sets or (self.rowwise is not None and self.rowwise.smooth)
 
     def value(self, eta: Array) -> float:
-        return self.loss.value(eta, self.y, self.u)
+        return self.risk_sets.value(eta) if self.risk_sets else self.loss.value(eta, self.y, self.u)
+
+    def chain(self, eta: Array) -> Chain:
+        assert self.risk_sets is not None
+        return Chain(self.risk_sets.atom, self.risk_sets.map(eta))  # type: ignore[arg-type]
+
+    def contrasts(self, eta: Array) -> Contrasts:
+        if (term := self.risk_sets) is None:
+            return Contrasts(lambda moves: moves, self.slopes(eta), self.second_derivatives(eta))
+        chain, order = self.chain(eta), term.map.matrix.indices
+        return Contrasts(
+            lambda moves: chain.contrasts(moves[order]),
+            chain.contrast_slopes,
+            chain.second_derivatives,
+        )
 
     def slopes(self, eta: Array) -> Array:
-        """Of each row's weighted loss. This and `second_derivatives` need a `rowwise` loss."""
+        """Of each row's weighted loss. It needs one that is `rowwise` or smooth."""
+        if self.risk_sets:
+            return self.risk_sets.subgradient(eta)
         assert self.rowwise is not None
         return self._weighted(self.rowwise.subgradient(eta.reshape(-1, 1)).reshape(eta.shape))
 
     def second_derivatives(self, eta: Array) -> Array:
-        """Second derivatives."""
-        assert self.rowwise is not None
+        if self.rowwise is None:
+            raise NotApplicableError(
+                f"This needs a loss with a term for each row, and {self.loss!r} ties the rows."
+            )
         return self._weighted(self.rowwise.second_derivative(eta.reshape(-1, 1)).reshape(eta.shape))
 
     @np.errstate(all="ignore")
@@ -56,6 +93,8 @@ class LossOnData:
         """The b at which the loss of η + b is least."""
         if eta.ndim > 1:
             return self._best_shifts(eta)
+        if self.loss.is_latent(self.y):
+            return float(self._best_shifts(eta[:, None])[0])
         if self.rowwise is None:
             return float(scipy.optimize.minimize_scalar(lambda b: self.value(eta + b)).x)
         return _root(lambda b: self.slopes(eta + b).sum())
@@ -67,20 +106,8 @@ class LossOnData:
             return np.array(
                 [_root(lambda b, e=e: np.sum(self.slopes(eta + b * e) * e)) for e in axes]
             )
-        whole, on_rows = (
-            self.loss.terms(self.y, self.u),
-            sparse.vstack([sparse.csr_array(axes)] * len(eta)),
-        )
-        own = whole.size - eta.size
-        to_terms, start = (
-            sparse.block_diag([on_rows, sparse.eye_array(own)], "csr"),
-            np.append(eta, np.zeros(own)),
-        )
-        terms = [
-            t.on(AffineMap(t.map.matrix @ to_terms[: t.map.columns], t.map(start)))
-            for t in whole.terms
-        ]
-        b = operations.minimize(Composite(terms, len(axes) + own)).x[: len(axes)]
+        on_rows = sparse.vstack([sparse.csr_array(axes)] * len(eta))
+        b = best_others(self.loss.terms(self.y, self.u), eta, on_rows)[: len(axes)]
         return b - self.loss.of_classes * b.mean()
 
     @np.errstate(all="ignore")
@@ -90,8 +117,8 @@ class LossOnData:
         if self.loss.of_residuals:
             spread = np.sqrt(np.average((self.y - b) ** 2, 0, self.u).mean())
             return NullFit(b, float(spread), self.value(zero + b) - self.value(self.y))
-        if self.loss.of_classes:  # η is a log of odds, which has no units
-            return NullFit(b, 1.0, self.value(zero + b))
+        if self.loss.of_classes or self.risk_sets:  # η is a log of a ratio, which has no units
+            return NullFit(b, 1.0, self.value(zero + b) - self.loss.least(self.y, self.u))
         at_null = self._by_row(zero + b)
 
         @functools.cache

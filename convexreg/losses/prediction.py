@@ -12,7 +12,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.cvx.silence import quietly
-from convexreg.losses.base import Loss
+from convexreg.losses.base import Loss, Written, with_constraints
 
 _EXAMPLE = "lambda eta, y: cp.exp(eta) - cp.multiply(y, eta)"
 
@@ -46,22 +46,23 @@ class PredictionLoss(Loss):
             )
         return np.asarray(self.mean(eta), dtype=float)
 
-    def _as_written(self, eta: cp.Variable, y: Array) -> cp.Expression:
+    def _as_written(self, eta: cp.Variable, y: Array) -> Written:
         try:
             with quietly():
-                each = self.expression(eta, np.array(y))
+                returned = self.expression(eta, np.array(y))
         except Exception as error:
             raise ValueError(
                 f"The loss {self.label} failed on a CVXPY variable eta and an array y of length "
                 f"{len(y)} ({type(error).__name__}: {error}). Write it like {_EXAMPLE}."
             ) from error
+        each, constraints = with_constraints(returned)
         if not isinstance(each, cp.Expression) or each.shape not in (eta.shape, eta.shape[:1]):
             raise ValueError(
                 f"The loss {self.label} must return a CVXPY expression with one term for each of "
                 f"the {len(y)} rows, but returned {each!r}. Write it like {_EXAMPLE}: with no "
                 "cp.sum, and with cp.multiply for y times eta."
             )
-        return each
+        return each, constraints
 
     def _in_full(self, legend: Legend) -> Formula:
         """In CVXPY's words, since y is an array that has no value yet."""

@@ -8,7 +8,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.responses import observed
 from convexreg.cvx.tree import without_added_constants
-from convexreg.losses.base import SUM, Loss
+from convexreg.losses.base import SUM, Loss, Written
 
 
 class _Wrapped(Loss):
@@ -30,8 +30,9 @@ class _Wrapped(Loss):
 class Net(_Wrapped):
     """Without the constants that are added to it, which would use up its digits."""
 
-    def _as_written(self, given: cp.Variable, y: Array) -> cp.Expression:
-        return without_added_constants(self.loss._as_written(given, y))
+    def _as_written(self, given: cp.Variable, y: Array) -> Written:
+        each, constraints = self.loss._as_written(given, y)
+        return without_added_constants(each), constraints
 
 
 @np.errstate(all="ignore")
@@ -39,7 +40,7 @@ def net(loss: Loss, y: Array) -> Loss:
     """The loss up to a constant, written so that its least value is nearer to 0 if it can be."""
     if loss.built_in:
         return loss.deviance()
-    written = loss._as_written(cp.Variable(y.shape), observed(y))
+    written, _ = loss._as_written(cp.Variable(y.shape), observed(y))
     if without_added_constants(written) is written:
         return loss
     best = loss.best_for(y)
@@ -59,13 +60,15 @@ class OnRows(_Wrapped):
         super().__init__(loss)
         self.rows, self.size = rows, size
 
-    def _as_written(self, given: cp.Variable, y: Array) -> cp.Expression:
+    def _as_written(self, given: cp.Variable, y: Array) -> Written:
         if given.shape[0] != self.size:
             raise ValueError(
                 f"The loss {self.label} is for {self.size} rows, got {given.shape[0]}."
             )
-        each = self.loss._adopted(given[self.rows], y[self.rows])
+        each, constraints = self.loss._adopted(given[self.rows], y[self.rows])
         if each.shape[:1] != self.rows.shape:  # a total, which takes no weights
-            return each
+            return each, constraints
         shares, copies = 1 / np.bincount(self.rows)[self.rows], np.arange(len(self.rows))
-        return sparse.csr_array((shares, (self.rows, copies)), (given.shape[0], len(copies))) @ each
+        return sparse.csr_array(
+            (shares, (self.rows, copies)), (given.shape[0], len(copies))
+        ) @ each, constraints

@@ -7,7 +7,7 @@ the KKT conditions, take part.
 Lee, Sun and Saunders (2014), "Proximal Newton-type methods for minimizing composite functions".
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import numpy as np
@@ -29,7 +29,7 @@ class SmoothLoss(Protocol):
 
     def value(self, eta: Array, /) -> float: ...
     def slopes(self, eta: Array, /) -> Array: ...
-    def second_derivatives(self, eta: Array, /) -> Array: ...
+    def contrasts(self, eta: Array, /) -> tuple[Callable, Array, Array]: ...
 
 
 class ProximalNewton:
@@ -70,10 +70,7 @@ class ProximalNewton:
 
     def _step(self, lam: float) -> bool:
         """True once there is nothing left to gain."""
-        slopes, second_derivatives = (
-            self.loss.slopes(self.eta),
-            self.loss.second_derivatives(self.eta),
-        )
+        contrasts, slopes, second_derivatives = self.loss.contrasts(self.eta)
         self.count += 1
         if not (0 < second_derivatives.sum() < np.inf and 0 < np.abs(slopes).sum() < np.inf):
             return True
@@ -82,15 +79,21 @@ class ProximalNewton:
             np.abs(slopes) * second_derivatives.sum() / np.abs(slopes).sum() / _FARTHEST,
         )
         misses = np.divide(slopes, weights, out=np.zeros(len(slopes)), where=weights > 0)
-        columns = self._working_set(slopes, lam)
+        columns = self._working_set(self.loss.slopes(self.eta), lam)
         X = self.X[:, columns]
-        squares = Quadratic(X, self.eta - misses, weights, self.intercept, l2=self.ridge[columns])
+        squares = Quadratic(
+            contrasts(X),
+            contrasts(self.eta) - misses,
+            weights,
+            self.intercept,
+            l2=self.ridge[columns],
+        )
         descent = CoordinateDescent(squares, self.l1[columns], self.l2[columns], *self.power)
         descent.w = self.w[columns]
         aim, w = next(descent.penalized(lam, _ONE_ROUND)), np.zeros(len(self.w))
         w[columns] = aim.coef
         eta = X @ aim.coef + aim.intercept
-        if weights @ (eta - self.eta) ** 2 <= _SETTLED**2 * (slopes @ misses):
+        if weights @ contrasts(eta - self.eta) ** 2 <= _SETTLED**2 * (slopes @ misses):
             self.w, self.b, self.eta = w, aim.intercept, eta
             return True
         return not self._line_search(w, aim.intercept, eta, lam, slopes @ misses)

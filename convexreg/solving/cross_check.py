@@ -18,7 +18,7 @@ from convexreg.core.arrays import Array, Matrix, by_rows, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
-from convexreg.core.responses import apart
+from convexreg.core.responses import apart, as_columns
 from convexreg.core.results.comparison import Equivalence, Interval, Row
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_POINT
@@ -66,7 +66,7 @@ class Given(NamedTuple):
         """y, as the user's own functions get it. `classes` are the labels of its columns."""
         if classes is not None:
             return classes[np.nonzero(self.y)[1]]
-        return 1.0 * (self.y > 0) if two_classes else self.y
+        return self.y.clip(0) if two_classes else as_columns(self.y)
 
     def counted(self) -> Given:
         """Without the rows of weight zero."""

@@ -204,6 +204,7 @@ def test_every_atom_has_an_example():
         Atom,
         a.Scalar,
         a.Opaque,
+        a.PartialLikelihood,  # it has no prox, and is tested with the Cox loss
     }
     assert kinds == {type(atom) for atom, _ in EXAMPLES.values()}
 

@@ -159,6 +159,6 @@ def test_writing_a_function_out_does_not_hide_a_wrong_sign(convex):
         cr.solve(cr.Penalized(cr.Penalty(lambda w: cp.norm1(w) - convex(w))), X, y)
 
 
-def test_a_loss_cannot_hold_a_constraint():
-    with pytest.raises(ValueError, match="of r alone"):
-        cr.solve(cr.ridge(loss=lambda r: cp.norm1(r) + indicator([r >= 0])), X, y)
+def test_a_loss_can_hold_a_constraint():
+    fit = cr.solve(cr.ridge(loss=lambda r: cp.norm1(r) + indicator([r >= 0])), X, y)
+    assert (y - fit.predict(X)).min() == pytest.approx(0, abs=1e-9)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterable
 from dataclasses import replace
 
 import cvxpy as cp
@@ -100,7 +101,7 @@ class GapEvaluation:
         """For the fit with the objective's residuals r: its gaps, and the residuals they take."""
         if self.fenchel:
             return self.fenchel, r
-        near = curved.CurvedGap(self.objective, self.penalty_terms, -r)
+        near = curved.gap_at(self.objective, self.penalty_terms, -r)
         return near, near.residuals
 
     @np.errstate(all="ignore")
@@ -113,7 +114,7 @@ class GapEvaluation:
             dual, r = self.fenchel, data.y
         elif loss.is_smooth:
             eta = np.full(data.y.shape, self.objective.null.intercept)
-            dual = near = curved.CurvedGap(self.objective, side, eta)
+            dual = near = curved.gap_at(self.objective, side, eta)
             r = near.residuals
         else:
             return None
@@ -190,14 +191,21 @@ class GapEvaluation:
         return not self.needs_no_bound(form) and LAST_DIGITS * (whole - size) > tol * size
 
     def variables(self, candidate: Candidate) -> dict[str, Array]:
-        """The penalty's own variables, at their best for these coefficients."""
+        """The loss's and the penalty's own variables, at their best for these coefficients."""
+        loss, data, of_loss = self.model.loss, self.data, []
+        if loss.is_latent(data.y):
+            eta = self.objective.predictor(candidate.coef, candidate.intercept)
+            of_loss = loss.variables(eta, data.y, data.u)
+        return by_name([*of_loss, *self._penalty_variables(candidate)])
+
+    def _penalty_variables(self, candidate: Candidate) -> Iterable[tuple[str, Array]]:
         if not isinstance(self.penalty, ExpressionValue):
-            return {}
+            return []
         if candidate.auxiliary is None:
-            return self.penalty.variables(candidate.coef)
+            return self.penalty.variables(candidate.coef).items()
         x = np.r_[np.zeros(self.terms.terms.fitted), candidate.auxiliary]
         own = x[self.terms.terms.penalty_variables]
-        return by_name(self.penalty_terms.variables(np.append(candidate.coef, own)))
+        return self.penalty_terms.variables(np.append(candidate.coef, own))
 
     def penalty_term(self, candidate: Candidate, form: Form) -> float:
         """The objective without the loss, or ∞ where the candidate is infeasible."""

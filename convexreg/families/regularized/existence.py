@@ -41,7 +41,7 @@ class Existence:
         """Raises ValueError if there is no minimizer. The level of λ or s matters only at λ = 0."""
         held = bool(form.budgeted or form.price)
         # A loss of residuals rises on both sides of y, or is refused as unbounded by the solve.
-        known = self.loss.rowwise is not None or self.model.loss.of_classes
+        known = self.loss.rowwise is not None or self.model.loss.of_classes or self.loss.risk_sets
         if held in self._passed or self.model.loss.of_residuals or not known:
             return
         with np.errstate(all="ignore"):
@@ -52,11 +52,27 @@ class Existence:
     @functools.cached_property
     def _far_slopes(self) -> tuple[Array, Array]:
         """Of each entry of η. Among classes, of the lead of a row's own over each other one."""
+        if self.loss.risk_sets:
+            *_, tied = self._leads
+            return -np.ones(len(tied)), 1.0 * tied
         if self.model.loss.of_classes:
             leads = np.count_nonzero(self.data.u) * (self.data.k - 1)
             return -np.ones(leads), np.zeros(leads)
         left, right = (self.loss.slopes(np.full(self.data.y.shape, end)) for end in (-HUGE, HUGE))
         return left[self.data.u > 0].ravel(), right[self.data.u > 0].ravel()
+
+    @functools.cached_property
+    def _leads(self) -> tuple[Array, Array, Array]:
+        """Under the Cox loss: events, a row that is at risk at each, and whether those two tie.
+
+        An event leads all its risk set if it leads the rows up to the next event, and that one.
+        """
+        assert self.loss.risk_sets is not None
+        rows = np.searchsorted(np.flatnonzero(self.data.u), self.loss.risk_sets.map.matrix.indices)
+        y = observed(self.data.y)[self.data.u > 0][rows]  # by falling time, and ending in an event
+        events = np.flatnonzero(y["event"])
+        ahead = events[np.searchsorted(events, np.arange(1, len(rows)))]
+        return rows[ahead], rows[:-1], y[ahead] == y[:-1]
 
     @functools.cached_property
     def _sides(self) -> Array:
@@ -101,7 +117,7 @@ class Existence:
     def _design(self, size: int) -> tuple[Matrix, Array]:
         """The rows' η as a map of x, in columns of size 1; and the sizes that were divided by."""
         X, intercept = self.data.X[self.data.u > 0], self.model.intercept
-        if intercept and not self.data.is_sparse:
+        if (self.model.intercept or self.model.loss.of_risk_sets) and not self.data.is_sparse:
             X = X - np.median(X, axis=0)
         sizes = dense(abs(X).max(axis=0)).ravel()
         sizes = np.repeat(np.where(sizes, sizes, 1.0), self.data.k)
@@ -111,12 +127,15 @@ class Existence:
         if self.model.loss.of_classes:
             y = observed(data.y).ravel()
             whole = whole[np.repeat(np.flatnonzero(y), data.k - 1)] - whole[np.flatnonzero(y == 0)]
+        if self.loss.risk_sets:
+            whole = whole[self._leads[0]] - whole[self._leads[1]]
         return whole @ sparse.diags_array(1 / sizes), sizes
 
     def _words(self, direction: Array, moved: Array, held: bool) -> str:
         w, _ = LinearPredictor(self.data, False).split(direction)
         used = used_rows(np.abs(w) > _MOVED)
-        moved = moved.reshape(np.count_nonzero(self.data.u), -1).any(axis=1)
+        if self.model.loss.of_classes or self.data.k > 1:
+            moved = moved.reshape(np.count_nonzero(self.data.u), -1).any(axis=1)
         names = [repr(self.data.names[j]) if self.data.names else str(j) for j in used[:_NAMED]]
         columns = f"column{'s' * (len(used) > 1)} {', '.join(names)}{', …' * (len(used) > _NAMED)}"
         share = "every row" if moved.all() else f"{moved.sum()} of the {len(moved)} rows"
@@ -127,6 +146,11 @@ class Existence:
             else f"Some rows, such as zero counts, are separable from the rest: {columns} can "
             f"fit {share} ever better without changing the others"
         )
+        if self.loss.risk_sets:
+            cause = (
+                f"The partial likelihood is monotone: by {columns}, each event ranks at least as "
+                "high as every row that is still at risk"
+            )
         free = held and not self.model.has_no_penalty
         return (
             f"{cause}. So the coefficients can grow without limit, and no finite ones are best. "

@@ -12,8 +12,11 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import extent
 from convexreg.core.form import Form
 from convexreg.cvx.adoption import Argument
+from convexreg.cvx.lifting import lifted
 from convexreg.families.regularized.models import Regularized
 from convexreg.formulations import Formulation, linear_predictor, regularized
+
+OWN = "penalty_", "loss_"  # begin the names of the constraints that belong to those parts
 
 
 def formulate(model: Regularized, data: Dataset, form: Form) -> Formulation:
@@ -27,7 +30,9 @@ def formulate(model: Regularized, data: Dataset, form: Form) -> Formulation:
 class _Parts:
     def __init__(self, model: Regularized, data: Dataset) -> None:
         w = cp.Variable(data.shape, name="w")
-        parts = loss(model, data, w), *penalty_and_conditions(model, w)
+        (total,), own = lifted([loss(model, data, w)])
+        penalty, conditions = penalty_and_conditions(model, w)
+        parts = total, penalty, {f"loss_{k}": each for k, each in enumerate(own)} | conditions
         self.penalized = partial(regularized.penalized, *parts)
         self.constrained = partial(regularized.constrained, *parts)
         self.residual_constrained = partial(regularized.residual_constrained, *parts)
@@ -82,6 +87,6 @@ def side_constraints_as_written(model: Regularized, w: cp.Variable) -> dict[str,
             raise ValueError(
                 f"constraints must return CVXPY constraints such as [w >= 0], got {constraint!r}."
             )
-        if name == "budget" or str(name).startswith("penalty_"):
+        if name == "budget" or str(name).startswith(OWN):
             raise ValueError(f"The constraint name {name!r} is reserved; choose another.")
     return given

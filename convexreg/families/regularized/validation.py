@@ -14,7 +14,7 @@ from convexreg.core.arrays import Array, Shape, rounded
 from convexreg.core.data import Dataset
 from convexreg.core.responses import observed
 from convexreg.cvx.adoption import variables_in
-from convexreg.cvx.lifting import without_compiling
+from convexreg.cvx.lifting import lifted, without_compiling
 from convexreg.cvx.silence import quietly
 from convexreg.cvx.spelling import shown
 from convexreg.cvx.tree import first_fault, operands
@@ -43,7 +43,7 @@ def validate(model: Regularized, data: Dataset) -> list[str]:
     require_every_class(data)
     if np.size(model.l2) not in (1, data.p):
         raise ValueError(f"l2 has {len(model.l2)} entries for {data.p} columns; give one number.")
-    if not model.loss.built_in:
+    if not (model.loss.built_in or model.loss.of_risk_sets):
         _validate_loss(model, data)
     for name, constraint in side_constraints(model, w).items():
         _require_convex_constraint(f"The constraint {name}", constraint)
@@ -71,18 +71,21 @@ def _validate_loss(model: Regularized, data: Dataset) -> None:
     loss = model.loss
     given = cp.Variable(data.y.shape, name=loss.argument)
     with quietly():
-        total = loss.total_at(given, data.y, data.weights)
-        if not loss.of_residuals and _ties_rows(loss, data.y):
+        total, latent = loss.total_at(given, data.y, data.weights), loss.is_latent(data.y)
+        if not (loss.of_residuals or latent) and _ties_rows(loss, data.y):
             raise ValueError(
                 f"In the loss {loss.label}, the term of one row depends on the eta of others. "
                 "Write cp.multiply(y, eta) for a product: to CVXPY, y * eta and y @ eta are inner "
                 "products."
             )
         _require_convex("The loss", total)
-        if len(total.variables()) > 1:
-            raise ValueError(f"The loss must be an expression of {loss.argument} alone.")
-        _require_whole_domain("The loss", total, given, [])
-        if data.weights is not None and (_ties_rows(loss, data.y) or _sees_repeats(loss, data)):
+        (total,), stated = lifted([total])
+        if not any(each is given for each in variables_in(total, *stated)):
+            raise ValueError(
+                f"The loss does not depend on {given}: it is {total}. Use its argument."
+            )
+        _require_whole_domain("The loss", total, given, stated)
+        if data.weights is not None and _sees_repeats(loss, data):
             raise ValueError(
                 f"sample_weight cannot be used with the loss {loss.label}: the term of a row "
                 "changes with the other rows, so a weight of 2 would not be the row twice. A term "
@@ -102,6 +105,14 @@ def _ties_rows(loss: Loss, y: Array) -> bool:
 def _sees_repeats(loss: Loss, data: Dataset) -> bool:
     """Whether the rows' terms change when some rows are repeated and others left out."""
     rows, y = repeats.unevenly(data.u), data.y
+    if loss.is_latent(y):
+        eta = (y if loss.of_residuals else 0) + _probe(y.shape, 1.0, 0)
+        counts, once = 1.0 * np.bincount(rows, minlength=len(y)), np.ones(len(rows))
+        return _differ(
+            *np.array([loss.value(eta, y, counts), loss.value(eta[rows], y[rows], once)])
+        )
+    if _ties_rows(loss, y):
+        return True
     if not loss.fits(np.r_[y, y]):  # it has numbers of its own for these very rows
         return False
     etas = ((y if loss.of_residuals else 0) + _probe(y.shape, scale, 0) for scale in _SCALES)

@@ -35,7 +35,7 @@ class CurvedGap(FenchelGap):
         super().__init__(objective, penalty)
         data, loss = self.data, objective.on_data
         self._loss, self._eta = loss, eta
-        self._slopes, self._second_derivatives = loss.slopes(eta), loss.second_derivatives(eta)
+        self._slopes, self._second_derivatives = loss.slopes(eta), self._curvatures()
         sizes = np.abs(self._slopes)
         weights = np.fmax(
             self._second_derivatives,
@@ -44,6 +44,9 @@ class CurvedGap(FenchelGap):
         weights = weights if weights.any() else data.u  # as when every margin is met
         self.residuals = np.divide(-self._slopes, weights, out=0 * weights, where=weights > 0)
         self.data, self.c = replace(data, weights=weights), 0.5
+
+    def _curvatures(self) -> Array:
+        return self._loss.second_derivatives(self._eta)
 
     def misfit(self, r: Array, rho: Array) -> float:
         change = self.data.u * (r - rho)  # z − g
@@ -61,3 +64,19 @@ class CurvedGap(FenchelGap):
         unique = super().is_unique(w, r, lam)
         straight = (self._second_derivatives == 0) & (self.data.u > 0)
         return None if unique and straight.any() and not np.all(self.model.l2) else unique
+
+
+class RiskSetGap(CurvedGap):
+    """For the Cox loss, whose rows are tied together. Its chain has the first term of the gap."""
+
+    def _curvatures(self) -> Array:
+        assert self._loss.risk_sets is not None
+        self._chain, self._map = self._loss.chain(self._eta), self._loss.risk_sets.map
+        return self._map.transposed_times(self._chain.expected, len(self._eta))
+
+    def misfit(self, r: Array, rho: Array) -> float:
+        return self._chain.fenchel_gap(self._map.times(self.data.u * (r - rho)))
+
+
+def gap_at(objective: Objective, penalty: Composite, eta: Array) -> CurvedGap:
+    return (RiskSetGap if objective.on_data.risk_sets else CurvedGap)(objective, penalty, eta)

@@ -42,7 +42,7 @@ class FenchelGap:
 
     @property
     def predictor(self) -> LinearPredictor:
-        return LinearPredictor(self.data, self.model.intercept)
+        return LinearPredictor(self.data, (self.model.intercept or self.model.loss.of_risk_sets))
 
     def centred(self, residuals: Array) -> Array:
         """Twice, since once leaves the rounding of the mean."""
@@ -89,7 +89,11 @@ class FenchelGap:
 
     @functools.cached_property
     def _unpenalized_columns(self) -> Columns:
-        return Columns(self.data.X[:, self._unpenalized], self.data.u, self.model.intercept)
+        return Columns(
+            self.data.X[:, self._unpenalized],
+            self.data.u,
+            (self.model.intercept or self.model.loss.of_risk_sets),
+        )
 
     def _moved(self, columns: Columns, rho: Array, sums: Array) -> tuple[Array, Array]:
         """ρ moved so that Xᵀ(uρ) is `sums` on these columns, and the sums that it reached."""
@@ -153,7 +157,10 @@ class FenchelGap:
     def _columns(self, chosen: Array) -> Columns:
         if self._last is None or self._last[0] != chosen.tobytes():
             X = self.data.X if len(chosen) == self.data.p else self.data.X[:, chosen]
-            self._last = chosen.tobytes(), Columns(X, self.data.u, self.model.intercept)
+            self._last = (
+                chosen.tobytes(),
+                Columns(X, self.data.u, (self.model.intercept or self.model.loss.of_risk_sets)),
+            )
         return self._last[1]
 
     def is_unique(self, w: Array, r: Array, lam: float | None) -> bool | None:
@@ -184,11 +191,13 @@ class FenchelGap:
         images = self.data.X[:, used] @ (
             directions[used] if self.data.is_sparse else directions[used].toarray()
         )
-        every = Columns(images, self.data.u, self.model.intercept)
+        every = Columns(images, self.data.u, (self.model.intercept or self.model.loss.of_risk_sets))
         independent, count = every.independent(), free.shape[1]
         if independent is not False or not one_sided.shape[1]:
             return independent
-        if not Columns(images[:, :count], self.data.u, self.model.intercept).independent():
+        if not Columns(
+            images[:, :count], self.data.u, (self.model.intercept or self.model.loss.of_risk_sets)
+        ).independent():
             return False
         # Is some mix of the one-sided moves, with weights that add up to 1, undone by free ones?
         matrix = every.dense()

@@ -40,6 +40,7 @@ class Objective:
         # Taking y off both η and y keeps the digits that cancel, where the loss allows it.
         self._origin = data.y if model.loss.of_residuals else np.zeros(data.y.shape)
         self._y = np.zeros(data.y.shape) if model.loss.of_residuals else data.y
+        self._on_origin = LossOnData(model.loss, self._y, data.u)
 
     def residuals(self, w: Array, b: Intercept) -> Array:
         """What `loss` takes: y − Xw − b, but with 0 for y unless the loss is one of residuals.
@@ -74,7 +75,7 @@ class Objective:
         return np.multiply.outer(self.column_sizes, LAST_DIGITS * np.sqrt(self.data.n * squares))
 
     def loss(self, w: Array, residuals: Array) -> float:
-        fit = self.model.loss.value(-residuals, self._y, self.data.u)
+        fit = self._on_origin.value(-residuals)
         return fit + float(np.vdot(w, self.model.l2 * w))
 
     def loss_at(self, w: Array, b: Intercept) -> float:
@@ -117,7 +118,7 @@ class Objective:
     def _least(self) -> float:
         loss = self.model.loss
         if loss.built_in and loss.deviance() is loss:
-            return 0.0
+            return loss.least(self.data.y, self.data.u)
         if not loss.of_residuals and self.on_data.rowwise is None:
             return 0.0
         return np.nan_to_num(self.on_data.value(self._best))
@@ -142,6 +143,8 @@ class Objective:
 
     def _floor_of_rows(self) -> float:
         """The rows' losses may have either sign, and their sum may pass through 0."""
+        if self.on_data.risk_sets or self.model.loss.is_latent(self.data.y):
+            return EXACT_FIT * self.null.worth
         loss, y, counted = self.model.loss, self.data.y, self.data.u > 0
         weights, null = self.on_data.weights[counted], np.full(y.shape, self.null.intercept)
         size = float(weights @ np.abs(loss.by_row(null, y)[counted]))

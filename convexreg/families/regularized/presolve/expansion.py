@@ -5,11 +5,12 @@ loss(η + Δ) ≈ loss(η) + Σ gᵢΔᵢ + ½Σ hᵢΔᵢ²
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.data import Dataset
 from convexreg.families.regularized.presolve.reduction import Reduced, Tilt, reduce
 from convexreg.losses import Squared
@@ -29,10 +30,13 @@ class Expansion:
     eta: Array
     slopes: Array
     second_derivatives: Array
+    contrasts: Callable[[Matrix], Matrix] = lambda moves: (
+        moves
+    )  # what the "rows" are, as `Contrasts`
 
     @classmethod
     def of(cls, loss: LossOnData, eta: Array) -> Expansion:
-        return cls(eta, loss.slopes(eta), loss.second_derivatives(eta))
+        return cls(eta, (near := loss.contrasts(eta)).slopes, near.second_derivatives, near.of)
 
     @classmethod
     def smoothed(cls, loss: LossOnData, eta: Array, widths: Array) -> Expansion:
@@ -51,21 +55,20 @@ class Expansion:
         return float(np.sum(self.slopes[usual] ** 2 / self.second_derivatives[usual]))
 
     def is_short(self, move: Array) -> bool:
-        return bool(
-            self.second_derivatives @ move**2
-            <= _SHORT * self.misfit + EPS * self.second_derivatives @ self.eta**2
-        )
+        move, eta = (self.second_derivatives @ self.contrasts(v) ** 2 for v in (move, self.eta))
+        return bool(move <= _SHORT * self.misfit + EPS * eta)
 
     def least_squares(self, whole: Reduced) -> Reduced:
         """The expansion as a squared loss on the columns of `whole`. At η it is 0."""
-        model, X, h = whole.model.replace(loss=Squared()), whole.data.X, self.second_derivatives
+        model = whole.model.replace(loss=Squared(), intercept=whole.model.intercept)
+        X, eta, h = self.contrasts(whole.data.X), self.contrasts(self.eta), self.second_derivatives
         # A row with next to no curvature has no target to be near, so its slope is a linear term.
         linear = np.where(self._usual_rows(), 0.0, self.slopes)
         if model.intercept:  # The reduction takes out b, so the linear term must not see it.
             linear = linear - linear.sum() * h / h.sum()
         misses = np.divide(self.slopes - linear, h, out=np.zeros(len(h)), where=h > 0)
-        squares = reduce(model, Dataset(X, self.eta - misses, h))
-        offset = squares.offset - h @ misses**2 / 2 - linear @ self.eta
+        squares = reduce(model, Dataset(X, eta - misses, h))
+        offset = squares.offset - h @ misses**2 / 2 - linear @ eta
         return replace(squares, offset=offset, tilt=Tilt(X.T @ linear) if linear.any() else None)
 
     def trusted(self, loss: LossOnData, gap: float) -> Expansion:
