@@ -11,7 +11,14 @@ import numpy as np
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, Matrix, dense
-from convexreg.core.data import Dataset, check_data, check_matrix, check_new_rows, check_vector
+from convexreg.core.data import (
+    Dataset,
+    check_data,
+    check_matrix,
+    check_new_rows,
+    check_vector,
+    is_table,
+)
 from convexreg.core.errors import located
 from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model, models_only
@@ -83,12 +90,14 @@ def bias_variance(
     names, listed = named_models(models)
     repeats = arguments.whole_number("repeats", repeats, at_least=3)
     noise, seed = arguments.number("noise", noise), arguments.whole_number("seed", seed)
-    data = check_data(X, _true_values(truth, X, check_matrix(X)[0].shape[0]), sample_weight)
+    table = is_table(X) and any(model.takes_table for model in listed)
+    count = len(X) if table else check_matrix(X)[0].shape[0]
+    data = check_data(X, _true_values(truth, X, count), sample_weight, table=table)
     if at is None:
         queries = data.take(np.flatnonzero(data.u))
     elif callable(truth):
         try:
-            rows = check_new_rows(at, data.p, data.names)
+            rows = check_new_rows(at, data.p, data.names, table=table)
         except ValueError as error:
             raise ValueError(f"at must be rows like those of X. As rows: {error}") from None
         queries = Dataset(rows, _true_values(truth, at, rows.shape[0]))
@@ -171,7 +180,7 @@ def _exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array
     if model.takes_table or learns_parts(model):  # each may use y
         return None
     task = task_for(model, truth)
-    features = queries if task.inputs.basis is None else task.inputs.basis(queries)
+    features = task.inputs.features(queries)
     if moments := task.exact_moments(features):
         return moments
     data = task.data

@@ -63,6 +63,12 @@ def test_every_verb_takes_the_table():
         np.testing.assert_allclose(ours[:, 0], -theirs)
 
 
+def test_a_simulation_takes_the_table():
+    rows = [(MODEL, TABLE), (cr.ridge(lam=2), ENCODER.fit_transform(TABLE))]
+    ours, by_hand = (cr.bias_variance(model, X, y, 1.0, repeats=3).error for model, X in rows)
+    np.testing.assert_allclose(ours, by_hand)
+
+
 def test_a_rival_without_a_transformer_gets_numbers():
     rivals = {"scaled": cr.ridge(basis=StandardScaler()), "plain": cr.ridge(standardize=True)}
     grid = {name: [5] for name in rivals}

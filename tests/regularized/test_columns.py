@@ -114,6 +114,12 @@ def test_the_methods_of_the_plain_penalty_follow_the_path():
         close(ours.df, plain.df)
 
 
+def test_leaving_one_out_of_a_ridge_with_a_free_column_is_exact():
+    model = cr.ridge(unpenalized=[2])
+    quick, refitted = (cr.cross_validate(model, X, y, cv=cv, grid=[9]).mean for cv in ("alo", 40))
+    close(quick, refitted)
+
+
 def test_a_wide_ridge_with_free_columns_has_a_closed_form_bound():
     rows, target = regression(n=15, p=70)
     fit = cr.solve(cr.ridge(lam=3, unpenalized=[0, -1]), rows, target, method="coordinate_descent")

@@ -103,7 +103,10 @@ def _by_updates(of: Linearizer, points: Point) -> Iterator[Array | None]:
     """
     powers, count = of.powers, len(points.x)
     plain = (
-        powers and np.any(powers.l1) and not (powers.l2 or powers.lq) and of.model.loss.is_squared
+        powers
+        and np.any(powers.l1)
+        and not np.any(powers.l2 + powers.lq)
+        and of.model.loss.is_squared
     )
     if not plain or np.isfinite(points.limit).any() or of.is_a_signal:
         yield from [None] * count

@@ -89,7 +89,10 @@ class Linearizer:
         self.powers = powers = Composite(terms.penalty, self.p).powers if plain else None
         # Then the system on each support is a multiple of one, whatever λ.
         self.is_elastic_net = bool(
-            powers and not powers.lq and not np.ndim(model.l2) and model.loss.is_squared
+            powers
+            and not powers.lq
+            and not (np.ndim(model.l2) or np.ndim(powers.l2))
+            and model.loss.is_squared
         )
         self._latest: Ridge | None = None
 
