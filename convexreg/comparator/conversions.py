@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 
+from convexreg.atoms.euclidean import Euclidean
 from convexreg.comparator.counterparts import (
     CONVERTIBLE,
     GLMNET_FAMILIES,
@@ -23,16 +24,25 @@ from convexreg.comparator.counterparts import (
     to_glm_estimator,
     to_kernel_estimator,
 )
+from convexreg.composite.entrywise import Powers
 from convexreg.core import arguments
-from convexreg.core.arrays import EPS, constant_columns, dense, standard_deviations
-from convexreg.core.data import Dataset, check_data
+from convexreg.core.arrays import EPS, Shape, constant_columns, dense, standard_deviations
+from convexreg.core.data import (
+    Dataset,
+    check_data,
+    class_indicators,
+    one_response,
+    several_responses,
+)
 from convexreg.core.model import Model, check_model, models_only
 from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized import named
 from convexreg.families.regularized.columns import column_scales, divided, penalized_columns
 from convexreg.families.regularized.literal import side_constraints
-from convexreg.families.regularized.models import Regularized
+from convexreg.families.regularized.models import Penalized, Regularized
 from convexreg.losses import Loss
+from convexreg.penalties import MultiTask, SquaredL2
+from convexreg.penalties.base import Penalty
 from convexreg.verbs import task_for
 
 # The options of a model that `_as_net` reads, directly or through the model's penalty.
@@ -47,6 +57,7 @@ class _Net(NamedTuple):
     intercept: bool
     positive: bool  # subject to w ≥ 0
     loss: Loss
+    grouped: bool  # ‖w‖₁ stands for the sum of the lengths of W's rows
 
 
 def nonnegative(w: cp.Expression) -> list[cp.Constraint]:
@@ -54,7 +65,19 @@ def nonnegative(w: cp.Expression) -> list[cp.Constraint]:
     return [w >= 0]
 
 
-def _is_nonnegative(model: Regularized, p: int) -> bool:
+def _powers(penalty: Penalty, shape: tuple[int, ...]) -> tuple[Powers | None, bool]:
+    """And whether `l1` is the weight on the length of each row, as in `MultiTask`."""
+    terms = penalty.at(shape)
+    if terms.powers or not (layers := terms.layers) or layers.has_l1 or len(layers.blocks) != 1:
+        return terms.powers, False
+    ((atom, weight, columns, factors, offsets),) = layers.blocks
+    weights, rows = weight * np.abs(factors), np.arange(terms.p).reshape(shape)
+    if atom != Euclidean() or not np.array_equal(columns, rows) or np.ptp(weights) or offsets.any():
+        return None, False
+    return Powers(weights[0, 0], layers.l2), True
+
+
+def _is_nonnegative(model: Regularized, p: Shape) -> bool:
     """Whether the side constraints are just w ≥ 0, whoever wrote them."""
     w = cp.Variable(p)
     match list(side_constraints(model, w).values()):
@@ -68,19 +91,21 @@ def _is_nonnegative(model: Regularized, p: int) -> bool:
 def _as_net(given: Any, data: Dataset, library: str) -> _Net:
     """In the units of the penalty, on the columns that it sees."""
     model = task_for(given, data).model if given.unbuilt else given
-    terms = None
+    terms, grouped = None, False
     if isinstance(model, Regularized):
         penalty = model.penalty.penalty if "columns" in given.unbuilt else model.penalty
-        terms = penalty.at(len(penalized_columns(given.unpenalized, data))).powers
+        seen = len(penalized_columns(given.unpenalized, data))
+        terms, grouped = _powers(penalty, (seen, *data.shape[1:]))
     known = terms is not None and (model.loss.is_squared or model.loss in CONVERTIBLE)
     if terms is None or terms.lq or np.ndim(terms.l1 + terms.l2) or not known:
         raise ValueError(
             f"{library} has no counterpart of {given!r}. Least squares, ridge, the lasso and the "
-            "elastic net convert, with the squared, logistic or Poisson loss."
+            "elastic net convert, and their multi-task forms, with the squared, logistic, "
+            "multinomial or Poisson loss."
         )
     refuse_unknown_options(model, _NET_OPTIONS)
     positive = model.constraints is not None
-    if positive and not _is_nonnegative(model, data.p):
+    if positive and not _is_nonnegative(model, data.shape):
         raise ValueError(f"{library} has no counterpart of this model's constraints=; drop them.")
     lam = task_for(model, data).solve().lam if model.form.budgeted else model.lam
     if lam is None:
@@ -91,7 +116,7 @@ def _as_net(given: Any, data: Dataset, library: str) -> _Net:
     model.loss.check(data.y[data.u > 0])
     unit = data.n * (2 * model.loss.factor(data.n) if model.loss.is_squared else 1)
     l1, l2 = lam * float(terms.l1), 2 * (lam * terms.l2 + (given.l2 or 0.0))
-    return _Net(l1 / unit, l2 / unit, model.intercept, positive, model.loss)
+    return _Net(l1 / unit, l2 / unit, model.intercept, positive, model.loss, grouped and l1 > 0)
 
 
 @models_only
@@ -107,7 +132,7 @@ def to_sklearn(
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
-    data = _for_sklearn(X, y, sample_weight, offset)
+    data = _for_sklearn(X, y, sample_weight, offset, check_model(model).read_y)
     if isinstance(model, KernelModel):
         return to_kernel_estimator(model, data)
     net = _as_net(check_model(model), data, "scikit-learn")
@@ -135,7 +160,20 @@ def _require_same_scales(data: Dataset, intercept: bool) -> None:
 def _to_linear_model(net: _Net, data: Dataset) -> Any:
     from sklearn import linear_model
 
-    l1, l2, intercept, positive, loss = net
+    l1, l2, intercept, positive, loss, grouped = net
+    if grouped and (positive or not loss.is_squared):
+        raise ValueError(
+            "scikit-learn has MultiTask() only with the squared loss and no constraints. For "
+            "labels, use cr.to_glmnet or cr.estimators.ConvexClassifier(model)."
+        )
+    if grouped:
+        return (
+            linear_model.MultiTaskElasticNet(
+                l1 + l2, l1_ratio=l1 / (l1 + l2), fit_intercept=intercept
+            )
+            if l2
+            else linear_model.MultiTaskLasso(l1, fit_intercept=intercept)
+        )
     if not loss.is_squared:
         if positive:
             raise ValueError(f"scikit-learn takes no constraints= with loss={loss!r}; drop them.")
@@ -189,13 +227,15 @@ def from_sklearn(
         model: Any = from_sklearn(steps[1], X, y, sample_weight=sample_weight, offset=offset)
         if not isinstance(model, Regularized) or (scaler.with_mean and not model.intercept):
             return model.replace(basis=scaler)
-        _require_same_scales(check_data(X, y, sample_weight), model.intercept)
+        _require_same_scales(check_data(X, y, sample_weight, read_y=model.read_y), model.intercept)
         return model if model.has_no_penalty else model.replace(standardize=scaler.with_std)
     converters: dict[type, Callable[..., Model]] = {
         linear_model.LinearRegression: _from_least_squares,
         linear_model.Ridge: _from_ridge,
         linear_model.Lasso: _from_lasso,
         linear_model.ElasticNet: _from_elastic_net,
+        linear_model.MultiTaskLasso: _from_multi_task,
+        linear_model.MultiTaskElasticNet: _from_multi_task,
         linear_model.LogisticRegression: from_logistic,
         linear_model.PoissonRegressor: from_poisson,
         kernel_ridge.KernelRidge: from_kernel_ridge,
@@ -209,18 +249,20 @@ def from_sklearn(
             f"{estimator!r}. (LinearSVR penalizes its intercept, as LinearSVC does, so it solves "
             "another problem.)"
         )
-    return converted(
-        estimator, converters[type(estimator)], _for_sklearn(X, y, sample_weight, offset)
-    )
+    convert, read_y = converters[type(estimator)], several_responses
+    if convert in (from_logistic, from_poisson, from_kernel_ridge, from_svr, from_svc):
+        several_classes = convert is from_logistic and len(set(np.ravel(y).tolist())) > 2
+        read_y = class_indicators if several_classes else one_response
+    return converted(estimator, convert, _for_sklearn(X, y, sample_weight, offset, read_y))
 
 
-def _for_sklearn(X: Any, y: Any, sample_weight: Any, offset: Any) -> Dataset:
+def _for_sklearn(X: Any, y: Any, sample_weight: Any, offset: Any, read_y: Callable) -> Dataset:
     if offset is not None:
         raise ValueError(
             "scikit-learn's estimators take no offset. Under a loss of residuals, pass y − offset "
             "as y. For counts, pass y/exp(offset) as y and exp(offset) as sample_weight."
         )
-    return check_data(X, y, sample_weight)
+    return check_data(X, y, sample_weight, read_y=read_y)
 
 
 def _from_least_squares(data: Dataset, fit_intercept: bool, positive: bool) -> Model:
@@ -241,12 +283,26 @@ def _from_elastic_net(
     return named.elastic_net(lam=alpha, alpha=l1_ratio, **_options(fit_intercept, positive))
 
 
+def _from_multi_task(
+    data: Dataset, alpha: float, fit_intercept: bool, l1_ratio: float = 1.0
+) -> Model:
+    return _multi_task_net(alpha * data.n, l1_ratio, intercept=fit_intercept)
+
+
+def _multi_task_net(lam: float, share: float, **options: Any) -> Model:
+    """loss + lam·(share·Σ‖Wⱼ‖₂ + (1 − share)·‖W‖²/2)."""
+    mixed = share * MultiTask() + (1 - share) / 2 * SquaredL2()
+    return Penalized(MultiTask() if share == 1 else mixed, lam, **options)
+
+
 def _options(fit_intercept: bool, positive: bool) -> dict[str, Any]:
     return {"intercept": fit_intercept, "constraints": nonnegative if positive else None}
 
 
 def _glmnet_y_scale(data: Dataset, intercept: bool) -> float:
     """glmnet divides its ridge term by this, so for alpha < 1 it differs from its own manual."""
+    if data.k > 1:  # unless it is told to standardize the responses
+        return 1.0
     y = data.less_offset().y
     (spread,) = standard_deviations(y[:, None], data.u)
     scale = float(spread if intercept else np.sqrt(np.average(y**2, weights=data.u)))
@@ -260,8 +316,13 @@ def to_glmnet(
     model: Model, X: Any, y: Any, *, sample_weight: Any = None, offset: Any = None
 ) -> dict[str, Any]:
     """The arguments with which R's glmnet finds the same minimizer on this data."""
-    data = check_data(X, y, sample_weight, offset)
-    l1, l2, intercept, positive, loss = _as_net(check_model(model), data, "glmnet")
+    data = check_data(X, y, sample_weight, offset, read_y=check_model(model).read_y)
+    l1, l2, intercept, positive, loss, grouped = _as_net(model, data, "glmnet")
+    if data.k > 1 and not loss.of_classes and (not loss.is_squared or (l1 and not grouped)):
+        raise ValueError(
+            "glmnet fits several responses only with the squared loss and MultiTask(). Convert "
+            f"{model!r} for each column of y."
+        )
     family = next((name for name, known in GLMNET_FAMILIES.items() if known == loss), None)
     if not (loss.is_squared or family):
         raise ValueError(f"glmnet has no family for loss={loss!r}; use Logistic() for labels.")
@@ -280,7 +341,9 @@ def to_glmnet(
     if model.unpenalized:  # glmnet rescales the factors so that their mean is 1
         factors = 1 * np.isin(np.arange(data.p), penalized_columns(model.unpenalized, data))
         parameters |= {"lambda": lam * float(factors.mean()), "penalty.factor": factors.tolist()}
-    return parameters if loss.is_squared else parameters | {"family": family}
+    if loss.is_squared:
+        return parameters if data.k == 1 else parameters | {"family": "mgaussian"}
+    return parameters | {"family": family} | ({"type.multinomial": "grouped"} if grouped else {})
 
 
 def from_glmnet(
@@ -289,7 +352,8 @@ def from_glmnet(
     """The model that glmnet solves on this data, given its arguments by name.
 
     "lambda" is required. "alpha", "standardize" and "intercept" default as in R: 1, True, True.
-    "family" is "gaussian", the default, "binomial" or "poisson".
+    "family" is "gaussian", the default, "binomial", "poisson", "mgaussian" or "multinomial". For
+    the last, "type.multinomial" may be "grouped".
     "penalty.factor" may hold a 0 or a 1 for each column.
     As in glmnet, a constant column gets a coefficient of 0, even without an intercept.
     """
@@ -299,18 +363,21 @@ def from_glmnet(
         "intercept": True,
         "family": "gaussian",
     }
-    defaults["penalty.factor"] = 1
+    defaults |= {"penalty.factor": 1, "type.multinomial": "ungrouped"}
     if not isinstance(parameters, Mapping) or "lambda" not in parameters:
         raise ValueError(
             f"parameters must be a dict with 'lambda' and any of {list(defaults)}, "
             f"got {parameters!r}."
         )
     refuse_unknown("glmnet's parameters", parameters, {}, ["lambda", *defaults])
-    given, data = defaults | dict(parameters), check_data(X, y, sample_weight, offset)
+    given = defaults | dict(parameters)
+    family = arguments.choice("family", given["family"], list(GLMNET_FAMILIES))
+    kind = arguments.choice("type.multinomial", given["type.multinomial"], ("ungrouped", "grouped"))
+    loss, several = GLMNET_FAMILIES[family], family in ("mgaussian", "multinomial")
+    data = check_data(X, y, sample_weight, offset, read_y=loss.read_y if several else one_response)
     lam = arguments.number("lambda", given["lambda"])
     alpha = arguments.number("alpha", given["alpha"], at_most=1)
     intercept = arguments.flag("intercept", given["intercept"])
-    loss = GLMNET_FAMILIES[arguments.choice("family", given["family"], list(GLMNET_FAMILIES))]
     l2 = (1 - alpha) / (_glmnet_y_scale(data, intercept) if loss.is_squared else 1)
     lam *= 1 if loss.is_squared else data.n  # the other losses are sums, where glmnet's are means
     standardize = arguments.flag("standardize", given["standardize"])
@@ -335,4 +402,8 @@ def from_glmnet(
         "constraints": constant_columns_at_zero if len(fixed_zeros) else None,
     }
     total = alpha + l2
+    if family == "mgaussian" or (several and kind == "grouped"):
+        return _multi_task_net(
+            lam * total / factors.mean(), alpha / total, **options | {"loss": loss}
+        )
     return named.elastic_net(lam=lam * total / factors.mean(), alpha=alpha / total, **options)

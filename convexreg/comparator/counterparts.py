@@ -24,7 +24,7 @@ from convexreg.families.margin.kernels import (
 )
 from convexreg.families.margin.models import KernelModel, Margin, ridge, svc, svr
 from convexreg.families.regularized import named
-from convexreg.losses import Hinge, Logistic, Loss, Poisson, Squared
+from convexreg.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Squared
 from convexreg.verbs import task_for
 
 # These say how scikit-learn looks for the minimum or reports it, and not what is minimized.
@@ -67,20 +67,29 @@ GLMNET_FAMILIES: dict[str, Loss] = {
     "gaussian": Squared(0.5, mean=True),
     "binomial": Logistic(),
     "poisson": Poisson(),
+    "multinomial": Multinomial(),
+    "mgaussian": Squared(0.5, mean=True),
 }
-CONVERTIBLE = Logistic(), Poisson(), Hinge()
+CONVERTIBLE = Logistic(), Poisson(), Hinge(), Multinomial()
 
 
 def to_glm_estimator(loss: Loss, l1: float, l2: float, intercept: bool, data: Dataset) -> Any:
     """For loss/n + l1‖w‖₁ + l2‖w‖₂²/2. Each release of scikit-learn is asked what it takes."""
     from sklearn import linear_model, svm
 
+    if data.k > 1 and not loss.of_classes:
+        raise ValueError(
+            f"scikit-learn fits loss={loss!r} to only one response. Convert the model for each "
+            "column of y."
+        )
+    if data.k == 2:  # it fits only the difference d of the two columns, which are ±d/2
+        l2 /= 2
     total = l1 + l2
     C = 1 / (data.n * total) if total else np.inf
     options: dict[str, Any] = {"fit_intercept": intercept}
     if l1:
         options["l1_ratio"] = l1 / total
-    if loss == Logistic():
+    if loss in (Logistic(), Multinomial()):
         takes = defaults_of(linear_model.LogisticRegression)
         options |= {"alpha": data.n * total} if "alpha" in takes else {"C": C}  # from 1.10
         if l1:  # In every release, this solver takes ‖w‖₁ and leaves the intercept unpenalized.
@@ -130,7 +139,8 @@ def from_logistic(
         raise ValueError(f"C must be above 0, got {C!r}.")
     lam = alpha if C is None else 1 / C
     share = {"l1": 1.0, "l2": 0.0}.get(str(penalty), l1_ratio or 0.0)
-    return _elastic_net(lam if penalty else 0, share, loss=Logistic(), intercept=fit_intercept)
+    loss = Logistic() if data.classes is None else Multinomial()
+    return _elastic_net(lam if penalty else 0, share, loss=loss, intercept=fit_intercept)
 
 
 def refuse_class_weight(class_weight: Any) -> None:

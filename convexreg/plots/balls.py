@@ -45,6 +45,11 @@ def geometry(
     """
     task = penalized_task(model, data_for(model, X, y, sample_weight, offset))
     data = task.data
+    if data.k > 1:
+        raise ValueError(
+            f"geometry draws the plane of two coefficients, but with {data.k} responses there are "
+            f"{data.p * data.k}. Pass one column of y, or draw cr.solve(model, X, y).plot()."
+        )
     if data.p != 2:
         count = f"X has {data.p}" if task.model.basis is None else f"the basis makes {data.p}"
         raise ValueError(

@@ -3,18 +3,21 @@
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from convexreg.core.arrays import Array
-from convexreg.core.results.base import MAX_ROWS, labels
+from convexreg.core.arrays import Array, used_rows
+from convexreg.core.results.base import MAX_ROWS, entry_labels, labels
 from convexreg.core.results.comparison import Equivalence, Interval
 from convexreg.core.results.path import Path
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.models import Local
 from convexreg.plots import style
+from convexreg.plots.lettering import shorten
 
 _MAX_NAMED_CURVES = 12
+_LETTERS_ACROSS = 60  # that the names under a matrix may have between them
 _MAX_DOTS = 40  # up to this many points of a path are marked, to show where it was solved
 _MAX_KNOT_LINES = 30  # more would hide the curves, so they become ticks along the bottom
 _ON_A_KNOT = 1e-9  # a default grid ends on the first knot, to within this share
@@ -27,6 +30,8 @@ def of_solution(fit: Solution, ax: Axes | None) -> Axes:
             "cr.plots.local_weights(model, X, y, at=x0) or cr.plots.fits(model, X, y)."
         )
     title = style.describe(fit.model) + ("" if fit.converged else "\nNOT converged")
+    if fit.rank is not None:
+        return _heat_map(style.axes(ax), title, fit)
     return _stems(style.axes(ax), title, {"": fit})
 
 
@@ -100,7 +105,7 @@ def _mark_knots(ax: Axes, path: Path) -> list[Any]:
 def _traces(path: Path) -> tuple[Array, list[str], str]:
     """A column for each curve to draw, the curves' names, and what they measure."""
     if path.coef is not None:
-        return path.coef, labels(path.feature_names, path.coef.shape[1]), _words(path)[0]
+        return path.entries, path.entry_names, _words(path)[0]
     fits: Any = path.fits
     if all(fit.dual_coef is not None for fit in fits):
         duals = np.array([fit.dual_coef for fit in fits])
@@ -121,12 +126,18 @@ def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
     """By name where there are few. A kernel fit has one dual coefficient for each row."""
     first = next(iter(fits.values()))
     dual = first.coef is None
-    values: Array = np.array([fit.dual_coef if dual else fit.coef for fit in fits.values()])
+    values: Array = np.array(
+        [np.ravel(fit.dual_coef if dual else fit.coef) for fit in fits.values()]
+    )
     count = values.shape[1]
     measure, position = ("dual coefficient β", "row") if dual else _words(first)
     by_name = count <= MAX_ROWS and not dual
     places = (
-        style.name_rows(ax, labels(first.feature_names, count)) if by_name else np.arange(count)
+        style.name_rows(
+            ax, entry_labels(first.feature_names, first.response_names, np.shape(first.coef))
+        )
+        if by_name
+        else np.arange(count)
     )
 
     (ax.axvline if by_name else ax.axhline)(0, color=style.GREY, linewidth=1)
@@ -153,6 +164,28 @@ def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
         style.finish(ax, title, f"{position} ({tally})", measure)
     if all(fits):
         style.legend(ax, handles)
+    return ax
+
+
+def _heat_map(ax: Axes, title: str, fit: Solution) -> Axes:
+    """A matrix of coefficients. Exact zeros are grey, to tell them from small numbers."""
+    coef = np.asarray(fit.coef)
+    (p, k), top = coef.shape, np.abs(coef).max() or 1.0
+    colours = colormaps["RdBu_r"].with_extremes(bad=style.PALE_GREY)
+    look = {"vmin": -top, "vmax": top, "aspect": "auto", "interpolation": "nearest"}
+    image = ax.imshow(np.ma.masked_equal(coef, 0), colours, **look)
+    ax.figure.colorbar(image, ax=ax, label="coefficient (grey is exactly 0)")
+    rows, columns = labels(fit.feature_names, p), labels(fit.response_names, k, "y")
+    if p <= MAX_ROWS:
+        style.name_rows(ax, rows)
+    if k <= MAX_ROWS:
+        short = [shorten(name, _LETTERS_ACROSS // k) for name in columns]
+        ax.set_xticks(range(k), short, **style.TEXT)
+    tally = f"rank {fit.rank}, {len(used_rows(coef)):,} of {p:,} rows non-zero"
+    style.finish(
+        ax, title, f"{'response' if fit.classes is None else 'class'} ({tally})", "feature"
+    )
+    ax.grid(False)
     return ax
 
 
