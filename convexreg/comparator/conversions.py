@@ -221,6 +221,7 @@ def from_sklearn(
     2.0
     """
     from sklearn import kernel_ridge, linear_model, pipeline, preprocessing, svm
+    from sklearn.utils.multiclass import type_of_target
 
     steps = [step for _, step in estimator.steps] if type(estimator) is pipeline.Pipeline else []
     if len(steps) == 2 and type(scaler := steps[0]) is preprocessing.StandardScaler:
@@ -251,7 +252,7 @@ def from_sklearn(
         )
     convert, read_y = converters[type(estimator)], several_responses
     if convert in (from_logistic, from_poisson, from_kernel_ridge, from_svr, from_svc):
-        several_classes = convert is from_logistic and len(set(np.ravel(y).tolist())) > 2
+        several_classes = convert is from_logistic and type_of_target(y) == "multiclass"
         read_y = class_indicators if several_classes else one_response
     return converted(estimator, convert, _for_sklearn(X, y, sample_weight, offset, read_y))
 
