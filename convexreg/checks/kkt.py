@@ -13,6 +13,7 @@ import numpy as np
 from convexreg.checks.optimality.kernel_models import kernel_ridge_table, margin_table
 from convexreg.checks.optimality.regularized import regularized_table
 from convexreg.checks.optimality.rows import Table
+from convexreg.checks.optimality.stationarity import stationarity_table
 from convexreg.checks.plain import ProblemTrial, problem_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
 from convexreg.conic.compiled import quietly
@@ -32,6 +33,7 @@ _TABLES: dict[str, Callable[[Any, Answer, float], Table]] = {
     "residual": regularized_table,
     "dantzig": regularized_table,
     "plain": problem_table,
+    "nonconvex": stationarity_table,
 }
 
 
@@ -49,6 +51,7 @@ def kkt(
     """The optimality (KKT) conditions at any coefficients, a row each, with those that fail marked.
 
     For the lasso, xⱼᵀr = λ·sign(wⱼ) where wⱼ is not 0, |xⱼᵀr| ≤ λ where it is, and Σr = 0.
+    Under a penalty that is not convex, they show that a fit is stationary, not that it is the best.
     `kkt(problem)` takes the values that the variables of a CVXPY problem hold now.
 
     coef: one for each column, or with a kernel one β for each row. None stands for the solution's.
@@ -64,9 +67,7 @@ def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Condition
     """An answer of None stands for our own solution."""
     if trial.model.family not in _TABLES:
         raise NotApplicableError(
-            "kkt needs one convex problem, where the conditions prove optimality; got "
-            f"{trial.model!r}. Use cr.certify for a model that is not convex, and cr.compare for a "
-            "local one."
+            f"kkt needs one problem, but {trial.model!r} has one for each point. Use cr.compare."
         )
     answer = answer or trial.truth
     b = trial.intercept(answer)
@@ -76,16 +77,13 @@ def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Condition
     rows = list(table.rows)
     if b and not kept.intercept:
         rows.append(Condition("constraint", "intercept", "b = 0", None, b, 0.0, None, math.inf))
-    # On nearly collinear columns, every row can nearly hold a long way from the optimum.
-    grade = min(trial.grade(kept), trial.grade(table.nearby), key=lambda each: each.gap)
-    reached = f"objective = {'upper' if trial.best.lower_bound is None else 'lower'} bound"
-    sides = grade.objective, trial.best.bound or 0.0
-    rows.append(Condition("gap", "objective", reached, None, *sides, None, grade.gap))
+    if trial.model.family != "nonconvex":
+        rows.append(_gap_row(trial, kept, table.nearby))
     marked = tuple(row._replace(ok=bool(row.violation <= tol)) for row in rows)
-    ok = all(row.ok for row in marked)
-    if not (ok or table.conclusive) and grade.gap <= tol:
+    ok, last = all(row.ok for row in marked), marked[-1]
+    if not (ok or table.conclusive) and last.kind == "gap" and last.ok:
         raise ConvergenceError(
-            f"The duality gap at these values is {grade.gap:.1e}, but no multipliers were found "
+            f"The duality gap at these values is {last.violation:.1e}, but no multipliers were found "
             "that meet the conditions. There may be none, where a constraint or a function's "
             "domain has no inside. cr.certify needs no multipliers."
         )
@@ -99,6 +97,14 @@ def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Condition
         intercept=b,
         tol=tol,
     )
+
+
+def _gap_row(trial: Any, *answers: Answer) -> Condition:
+    """On nearly collinear columns, every other row can nearly hold a long way from the optimum."""
+    grade = min(map(trial.grade, answers), key=lambda each: each.gap)
+    reached = f"objective = {'upper' if trial.best.lower_bound is None else 'lower'} bound"
+    sides = grade.objective, trial.best.bound or 0.0
+    return Condition("gap", "objective", reached, None, *sides, None, grade.gap)
 
 
 def on_trial(

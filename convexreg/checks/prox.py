@@ -59,24 +59,18 @@ class _ProxProbe(NamedTuple):
 
 
 class _Concave:
-    """k·Σ|wⱼ|^q below q = 1, whose prox is 0 or the larger stationary point, entry by entry."""
+    """A penalty that is not convex, at one length, with the exact prox of its pieces."""
 
-    landmarks: Sequence[float] = ()
-
-    def __init__(self, penalty: Any) -> None:
-        self.value, self.q = penalty.value, penalty.concave_power or 0.0
-        self.k = penalty.value(np.ones(1))
+    def __init__(self, penalty: Any, p: int) -> None:
+        self.terms = penalty.at(p).with_prox(None)
+        self.value, concave = self.terms.value, self.terms.concave
+        self.landmarks = [] if concave is None else concave.knots(0).tolist()
 
     def prox(self, v: Array, t: float) -> tuple[Array, float]:
-        size = x = np.abs(v)
-        with quietly():
-            for _ in range(100):  # a contraction by q/2 wherever the point can beat 0
-                x = size - t * self.k * self.q * x ** (self.q - 1)
-            better = (x > 0) & (self.cost(x, size, t) < size**2 / 2)
-        return np.where(better, np.sign(v) * x, 0.0), 0.0
+        return self.terms.prox(v, t), 0.0
 
-    def cost(self, w: Array, v: Array, t: float) -> Array:
-        return (w - v) ** 2 / 2 + t * self.k * np.where(w != 0, np.abs(w) ** self.q, 0)
+    def cost(self, w: Array, v: Array, t: float) -> float:
+        return np.sum((w - v) ** 2) / 2 + t * (self.value(w) - self.terms.least)
 
 
 def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
@@ -147,7 +141,7 @@ class _ProxCheck:
     def __init__(self, f: Callable, penalty: Penalty) -> None:
         self.f, self.penalty, self.lengths = f, penalty, probing.probe_lengths(penalty)
         self.at: Callable[[int], Any] = functools.cache(
-            lambda p: probing.Expression(penalty, p) if penalty.convex else _Concave(penalty)
+            lambda p: probing.Expression(penalty, p) if penalty.convex else _Concave(penalty, p)
         )
         self.marks = self.at(self.lengths[0]).landmarks
         self.overflows = 0

@@ -76,7 +76,7 @@ class ModelCheck:
         with quietly():
             if typed.arguments.get("kernel") is not None:
                 self._check_kernel(typed.arguments["kernel"], held)
-            if "penalty" in typed.arguments and fit.gap < np.inf:
+            if "penalty" in typed.arguments and (fit.gap < np.inf or held.family == "nonconvex"):
                 self._check_problem(typed, held, fit)
 
     def _check_arguments(self, typed: Typed, held: Any, fit: Solution) -> None:

@@ -67,7 +67,7 @@ class Restated:
             self.constraints["‖Xᵀr‖∞ ≤ λ"] = cp.abs(data.X.T @ r) <= float(given["lam"]) * D.sum(0)
             self.constraints |= {"Σrᵢ = 0": cp.sum(r) == 0} if self.has_intercept else {}
         elif model.name in ("scad", "mcp"):
-            self.objective = loss + self.penalty
+            self.objective = loss / (data.u.sum() if self.built_in_sum else 1) + self.penalty
         elif given["lam"] is not None:
             self.objective = loss + float(given["lam"]) * self.penalty
         elif given["s"] is not None:
@@ -118,6 +118,7 @@ class Restated:
             return self._loss(made, eta[rows], rows, u)
         if name in ("Loss", "LossFromData"):
             return self._loss(given["expression"], eta, rows, u)
+        self.built_in_sum = name not in (None, "PredictionLoss") and not given.get("mean")
         y = self.data.y[rows]
         if name == "Squared":
             rss = cp.sum_squares(cp.multiply(np.sqrt(u), y - eta))

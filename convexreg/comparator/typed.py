@@ -19,7 +19,8 @@ import numpy as np
 
 from convexreg.core.arrays import dense
 from convexreg.core.calls import call_of
-from convexreg.core.immutable import Immutable, is_ours
+from convexreg.core.immutable import Immutable, defaults_of, is_ours
+from convexreg.penalties.nonconvex import Mcp, Scad
 
 _SIGNS = {"Sum": "+", "KernelSum": "+", "Scaled": "*", "ScaledKernel": "*", "KernelProduct": "*"}
 _OPERATIONS = {"+": operator.add, "*": operator.mul, "/": operator.truediv}
@@ -120,7 +121,9 @@ def spelled_out(model: Typed) -> Typed:
             loss, penalty = squared(1), cp.norm1
             given["lam"] = given["lam"] if given["l1"] is None else given["l1"]
         case "scad" | "mcp":
-            loss, penalty = squared(0.5, mean=True), model
+            maker = Scad if model.name == "scad" else Mcp
+            own = {name: given[name] for name in defaults_of(maker)}
+            loss, penalty = squared(0.5, mean=True), Typed(maker.__name__, own, maker)
         case _:
             return model
     levels = {name: given.get(name) for name in ("lam", "s")}

@@ -16,9 +16,8 @@ from convexreg.families.local.family import LocalCrossCheck, LocalFamily
 from convexreg.families.margin.comparison import KernelRidgeCrossCheck, MarginCrossCheck
 from convexreg.families.margin.family import MarginFamily
 from convexreg.families.margin.ridge import KernelRidgeFamily
-from convexreg.families.nonconvex.comparison import FoldedCrossCheck, NonconvexCrossCheck
+from convexreg.families.nonconvex.comparison import NonconvexCrossCheck
 from convexreg.families.nonconvex.family import NonconvexFamily
-from convexreg.families.nonconvex.folded import FoldedFamily
 from convexreg.families.plain.comparison import PlainCrossCheck
 from convexreg.families.plain.program import PlainProgram
 from convexreg.families.regularized.comparison import (
@@ -37,7 +36,6 @@ _ROUNDING_GAP = 1e-13  # smaller gaps say nothing about which solution is better
 _CROSS_CHECKS: dict[type[Program], type[CrossCheck]] = {
     RegularizedFamily: RegularizedCrossCheck,
     NonconvexFamily: NonconvexCrossCheck,
-    FoldedFamily: FoldedCrossCheck,
     MarginFamily: MarginCrossCheck,
     LocalFamily: LocalCrossCheck,
     PlainProgram: PlainCrossCheck,
@@ -169,7 +167,8 @@ def _named(methods: Iterable[str], task: Program) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _rank(solution: Solution) -> tuple[bool, bool, float]:
-    """Converged first, then exact, then by gap; gaps at rounding level tie."""
+def _rank(solution: Solution) -> tuple[bool, bool, float, float]:
+    """Converged first, then exact, then by gap, then by objective. Gaps at rounding level tie."""
+    lower = 0.0 if solution.converged else solution.objective or 0.0
     exact = solution.converged and solution.stationary
-    return not solution.converged, not exact, max(solution.gap, _ROUNDING_GAP)
+    return not solution.converged, not exact, max(solution.gap, _ROUNDING_GAP), lower

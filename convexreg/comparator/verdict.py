@@ -21,13 +21,17 @@ def decide(
     figures: Mapping[str, float],
     audited: Audit,
 ) -> tuple[Verdict, list[str]]:
+    local = {name: one for name, one in solutions.items() if methods[name].local and one.stationary}
     stalled = [
         name
         for name, one in solutions.items()
-        if one.stationary and not one.converged and cross_check.is_ill_conditioned(one, best)
+        if name not in local
+        and one.stationary
+        and not one.converged
+        and cross_check.is_ill_conditioned(one, best)
     ]
     solutions = {
-        name: replace(one, _stationary=False) if name in stalled else one
+        name: replace(one, _stationary=False) if name in [*stalled, *local] else one
         for name, one in solutions.items()
     }
     objections = audited.objections + [
@@ -69,6 +73,10 @@ def decide(
             "The check is not independent: both sides use the part listed as shared, so a mistake "
             "there would not show."
         )
+    if not (cvxpy and others) and (
+        found := _of_local_optima(cross_check, converged | local, methods)
+    ):
+        return found[0], [found[1], *caveat]
     if not cvxpy or not others:
         missing = (
             "no CVXPY solver"
@@ -100,6 +108,31 @@ def decide(
         ]
     closely = f"to {distance:.0e}" if distance else "exactly"
     return "agree", [f"The {what} of {one} and {other} match {closely}.", *caveat]
+
+
+def _of_local_optima(
+    cross_check: CrossCheck, resting: Mapping[str, Solution], methods: Mapping[str, Method]
+) -> tuple[Verdict, str] | None:
+    """By the lowest point at which each side came to rest. Two such points may both be right."""
+    sides = [[n for n in resting if methods[n].side == side] for side in ("cvxpy", "reference")]
+    if not all(sides):
+        return None
+    one, other = (min(names, key=lambda n: resting[n].objective or 0.0) for names in sides)
+    first, second = resting[one], resting[other]
+    objectives = [each.objective or 0.0 for each in (first, second)]
+    alike = np.ptp(objectives) <= SAME_OBJECTIVE * cross_check.scale(first)
+    if alike and cross_check.distance(second, first) <= SAME_POINT:
+        proof = f"Only {one} shows" if first.converged else "Neither shows"
+        proof = f"Only {other} shows" if second.converged else proof
+        return (
+            "agree",
+            f"{one} and {other} reach the same local optimum. {proof} that it is global.",
+        )
+    return "inconclusive", (
+        f"{one} and {other} stop at different stationary points, with the objectives "
+        f"{objectives[0]:.10g} and {objectives[1]:.10g}. The penalty is not convex, so that "
+        "contradicts neither."
+    )
 
 
 def _objections(

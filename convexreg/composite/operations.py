@@ -62,7 +62,6 @@ def prox(penalty: Composite, v: Array, t: Any) -> Array:
     """argmin ½‖w − v‖² + t·P(w), for t > 0. An entrywise P may have a t for each entry."""
     if penalty.has_prox:
         return penalty.prox(v, t)
-    _require_convex(penalty)
     if penalty.layers and not cutting.applies(penalty):
         return penalty.layers.prox(v, t)
     if penalty.entrywise:
@@ -77,7 +76,6 @@ def prox(penalty: Composite, v: Array, t: Any) -> Array:
 
 def conjugate(penalty: Composite, z: Array) -> float:
     """sup zᵀw − P(w)."""
-    _require_convex(penalty)
     if (direct := penalty.conjugate(z)) == np.inf:
         return penalty.conjugate((1 - INWARD) * z)
     return conjugate_at(penalty, z)[0] if np.isnan(direct) else direct
@@ -126,8 +124,3 @@ def _require_stationary(found: PrimalDual, operation: str) -> None:
             f"The {operation} of this penalty has no formula, and {found.iterations} Newton steps "
             "did not find it. Check that the penalty's constraints can be met."
         )
-
-
-def _require_convex(penalty: Composite) -> None:
-    if not all(term.atom.convex for term in penalty.terms):
-        raise ValueError("A prox or a conjugate needs a convex penalty, and below q=1 it is not.")

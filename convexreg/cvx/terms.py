@@ -12,6 +12,7 @@ import cvxpy as cp
 
 from convexreg.atoms.base import Atom
 from convexreg.composite import AffineMap, Composite, Term, operations
+from convexreg.composite.nonconvex import NonConvex
 from convexreg.core.arrays import Array
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.fingerprint import fingerprint
@@ -87,3 +88,21 @@ def _read(returned: _Returned) -> Composite:
         return Unread(refusal.atom, refusal.reason).on(w.size)
     except ValueError as error:  # CVXPY cannot take it either, and a solve will say so
         return Unread("The expression", str(error)).on(w.size)
+
+
+def nonconvex_terms(
+    w: cp.Variable, expression: cp.Expression, constraints: list, doubting: bool = False
+) -> NonConvex:
+    """Raises ValueError for an expression of no known form, and if `doubting`, for a convex one."""
+    roots = [w, expression, *constraints]
+    return _read_nonconvex(_Returned(fingerprint(*roots), roots), doubting)
+
+
+@functools.lru_cache(REMEMBERED)
+def _read_nonconvex(returned: _Returned, doubting: bool) -> NonConvex:
+    from convexreg.cvx.concave.reading import read_nonconvex  # it loads SymPy
+
+    w, *roots = returned.roots
+    expression, *constraints = Argument(w, "w").copies(roots)
+    found = read_nonconvex(w, expression, constraints, doubting)
+    return NonConvex(w.shape, found.separable, found)

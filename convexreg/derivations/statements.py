@@ -275,7 +275,7 @@ _NOT_CONVEX = (
     "conditions need not be optimal. solve() bounds it by branch and bound, and cr.lasso() is its "
     "convex relative"
 )
-REFUSALS = {"local": _LOCAL, "nonconvex": _NOT_CONVEX, "folded": _NOT_CONVEX}
+REFUSALS = {"local": _LOCAL, "nonconvex": _NOT_CONVEX}
 
 
 def check_derivable(model: Model) -> None:

@@ -16,26 +16,31 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from convexreg.atoms.concave import Separable
 from convexreg.composite import Composite, Term, operations
+from convexreg.composite.nonconvex import NonConvex
 from convexreg.composite.problem import WeightedSum
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, Shape
 from convexreg.core.errors import extent
 from convexreg.core.formula import Formula, HasFormula, Legend
-from convexreg.core.immutable import BuiltIn, Immutable, defaults_of
+from convexreg.core.immutable import BuiltIn, Immutable, defaults_of, is_ours
 from convexreg.core.labels import ByColumn, Names, are_default, split_vector
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.reader import Sampled
 from convexreg.cvx.reader.samples import USUAL_LENGTH
-from convexreg.cvx.terms import REMEMBERED, Unread, terms_of
+from convexreg.cvx.terms import REMEMBERED, Unread, nonconvex_terms, terms_of
 from convexreg.penalties import parameters as named
 
+_NOT_CONVEX = Formula.words("a penalty that is not convex"), Formula("", "")
 Built = tuple[cp.Expression, list[cp.Constraint]]
 
 
 class Penalty(HasFormula, Immutable):
-    """A convex penalty P(w), written as a CVXPY expression.
+    """A penalty P(w), written as a CVXPY expression.
 
+    It may be convex, a convex function less a convex one, or a sum of concave, rising functions of
+    the |wⱼ| or of norms, such as `cp.sum(cp.log1p(cp.abs(w)))`.
     Penalties can be added, and multiplied by positive numbers.
 
     expression: a function that takes the CVXPY variable w and returns a scalar expression. If the
@@ -100,7 +105,9 @@ class Penalty(HasFormula, Immutable):
         """The proximal operator: the w that minimizes ½‖w − v‖² + tP(w)."""
         t = np.broadcast_to(t, np.shape(v)).ravel() if np.ndim(t) else t
         terms, vector = self._on("v", v)
-        if np.ndim(t) and terms.entrywise:  # a step for each coefficient
+        if np.ndim(t) and (
+            terms.entrywise or getattr(terms, "concave", None)
+        ):  # a step for each coefficient
             t = arguments.frozen_array("t", t, ndim=1, nonnegative=True)
         elif not (t := arguments.number("t", t)):
             return vector.reshape(np.shape(v))[()]
@@ -122,9 +129,21 @@ class Penalty(HasFormula, Immutable):
         """Whether P is seen to be one term, the same for each coefficient, summed."""
         return self.sample().separable
 
-    @property
+    @functools.cached_property
     def convex(self) -> bool:
-        return self.concave_power is None
+        """False once it is seen to have one of the other forms. A solve refuses one with none."""
+        if isinstance(self, BuiltIn) and is_ours(self):
+            return True
+        with contextlib.suppress(ValueError):
+            w = cp.Variable(self._sample_lengths()[0], name="w")
+            if not (written := self.as_written(w))[0].is_dcp():
+                nonconvex_terms(w, *written, doubting=True)
+                return False
+        return True
+
+    def concave_by_hand(self, p: int) -> Separable | None:
+        """For a built-in that is not convex, what `by_hand` is for the others."""
+        return None
 
     @property
     def takes_matrix(self) -> bool:
@@ -181,21 +200,39 @@ class Penalty(HasFormula, Immutable):
 
     def at(self, p: Shape) -> Composite:
         """The NumPy side on w of this shape. Keep it for a loop: each call runs the expression."""
-        if self.built_in:
-            return _by_hand(self, *np.atleast_1d(p).tolist())
-        w = cp.Variable(p, name="w")
-        terms = terms_of(w, *self.as_written(w))
+        terms = self._convex_at(p) if self.convex else self._nonconvex_at(p)
         if not self.given_prox:
             return terms
         prox = functools.partial(
             self.given_prox, **named.accepted(self.given_prox, self.parameters)
         )
-        return terms.with_prox(lambda v, t: prox(v.reshape(w.shape), t))
+        return terms.with_prox(lambda v, t: prox(v.reshape(p), t))
+
+    def _convex_at(self, p: Shape) -> Composite:
+        if self.built_in:
+            return _by_hand(self, *np.atleast_1d(p).tolist())
+        w = cp.Variable(p, name="w")
+        return terms_of(w, *self.as_written(w))
+
+    def _nonconvex_at(self, p: Shape) -> Composite:
+        shape = tuple(np.atleast_1d(p).tolist())
+        if self.built_in and (concave := self.concave_by_hand(shape[0])):
+            each_row = np.arange(shape[0]).repeat(np.prod(shape[1:], dtype=int))
+            return NonConvex(shape, concave.on(each_row))
+        w = cp.Variable(p, name="w")
+        written = self.as_written(w)
+        try:
+            return nonconvex_terms(w, *written)
+        except ValueError as doubt:
+            raise ValueError(f"The penalty {self.label} cannot be used. {doubt}") from None
+
+    def _sample_lengths(self) -> list[int]:
+        lengths = (piece._sampled().length() for piece in self.pieces() if not piece.built_in)
+        return [self.size] if self.size else [*filter(None, lengths), USUAL_LENGTH]
 
     def sample(self) -> Composite:
         """The NumPy side at some length that fits, for questions asked before there is data."""
-        lengths = (piece._sampled().length() for piece in self.pieces() if not piece.built_in)
-        for length in [self.size] if self.size else [*filter(None, lengths), USUAL_LENGTH]:
+        for length in self._sample_lengths():
             with contextlib.suppress(ValueError):
                 return self.at(length)
         return Unread("The expression", "it needs size=").on(0)
@@ -294,10 +331,15 @@ class Penalty(HasFormula, Immutable):
         if legend is None:
             return call
         formula = self._sampled().written(legend).as_function()
+        self._say_if_not_convex(legend)
         if not self.name:
             return formula
         legend.entries.append((call, formula))
         return call
+
+    def _say_if_not_convex(self, legend: Legend | None) -> None:
+        if legend and not self.convex and _NOT_CONVEX not in legend.entries:
+            legend.entries.append(_NOT_CONVEX)
 
     def formula(self) -> Formula:
         legend = Legend()
@@ -388,7 +430,14 @@ class Scaled(Penalty):
         expression, constraints = self._inner.build(w)
         return self.factor * expression, constraints
 
-    def at(self, p: Shape) -> Composite:
+    @property
+    def convex(self) -> bool:
+        return self._inner.convex
+
+    def concave_by_hand(self, p: int) -> Separable | None:
+        return (inner := self._inner.concave_by_hand(p)) and inner.times(self.factor)
+
+    def _convex_at(self, p: Shape) -> Composite:
         return _weighted_sum((self.factor or 1.0, self._inner.at(p)))
 
     def pieces(self) -> list[Penalty]:
@@ -418,9 +467,10 @@ class Sum(Penalty):
                 f"Penalties of size {left.size} and {right.size} cannot be added; "
                 "declare both for the same number of coefficients."
             )
-        if not (left.convex and right.convex):
+        if 0 in (left.concave_power, right.concave_power):
             raise ValueError(
-                f"{left} + {right} is not convex. Only convex penalties can be added together."
+                f"{left.label} + {right.label} is not convex, and no penalty can be added to a "
+                "count of the non-zeros. For a ridge term, give the model l2=."
             )
         self.size = left.size or right.size
         self.parameters = named.merged(left.parameters, right.parameters)
@@ -436,7 +486,14 @@ class Sum(Penalty):
         (left, on_left), (right, on_right) = self.left.build(w), self.right.build(w)
         return left + right, on_left + on_right
 
-    def at(self, p: Shape) -> Composite:
+    @functools.cached_property
+    def convex(self) -> bool:
+        """A concave piece counts as convex alone, so the sum is read too."""
+        if not (self.left.convex and self.right.convex):
+            return False
+        return self.built_in or self.needs_data or super().convex
+
+    def _convex_at(self, p: Shape) -> Composite:
         return _weighted_sum((1.0, self.left.at(p)), (1.0, self.right.at(p)))
 
     def pieces(self) -> list[Penalty]:
@@ -449,7 +506,9 @@ class Sum(Penalty):
         return self.left.summands() + self.right.summands()
 
     def written(self, legend: Legend | None) -> Formula:
-        return Formula.sum([self.left.written(legend), self.right.written(legend)])
+        whole = Formula.sum([self.left.written(legend), self.right.written(legend)])
+        self._say_if_not_convex(legend)
+        return whole
 
     def __repr__(self) -> str:
         return f"({self.left!r} + {self.right!r})"

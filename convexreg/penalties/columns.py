@@ -11,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 from scipy import sparse
 
+from convexreg.atoms.concave import Separable
 from convexreg.composite import AffineMap, Composite
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, Shape
@@ -82,7 +83,13 @@ class OnColumns(Penalty):
     def build(self, w: cp.Expression) -> Built:
         return self.penalty.build(self.matrix @ w)
 
+    def concave_by_hand(self, p: int) -> Separable | None:
+        inner = self.penalty.concave_by_hand(len(self.columns))
+        return inner and inner.among(self.columns, p).in_units(self.scales)
+
     def at(self, p: Shape) -> Composite:
+        if not self.convex:
+            return self._nonconvex_at(p)
         rows, *responses = np.atleast_1d(p).tolist()
         self.check_size(rows)
         shape = (len(self.columns), *responses) if responses else len(self.columns)

@@ -33,6 +33,8 @@ class FromData(Penalty):
     [0.5]
     """
 
+    convex = True
+
     def __init__(self, function: Callable, *, parameters: Mapping[str, Any] | None = None) -> None:
         example = "lambda X, y: cr.penalties.L1(X.std(axis=0))"
         self.function: Callable = arguments.function("function", function, example)

@@ -97,17 +97,23 @@ class QuadraticLoss:
 
 
 def _concave(penalty: Any, s: float, reach: Array) -> Array:
-    """For q < 1, by sharing the budget out between the two coefficients."""
-    q, s = penalty.concave_power, s / penalty.value(COMPASS[0])
-    if not s or (not q and s < 1):
-        return np.zeros((1, 2))
-    if not q:
-        return reach * (COMPASS[1::2] if s >= 2 else COMPASS * np.tile([[1], [0]], (4, 1)))
-    most = reach**q  # what each coefficient costs at the window's edge
+    """By sharing the budget out between the two coefficients."""
+    if (concave := (terms := penalty.at(2)).concave) is None:
+        raise ValueError(
+            f"The ball of {penalty.label} cannot be drawn: a penalty that is not convex must be a "
+            "sum of concave, rising functions of the |wⱼ|."
+        )
+    most = concave.values(reach)  # what each coefficient costs at the window's edge
+    if (s := s - terms.least) < 0:
+        return np.zeros((0, 2))
     if s >= most.sum():
         return reach * COMPASS[1::2]
+    if not concave.largest_within(s, reach).any():
+        return np.zeros((1, 2))
+    if concave.power == 0:
+        return reach * COMPASS * np.tile([[1], [0]], (4, 1))
     first = np.linspace(min(s, most[0]), max(s - most[1], 0), 81)
-    arc = np.minimum(np.c_[first, s - first] ** (1 / q), reach)
+    arc = concave.largest_within(np.c_[first, s - first], reach)
     half = np.vstack([arc, arc[::-1] * (-1, 1)])
     whole = np.vstack([half, -half])
     return whole[(whole != np.roll(whole, 1, axis=0)).any(axis=1)]

@@ -121,7 +121,7 @@ def _by_budgets(task: Any, data: Dataset) -> TradeOffCurve:
     forms, model = cross_check_for(task).equivalence(), task.model.replace(s=1.0)
     skipped = tuple(zip(forms.skipped_budgets or (), forms.jumps or (), strict=True))
     grid = default_grid(model, data, _BUDGET)
-    if task.q:
+    if not task.counts:
         ends = np.r_[0, np.ravel(forms.skipped_budgets or ()), grid[-1]]
         between = (ends[:-1] + ends[1:]) / 2
         grid = np.unique(np.r_[grid, ends, between, min(forms.solution.s or 0.0, grid[-1])])
@@ -129,11 +129,11 @@ def _by_budgets(task: Any, data: Dataset) -> TradeOffCurve:
     assert path.objective is not None
     assert path.lam is not None
     lam = path.lam.copy()
-    for (low, high), jump in skipped if task.q else ():
+    for (low, high), jump in () if task.counts else skipped:
         # A budget just inside can be slack, and so have the solution and the λ of the low end.
         lam[(low < grid) & (grid < high)] = np.nan
         lam[(grid == low) | (grid == high)] = jump
-    lam_max, counts = task.lam_max(), not task.q
+    lam_max, counts = task.lam_max(), task.counts
     return TradeOffCurve(forms.solution, grid, path.objective, lam, lam_max, skipped, counts)
 
 

@@ -14,6 +14,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.data import Dataset
 from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model
+from convexreg.families.nonconvex.models import Folded
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.residual_models import ResidualConstrained
 from convexreg.losses import Loss
@@ -190,6 +191,8 @@ def is_rescaled(model: Model, training: Dataset) -> bool:
 
 def _growth(model: Model, loss: Loss, training: Dataset) -> float:
     """k, where the loss grows as nᵏ. `FromData` may put a 1/len(y) in it as a plain number."""
+    if isinstance(model, Folded) and loss.built_in:  # it takes the mean
+        return 0.0
     has_no_scale = loss.built_in and loss.factor(1) == 1
     if "loss" not in model.unbuilt or has_no_scale:
         return loss.growth

@@ -16,10 +16,12 @@ from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
 from convexreg.core.form import ConstrainedForm, PenalizedForm
+from convexreg.core.immutable import defaults_of
 from convexreg.core.responses import observed
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.margin.kernels import PolynomialKernel
 from convexreg.families.margin.models import KernelModel, ridge
+from convexreg.families.nonconvex.models import Folded
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Regularized
@@ -61,11 +63,15 @@ def default_grid(
 
 
 def _grid(model: Any, data: Dataset, parameter: Parameter, sweep: Sweep | None) -> Array:
-    if model.follows and parameter.holder is None:
-        return task_for(model, data).default_grid(parameter.name)
+    if parameter.is_followed_in(model):
+        return _nonconvex_prices(task_for(model, data))
+    if isinstance(model, Folded) and parameter == Parameter(model.width[0]):
+        # From nearly the least that is allowed, past the usual value, to nearly the lasso.
+        least, usual = model.width[1], defaults_of(type(model))[parameter.name]
+        return least + (usual - least) * 2.0 ** np.arange(-2, 5)
     if form := parameter.form_in(model):
         if not model.penalty.convex:
-            return _nonconvex_grid(model, data, form)
+            return _nonconvex_budgets(task_for(model, data))
         sweep = sweep or Sweep(RegularizedFamily(model, data), Effort())
         return _lam_grid(sweep) if form == "lam" else _s_grid(sweep)
     owner = getattr(model, parameter.holder) if parameter.holder else model
@@ -219,16 +225,26 @@ def _l2_grid(model: Regularized, data: Dataset) -> Array:
     return np.geomspace(grid[0], grid[-1], SOLVED_POINTS)
 
 
-def _nonconvex_grid(model: Regularized, data: Dataset, form: str) -> Array:
-    task: Any = task_for(model, data)
-    if form == "lam":
-        # At λ_max itself the empty fit ties with another.
+def _nonconvex_prices(task: Any) -> Array:
+    if task.insists:  # at λ_max itself the empty fit ties with another
         return (1 + _PAST_THE_END) * _from_lam_max(task.lam_max, task.objective, SOLVED_POINTS)
-    if not task.q:
-        most = min(task.data.p, np.count_nonzero(data.u) - model.intercept)
-        return task.weight * np.arange(most + 1.0)
-    free = task_for(ridge(lam=0, intercept=model.intercept), task.data).solve("auto").coef
-    return np.unique(np.linspace(0, model.penalty.value(free), SOLVED_POINTS))
+    if (grid := task.lam_grid()) is not None:
+        return grid
+    sweeps = [Sweep(RegularizedFamily(one, task.data), Effort()) for one in task.first_majorants()]
+    widest = max(sweeps, key=lambda sweep: np.nan_to_num(sweep.lam_max(), posinf=0))
+    return _short_lam_grid(widest) / task.rows
+
+
+def _nonconvex_budgets(task: Any) -> Array:
+    if task.unsearchable:  # what the default prices spend
+        fits = map(task.follower("auto", Effort()), _nonconvex_prices(task))
+        return np.unique([fit.s for fit in fits if fit.s >= 0])
+    if task.counts:
+        return task.problem.weight * np.arange(task.problem.rank + 1.0)
+    free = task_for(ridge(lam=0, intercept=task.model.intercept), task.data).solve("auto").coef
+    return np.unique(
+        np.linspace(task.penalty.least, task.penalty.value(free), SOLVED_POINTS).clip(0)
+    )
 
 
 def _from_lam_max(lam_max: Callable[[], float], objective: Objective, count: int) -> Array:

@@ -47,7 +47,8 @@ class Parameter:
         return self.is_followed_in(model) or (bool(self.form_in(model)) and model.penalty.convex)
 
     def is_followed_in(self, model: Model) -> bool:
-        return self.holder is None and self.name == model.follows
+        """Whether its family takes the values one by one, each from the fit before."""
+        return self == Parameter("lam") and model.family == "nonconvex"
 
     def value_in(self, model: Model) -> Any:
         owner = model if self.holder is None else getattr(model, self.holder, None)

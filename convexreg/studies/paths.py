@@ -19,6 +19,7 @@ from convexreg.core.results.path import SHOWN_POINTS, Path
 from convexreg.core.results.solution import Solution
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.sweep import Sweep, check_path_size
+from convexreg.solving.method import Effort
 from convexreg.studies.grids import default_grid
 from convexreg.studies.parallel import Outcome, with_progress
 from convexreg.studies.parameters import Parameter, check_grid, find_parameter
@@ -82,20 +83,28 @@ def trace(
         grid = default_grid(model, data, parameter, sweep) if grid is None else grid
         return replace(sweep.run(parameter.name, grid, method), model=model.reported(task.model))
     grid = default_grid(model, data, parameter) if grid is None else grid
-    if parameter.is_followed_in(model):
-        family, falling = task_for(model, data), np.argsort(-grid, kind="stable")
-        check_path_size(len(grid), family.data.p)
-        followed = list(family.follow(watch(grid[falling], len(grid)), method, effort))
-        return _collect(model, parameter, grid, [followed[k] for k in falling.argsort()], ())
 
     def fit(value: Any) -> Solution:
         point = task_for(parameter.set_in(model, value), data)
         check_path_size(len(grid), point.data.p)
         return point.solve(method, effort)
 
-    fits, failure = along(fit, parameter, grid, trim)
+    if parameter.is_followed_in(model):
+        fits, failure = followed(task_for(model, data), grid, method, effort, trim)
+    else:
+        fits, failure = along(fit, parameter, grid, trim)
     notes = () if failure is None else (left_out(len(fits), len(grid), failure),)
     return _collect(model, parameter, grid[list(fits)], list(fits.values()), notes)
+
+
+def followed(
+    family: Any, grid: Array, method: str, effort: Effort, trim: bool
+) -> tuple[dict[int, Solution], str | None]:
+    """As `along`, for a family that starts each fit from the one at the next larger λ."""
+    check_path_size(len(grid), family.data.p)
+    falling = np.argsort(-grid, kind="stable")
+    fits, failure = along(family.follower(method, effort), Parameter("lam"), grid[falling], trim)
+    return dict(sorted((int(falling[k]), fit) for k, fit in fits.items())), failure
 
 
 def along(

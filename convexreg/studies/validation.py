@@ -22,9 +22,9 @@ from convexreg.studies.candidates import Candidates, Line, choose, choose_among,
 from convexreg.studies.folds import Fold, for_fold, is_approximate, is_rescaled, make_folds
 from convexreg.studies.leaks import refuse_leaks, refuse_tied_losses
 from convexreg.studies.parallel import run_each
-from convexreg.studies.paths import along, left_out, trace
+from convexreg.studies.paths import along, followed, left_out, trace
 from convexreg.studies.scoring import DEFAULT, Scoring, with_loss
-from convexreg.verbs import task_for
+from convexreg.verbs import effort_for, task_for
 
 _LOCAL = "Some fits are local optima: no small change improves them, but a better fit may exist."
 
@@ -245,6 +245,12 @@ def _predictions(
         predicted, failure = along(
             lambda v: predict(parameter.set_in(model, v)), parameter, grid, line.trim
         )
+    elif parameter.is_followed_in(model):
+        scaled, factors = for_fold(model, training, share)
+        task, effort = task_for(scaled, training), effort_for(None)
+        fits, failure = followed(task, grid * factors["lam"], method, effort, line.trim)
+        predicted = {k: fit.predict(held_out.X, offset=held_out.offset) for k, fit in fits.items()}
+        gaps = [fit.gap for fit in fits.values()]
     else:
         scaled, factors = for_fold(model, training, share)
         path = trace(scaled, training, parameter, grid * factors.get(parameter.name, 1), method)

@@ -8,7 +8,7 @@ from scipy import linalg, sparse
 from support import regression
 
 import convexreg as cr
-from convexreg.families.nonconvex.route import subsets
+from convexreg.families.nonconvex.search import subsets
 
 
 def least_losses(X, y):
@@ -188,9 +188,9 @@ def test_past_the_limit_it_points_to_the_local_method_which_works(model):
         ({"constraints": lambda w: [w >= 0]}, "Drop"),
     ],
 )
-def test_unsupported_options_are_refused(options, says):
+def test_a_best_subset_refuses_what_its_search_cannot_take(options, says):
     with pytest.raises(ValueError, match=says):
-        cr.solve(cr.bridge(0.5, **options), *regression())
+        cr.solve(cr.bridge(0, **options), *regression())
 
 
 def test_formulate_explains_that_there_is_no_convex_problem():

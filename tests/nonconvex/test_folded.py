@@ -6,8 +6,8 @@ from scipy import sparse
 from support import regression
 
 import convexreg as cr
-from convexreg.families.nonconvex import folded, searching
-from convexreg.penalties.nonconvex import Concave
+from convexreg.families.nonconvex import task
+from convexreg.penalties import nonconvex
 
 both = pytest.mark.parametrize("kind", [cr.scad, cr.mcp])
 
@@ -114,7 +114,7 @@ def test_no_bound_without_a_search_is_above_the_optimum(kind):
     for seed in range(40):
         X, y = regression(n=12, p=4, seed=seed)
         model, X = kind(lam=0.05 * (1 + seed % 8) ** 1.5), standardized(X)
-        local, best = (cr.solve(model, X, y, method=m) for m in (folded.DESCENT, "enumeration"))
+        local, best = (cr.solve(model, X, y, method=m) for m in ("coordinate_descent", "enumeration"))
         assert local.lower_bound <= best.objective * (1 + 1e-12)
         proved.append(local.converged)
     assert any(proved)
@@ -135,7 +135,8 @@ def test_the_global_optimum_beats_a_local_one_and_certify_tells_them_apart(diabe
 
 
 def test_a_wrong_penalty_on_the_numpy_side_is_a_disagreement(monkeypatch):
-    monkeypatch.setattr(cr.mcp, "shape", property(lambda m: Concave(m.lam, 1, 0, 2 * m.lam, 0.5)))
+    curve = nonconvex._levelling_off(0.0, 2.0)
+    monkeypatch.setattr(nonconvex, "_levelling_off", lambda start, end: curve)
     report = cr.compare(cr.mcp(lam=0.5), *regression(p=3), methods=["cvxpy", "enumeration"])
     assert report.verdict == "disagree"
 
@@ -194,7 +195,7 @@ def test_a_fit_on_many_tall_columns_is_proved_without_a_search():
 
 
 def test_a_search_that_is_cut_short_says_so(monkeypatch):
-    monkeypatch.setattr(searching, "WORK", 1000)
+    monkeypatch.setattr(task, "WORK", 1000)
     X, y = regression(8, 12)
     fit = cr.solve(cr.scad(lam=0.1), X, y)
     assert not fit.converged

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import convexreg as cr
-from convexreg.families.nonconvex.route import boxes, shortlist
+from convexreg.families.nonconvex.search import boxes, shortlist
 
 rng = np.random.default_rng(0)
 X, y = rng.normal(size=(60, 34)), rng.normal(size=60)

@@ -312,12 +312,17 @@ def _stationary(attempts: Sequence[Attempt]) -> Iterator[Explanation]:
 
 def _is_stationary(trial: Trial, w: Any, lam: float) -> bool:
     model, descent = trial.model, estimates.negative_gradient(trial, w)
-    if isinstance(model, Folded):
-        slopes = model.replace(lam=lam).shape.slopes(w)
+    if model.family == "nonconvex":
+        if (concave := trial.task.concave) is None or not model.loss.is_squared or lam < 0:
+            return False
+        concave = trial.task.shared.at_level(lam)
+        slopes, descent = concave.slopes(w), descent - 2 * trial.task.plain.l2 * w
         missed = np.where(w == 0, np.abs(descent) - slopes, np.abs(descent - np.sign(w) * slopes))
-        return bool(np.all(missed <= CLOSE * np.minimum(lam, trial.spreads * trial.unit)))
-    if not model.penalty.convex:
-        return not w.any() or abs(estimates.multiplier(trial, w) - lam) <= CLOSE * lam
+        usual = 2 * model.loss.factor(trial.data.n) * trial.data.n * trial.spreads * trial.unit
+        near = np.where(w == 0, slopes, concave.slopes(w / 10))
+        return bool(
+            np.all(missed <= CLOSE * np.where(near > 0, np.minimum(near, usual), CLOSE * usual))
+        )
     active, terms = trial.support(w), model.penalty.at(len(w))
     slopes = (lam * terms.subgradient(w) if terms.explicit else np.nan * w)[active]
     missed = (descent - 2 * model.l2 * w)[active] - slopes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import itertools
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
@@ -12,12 +13,14 @@ import cvxpy as cp
 from convexreg.core.formula import Formula, Legend
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.fingerprint import fingerprint
+from convexreg.cvx.reader.affine import Affine
 from convexreg.cvx.tree import nodes
 
 USUAL_LENGTH = 12  # it splits into halves, thirds and quarters
 # For a function that fits only some lengths and does not say. A single entry is broadcast, so
 # it fits almost any function.
 SEARCHED_LENGTHS = *range(2, 65), 1
+LONG_LENGTHS = 120, 1200, 12_000  # for one that picks entries from lists of positions
 LONGEST_WRITTEN = 2000  # past this a matrix on w is too large to hold dense
 LONGEST_FITTED = 100  # a result writes its own length up to here, where that is still quick
 
@@ -63,7 +66,16 @@ class Sampled(NamedTuple):
         if self.size:
             return self.size
         indexed = [_usual_past(k) for k in _integers_in(self.function)]
-        for length in (USUAL_LENGTH, *_lengths_in(self.function), *SEARCHED_LENGTHS, *indexed):
+        pairs = itertools.combinations(_integers_in(self.function)[:8], 2)
+        indexed += [a * b for a, b in pairs if a * b < LONG_LENGTHS[-1]]  # as for a reshape
+        tries = (
+            USUAL_LENGTH,
+            *_lengths_in(self.function),
+            *SEARCHED_LENGTHS,
+            *indexed,
+            *LONG_LENGTHS,
+        )
+        for length in tries:
             if (roots := self._roots(length)) is not None:
                 longer = _usual_past(reach := max(_counts_in(roots), default=0))
                 return longer if reach > length and self._roots(longer) is not None else length
@@ -78,7 +90,7 @@ class Sampled(NamedTuple):
         known = actual is not None and actual <= LONGEST_FITTED and self._roots(actual) is not None
         try:
             written = self._at(actual if actual and known else length, legend)
-        except ValueError:  # it is not convex, or has an atom that the reader refuses
+        except ValueError:  # it has an atom that the reader refuses
             shown = ", ".join(str(root) for root in roots[1:])
             return self._as_words(f"{shown}; checksum {fingerprint(*roots)[:8]}", legend)
         if varies and not known:  # two functions can be alike at one length, and not at others
@@ -89,7 +101,7 @@ class Sampled(NamedTuple):
         return written
 
     def _at(self, length: int, legend: Legend) -> Written:
-        from convexreg.cvx.reader.to_tree import Trees  # these load every atom
+        from convexreg.cvx.reader.to_tree import Trees, spelled_out  # these load every atom
         from convexreg.cvx.reader.walk import Walk
         from convexreg.symbolic.writing import relations, written
 
@@ -98,10 +110,11 @@ class Sampled(NamedTuple):
         variable, scalar, constraints = self._called(length)
         argument, walk = Argument(variable, self.argument), Walk(variable, simplify=False)
         copies = argument.copies([*constraints, *scalar])
-        value = walk.convex(copies.pop()) if scalar else None
+        spelled = spelled_out(walk, copies[-1]) if scalar else {}
+        value = Affine.of(walk.value(copies.pop())) if scalar else None
         for constraint in copies:
             walk.require(constraint)
-        trees = Trees(walk.graph, legend)
+        trees = Trees(walk.graph, legend, spelled)
         formula = None if value is None else written(trees.vector(value))
         stated = [each for one in walk.graph.conditions for each in trees.conditions(one)]
         return Written(formula, relations(stated), trees.own)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import zlib
+from collections.abc import Callable
 
 import numpy as np
 
@@ -12,20 +13,46 @@ from convexreg.core.formula import Formula, Legend
 from convexreg.cvx.fingerprint import given_name
 from convexreg.cvx.reader.affine import Affine
 from convexreg.cvx.reader.graph import FREE, Condition, Graph, Step
-from convexreg.symbolic.expressions import Expr, Relation, Symbol, added
+from convexreg.cvx.reader.walk import Walk, is_linear, kind_of
+from convexreg.cvx.tree import Node, nodes, operands
+from convexreg.symbolic.expressions import Expr, Relation, Symbol, added, over, times
 from convexreg.symbolic.facts import facts_of
 from convexreg.symbolic.facts.record import has_facts
 from convexreg.symbolic.legend import InLegend
-from convexreg.symbolic.operations import STACK, end_to_end, spread, stacked
+from convexreg.symbolic.operations import STACK, end_to_end, function, spread, stacked
 from convexreg.symbolic.writing import written
 
 MOST_PIECES = 4  # of a vector, that read better one by one than as a matrix
 MOST_SUMMANDS = 8  # a longer sum is cut short
 
 
+Spelled = dict[int, tuple[Callable[..., Expr], list[Affine]]]  # by place among the variables
+# What no convex expression has, so that the reader has no rule for it.
+_SPELLINGS: dict[str, Callable[..., Expr]] = {
+    "multiply": times,
+    "DivExpression": over,
+    "atan": function("arctan", 1, np.arctan),
+    "tanh": function("tanh", 1, np.tanh),
+    "asinh": function("arsinh", 1, np.arcsinh),
+}
+
+
+def spelled_out(walk: Walk, root: Node) -> Spelled:
+    """Gives each such part of a tree a variable of its own, and says what that stands for."""
+    spelled: Spelled = {}
+    for node in () if root.is_dcp() else nodes(root, branches=operands):
+        if kind_of(node) in _SPELLINGS and not (is_linear(node) or node.is_constant()):
+            parts = [Affine.of(walk.value(part)) for part in operands(node)]
+            spelled[len(walk.graph.variables)] = _SPELLINGS[kind_of(node)], parts
+            walk.graph.variables.append(("", walk.stand_in(node)))
+        elif kind_of(node) == "MulExpression" and not is_linear(node):
+            raise ValueError("A product of two matrices that vary has no formula.")
+    return spelled
+
+
 class Trees:
-    def __init__(self, graph: Graph, legend: Legend) -> None:
-        self.graph, self.names = graph, InLegend(legend)
+    def __init__(self, graph: Graph, legend: Legend, spelled: Spelled | None = None) -> None:
+        self.graph, self.names, self.spelled = graph, InLegend(legend), spelled or {}
         self.own: list[Formula] = []  # the variables other than the first
         # A key for each column: its step, or a negative number for its variable.
         self._keys = graph.owner.copy()
@@ -55,6 +82,9 @@ class Trees:
         if key >= 0:
             return self._step(self.graph.steps[key])
         size, k = int(np.sum(self._keys == key)), FREE - 1 - key
+        if k in self.spelled:
+            operation, parts = self.spelled[k]
+            return spread(operation(*map(self.vector, parts)), size)
         name = self.graph.variables[k][0] if k >= 0 else "var0"  # or else the reader made it up
         if k == 0:
             return Symbol(Formula(name, name), size, index="i" if name == "r" else "j")

@@ -136,6 +136,14 @@ def kind_of(node: Node) -> str:
     return kind.__name__ if ours else f"{kind.__module__}.{kind.__name__}"
 
 
+def is_linear(node: Node) -> bool:
+    """In those of its operands that vary."""
+    name, varying = kind_of(node), [not part.is_constant() for part in tree.operands(node)]
+    if name in ("multiply", "MulExpression", "DivExpression"):
+        return not (varying[1] and (varying[0] or name == "DivExpression"))
+    return name in LINEAR
+
+
 def _refuse(node: Node) -> Any:
     raise UnreadableError(
         type(node).__name__,

@@ -1,22 +1,25 @@
-"""A proof without a search that a fit of SCAD or MCP is the global optimum.
+"""A proof without a search that a fit under the squared loss is the global optimum.
 
-Each p(|x|) lies above a parabola that touches it at the fit's wⱼ and opens downward, with some
-curvature dⱼ. If the loss curves upward by more, so that XᵀX/n − diag(d) is positive definite, then
-the loss plus those parabolas is a convex quadratic. Its minimum is a lower bound.
+If the Hessian of the loss exceeds a diagonal matrix D, then the loss lies above its tangent plus
+½ΣDⱼ(xⱼ − wⱼ)². With a separable penalty, the least value of that is found one coefficient at a
+time, by the exact prox. It is a lower bound, which is tight if each prox stays at wⱼ.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import linalg
 
+from convexreg.atoms.concave import Separable
 from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset
-from convexreg.penalties.nonconvex import Concave
 
 MAX_COLUMNS = 500  # past this, a factorization costs more than the fit that it would prove
 MAX_ENTRIES = 25_000_000
 _MARGIN = 1e-10  # off the diagonal of XᵀX: more than rounding can have added to an eigenvalue
+_NO_GAIN = 1e-12  # of the objective
+_HALVINGS = 12  # of the range of log Dⱼ, which leave it to within 1%
 
 
 def may_prove(data: Dataset) -> bool:
@@ -24,48 +27,39 @@ def may_prove(data: Dataset) -> bool:
 
 
 class QuadraticMinorant:
-    def __init__(self, data: Dataset, intercept: bool) -> None:
-        self._shares, self._intercept = data.u / data.n, intercept
+    """For factor·RSS + Σ l2·wⱼ²."""
+
+    def __init__(self, data: Dataset, intercept: bool, factor: float, l2: Any) -> None:
+        self._weights, self._intercept, self._l2 = 2 * factor * data.u, intercept, l2
         X = dense(data.X)
         if intercept:  # measuring from a row of the data makes a constant column exactly zero
             X = X - X[data.u.argmax()]
-            X -= self._shares @ X
-        rows = np.sqrt(self._shares)[:, None] * X
-        self._varies = rows.any(axis=0)
-        self._rows = rows if self._varies.all() else rows[:, self._varies]
-        self._hessian = self._rows.T @ self._rows
+            X -= data.u / data.n @ X
+        self._rows = np.sqrt(self._weights)[:, None] * X
+        hessian = self._rows.T @ self._rows + 2 * l2 * np.eye(data.p)
+        self._varies = np.flatnonzero(hessian.diagonal())
+        self._hessian = hessian[np.ix_(self._varies, self._varies)]
 
-    def excess(self, shape: Concave, w: Array, residuals: Array) -> float:
+    def excess(self, whole: Separable, w: Array, residuals: Array, objective: float) -> float:
         """The most by which the objective at w can exceed the optimum; ∞ if nothing is shown."""
-        level = self._intercept * float(self._shares @ residuals)
-        wasted = level**2 / 2 + shape.values(w[~self._varies]).sum()
-        w, correlations = (
-            w[self._varies],
-            (np.sqrt(self._shares) * (residuals - level)) @ self._rows,
-        )
-        slopes = np.where(
-            w == 0, correlations.clip(-shape.price, shape.price), np.sign(w) * shape.slopes(w)
-        )
-        lost = _MARGIN * self._hessian.diagonal() + _curvatures(shape, w, slopes)
+        level = self._intercept * np.average(residuals, weights=self._weights)
+        descent = (np.sqrt(self._weights) * (residuals - level)) @ self._rows - 2 * self._l2 * w
+        costs, penalty = whole.values(w), whole.on(self._varies)
+        wasted = level**2 * self._weights.sum() / 2 + np.delete(costs, self._varies).sum()
+        w, descent, costs = w[self._varies], descent[self._varies], costs[self._varies]
+
+        def gains(D: Array) -> Array:
+            move = penalty.prox(w + descent / D, 1 / D) - w
+            return np.maximum(move * (descent - D * move / 2) + costs - penalty.values(w + move), 0)
+
+        high = self._hessian.diagonal()
+        low = margin = _MARGIN * high
+        for _ in range(_HALVINGS):
+            middle = np.sqrt(low * high)
+            stays = gains(middle) <= _NO_GAIN * objective
+            low, high = np.where(stays, low, middle), np.where(stays, middle, high)
         try:
-            factor = linalg.cholesky(self._hessian - np.diag(lost), lower=True, check_finite=False)
+            linalg.cholesky(self._hessian - np.diag(high + margin), check_finite=False)
         except linalg.LinAlgError:
             return math.inf
-        missed = linalg.solve_triangular(
-            factor, correlations - slopes, lower=True, check_finite=False
-        )
-        return float(wasted + missed @ missed / 2)
-
-
-def _curvatures(shape: Concave, w: Array, slopes: Array) -> Array:
-    """Of parabolas under p that touch it at w with these slopes. `concavity` always serves."""
-    if not shape.price:
-        return np.zeros(len(w))
-    size, curvatures = np.abs(w), np.full(len(w), shape.concavity)
-    # Before p bends: the one whose top is level with the plateau.
-    near = size <= shape.start
-    curvatures[near] = slopes[near] ** 2 / (2 * (shape.plateau - shape.price * size[near]))
-    # Far out on the plateau: the one through the origin, which starts no steeper than p.
-    far = size >= shape.start + shape.end
-    curvatures[far] = 2 * shape.plateau / size[far] ** 2
-    return curvatures
+        return float(wasted + gains(high).sum())

@@ -1,1 +1,1 @@
-"""The methods that share no arithmetic with the search in `route`."""
+"""The methods that share no arithmetic with the search in `search`."""

@@ -1,18 +1,23 @@
-"""Coordinate descent for SCAD and MCP, from each λ to the next. It finds a local optimum.
+"""Coordinate descent under a separable penalty, from each λ to the next. It finds a local optimum.
 
-It works on the Gram matrix of the columns that are in its working set. Each step is the
-global minimizer along its coordinate, so the columns need not be standardized.
+It works on the Gram matrix of the columns that are in its working set. Each step is the exact prox,
+the global minimizer along its coordinate, so the columns need not be standardized.
 
 Breheny and Huang (2011), "Coordinate descent algorithms for nonconvex penalized regression, with
 applications to biological feature selection".
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack
 
-from convexreg.core.arrays import Array
+from convexreg.atoms.concave import Separable
+from convexreg.atoms.concave.loops import prox
+from convexreg.atoms.concave.separable import entry_levels
+from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.jit import jit
@@ -20,68 +25,64 @@ from convexreg.reference.gram import MAX_COLUMNS, Gram
 from convexreg.reference.quadratic import Quadratic
 
 MAX_SWEEPS = 20_000  # at one λ
+MAX_QUADRATICS = 100  # at one λ, for another loss than the squared
 _STILL = 1e-12  # of ‖y‖: a step that moves the fit by less is rounding
 _SWEEPS_A_STEP = 10  # between Newton steps, at the least; more as those grow dearer
 _FEW = 10  # columns that may always join at once
 _STEP_LENGTHS = (1.0, 0.5, 0.25, 0.1, 0.01)
-
-
-class _Penalty(NamedTuple):
-    """Its slope is `price` up to `start`, and falls at the rate `fall` to 0 at `end`."""
-
-    price: float
-    start: float
-    end: float
-    fall: float
-
-    def total(self, w: Array) -> float:
-        t = np.minimum(np.abs(w), self.end)
-        return float(np.sum(self.price * t - self.fall * (t - self.start).clip(0) ** 2 / 2))
-
-    def gradient(self, w: Array) -> Array:
-        return np.sign(w) * np.minimum(self.price, self.fall * (self.end - np.abs(w)).clip(0))
+_LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e6
 
 
 class CoordinateDescent:
-    """min f(w) + Σp(|wⱼ|), where the slope of p is λ up to start·λ and falls to 0 at end·λ."""
+    """min f(w) + P(w). Inside, the objective is divided by 2c, so the loss is ½‖Aw − t‖²."""
 
-    def __init__(self, f: Quadratic, start: float, end: float) -> None:
-        self.f, self.start, self.end, self._gram = f, start, end, Gram(f)
+    def __init__(self, f: Quadratic, start: Array | None = None) -> None:
+        self.f, self._gram = f, Gram(f)
+        self._ridge = np.broadcast_to(f.l2 / f.c, f.shape[1])
         self._w = np.zeros(len(self._gram.columns))
         self._correlations = self._gram.correlations  # Aᵀr on every column
-        # At λ, a column at 0 stays there unless its correlation exceeds λ·hold. A short column
-        # can also jump straight to the plateau.
-        self.hold = np.minimum(1, np.sqrt(2 * f.c * f.squares * (start + end))) / (2 * f.c)
-        self.hold[f.squares == 0] = np.inf
-        self.entries = (
-            np.abs(self._correlations) / self.hold
-        )  # the λ at which each would enter alone
+        # A column that is constant has a step of 0, and its coefficient stays at 0.
+        self._steps = 1 / np.where(f.squares > 0, f.squares + self._ridge, np.inf)
+        if start is not None:
+            self._admit(np.setdiff1d(np.flatnonzero(start), self._gram.columns))
+            self._w = start[self._gram.columns]
+            self._update_correlations()
 
-    def to(self, lam: float, limit: int | None = None) -> Candidate:
+    def entry_levels(self, at_level: Callable[[Array], Separable]) -> tuple[Array, Array]:
+        """The λ at which each column would enter alone; and so, if all correlated as the first."""
+        steps, lengths = self._steps / (2 * self.f.c), np.sqrt(self.f.squares)
+        levels = entry_levels(at_level, self._correlations * self._steps, steps)
+        cosine = self._correlations[levels.argmax()] / (lengths[levels.argmax()] or 1.0)
+        return levels, entry_levels(at_level, cosine * lengths * self._steps, steps)
+
+    def to(self, penalty: Separable, limit: int | None = None) -> Candidate:
         """From the last fit. `stationary` says that it came to rest within `limit` sweeps."""
         gram, f, limit, sweeps, stationary = self._gram, self.f, limit or MAX_SWEEPS, 0, False
-        scale = 1 / (2 * f.c)  # to the units of ½‖Aw − t‖²
-        p = _Penalty(scale * lam, self.start * lam, self.end * lam, scale / (self.end - self.start))
+        penalty = penalty.times(1 / (2 * f.c))
         while sweeps < limit:
-            scores = np.abs(self._correlations) / self.hold
+            scores = penalty.prox(self._correlations * self._steps, self._steps) ** 2 * f.squares
             scores[gram.columns] = 0
-            violators = np.flatnonzero(scores > lam)
+            violators = np.flatnonzero(scores)
             if stationary and not len(violators):
                 break
             most = max(_FEW, np.count_nonzero(self._w) // 2)
             self._admit(violators[np.argsort(-scores[violators], kind="stable")[:most]])
-            used, stationary = self._settle(p, limit - sweeps)
+            used, stationary = self._settle(penalty.on(gram.columns), limit - sweeps)
             sweeps += used
-            if gram.is_whole and len(self._w) == len(gram.matrix):
-                self._correlations = np.zeros(f.shape[1])
-                self._correlations[gram.columns] = (
-                    gram.correlations[gram.columns] - self._w @ gram.matrix
-                )
-            else:
-                self._correlations = gram.correlations_of(gram.residuals(self._w[None]))[0]
+            self._update_correlations()
         w = np.zeros(f.shape[1])
         w[gram.columns] = self._w
         return f.iterate(w, sweeps, stationary=stationary and sweeps < limit)
+
+    def _update_correlations(self) -> None:
+        gram = self._gram
+        if gram.is_whole and len(self._w) == len(gram.matrix):
+            self._correlations = np.zeros(self.f.shape[1])
+            self._correlations[gram.columns] = (
+                gram.correlations[gram.columns] - self._w @ gram.matrix
+            )
+        else:
+            self._correlations = gram.correlations_of(gram.residuals(self._w[None]))[0]
 
     def _admit(self, columns: Array) -> None:
         if len(self._w) + len(columns) > MAX_COLUMNS:
@@ -92,34 +93,38 @@ class CoordinateDescent:
             self._gram.add(columns)
             self._w = np.r_[self._w, np.zeros(len(columns))]
 
-    def _settle(self, p: _Penalty, limit: int) -> tuple[int, bool]:
-        gram, w, used = self._gram, self._w, 0
-        correlations, squares = self._correlations[gram.columns], self.f.squares[gram.columns]
+    def _settle(self, penalty: Separable, limit: int) -> tuple[int, bool]:
+        gram, w, used, columns = self._gram, self._w, 0, self._gram.columns
+        correlations, squares = self._correlations[columns], self.f.squares[columns]
+        own = gram.matrix, squares, self._steps[columns], correlations, w, penalty.table
         still = _STILL * float(np.linalg.norm(self.f.t))
         while used < limit:
             most = min(_SWEEPS_A_STEP + int(np.count_nonzero(w)) // 4, limit - used)
-            count = _sweeps(gram.matrix, squares, correlations, w, *p, still, most)
+            count = _sweeps(*own, still, most)
             used += min(count, most)
             if count <= most:
                 return used, True
-            _newton_step(gram.matrix[: len(w), : len(w)], correlations, w, p)
+            _newton_step(
+                gram.matrix[: len(w), : len(w)], self._ridge[columns], correlations, w, penalty
+            )
         return used, False
 
 
-def _newton_step(gram: Array, correlations: Array, w: Array, p: _Penalty) -> None:
-    """Newton's step on the present pieces, which ends the crawl along a narrow valley."""
+def _newton_step(
+    gram: Array, ridge: Array, correlations: Array, w: Array, whole: Separable
+) -> None:
+    """Newton's step on the non-zeros, which ends the crawl along a narrow valley."""
     on = np.flatnonzero(w)
-    block, size = gram[np.ix_(on, on)], np.abs(w[on])
-    curvatures = p.fall * ((p.start < size) & (size < p.end))
-    # Where those pieces are not convex together, their tangents still give a descent direction.
-    for hessian in (block - np.diag(curvatures), block) if len(on) else ():
-        _, direction, failed = lapack.dposv(hessian, correlations[on] - p.gradient(w[on]))
+    block, penalty, x = gram[np.ix_(on, on)] + np.diag(ridge[on]), whole.on(on), w[on]
+    descent, costs = correlations[on] - ridge[on] * x, penalty.values(x)
+    # Where the pieces are not convex together, their tangents still give a descent direction.
+    for hessian in (block + np.diag(penalty.second_derivatives(x)), block) if len(on) else ():
+        _, direction, failed = lapack.dposv(hessian, descent - np.sign(x) * penalty.slopes(x))
         for length in () if failed else _STEP_LENGTHS:
-            moved = w[on] + length * direction
-            step = np.where(moved * w[on] > 0, moved, 0.0) - w[on]
-            if step @ (correlations[on] - block @ step / 2) >= p.total(w[on] + step) - p.total(
-                w[on]
-            ):
+            moved = x + length * direction
+            step = np.where(moved * x > 0, moved, 0.0) - x
+            rise = np.sum(penalty.values(x + step) - costs) - 4 * EPS * costs.sum()
+            if step @ (descent - block @ step / 2) >= rise:
                 w[on] += step
                 correlations -= step @ gram[on]
                 return
@@ -129,40 +134,73 @@ def _newton_step(gram: Array, correlations: Array, w: Array, p: _Penalty) -> Non
 def _sweeps(
     gram: Array,
     squares: Array,
+    steps: Array,
     correlations: Array,
     w: Array,
-    price: float,
-    start: float,
-    end: float,
-    fall: float,
+    table: Array,
     still: float,
     most: int,
 ) -> int:
     """Moves w and its correlations. Returns the sweeps it took to come to rest, or `most` + 1."""
-    plateau = price * (start + end) / 2
     for sweep in range(most):
         largest = 0.0
         for j in range(len(w)):
-            h = squares[j]
-            if h == 0:
-                continue
-            z = correlations[j] + h * w[j]
-            size, free = max(abs(z) - price, 0.0) / h, abs(z) / h
-            if h <= fall:  # the middle piece is concave, so the minimizer is on one side of it
-                near, far = min(size, start), max(free, end)
-                gain = h * ((near - free) ** 2 - (far - free) ** 2) / 2
-                size = far if gain > plateau - price * near else near
-            elif free >= end:
-                size = free
-            elif size > start:
-                size = (abs(z) - fall * end) / (h - fall)
-            moved = size if z > 0 else -size
+            moved = prox(table, j, (correlations[j] + squares[j] * w[j]) * steps[j], steps[j])
             step = moved - w[j]
             if step != 0:
                 w[j] = moved
                 for k in range(len(w)):
                     correlations[k] -= step * gram[j, k]
-                largest = max(largest, h * step**2)
+                largest = max(largest, squares[j] * step**2)
         if largest <= still**2:
             return sweep + 1
     return most + 1
+
+
+class ProximalNewton:
+    """The same for any smooth loss of each row, on its quadratic at the last fit.
+
+    A quadratic that promises more than the loss gives is made to curve more, as by Levenberg and
+    Marquardt. `loss` is a `LossOnData`.
+    """
+
+    def __init__(self, X: Matrix, loss: Any, intercept: bool, l2: Any) -> None:
+        self.X, self.loss, self.intercept, self.l2 = X, loss, intercept, l2
+        null = loss.null_fit(intercept)
+        self._fit, self._spread = Candidate(np.zeros(X.shape[1]), null.intercept), null.spread
+        # A second derivative of the usual size, for each row.
+        self._usual = (null.worth or 1.0) / null.spread**2 * loss.u / loss.u.sum()
+
+    def entry_levels(self, at_level: Callable[[Array], Separable]) -> tuple[Array, Array]:
+        return self._on_quadratic(_LEAST_DAMPING).entry_levels(at_level)
+
+    def to(self, penalty: Separable, limit: int | None = None) -> Candidate:
+        damping, sweeps, value = _LEAST_DAMPING, 0, self._objective(self._fit, penalty)
+        for _ in range(MAX_QUADRATICS):
+            trial = self._on_quadratic(damping).to(penalty, limit or MAX_SWEEPS // 100)
+            sweeps, reached = sweeps + trial.iterations, self._objective(trial, penalty)
+            if reached <= value + 16 * EPS * abs(value):
+                moved = np.abs(self._eta(trial) - self._eta(self._fit))[self.loss.u > 0].max()
+                self._fit, value, damping = trial, reached, max(damping / 10, _LEAST_DAMPING)
+                if trial.stationary and moved <= 1e3 * _STILL * self._spread:
+                    return replace(trial, iterations=sweeps)
+            elif (damping := max(4 * damping, 0.01)) > _MOST_DAMPING:
+                break
+            if limit and sweeps >= limit:
+                break
+        return replace(self._fit, iterations=sweeps, stationary=False)
+
+    def _eta(self, fit: Candidate) -> Array:
+        return self.X @ fit.coef + fit.intercept
+
+    @np.errstate(all="ignore")
+    def _objective(self, fit: Candidate, penalty: Separable) -> float:
+        w = fit.coef
+        return self.loss.value(self._eta(fit)) + w @ (self.l2 * w) + penalty.values(w).sum()
+
+    def _on_quadratic(self, damping: float) -> CoordinateDescent:
+        eta = self._eta(self._fit)
+        weights = self.loss.second_derivatives(eta) + damping * self._usual
+        targets = eta - self.loss.slopes(eta) / np.where(weights > 0, weights, 1.0)
+        f = Quadratic(self.X, targets, weights, self.intercept, 0.5, self.l2)
+        return CoordinateDescent(f, self._fit.coef)

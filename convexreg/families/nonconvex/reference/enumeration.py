@@ -1,33 +1,54 @@
-"""Tries every support, for the squared loss with Σ|wⱼ|^q and 0 ≤ q < 1.
+"""Tries every support, for the squared loss with a penalty that is concave in each |wⱼ|.
 
-At q = 0 that is exact. Above it, each support is descended from its least-squares fit by
-reweighted ridge regressions, which is thorough but proves nothing.
+For a count of the non-zeros that is exact. Otherwise each support is descended from its
+least-squares fit by reweighted ridge regressions, which is thorough but proves nothing.
 """
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
+from convexreg.atoms.concave import Separable
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.reference.quadratic import Quadratic
 
 MAX_SUBSETS = 300_000
-MAX_COLUMNS = 12  # at q > 0
+MAX_COLUMNS = 12  # under any other penalty
 _BATCH_ENTRIES = 1_000_000
 _WINS_BY = 1e-13  # a larger subset must lower the value by more than this share, or it is rounding
 _NO_LOSS = 1e-26  # of ‖t‖²: what rounding leaves of an exact fit
 _STILL = 1e-12  # a change of a coefficient, or of P, that is only rounding
 _ON_SPHERE = 1e-14  # the precision to which Newton's method can find a length
 _NO_EFFECT = 1e-14  # of ‖t‖: a coefficient that moves the fit by less is 0
+_LEVEL = 1e-12  # of the slope of its chord: what stands in for no slope at all
 _SEEDS = (1e-2, 1e-6)  # of the largest coefficient: sizes at which to start a new small one
 
 
 def subsets_up_to(p: int, most: int) -> int:
     """Their number, or just some number past the limit."""
     return sum(math.comb(p, size) for size in range(min(most, 20) + 1))
+
+
+def on_penalized(
+    method: Callable[[Quadratic, Separable], Candidate], f: Quadratic, penalty: Separable
+) -> Candidate:
+    """What the method finds once the columns that cost nothing are solved out."""
+    if (kept := penalty.weight > 0).all() or not kept.any():
+        return method(f, penalty)
+    A, t = triangular_factor(f)
+    both, sizes = np.c_[A[:, kept], t], _sizes(f)[~kept]
+    shares, _, rank, _ = np.linalg.lstsq(A[:, ~kept] / sizes, both, 2 * EPS * np.sqrt(sum(f.shape)))
+    both -= A[:, ~kept] / sizes @ shares
+    rest = Quadratic(both[:, :-1], both[:, -1], np.ones(len(t)), False, 1.0)
+    rest.raw_squares, rest.shape = _sizes(f)[kept] ** 2, (f.shape[0], rest.shape[1])
+    found, w = method(rest, penalty.on(np.flatnonzero(kept))), np.zeros(len(kept))
+    w[kept], w[~kept] = found.coef, shares @ np.r_[-found.coef, 1] / sizes
+    unique = found.unique if rank == len(sizes) else False
+    return replace(found, coef=w, intercept=f.iterate(w, 0).intercept, unique=unique)
 
 
 def triangular_factor(f: Quadratic) -> tuple[Array, Array]:
@@ -89,8 +110,8 @@ def best_subset(f: Quadratic, lam: float, most: int) -> Candidate:
     return Candidate(found.coef, found.intercept, count, stationary=True, bound=least)
 
 
-def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Candidate:
-    """The best local minimizer of f(w) + λΣ|wⱼ|^q subject to Σ|wⱼ|^q ≤ s that it meets."""
+def best_descent(f: Quadratic, penalty: Separable, lam: float, s: float) -> Candidate:
+    """The best local minimizer of f(w) + λP(w) subject to P(w) ≤ s that it meets."""
     A, t = triangular_factor(f)
     p = A.shape[1]
     starts = [np.zeros((1, p))]
@@ -99,21 +120,23 @@ def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Candidate:
         np.put_along_axis(starts[-1], supports, coef, axis=1)
 
     def best_after(W: Array, steps: int, keep: int) -> Array:
-        penalty_value = np.sum(np.abs(W) ** q, axis=1, keepdims=True)
-        W = W * np.minimum(1, s / np.where(penalty_value > 0, penalty_value, 1)) ** (1 / q)
+        costs = penalty.values(W)
+        if (over := costs.sum(axis=1, keepdims=True) > s).any():
+            shares = costs * s / costs.sum(axis=1, keepdims=True)
+            W = np.where(over, np.sign(W) * penalty.largest_within(shares, abs(W).max(axis=0)), W)
         for _ in range(steps if s else 0):
-            W, before = _ridge_step(A, t, W, q, lam, s), W
+            W, before = _ridge_step(A, t, W, penalty, lam, s), W
             if (np.abs(W - before) <= _STILL * np.abs(W)).all():
                 break
-        W = np.where(np.sum(np.abs(W) ** q, axis=1, keepdims=True) <= s * (1 + _STILL), W, 0.0)
-        values = np.sum((W @ A.T - t) ** 2, axis=1) + lam * np.sum(np.abs(W) ** q, axis=1)
+        W = np.where(penalty.values(W).sum(axis=1, keepdims=True) <= s * (1 + _STILL), W, 0.0)
+        values = np.sum((W @ A.T - t) ** 2, axis=1) + lam * penalty.values(W).sum(axis=1)
         return W[np.argsort(values, kind="stable")[:keep]]
 
     every = np.vstack(starts)
     W = best_after(best_after(every, 12, 60), 100, 8)
     if 0 < s < math.inf:
         # What is left of a budget can go to one small coefficient, far from any start above.
-        sizes = np.abs(W).max() or s ** (1 / q)
+        sizes = np.abs(W).max() or penalty.largest_within(s, np.abs(every).max(axis=0)).max()
         seeds = [
             np.where((np.arange(p) == j) & (W == 0), sign * share * sizes, W)
             for j, sign, share in itertools.product(range(p), (1, -1), _SEEDS)
@@ -122,18 +145,20 @@ def best_descent(f: Quadratic, q: float, lam: float, s: float) -> Candidate:
     return f.iterate(best_after(W, 2000, 1)[0], len(every))
 
 
-def _ridge_step(A: Array, t: Array, W: Array, q: float, lam: float, s: float) -> Array:
-    """For each row of W, the minimizer with |w|^q replaced by the parabola that touches it there.
+def _ridge_step(A: Array, t: Array, W: Array, penalty: Separable, lam: float, s: float) -> Array:
+    """For each row of W, the minimizer with p(|w|) replaced by the parabola that touches it there.
 
-    In x = w/|W|^(1 − q/2), that parabola is (1 − q/2)|W|^q + (q/2)x².
+    In x = w·√(p′/|W|), that parabola is p − p′|W|/2 + x²/2.
     """
-    stretch = np.abs(W) ** (1 - q / 2)
+    costs, sizes = penalty.values(W), np.abs(W)
+    rises = np.where(W == 0, 0.0, np.maximum(penalty.slopes(W) * sizes, _LEVEL * costs))
+    stretch = sizes / np.sqrt(np.where(rises > 0, rises, 1.0))
     U, values, Vt = np.linalg.svd(A * stretch[:, None, :], full_matrices=False)
     kept = values > EPS * values[:, :1]
     correlations, squares = kept * values * (t @ U), np.where(kept, values**2, 1.0)
-    shift = np.full((len(W), 1), lam * q / 2)
+    shift = np.full((len(W), 1), lam / 2)
     if s < math.inf:
-        radius = np.sqrt(2 / q * (s - (1 - q / 2) * np.sum(np.abs(W) ** q, axis=1, keepdims=True)))
+        radius = np.sqrt(2 * (s - np.sum(costs - rises / 2, axis=1, keepdims=True)))
         for _ in range(50):  # Newton's method on 1/‖x‖, which rises to the root from below
             terms = (correlations / (squares + shift)) ** 2
             length = np.sqrt(terms.sum(axis=1, keepdims=True))

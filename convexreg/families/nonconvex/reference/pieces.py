@@ -1,4 +1,4 @@
-"""The exact optimum of SCAD or MCP, by trying every piece of the penalty for every coefficient.
+"""The exact optimum under a penalty of quadratic pieces, by trying each for every coefficient.
 
 With each coefficient at 0 or on one piece, the objective is a quadratic. Some optimum is the
 minimizer of such a quadratic that is strictly convex, so the best of those that lie on their own
@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from convexreg.atoms.concave import Separable
 from convexreg.core.arrays import Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import NotApplicableError
@@ -26,33 +27,37 @@ _SAME = 1e-5  # of ‖y‖: coefficients whose fits differ by less are one point
 _LOW, _HIGH, _CONSTANT, _SLOPE, _CURVATURE = range(5)
 
 
-def best_pattern(f: Quadratic, lam: float, start: float, end: float) -> Candidate:
-    """min f(w) + Σp(|wⱼ|), where the slope of p is λ up to `start` and falls to 0 at `end`."""
+def best_pattern(f: Quadratic, penalty: Separable) -> Candidate:
+    """min f(w) + P(w)."""
     A, t = triangular_factor(f)
     if least_independence(f, A) < _SQUARABLE:
         raise NotApplicableError("some columns are too nearly dependent for its normal equations")
-    pieces, w = _pieces(lam, start, end), np.zeros(A.shape[1])
+    pieces, w = _pieces(penalty), np.zeros(A.shape[1])
     system = 2 * A.T @ np.column_stack([A, t])
     least, second = _search(system, np.ascontiguousarray(A), np.ascontiguousarray(t), pieces, w)
     # Dependent columns can give a flat valley of optima with only one strict end.
     lengths = np.linalg.norm(A, axis=0)
     strict = lengths.all() and np.linalg.matrix_rank(A / lengths, _SQUARABLE / 2) == len(w)
     unique = False if second <= least * (1 + _TIE) else True if strict else None
-    found = f.iterate(w, (len(pieces) + 1) ** len(w), stationary=True)
+    found = f.iterate(w, (pieces.shape[1] + 1) ** len(w), stationary=True)
     return replace(found, bound=least, unique=unique)
 
 
-def _pieces(lam: float, start: float, end: float) -> Array:
-    rising = [(0.0, start, 0.0, lam, 0.0)] if start else []
-    if end:
-        fall = lam / (end - start)
-        rising.append((start, end, -fall * start**2 / 2, fall * end, -fall))
-    rising.append((end, np.inf, lam * (start + end) / 2, 0.0, 0.0))
-    right = np.array(rising) * [1 - _OVERLAP, 1 + _OVERLAP, 1, 1, 1]
+def _pieces(penalty: Separable) -> Array:
+    """For each coefficient, those on both sides of 0."""
+    own = penalty.curves[0].pieces
+    starts = [0.0, *(piece.end for piece in own)]
+    right = np.array(
+        [(low, one.end, *one.quadratic) for low, one in zip(starts, own, strict=False)]
+    )
+    right *= [1 - _OVERLAP, 1 + _OVERLAP, 1, 1, 2]
     left = right[:, [_HIGH, _LOW, _CONSTANT, _SLOPE, _CURVATURE]] * [-1, -1, 1, -1, 1]
-    # Both plateaus have the same equations, so they count as one piece. LOW > HIGH marks it.
-    right[-1, _HIGH] = -right[-1, _LOW] - np.finfo(float).tiny
-    return np.vstack([right, left[:-1]])
+    if len(own) > 1 and not right[-1, _SLOPE]:
+        # Both plateaus have the same equations, so they count as one piece. LOW > HIGH marks it.
+        right[-1, _HIGH], left = -right[-1, _LOW], left[:-1]
+    weight, scale = penalty.weight, penalty.scale
+    units = np.column_stack([1 / scale, 1 / scale, weight, weight * scale, weight * scale**2])
+    return np.vstack([right, left]) * units[:, None, :]
 
 
 @jit()
@@ -75,13 +80,13 @@ def _search(system: Array, A: Array, t: Array, pieces: Array, best: Array) -> tu
     while depth >= 0:
         piece[depth] += 1
         k = piece[depth]
-        if k == len(pieces):
+        if k == pieces.shape[1]:
             piece[depth] = -2
             depth -= 1
             continue
         if k >= 0:
-            pivots[depth] = left[depth, depth, depth] + pieces[k, _CURVATURE]
-            sides[depth] = left[depth, depth, p] - pieces[k, _SLOPE]
+            pivots[depth] = left[depth, depth, depth] + pieces[depth, k, _CURVATURE]
+            sides[depth] = left[depth, depth, p] - pieces[depth, k, _SLOPE]
             if pivots[depth] <= _SINGULAR * system[depth, depth]:
                 continue
         if depth < p - 1:
@@ -100,11 +105,11 @@ def _search(system: Array, A: Array, t: Array, pieces: Array, best: Array) -> tu
                 for j in range(i + 1, p):
                     x -= left[i, i, j] * w[j]
                 w[i] = x = x / pivots[i]
-                low, high = pieces[k, _LOW], pieces[k, _HIGH]
+                low, high = pieces[i, k, _LOW], pieces[i, k, _HIGH]
                 if not (low <= x <= high if low <= high else x >= low or x <= high):
                     break
-                value += pieces[k, _CONSTANT] + x * (
-                    pieces[k, _SLOPE] + x * pieces[k, _CURVATURE] / 2
+                value += pieces[i, k, _CONSTANT] + x * (
+                    pieces[i, k, _SLOPE] + x * pieces[i, k, _CURVATURE] / 2
                 )
         else:
             for row in range(len(t)):

@@ -1,9 +1,8 @@
-"""Spatial branch and bound for q > 0, on the range of each coefficient.
+"""Spatial branch and bound for a continuous penalty, on the range of each coefficient.
 
 On a box, each coefficient's penalty is replaced by its chords, which lie below it. That convex
 relaxation is compiled. `knots` has a column for each coefficient, and rows for its lower end, the
-point nearest 0, and its upper end. `columns` is Aᵀ. `table` and q hold the fields of the penalty,
-a `Concave`.
+point nearest 0, and its upper end. `columns` is Aᵀ. `table` is that of the `Separable` penalty.
 
 Falk and Soland (1969), "An algorithm for separable nonconvex programming problems".
 """
@@ -14,32 +13,35 @@ import math
 
 import numpy as np
 
+from convexreg.atoms.concave.loops import derivative, largest_within
 from convexreg.core.arrays import Array
 from convexreg.core.jit import add_scaled, jit
 from convexreg.core.jit import dot_in_order as dot
-from convexreg.families.nonconvex.route.active_set import (
+from convexreg.families.nonconvex.search.active_set import (
     active_set_method,
     back_substitute,
     gram_schmidt,
+    lasso,
     residual_of,
     rise_of,
     rounding_of,
     total_rise,
 )
-from convexreg.families.nonconvex.route.problem import polished
-from convexreg.families.nonconvex.route.search import Search, WorkLimit
+from convexreg.families.nonconvex.search.problem import Point, UnitProblem, polished
+from convexreg.families.nonconvex.search.state import Search, WorkLimit
 
 _SIZE_MARGIN = 1e-9  # off the least size of a coefficient, so that rounding cuts off no optimum
 NEGLIGIBLE = 1e-14  # a coefficient below this changes the loss by no more than rounding
 _SPARE = 1e-6  # more than can be spent, so that a box's end and the budget never bind together
 _REPAIRED = 1e-14  # of the budget: a tenth of the rounding that `affords` allows
+_NO_GAIN = 1e-12  # a step that lowers the value by less than this share is rounding
+_GUESSING_STEPS = 20
 _WIDER = 1.001  # than a reach that was worked out, for the rounding of an inverse
-_PRICE, _START, _END, _BEND = range(4)
 
 
 def search_boxes(search: Search, work_limit: WorkLimit) -> None:
     problem, lam, s = search.problem, search.lam, search.s
-    columns, t, table, q = problem.A.T, problem.t, problem.table, problem.q
+    columns, t, table = problem.A.T, problem.t, problem.penalty.table
     least = np.maximum((1 - _SIZE_MARGIN) * problem.least_sizes(lam), NEGLIGIBLE)
     order = itertools.count()
     waiting = [(0.0, next(order), problem.everywhere(), np.zeros(problem.size))]
@@ -51,14 +53,14 @@ def search_boxes(search: Search, work_limit: WorkLimit) -> None:
         inherited, _, knots, v = heapq.heappop(waiting)
         search.nodes += 1
         bound, worst = relax(
-            columns, t, problem.noise, table, q, least, lam, s, search.cutoff, knots, v
+            columns, t, problem.noise, table, least, lam, s, search.cutoff, knots, v
         )
         bound = max(bound, inherited)
         if bound > search.cutoff:
             search.prune(bound)
             continue
         feasible = v.copy()
-        value = repair(columns, t, table, q, lam, s, feasible)
+        value = repair(columns, t, table, lam, s, feasible)
         early = search.nodes.bit_count() == 1  # a good point early on shrinks every later box
         may_tie = bound >= search.value - search.precision and search.is_another(feasible)
         if value < search.value or early or may_tie:
@@ -70,7 +72,7 @@ def search_boxes(search: Search, work_limit: WorkLimit) -> None:
         if stationary or knots[2, worst] - knots[0, worst] <= NEGLIGIBLE * abs(v[worst]):
             search.prune(bound)
             continue
-        corners = problem.shape.end[worst], problem.shape.start[worst]
+        corners = problem.penalty.knots(worst)[::-1].tolist()
         for low, high in _split(knots[0, worst], v[worst], knots[2, worst], least[worst], corners):
             part = knots.copy()
             part[0, worst], part[2, worst] = low, high
@@ -78,12 +80,26 @@ def search_boxes(search: Search, work_limit: WorkLimit) -> None:
     search.prune(waiting[0][0] if waiting else math.inf)
 
 
+def first_guess(problem: UnitProblem, lam: float, *known: Point) -> Point:
+    """A local optimum by a few lassos on the tangents, where the slope at 0 is finite."""
+    point = min([problem.zero, *known], key=lambda one: one.value(lam))
+    v, box = np.zeros(problem.size), problem.everywhere()
+    for _ in range(_GUESSING_STEPS):
+        slopes = lam * problem.penalty.slopes(point.v)
+        lasso(problem.A.T, problem.t, problem.noise, box, np.array([-slopes, slopes]), v)
+        following = polished(problem, problem.point(v.copy()), lam, math.inf)
+        if following.value(lam) >= point.value(lam) * (1 - _NO_GAIN):
+            break
+        point = following
+    return polished(problem, point, lam, math.inf)
+
+
 def _split(
-    low: float, at: float, high: float, least: float, corners: tuple[float, float]
+    low: float, at: float, high: float, least: float, corners: list[float]
 ) -> list[tuple[float, float]]:
     """Two ranges on whose chords the relaxation's minimizer `at` costs more.
 
-    Outside its corners a penalty is straight, so a cut at one makes a chord exact.
+    Beside a corner a penalty may be straight, and then a cut there makes a chord exact.
     """
     if at < 0:
         return [(-b, -a) for a, b in _split(-high, -at, -low, least, corners)]
@@ -91,7 +107,7 @@ def _split(
         if max(low, least) < corner < high:
             return [(low, corner), (corner, high)]
     if low <= 0:
-        if at / 2 < least or corners[0] <= least:
+        if at / 2 < least or (corners and corners[0] <= least):
             return [(low, 0.0), (least, high)]
         cut = at / 2
     else:
@@ -100,24 +116,12 @@ def _split(
 
 
 @jit()
-def _penalty(table: Array, q: float, j: int, x: float) -> float:
-    size = min(abs(x), table[_END, j])
-    bent = max(size - table[_START, j], 0.0)
-    return table[_PRICE, j] * size**q - table[_BEND, j] * bent**2 / 2 if size else 0.0
+def _penalty(table: Array, j: int, x: float) -> float:
+    return derivative(table, j, 0, x)
 
 
 @jit()
-def _largest_within(table: Array, q: float, j: int, cost: float) -> float:
-    """The largest |x| that costs no more."""
-    size, start = (cost / table[_PRICE, j]) ** (1 / q), table[_START, j]
-    if size <= start:
-        return size
-    left = 1 - 2 * table[_BEND, j] * (size - start) / table[_PRICE, j]
-    return start + 2 * (size - start) / (1 + math.sqrt(left)) if left > 0 else np.inf
-
-
-@jit()
-def _tighten(knots: Array, table: Array, q: float, least: Array, spendable: float) -> float:
+def _tighten(knots: Array, table: Array, least: Array, spendable: float) -> float:
     """Cuts off what is too dear or too small. Returns the box's least P, or ∞ if it is empty."""
     base = 0.0
     for j in range(len(least)):
@@ -128,12 +132,13 @@ def _tighten(knots: Array, table: Array, q: float, least: Array, spendable: floa
         if knots[0, j] > knots[2, j]:
             return np.inf
         knots[1, j] = min(max(0.0, knots[0, j]), knots[2, j])
-        base += _penalty(table, q, j, knots[1, j])
+        base += _penalty(table, j, knots[1, j])
     if base > spendable:
         return np.inf
     for j in range(len(least)):
-        affordable = _penalty(table, q, j, knots[1, j]) + ((1 + _SPARE) * spendable - base)
-        most = max(abs(knots[1, j]), _largest_within(table, q, j, affordable))
+        affordable = _penalty(table, j, knots[1, j]) + ((1 + _SPARE) * spendable - base)
+        farthest = max(-knots[0, j], knots[2, j])
+        most = max(abs(knots[1, j]), largest_within(table, j, affordable, farthest))
         most = most if most >= least[j] else 0.0
         knots[0, j], knots[2, j] = max(knots[0, j], -most), min(knots[2, j], most)
     return base
@@ -145,7 +150,6 @@ def relax(
     t: Array,
     noise: Array,
     table: Array,
-    q: float,
     least: Array,
     lam: float,
     s: float,
@@ -159,7 +163,7 @@ def relax(
     or less. The bound is that of a dual point, so it holds even if the minimizer was not reached.
     """
     p = len(v)
-    base = _tighten(knots, table, q, least, cutoff / lam if lam else s)
+    base = _tighten(knots, table, least, cutoff / lam if lam else s)
     if base == np.inf:
         return np.inf, -1
     slopes = np.zeros((2, p))
@@ -168,7 +172,7 @@ def relax(
         for side in range(2):
             low, high = knots[side, j], knots[side + 1, j]
             if high > low:
-                slopes[side, j] = (_penalty(table, q, j, high) - _penalty(table, q, j, low)) / (
+                slopes[side, j] = (_penalty(table, j, high) - _penalty(table, j, low)) / (
                     high - low
                 )
     rises = total_rise(knots, slopes, v)
@@ -189,7 +193,7 @@ def relax(
             change = price * climb - correlation * move
             changes[k, j] = change if abs(change) > rounding * abs(move) else 0.0
         bound += min(changes[0, j], changes[1, j], changes[2, j])
-        error = _penalty(table, q, j, v[j]) - _penalty(table, q, j, knots[1, j]) - rise
+        error = _penalty(table, j, v[j]) - _penalty(table, j, knots[1, j]) - rise
         if error > largest and knots[0, j] < v[j] < knots[2, j]:
             worst, largest = j, error
     if bound <= cutoff:
@@ -238,27 +242,24 @@ def _shrink(
 
 
 @jit()
-def repair(
-    columns: Array, t: Array, table: Array, q: float, lam: float, s: float, v: Array
-) -> float:
+def repair(columns: Array, t: Array, table: Array, lam: float, s: float, v: Array) -> float:
     """Brings v within the budget, where that raises the loss least, and returns its value.
 
-    Only a power has a budget. It works in place, because on Ctrl-C Numba turns an array in a tuple
-    into a SystemError.
+    It works in place, because on Ctrl-C Numba turns an array in a tuple into a SystemError.
     """
     residual, costs = residual_of(columns, t, v), np.zeros(len(v))
     while True:
         penalty_value = 0.0
         for j in range(len(v)):
-            costs[j] = _penalty(table, q, j, v[j])
+            costs[j] = _penalty(table, j, v[j])
             penalty_value += costs[j]
         if penalty_value <= s * (1 + _REPAIRED):
             return dot(residual, residual) + lam * penalty_value
         cheapest, target, rate = -1, 0.0, np.inf
         for j in range(len(v)):
-            if v[j]:
+            if costs[j] > 0:
                 freed = min(costs[j], penalty_value - s)
-                smaller = v[j] * (1 - freed / costs[j]) ** (1 / q) if q else 0.0
+                smaller = math.copysign(largest_within(table, j, costs[j] - freed, abs(v[j])), v[j])
                 move = smaller - v[j]
                 harm = move * (move - 2 * dot(columns[j], residual)) / freed
                 if cheapest < 0 or harm < rate:

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from convexreg.core.arrays import EPS, Array
-from convexreg.families.nonconvex.route.search import Search, WorkLimit
+from convexreg.families.nonconvex.search.state import Search, WorkLimit
 
 _WELL_POSED = 1e-8  # the least independent share of a column at which an inverse is trusted
 _FEW_DEPENDENT = 10
@@ -67,7 +67,7 @@ def _finish_compiled(search: Search, work_limit: WorkLimit) -> bool:
     problem, p = search.problem, search.problem.size
     if problem.rank < p or p > _MASK_BITS or (condition := np.linalg.cond(problem.A)) > _SQUARABLE:
         return False
-    from convexreg.families.nonconvex.route.shortlist import shortlist
+    from convexreg.families.nonconvex.search.shortlist import shortlist
 
     whole = np.c_[problem.A, problem.t]
     stacked = np.vstack([np.linalg.inv(problem.A), problem.t])

@@ -9,9 +9,8 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.core.tolerances import EXACT_FIT
-from convexreg.families.nonconvex.route.problem import Point, UnitProblem
+from convexreg.families.nonconvex.search.problem import TIE, Point, UnitProblem
 
-_TIE = 1e-11  # two values this close are equal: well above rounding, and well below any tol
 _SAME_STRETCH = 1e-2  # with the same signs, an unpolished point can be this far from its minimizer
 _ZERO = 1e-6  # but across a change of sign, only a coefficient this small is the same
 _ENTERING = 1e-4  # where coefficients leave 0 without a jump, one this small can be within a tie
@@ -69,12 +68,14 @@ class Search:
         best = self.best.v
         apart, size = np.abs(v - best), np.abs(np.r_[v, best]).max(initial=_ZERO)
         allowed = size * np.where(np.sign(v) == np.sign(best), _SAME_STRETCH, _ZERO)
-        return bool((apart > np.maximum(allowed, _ENTERING * self.problem.levels_off)).any())
+        return bool(
+            (apart > np.maximum(allowed, _ENTERING * (self.problem.penalty.power is None))).any()
+        )
 
     def _set_margins(self) -> None:
         size = max(self.value + self.problem.offset, EXACT_FIT)
         self.precision = 0.01 * self.tol * size
-        self._tie = min(_TIE * size, self.precision)
+        self._tie = min(TIE * size, self.precision)
         # Until one tie is known, the parts that could hold one are searched too.
         self.cutoff = self.value + (-self._tie if self.tied else self._tie)
 
@@ -87,19 +88,21 @@ class Search:
         problem, v = self.problem, self.best.v
         if not self.finished:
             return None
+        if not problem.free_are_independent:
+            return False
         if not self.s:
             return True
-        if problem.levels_off:  # then dependent columns can trade at no cost, within one node
+        if problem.penalty.power is None:  # dependent columns may trade at no cost, in one node
             if not problem.weight:
                 return problem.rank == problem.p
             if self.tied or _has_substitute(problem, v):
                 return False
-            return True if problem.rank == problem.size else None
+            return True if problem.rank == (problem.size if self.lam else problem.p) else None
         if self.lam or not self.fits_fully:
             return not (self.tied or _has_substitute(problem, v))
         if problem.rank == problem.p:
             return True
-        if problem.q:
+        if not problem.counts:
             return False if self.best.penalty_value < self.s else None
         room = problem.count(self.s)
         spare = room > problem.rank or (room > np.count_nonzero(v) and problem.size < problem.p)
@@ -116,9 +119,9 @@ def _has_substitute(problem: UnitProblem, v: Array) -> bool:
     shares = np.linalg.lstsq(problem.A[:, on], problem.A[:, off], rcond=0)[0]
     missed = np.linalg.norm(problem.A[:, off] - problem.A[:, on] @ shares, axis=0)
     spanned = missed <= problem.noise[off] + problem.noise[on] @ np.abs(shares)
-    if not problem.q:
+    if problem.counts:
         return bool(spanned.any())
     twin = np.abs(shares).argmax(axis=0)
     parallel = np.abs(np.abs(shares).sum(axis=0) - 1) < _PARALLEL
-    same_price = np.abs(problem.shape.price[off] / problem.shape.price[on[twin]] - 1) < _TIE
-    return bool((spanned & parallel & same_price).any())
+    ours, theirs = problem.penalty.values(v)[on[twin]], problem.penalty.on(off).values(v[on[twin]])
+    return bool((spanned & parallel & (np.abs(theirs - ours) < TIE * ours)).any())

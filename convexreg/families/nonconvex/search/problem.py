@@ -1,6 +1,6 @@
 """The problem in units of its own, in which every column and the target have length 1.
 
-For q > 0, Newton's method takes a point to the nearest one that is stationary.
+Under a continuous penalty, Newton's method takes a point to the nearest one that is stationary.
 """
 
 from __future__ import annotations
@@ -13,20 +13,21 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from convexreg.atoms.concave import Separable
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
+from convexreg.core.tolerances import EXACT_FIT
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.presolve.reduction import Reduced, reduce
-from convexreg.penalties.nonconvex import Concave
 
+TIE = 1e-11  # two values this close are equal: well above rounding, and well below any tol
 MAX_DENSE_ENTRIES = 25_000_000
 # Columns and target have length 1, so a larger coefficient would bury the fit in its rounding.
 _LARGEST = 1e15
-_CLEARLY = 1 + 1e-9  # larger by more than rounding
 _OVERSPENT = 1e-13  # of a budget: the rounding of a sum of powers
 _STEPS = 40
-_STEPS_ON_PIECES = 5  # on the right pieces of SCAD or MCP, one whole step is exact
+_STEPS_ON_PIECES = 5  # on the right quadratic pieces, one whole step is exact
 _LAST_STEP = 1e-10  # Newton's method squares its error, so the next step would be rounding
 
 
@@ -40,17 +41,17 @@ class Point(NamedTuple):
 
 
 class UnitProblem:
-    """With w = units·v, the loss is scale·(‖Av − t‖² + offset) and P(w) is Σ shape(v).
+    """With w = units·v, the loss is scale·(‖Av − t‖² + offset) and P(w) is Σ penalty(v).
 
-    A has independent rows, so least squares leaves only the offset. Constant columns are left out.
+    A has independent rows, so least squares leaves only the offset. Constant columns are left out,
+    and those that cost nothing are solved out, as the intercept is.
     Every λ in this package is the user's divided by `scale`.
     """
 
-    def __init__(self, model: Regularized, data: Dataset, shape: Concave) -> None:
-        self.p = data.p
+    def __init__(self, model: Regularized, data: Dataset, penalty: Separable) -> None:
         self._reduced = reduced = _dense(model, data)
         factor, X, y = reduced.model.loss.factor(1), reduced.data.X, reduced.data.y
-        if model.l2:
+        if np.any(model.l2):
             check_dense_size(len(X) + data.p, data.p)
             X = np.vstack([X, np.sqrt(model.l2 / factor) * np.eye(data.p)])
             y = np.r_[y, np.zeros(data.p)]
@@ -58,8 +59,20 @@ class UnitProblem:
         rounding, lengths = 4 * EPS * np.sqrt(data.rows + data.p), np.linalg.norm(X, axis=0)
         shifts = 0.0 if reduced.x_shift is None else np.sqrt(data.n) * reduced.x_shift
         errors = rounding * np.hypot(lengths, shifts)
-        self.used = np.flatnonzero(lengths > errors)
+        whole = np.sqrt(y @ y + reduced.offset / factor)
+        self._free, independent = _independent(X, errors, np.flatnonzero(penalty.weight == 0))
+        # The coefficients that could differ between two fits with the same predictions.
+        self.p = data.p - independent
+        self._free, self._shares = self._free[:independent], np.zeros((0, data.p + 1))
+        if independent:
+            free, both = X[:, self._free] / lengths[self._free], np.c_[X, y]
+            self._shares = np.linalg.lstsq(free, both, rcond=0)[0] / lengths[self._free, None]
+            both -= X[:, self._free] @ self._shares
+            errors = errors + errors[self._free] @ np.abs(self._shares[:, :-1])
+            X, y, lengths = both[:, :-1], both[:, -1], np.linalg.norm(both[:, :-1], axis=0)
+        self.used = np.flatnonzero((lengths > errors) & (penalty.weight > 0))
         lengths, errors = lengths[self.used], errors[self.used]
+        self.free_are_independent = independent == np.sum(penalty.weight == 0)
 
         Q, R, self._pivots = linalg.qr(X[:, self.used] / errors, mode="economic", pivoting=True)
         rank = int((np.abs(R.diagonal()) > 1).sum())
@@ -70,31 +83,25 @@ class UnitProblem:
         self.noise = errors / lengths  # what is left of a column that others span
         self.A = np.asfortranarray(R[:rank, np.argsort(self._pivots)] * self.noise)
         self.t, self.offset = explained / length, float(offset / length**2)
-        self._target_noise = rounding * np.hypot(1, np.sqrt(data.n) * reduced.y_shift / length)
+        self._target_noise = rounding * np.hypot(whole, np.sqrt(data.n) * reduced.y_shift) / length
         self.scale, self.units = float(factor * length**2), length / lengths
         self.rank, self.size = rank, len(self.used)
-        self._set_penalty(shape)
+        self.penalty = penalty.on(self.used).in_units(self.units)
+        self.counts = penalty.power == 0  # P is `weight` for each non-zero
+        self.weight = float(penalty.weight.max())
 
-    def _set_penalty(self, shape: Concave) -> None:
-        self.q, self.weight, self.shape = shape.q, shape.price, shape.in_units(self.units)
-        self.levels_off = shape.end < np.inf
-        # For compiled code, a row for each field.
-        self.table = np.array(
-            [self.shape.price, self.shape.start, self.shape.end, self.shape.concavity]
-        )
-
-    def under(self, shape: Concave) -> UnitProblem:
-        """The same loss with another penalty."""
+    def under(self, penalty: Separable) -> UnitProblem:
+        """The same loss with another penalty, which leaves the same columns free."""
         other = copy.copy(self)
-        for name in ("least_squares", "gains", "best_single"):
-            vars(other).pop(name, None)
-        other._set_penalty(shape)
+        vars(other).pop("least_squares", None)
+        other.penalty = penalty.on(self.used).in_units(self.units)
+        other.weight = float(penalty.weight.max())
         return other
 
     def point(self, v: Array) -> Point:
         on = np.flatnonzero(v)
         residual = self.t - self.A[:, on] @ v[on]
-        return Point(v, float(residual @ residual), float(self.shape.values(v).sum()))
+        return Point(v, float(residual @ residual), float(self.penalty.values(v).sum()))
 
     @functools.cached_property
     def zero(self) -> Point:
@@ -104,15 +111,6 @@ class UnitProblem:
     def least_squares(self) -> Point:
         """One that uses independent columns, where there are many."""
         return self.fit(self._pivots[: self.rank])
-
-    @functools.cached_property
-    def gains(self) -> Array:
-        """Of each column alone: the fall in the loss for a unit of P, at its least-squares size."""
-        return np.abs(self.A.T @ self.t) ** (2 - self.q) / self.shape.price
-
-    @functools.cached_property
-    def best_single(self) -> Point:
-        return self.fit(np.array([self.gains.argmax()]))
 
     def fit(self, support: Array) -> Point:
         """Least squares on independent columns. A coefficient that is only rounding is zero."""
@@ -141,30 +139,39 @@ class UnitProblem:
         return int(min(s / self.weight * (1 + 4 * EPS), self.p))
 
     def affords(self, point: Point, s: float) -> bool:
-        if not self.q:
+        if self.counts:
             return bool(np.count_nonzero(point.v) <= self.count(s))
         return point.penalty_value <= s * (1 + _OVERSPENT)
 
+    def fits_fully(self, point: Point) -> bool:
+        """Whether it is as good as least squares."""
+        return point.loss <= TIE * max(point.loss + self.offset, EXACT_FIT)
+
     def least_sizes(self, lam: float) -> Array:
-        """No non-zero |vⱼ| of a penalized optimum is smaller, or setting it to 0 would pay."""
-        shape, q = self.shape, self.q
-        if not self.levels_off:
-            return (lam * shape.price * (1 - q)) ** (1 / (2 - q))
-        # Where the penalty levels off soon enough, a coefficient is 0 or far out on the plateau.
-        jump = np.sqrt(lam * shape.plateau)
-        return np.where(jump > _CLEARLY * (shape.start + shape.end), jump, 0.0)
+        """No non-zero |vⱼ| of a penalized optimum is smaller, as each is a value of the prox."""
+        if not lam:
+            return np.zeros(self.size)
+        return self.penalty.prox(self.penalty.crossings(0.0, lam / 2), lam / 2)
 
     def negative_gradient(self, v: Array) -> Array:
         return 2 * self.A.T @ (self.t - self.A @ v)
 
     def coefficients(self, v: Array) -> tuple[Array, float]:
         """w and the best intercept, in the user's units."""
-        w = np.zeros(self.p)
+        w = np.zeros(self._shares.shape[1] - 1)
         w[self.used] = v * self.units + 0.0
+        w[self._free] = self._shares @ np.r_[-w, 1]
         return w, self._reduced.intercept(w, 0.0)
 
     def locate(self, w: Array) -> Point:
         return self.point(w[self.used] / self.units)
+
+
+def _independent(X: Array, errors: Array, columns: Array) -> tuple[Array, int]:
+    """Those of these columns that are not 0, of which the first so many span them all."""
+    columns = columns[errors[columns] > 0]
+    R, order = linalg.qr(X[:, columns] / errors[columns], mode="r", pivoting=True)
+    return columns[order], int((np.abs(R.diagonal()) > 1).sum())
 
 
 def check_dense_size(rows: int, p: int) -> None:
@@ -190,7 +197,8 @@ def _dense(model: Regularized, data: Dataset) -> Reduced:
 def multiplier(problem: UnitProblem, v: Array) -> float:
     """The λ at which v is nearest to stationary on its support."""
     on = np.flatnonzero(v)
-    slopes = np.sign(v[on]) * problem.shape.slopes(v)[on]
+    if not (slopes := np.sign(v[on]) * problem.penalty.slopes(v)[on]).any():
+        return 0.0
     return max(float(problem.negative_gradient(v)[on] @ slopes / (slopes @ slopes)), 0.0)
 
 
@@ -201,7 +209,7 @@ def polished(problem: UnitProblem, start: Point, lam: float, s: float) -> Point:
         return start
     with np.errstate(all="ignore"):
         price = lam if s == math.inf else multiplier(problem, start.v)
-        coef = _newton(problem, on, start.v[on], price, s)
+        coef = _newton(problem, on, start.v[on], price, s if price else math.inf)
     if coef is None:
         return start
     v = np.zeros(problem.size)
@@ -213,17 +221,17 @@ def polished(problem: UnitProblem, start: Point, lam: float, s: float) -> Point:
 
 def _newton(problem: UnitProblem, on: Array, coef: Array, price: float, s: float) -> Array | None:
     """Steps are relative, since the coefficients of one point can differ by many powers of ten."""
-    A, shape, count = problem.A[:, on], problem.shape.on(on), len(on)
+    A, penalty, count = problem.A[:, on], problem.penalty.on(on), len(on)
     gram, jacobian, missed = 2 * A.T @ A, np.zeros((count + 1, count + 1)), np.zeros(count + 1)
     jacobian[-1, -1] = s == math.inf  # without a budget, the price stays
     signs = np.sign(coef)
-    for _ in range(_STEPS_ON_PIECES if problem.levels_off else _STEPS):
-        slopes = signs * shape.slopes(coef)
-        jacobian[:-1, :-1] = gram * coef + np.diag(price * signs * shape.growths(coef))
+    for _ in range(_STEPS_ON_PIECES if penalty.is_quadratic else _STEPS):
+        slopes = signs * penalty.slopes(coef)
+        jacobian[:-1, :-1] = gram * coef + np.diag(price * coef * penalty.second_derivatives(coef))
         jacobian[:-1, -1] = slopes
         missed[:-1] = 2 * A.T @ (problem.t - A @ coef) - price * slopes
         if s < math.inf:
-            jacobian[-1, :-1], missed[-1] = slopes * coef / s, 1 - shape.values(coef).sum() / s
+            jacobian[-1, :-1], missed[-1] = slopes * coef / s, 1 - penalty.values(coef).sum() / s
         try:
             step = np.linalg.solve(jacobian, missed)
         except np.linalg.LinAlgError:
