@@ -83,8 +83,8 @@ def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Condition
     ok, last = all(row.ok for row in marked), marked[-1]
     if not (ok or table.conclusive) and last.kind == "gap" and last.ok:
         raise ConvergenceError(
-            f"The duality gap at these values is {last.violation:.1e}, but no multipliers were found "
-            "that meet the conditions. There may be none, where a constraint or a function's "
+            f"The duality gap at these values is {last.violation:.1e}, but no multipliers were "
+            "found that meet the conditions. There may be none, where a constraint or a function's "
             "domain has no inside. cr.certify needs no multipliers."
         )
     return Conditions(

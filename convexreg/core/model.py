@@ -24,8 +24,6 @@ class Model(HasFormula, Immutable):
     standardize = False
     unpenalized: Any = None
     pairwise = False  # X is a kernel matrix, with a column for each training row
-    # The parameter, if any, that its family's `follow` takes many values of, each from the last
-    follows: str | None = None
     alternatives: tuple[str, ...] = ()  # arguments of which only one may be given
 
     def replace(self, **changes: Any) -> Self:

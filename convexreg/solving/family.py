@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +16,6 @@ from convexreg.core.results.base import show
 from convexreg.core.results.solution import Inputs, Solution
 from convexreg.formulations import Formulation
 from convexreg.losses.on_data import LossOnData
-from convexreg.solving.method import Effort
 from convexreg.solving.program import Program
 
 
@@ -43,14 +41,6 @@ class Family(Program):
 
     def lam_max(self) -> float:
         raise ValueError(f"lam_max needs a model with a λ or a budget s, got {self.model!r}.")
-
-    def default_grid(self, name: str) -> Array:
-        """For a model that `follows` a parameter: the usual values of any of its own."""
-        raise NotImplementedError
-
-    def follow(self, values: Iterable[float], method: str, effort: Effort) -> Iterator[Solution]:
-        """A fit at each value of the parameter that the model `follows`, as the values fall."""
-        raise NotImplementedError
 
     @property
     def design(self) -> Matrix:

@@ -127,8 +127,7 @@ def test_certify_names_a_wrong_zero():
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
-        (cr.bridge(0.5), {}, "not convex"),
-        (cr.scad(lam=1), {}, "not convex"),
+        (cr.local(bandwidth=1), {}, "one for each point"),
         (cr.ridge(s=0), {}, "no multiplier"),
         (cr.lasso(), {"intercept": 1.0}, "without coef"),
         (cr.lasso(), {"coef": np.ones(3)}, "coef has shape"),

@@ -10,6 +10,7 @@ import numpy as np
 
 from convexreg.core.arrays import Array
 from convexreg.cvx.concave.majorant import Majorized
+from convexreg.cvx.lifting import hides_a_problem
 from convexreg.cvx.silence import quietly
 
 _SIZES = 1.0, 1e3, 1e-3, 1e6, 1e9, 1e12, 1e15
@@ -23,19 +24,18 @@ def read_nonconvex(
     try:
         found = _read(w, expression, constraints)
         if doubting and not _lies_above_a_chord(found, list(_test_points(w.size))):
-            raise ValueError(
-                "this one seems to be convex: it lay above no chord that was tried"
-            )
+            raise ValueError("this one seems convex: it lay above no chord that was tried")
     except ValueError as doubt:
         raise ValueError(
-            "A penalty may also be a convex function less a convex one, or a sum of concave, rising "
-            f"functions of the |wⱼ| or of norms, but {doubt}."
+            "A penalty may also be a convex function less a convex one, or a sum of concave, "
+            f"rising functions of the |wⱼ| or of norms, but {doubt}."
         ) from None
     return found
 
 
 def _read(w: cp.Variable, expression: cp.Expression, constraints: list) -> Majorized:
-    if constraints or any(variable is not w for variable in expression.variables()):
+    own = any(variable is not w for variable in expression.variables())
+    if constraints or own or hides_a_problem(expression):
         raise ValueError("this one has constraints or variables of its own")
     with quietly():
         found = Majorized(w, expression)

@@ -15,11 +15,11 @@ from convexreg.cvx.reader.affine import Affine
 from convexreg.cvx.reader.graph import FREE, Condition, Graph, Step
 from convexreg.cvx.reader.walk import Walk, is_linear, kind_of
 from convexreg.cvx.tree import Node, nodes, operands
-from convexreg.symbolic.expressions import Expr, Relation, Symbol, added, over, times
+from convexreg.symbolic.expressions import Expr, Relation, Symbol, added, as_expr, over, times
 from convexreg.symbolic.facts import facts_of
 from convexreg.symbolic.facts.record import has_facts
 from convexreg.symbolic.legend import InLegend
-from convexreg.symbolic.operations import STACK, end_to_end, function, spread, stacked
+from convexreg.symbolic.operations import LOG, STACK, end_to_end, function, spread, stacked
 from convexreg.symbolic.writing import written
 
 MOST_PIECES = 4  # of a vector, that read better one by one than as a matrix
@@ -27,10 +27,13 @@ MOST_SUMMANDS = 8  # a longer sum is cut short
 
 
 Spelled = dict[int, tuple[Callable[..., Expr], list[Affine]]]  # by place among the variables
-# What no convex expression has, so that the reader has no rule for it.
+# What the reader has no rule for, or would write as minus a convex function.
 _SPELLINGS: dict[str, Callable[..., Expr]] = {
     "multiply": times,
     "DivExpression": over,
+    "minimum": lambda *parts: function("min", len(parts), np.minimum)(*parts),
+    "log": LOG,
+    "log1p": lambda x: LOG(as_expr(1.0) + x),
     "atan": function("arctan", 1, np.arctan),
     "tanh": function("tanh", 1, np.tanh),
     "asinh": function("arsinh", 1, np.arcsinh),

@@ -71,9 +71,9 @@ class NonconvexFamily(task.NonconvexTask):
         if self.counts:
             return methods
         methods[DESCENT] = Method("reference", self._no_descent(self.form.budgeted), local=True)
-        return methods | (
-            {MAJORIZATION: Method("reference", local=True)} if methods[DESCENT].refusal else {}
-        )
+        if methods[ENUMERATION].refusal and methods[DESCENT].refusal:
+            methods[MAJORIZATION] = Method("reference", local=True)
+        return methods
 
     def _past(self, limit: int) -> str | None:
         p = np.count_nonzero(self.shared.penalized) if self.concave else 0
@@ -221,8 +221,8 @@ class NonconvexFamily(task.NonconvexTask):
             return self.judge(run(lambda f, P: best_pattern(f, P.times(lam))), ENUMERATION)
         with np.errstate(all="ignore"):
             found = run(lambda f, P: enumeration.best_descent(f, P, lam, s))
-        found = replace(found, bound=self.proven.candidate.bound)
-        return replace(self.judge(found, "branch and bound"), lender=GLOBAL)
+        evidence = self.judge(found, "branch and bound").bounded_by(self.proven.lower_bound)
+        return replace(evidence, lender=GLOBAL)
 
     def _descend(self, effort: Effort, descent: Any, last: float) -> Solution:
         found = self.descend(descent, last, effort.max_iter)

@@ -7,7 +7,7 @@ from typing import Any
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset
+from convexreg.core.data import Dataset, Responses
 from convexreg.core.form import Form, PenalizedForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
@@ -59,6 +59,9 @@ class Folded(Model):
     @property
     def classifies(self) -> bool:
         return self.twin.classifies
+
+    def read_y(self, y: Any, rows: int) -> Responses:
+        return self.twin.read_y(y, rows)
 
     def mean_of(self, eta: Array) -> Array:
         return self.twin.mean_of(eta)

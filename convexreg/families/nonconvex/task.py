@@ -68,10 +68,11 @@ class NonconvexTask(Family):
         model, data = self.model, self.data  # with any `FromData` built
         self.stretches = isinstance(model, Folded)  # λ changes the shape of the penalty
         self.plain = model.twin if self.stretches else model
-        validate(self.plain.replace(penalty=Zero()), data)  # the loss and the constraints
+        # Of the loss and the constraints.
+        validate(self.plain.replace(lam=1.0).replace(penalty=Zero()), data)
         self.rows = data.n if self.stretches and model.averages_loss else 1.0
         unit = model.replace(lam=1.0).built_from(data) if self.stretches else model
-        self._unit: Any = unit.penalty.at(getattr(data, "shape", data.p))
+        self._unit: Any = unit.penalty.at(data.shape)
         self.objective = Objective(self.plain, data, self._unit.value)
         self.shared = ForEveryLam(self.objective, self._at_level)
         self._take_level()

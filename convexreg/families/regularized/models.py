@@ -119,11 +119,7 @@ class Regularized(Model):
         return self.replace(loss=built.loss) if needed else self
 
     def read_y(self, y: Any, rows: int) -> Responses:
-        if self.family == "regularized":
-            return self.loss.read_y(y, rows)
-        if self.loss.of_classes:
-            raise ValueError(f"{self!r} fits only one response, and {self.loss!r} needs several.")
-        return super().read_y(y, rows)
+        return self.loss.read_y(y, rows)
 
     def mean_of(self, eta: Array) -> Array:
         return self.loss.mean_of(eta)
@@ -256,7 +252,7 @@ def _checked_l2(l2: Any) -> Any:
 
 
 class Penalized(Regularized):
-    """min loss + l2·‖w‖₂² + λP(w), for any convex penalty P.
+    """min loss + l2·‖w‖₂² + λP(w), for any penalty P.
 
     penalty: a `Penalty` of your own, or one from `cr.penalties`.
     lam: the regularization parameter λ.
@@ -296,7 +292,7 @@ class Penalized(Regularized):
 
 
 class Constrained(Regularized):
-    """min loss + l2·‖w‖₂² subject to P(w) ≤ s, for any convex penalty P.
+    """min loss + l2·‖w‖₂² subject to P(w) ≤ s, for any penalty P.
 
     The other options are those of `Penalized`. A solution's `lam` is the λ with the same fit.
 
