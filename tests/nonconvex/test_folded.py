@@ -114,7 +114,9 @@ def test_no_bound_without_a_search_is_above_the_optimum(kind):
     for seed in range(40):
         X, y = regression(n=12, p=4, seed=seed)
         model, X = kind(lam=0.05 * (1 + seed % 8) ** 1.5), standardized(X)
-        local, best = (cr.solve(model, X, y, method=m) for m in ("coordinate_descent", "enumeration"))
+        local, best = (
+            cr.solve(model, X, y, method=m) for m in ("coordinate_descent", "enumeration")
+        )
         assert local.lower_bound <= best.objective * (1 + 1e-12)
         proved.append(local.converged)
     assert any(proved)
