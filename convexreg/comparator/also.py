@@ -33,7 +33,7 @@ def check_also(also: Any, model: Any, data: Dataset, taken: Collection[str]) -> 
     if not isinstance(model, Folded):
         check_fitted_once(model, "compare(also=)")
     rows = {"sample_weight": data.weights, "offset": data.offset}
-    bound = {}
+    bound: dict[str, Callable] = {}
     for name, f in also.items():
         arguments.function(f"also[{name!r}]", f, _EXAMPLE)
         if not isinstance(name, str) or name in taken:

@@ -93,7 +93,8 @@ def _as_net(given: Any, data: Dataset, library: str) -> _Net:
     model = task_for(given, data).model if given.unbuilt else given
     terms, grouped = None, False
     if isinstance(model, Regularized):
-        penalty = model.penalty.penalty if "columns" in given.unbuilt else model.penalty
+        built: Any = model.penalty
+        penalty = built.penalty if "columns" in given.unbuilt else built
         seen = len(penalized_columns(given.unpenalized, data))
         terms, grouped = _powers(penalty, (seen, *data.shape[1:]))
     known = terms is not None and (model.loss.is_squared or model.loss in CONVERTIBLE)

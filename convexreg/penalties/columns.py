@@ -29,7 +29,7 @@ def of_dw(penalty: Penalty, meaning: str, legend: Legend | None) -> Formula:
 
 
 def meaning_of_dw(standardized: bool, left_out: Iterable[Any] | None) -> str:
-    scaled = "each wⱼ times its column's standard deviation" if standardized else "w"
+    scaled = "each coefficient times its column's standard deviation" if standardized else "w"
     if not (listed := list(left_out or ())):
         return scaled
     return f"{scaled}{',' * standardized} without the columns {reprlib.repr(listed)}"

@@ -65,7 +65,7 @@ class QuadraticLoss:
             table = table - table[0]  # so that a constant column becomes exactly 0
             table -= np.average(table, axis=0, weights=data.u)
         table *= np.sqrt(model.loss.factor(data.n) * data.u)[:, None]
-        table = np.vstack([table, np.sqrt(model.l2) * np.eye(2, 3)])
+        table = np.vstack([table, np.sqrt(model.l2).reshape(-1, 1) * np.eye(2, 3)])
         A, target = table[:, :2], table[:, 2]
         units = np.linalg.norm(A, axis=0)
         units[units == 0] = 1

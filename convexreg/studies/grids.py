@@ -219,7 +219,8 @@ def _s_grid(sweep: Sweep) -> Array:
 
 def _l2_grid(model: Regularized, data: Dataset) -> Array:
     """For l2: the prices of the ridge regression with the same loss."""
-    twin = ridge(loss=model.loss, basis=model.basis, intercept=model.intercept)
+    shared = "loss", "basis", "intercept", "standardize", "unpenalized"
+    twin = ridge(**{name: getattr(model, name) for name in shared})
     task: Any = task_for(twin, data)
     grid = _lam_grid(Sweep(task, Effort()))
     return np.geomspace(grid[0], grid[-1], SOLVED_POINTS)

@@ -248,7 +248,7 @@ def _in_words(rules: dict[Expr, Expr], trials: Sequence[Trial]) -> Explanation:
     for symbol, rule in rules.items():
         phrase, name = in_place_of(symbol, rule), name_of(symbol)
         meaning = _MEANINGS.get(phrase.replace("λ₁", "λ"))
-        if name == "λ₂" and not model.l2:
+        if name == "λ₂" and not np.any(model.l2):
             phrase = f"an added ridge penalty of weight {shown(substituted(rule, {symbol: ZERO}))}"
         if as_number(rule) is None and len(trials) == 1:
             phrase += f" (that is, {evaluate(rule, _numbers(trials[0], large=True)):.6g})"
