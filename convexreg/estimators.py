@@ -26,7 +26,9 @@ __all__ = ["ConvexClassifier", "ConvexRegressor"]
 
 
 class _ConvexEstimator(BaseEstimator):
-    def __init__(self, model: Model, *, method: str = "cvxpy", tol: float | None = None) -> None:
+    def __init__(
+        self, model: Model, *, method: str | None = None, tol: float | None = None
+    ) -> None:
         self.model, self.method, self.tol = model, method, tol
 
     def _solve(self, X: Any, y: Array, sample_weight: Any, offset: Any) -> Self:

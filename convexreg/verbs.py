@@ -69,7 +69,7 @@ def solve(
     X: Any = None,
     y: Any = None,
     *,
-    method: str = "cvxpy",
+    method: str | None = None,
     tol: float | None = None,
     strict: bool = True,
     sample_weight: Any = None,
@@ -86,7 +86,8 @@ def solve(
         sparse matrix. y may have a column for each of several responses.
     method: "cvxpy", or one of its solvers: "clarabel", "osqp", "ecos" or "scs". "reference" is the
         best method that uses none of those, and you can name one, such as "coordinate_descent".
-        "auto" takes the one that should be quickest, and a note says why.
+        "auto" takes the one that should be quickest, and a note says why. By default a small
+        problem goes through CVXPY, and a large one is left to "auto".
     tol: the largest gap that counts as converged; 1e-8 by default.
     strict: what to do if the gap stays larger. True raises ConvergenceError, and False returns the
         best point found.
@@ -100,6 +101,7 @@ def solve(
     """
     effort, strict = effort_for(tol, max_iter, history), arguments.flag("strict", strict)
     task = program_for(model, X, y, sample_weight, offset)
+    method = task.meaning(method)
     fit = task.explained(method, task.solve(method, effort, strict))
     return replace(fit, model=model.reported(fit.model)) if getattr(model, "unbuilt", ()) else fit
 

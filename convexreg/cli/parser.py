@@ -102,8 +102,8 @@ def build_parser() -> argparse.ArgumentParser:
         output = each.add_argument_group("output")
         output.add_argument("--json", action="store_true", help="print the result's fields")
         output.add_argument("--plot", type=Path, metavar="FILE", help="save a figure")
-    for name, default in ("solve", "cvxpy"), ("path", "auto"):
-        meaning = f"{_METHODS}; by default {default}"
+    for name, default in ("solve", None), ("path", "auto"):
+        meaning = f"{_METHODS}; by default {default or 'cvxpy, or auto for a large problem'}"
         on_a_table[name].add_argument("--method", default=default, metavar="NAME", help=meaning)
     on_a_table["compare"].add_argument(
         "--methods", nargs="+", metavar="NAME", help=f"only these, each being {_METHODS}"

@@ -14,6 +14,7 @@ import numpy as np
 from convexreg.atoms.roots import scalar_root
 from convexreg.composite.envelope import Envelope
 from convexreg.composite.hessian import Hessian
+from convexreg.core.allowance import spend
 from convexreg.core.arrays import Array
 
 # Σ Aₖᵀzₖ counts as 0 within this many roundings of its summands.
@@ -62,10 +63,21 @@ class Position:
         return sum(float(np.vdot(z, move)) for (_, z), move in zip(self.pairs, moves, strict=True))
 
 
+def step_seconds(entries: float, size: int, searches: bool) -> float:
+    """Roughly, for one step: the proxes of its line search, and its linear system.
+
+    entries: of the largest matrix among the terms.
+    """
+    side = min(entries / max(size, 1), size)
+    return (8e-3 if searches else 1.2e-3) + size * 1e-6 + entries * (1e-8 + side * 5e-11)
+
+
 class Newton:
     def __init__(self, terms: Sequence[Envelope], size: int) -> None:
         self.hessian = Hessian(terms, size)
         self.damping, self.steps = FIRST_DAMPING, 0
+        entries = max(each.map.matrix.size for each in terms) if terms else 0
+        self._seconds = step_seconds(entries, size, any(each.atom.searches for each in terms))
 
     def minimize(
         self, at: Position, limit: int, enough: Callable[[Position], float] | None = None
@@ -76,6 +88,7 @@ class Newton:
         """
         travelled, promised_before = np.zeros(at.size), np.inf
         for step in range(limit):
+            spend(self._seconds)
             delta = -self.hessian.solve(at.terms, at.points, at.gradient, self.damping)
             promised = -float(at.gradient @ delta)
             if not 0 < promised < np.inf:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
+from convexreg.core.allowance import spend
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.core.jit import add_scaled, compiled_loop, dot, helper
@@ -58,6 +59,7 @@ class CoordinateDescent:
         unit = 1 / (2 * f.c)
         weights = unit * lam * self.l1, unit * (f.l2 + lam * self.l2), unit * lam * self.lq, self.q
         while self.count < stop:
+            spend(3e-4 + f.stored.size * 4e-9)
             before, before_r = self.w.copy(), f.t - f.times(self.w)
             r = before_r.copy()
             chosen, count = self._working_set(r, weights[0]), min(_SWEEPS, stop - self.count)
@@ -94,6 +96,7 @@ class CoordinateDescent:
         support = np.flatnonzero(np.abs(w) > _SQUARE_UNDERFLOWS)
         if not 0 < min(len(support), f.shape[0]) <= NEWTON_UP_TO:
             return False
+        spend(2e-4 + f.stored.size * 2e-9 + min(len(support), 2 * f.shape[0]) ** 3 * 2e-11)
         v, size = w[support], np.abs(w[support])
         l2, ridge = self.l2[support], (f.l2 + lam * self.l2)[support]
         slope = np.sign(v) * (self.l1[support] + self.lq * q * size ** (q - 1)) + 2 * l2 * v

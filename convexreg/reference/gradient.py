@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from convexreg.core.allowance import spend
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
 from convexreg.reference.budget import Projection
@@ -23,6 +24,11 @@ def checkpoints(limit: int) -> Iterator[range]:
         following = min(limit, max(done + 1, int(1.1 * done)))
         yield range(done + 1, following + 1)
         done = following
+
+
+def step_seconds(products: float, projects: bool) -> float:
+    """Roughly, for one proximal gradient step. A projection tries about eight values of λ."""
+    return 8e-5 * (8 if projects else 1) + products * 1e-9
 
 
 def _fast_gradient(f: Quadratic) -> Callable[[Array], Array]:
@@ -88,8 +94,9 @@ def proximal_gradient(
     """
     gradient, step = _fast_gradient(f), 1 / f.curvature
     w = extrapolated = f.zero()
-    momentum = 1.0
+    momentum, products = 1.0, min(w.size**2 / 2, f.stored.size)
     for run in checkpoints(limit):
+        spend(len(run) * step_seconds(products, isinstance(prox, Projection)))
         for _ in run:
             moved = extrapolated - step * gradient(extrapolated)
             following = prox(moved) if isinstance(prox, Projection) else prox(moved, step)

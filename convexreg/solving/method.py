@@ -10,6 +10,8 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.tolerances import DEFAULT_TOL
 
 CHAINS = ("cvxpy", "reference", "auto")  # each stands for several methods, tried in turn
+QUICK = 0.25  # seconds: with no method given, CVXPY takes whatever it should solve so soon
+_WELL_PAST = 2  # times its own estimate, before which no method gives way
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,6 @@ class Effort:
     max_iter: int | None = None  # of a reference method
     history: bool = False
     brief: bool = False  # one of many in a comparison, so a slow method gets fewer iterations
-    leeway: float = math.inf  # how many times as costly the next method is expected to be
 
 
 class Cost(NamedTuple):
@@ -58,11 +59,18 @@ def chain(asked: str, methods: Mapping[str, Method]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def leeway(method: Method, following: Method | None) -> float:
-    """How many times as costly the following method is."""
-    if not (following and following.cost and method.cost):
+def patience(method: Method, following: Method | None) -> float:
+    """The seconds after which an iteration gives way: by then the next method could have ended."""
+    if not (following and following.cost and method.cost and method.side == "reference"):
         return math.inf
-    return following.cost.seconds / method.cost.seconds
+    return max(following.cost.seconds, _WELL_PAST * method.cost.seconds)
+
+
+def least_seconds(methods: Mapping[str, Method], side: str) -> float:
+    """Of the side's quickest method. It is 0 if none has an estimate, and ∞ if none applies."""
+    usable = [one for one in methods.values() if one.side == side and one.refusal is None]
+    estimates = [one.cost.seconds for one in usable if one.cost]
+    return min(estimates, default=0.0 if usable else math.inf)
 
 
 def reason_for(names: Sequence[str], methods: Mapping[str, Method]) -> str:
@@ -70,8 +78,8 @@ def reason_for(names: Sequence[str], methods: Mapping[str, Method]) -> str:
     chosen, *others = names
     if (cost := methods[chosen].cost) is None:
         return f"{chosen} was chosen, as no other method that applies is expected to be quicker."
-    rival = next((name for name in others if methods[name].cost), None)
-    ratio = leeway(methods[chosen], methods[rival]) if rival else 0.0
+    rival, theirs = next(((n, c) for n in others if (c := methods[n].cost)), (None, cost))
+    ratio = theirs.seconds / cost.seconds
     margin = f"about {float(f'{ratio:.1g}'):,.0f} times as long" if ratio >= 1.5 else "as long"
     instead = f" By a rough estimate, {rival} would take {margin}." if rival else ""
     return f"{chosen} was chosen as the quickest method that applies: {cost.why}.{instead}"

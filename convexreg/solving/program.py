@@ -3,21 +3,31 @@
 from __future__ import annotations
 
 import itertools
+import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from convexreg.core.allowance import OverrunError, allowance
 from convexreg.core.arrays import as_intercept
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.results.solution import Sensitivity, Solution
 from convexreg.formulations import Formulation
 from convexreg.solving.loop import retry
-from convexreg.solving.method import Effort, Method, chain, leeway, reason_for
+from convexreg.solving.method import (
+    QUICK,
+    Effort,
+    Method,
+    chain,
+    least_seconds,
+    patience,
+    reason_for,
+)
 
 
 class Program(ABC):
@@ -40,6 +50,16 @@ class Program(ABC):
     @abstractmethod
     def methods(self) -> Mapping[str, Method]:
         """Every method of the family. Of two that cost the same, the earlier is tried first."""
+
+    def meaning(self, asked: str | None) -> str:
+        """No method means CVXPY where that should be quick or the quickest, and else "auto"."""
+        if asked is not None:
+            return asked
+        if least_seconds(self.offered("cvxpy"), "cvxpy") < QUICK:
+            return "cvxpy"
+        methods = self.offered("auto")
+        usable = least_seconds(methods, "cvxpy") < math.inf
+        return "cvxpy" if usable and methods[chain("auto", methods)[0]].side == "cvxpy" else "auto"
 
     def chain(self, asked: str) -> list[str]:
         """The methods that `method=asked` tries, in order."""
@@ -64,16 +84,13 @@ class Program(ABC):
         """The method's best, converged or not. Raises ConvergenceError if it has no point."""
 
     def solve(
-        self, method: str = "cvxpy", effort: Effort | None = None, strict: bool = True
+        self, method: str | None = None, effort: Effort | None = None, strict: bool = True
     ) -> Solution:
         effort, started = effort or Effort(), time.perf_counter()
-        methods, setbacks = self.offered(method), _Setbacks(self)
-        turns = [
-            (name, replace(effort, leeway=leeway(methods[name], methods.get(following))))
-            for name, following in itertools.pairwise([*chain(method, methods), ""])
-        ]
-        untried = itertools.takewhile(lambda _: not setbacks.obstacle, turns)
-        best = retry(untried, lambda turn: setbacks.run(*turn), effort.tol)
+        method = self.meaning(method)
+        methods, setbacks = self.offered(method), _Setbacks(self, effort)
+        turns = setbacks.turns(chain(method, methods), methods)
+        best = retry(turns, lambda turn: setbacks.run(*turn), effort.tol)
         failures = "; ".join(setbacks.failures)
         if best is None and not failures:
             reason = setbacks.reasons[0]
@@ -141,15 +158,35 @@ class Program(ABC):
 class _Setbacks:
     """Runs methods one at a time, and keeps what went wrong with each."""
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    def __init__(self, program: Program, effort: Effort) -> None:
+        self.program, self.effort = program, effort
+        self.overran: list[str] = []
         self.failures: list[str] = []  # of the methods that ran, by name
         self.reasons: list[str] = []  # why each method without a point has none
         self.obstacle: str | None = None
 
-    def run(self, method: str, effort: Effort) -> Solution | None:
+    def turns(self, names: list[str], methods: Mapping[str, Method]) -> Iterator[tuple[str, float]]:
+        """Each with its allowance. Those that gave way get another turn, if all the rest fail."""
+        first = (
+            (
+                name,
+                math.inf if self.effort.max_iter else patience(methods[name], methods.get(after)),
+            )
+            for name, after in itertools.pairwise([*names, ""])
+        )
+        again = ((name, math.inf) for name in self.overran)
+        return itertools.takewhile(lambda _: not self.obstacle, itertools.chain(first, again))
+
+    def run(self, method: str, seconds: float) -> Solution | None:
         try:
-            solution = self.program._run(method, effort)
+            with allowance(seconds):
+                solution = self.program._run(method, self.effort)
+        except OverrunError:
+            if seconds == math.inf:  # the allowance is that of a solve which this one is part of
+                raise
+            self.overran.append(method)
+            self.failures.append(f"{method} stopped, as it took far more steps than expected")
+            return None
         except NotApplicableError as refusal:
             self.reasons.append(str(refusal))
             return None
@@ -159,5 +196,5 @@ class _Setbacks:
             return None
         if not solution.converged:
             self.failures.append(f"{method} stopped at a gap of {solution.gap:.1e}")
-            self.obstacle = self.program.obstacle(solution, effort.tol)
+            self.obstacle = self.program.obstacle(solution, self.effort.tol)
         return solution

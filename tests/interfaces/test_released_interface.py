@@ -99,6 +99,7 @@ def test_only_additions_count_as_compatible(current, expected):
 def test_a_call_keeps_its_arguments(name, released):
     module, _, own_name = f"cr.{name}".rpartition(".")
     assert own_name in (cr if module == "cr" else getattr(cr, module[3:])).__all__
+    released = released.replace("method='cvxpy'", "method=None")  # as CHANGELOG.md says
     assert broken(released, written(attrgetter(name)(cr))) == []
 
 

@@ -7,9 +7,12 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import convexreg as cr
+from convexreg.conic import solvers
 from convexreg.core import fill
 from convexreg.core.data import check_data
 from convexreg.cvx.restatements import with_sorting_networks
+from convexreg.families.regularized import costs
+from convexreg.solving.method import Cost
 from convexreg.verbs import task_for
 
 
@@ -51,6 +54,45 @@ FUSED = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w) + cp.norm1(cp.diff(w))), 5
 )
 def test_the_first_method_follows_the_model_and_the_shape(model, shape, asked, first):
     assert task_for(model, check_data(*data(*shape))).chain(asked)[0] == first
+
+
+@pytest.mark.parametrize(
+    ("model", "shape", "method"),
+    [
+        (FUSED, (50, 8), "clarabel"),
+        (FUSED, (3000, 40), "clarabel"),
+        (FUSED, (100, 1000), "augmented_lagrangian"),
+        (cr.svr(0.5, C=1, kernel=cr.RBFKernel(0.5)), (30, 3), "clarabel"),
+        (cr.svr(0.5, C=1, kernel=cr.RBFKernel(0.5)), (300, 3), "smo"),
+        (cr.ridge(lam=1, kernel=cr.RBFKernel(0.5)), (300, 3), "closed_form"),
+    ],
+)
+def test_with_no_method_only_a_large_problem_leaves_cvxpy_and_says_so(model, shape, method):
+    X, y = data(*shape)
+    fit = cr.solve(model, X, y)
+    assert fit.method == method
+    assert any("was chosen" in note for note in fit.notes) == (method != "clarabel")
+    assert cr.estimators.ConvexRegressor(model).fit(X, y).solution_.method == method
+
+
+@pytest.mark.parametrize("size", [500, 2000, 20_000])
+def test_the_choice_sees_that_a_signal_keeps_cvxpy_sparse(size):
+    signal = check_data(sparse.eye_array(size), np.sin(np.arange(size)))
+    assert task_for(FUSED.replace(intercept=False), signal).chain("auto")[0] == "clarabel"
+
+
+def test_newton_steps_give_way_and_get_another_turn_if_the_rest_fail(monkeypatch):
+    model, (X, y) = FUSED.replace(lam=0.5), data(40, 60)
+    exact = cr.solve(model, X, y)
+    monkeypatch.setattr(costs, "augmented_lagrangian", lambda *_: Cost(1e-4, "it is misjudged"))
+    fit = cr.solve(model, X, y, method="auto")
+    assert fit.notes[-1].startswith("augmented_lagrangian stopped, as it took far more steps")
+    assert fit.method == "clarabel"
+    monkeypatch.setattr(solvers, "refusal", lambda *_: "it is broken")
+    fit = cr.solve(model, X, y, method="auto")
+    assert "far more steps" in fit.notes[0]
+    assert fit.method == "augmented_lagrangian"
+    assert fit.coef == pytest.approx(exact.coef, abs=1e-9)
 
 
 def test_only_a_solution_whose_method_was_chosen_says_why():
@@ -101,26 +143,27 @@ def test_slope_through_a_network_matches_gradient_steps(shape):
 def test_sparse_data_that_would_fill_in_goes_to_an_iteration():
     X, y = scattered(5000, 10)
     fit = cr.solve(cr.ridge(lam=2), X, y)
-    assert "would have to factor" in fit.notes[-1]
+    assert "was chosen as the quickest" in fit.notes[-1]
     assert fit.coef == pytest.approx(Ridge(2, tol=1e-12).fit(X, y).coef_, abs=1e-7)
 
 
 @pytest.mark.parametrize(
-    "model",
+    ("model", "method"),
     [
-        cr.ridge(lam=2, loss=cr.losses.Absolute()),
-        cr.svr(0.5, C=1),
-        cr.ResidualConstrained(cr.penalties.L1(), 9),
+        (cr.ridge(lam=2, loss=cr.losses.Absolute()), None),
+        (cr.ResidualConstrained(cr.penalties.L1(), 9), None),
+        (cr.svr(0.5, C=1), "cvxpy"),
+        (cr.ridge(lam=2), "cvxpy"),
     ],
 )
-def test_it_is_refused_where_no_iteration_stands_in(model):
+def test_it_is_refused_where_no_iteration_may_stand_in(model, method):
     with pytest.raises(ValueError, match="past its limit of 4e"):
-        cr.solve(model, *scattered(20_000, 10))
+        cr.solve(model, *scattered(20_000, 10), method=method)
 
 
 def test_a_long_sorted_sum_is_refused_and_left_out_of_the_unaided_row():
     with pytest.raises(ValueError, match="sort 1,200 entries"):
-        cr.solve(slope(1200).replace(loss=cr.losses.Huber()), *data(10, 1200))
+        cr.solve(slope(1200).replace(loss=cr.losses.Huber()), *data(10, 1200), method="cvxpy")
     assert "cvxpy unaided" in cr.compare(slope(200), *data(10, 200)).left_out
 
 

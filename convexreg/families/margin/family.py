@@ -81,10 +81,7 @@ class MarginFamily(KernelFamily):
         if self.model.nu is not None:
             why = "with nu, the constraint ε ≥ 0 cannot be written as a loss"
             cvxpy["unconstrained"] = Method("cvxpy", why)
-        rows = self.kept.rows
-        seconds = 0.02 + 1e-4 * rows + 1.5e-5 * self.entries
-        cvxpy["clarabel"] = Method("cvxpy", large, Cost(seconds, "there are few columns"))
-        cost = Cost(1e-3 + 1.5e-8 * rows**2, "it works on a few rows at a time")
+        cost = Cost(1e-3 + 1.5e-8 * self.kept.rows**2, "it works on a few rows at a time")
         return cvxpy | {"smo": Method("reference", cost=cost)}
 
     def advice(self, best: Solution | None) -> str:

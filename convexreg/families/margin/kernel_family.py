@@ -26,7 +26,7 @@ from convexreg.families.margin.spaces import (
 )
 from convexreg.formulations import Formulation
 from convexreg.solving.family import Family
-from convexreg.solving.method import Effort, Method
+from convexreg.solving.method import Cost, Effort, Method
 
 CANCELLED = (
     "Large terms cancel in the sum over dual_coef, so predictions that you compute from it will "
@@ -91,10 +91,11 @@ class KernelFamily(Family):
             f"not {self.kept.rows:,}; use method={self.reference!r}"
         )
 
-    @staticmethod
-    def solvers(refusal: str | None) -> dict[str, Method]:
+    def solvers(self, refusal: str | None) -> dict[str, Method]:
+        seconds = 0.02 + 1e-4 * self.kept.rows + 1.5e-5 * self.entries
+        costs = {"clarabel": Cost(seconds, "there are few columns")}
         return {
-            name: Method("cvxpy", refusal or solvers.not_installed(name))
+            name: Method("cvxpy", refusal or solvers.not_installed(name), costs.get(name))
             for name in solvers.SOLVERS
         }
 

@@ -70,10 +70,13 @@ class PlainProgram(Program):
         refusals = by_terms.refusals(problem, hessian.refusal(problem.maps, problem.size))
         return conic | {name: Method("reference", why) for name, why in refusals.items()}
 
+    def meaning(self, asked: str | None) -> str:
+        return "auto" if asked is None else asked
+
     def offered(self, asked: str) -> Mapping[str, Method]:
         """Clarabel's dual point can be too rough for a matrix, so the reference stands by."""
         known = dict(self.methods())
-        if asked in ("cvxpy", "auto"):
+        if asked == "auto":
             second = Cost(1.0, "it needs no cones")
             known[by_terms.NEWTON] = known[by_terms.NEWTON]._replace(side="cvxpy", cost=second)
         return known

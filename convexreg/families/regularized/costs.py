@@ -4,13 +4,15 @@ The constants here and in `references` were fitted to timings on one core. Only 
 and a poor estimate costs time but never accuracy. `benchmarks/choice.py` tests their choices.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from convexreg.composite import Term, few_columns, hessian, newton
+from convexreg.reference import gradient
 from convexreg.solving.method import Cost
 
-GRADIENT_STEPS = 500  # that the proximal gradient method takes on well-conditioned columns
+_GRADIENT_STEPS = 500  # that the proximal gradient method takes on well-conditioned columns
 _FIRST_ORDER_PAYS = 100_000  # entries, from which one factorization beats one for each iteration
-_SIGNAL = 10  # entries a column: with so few, X is like the identity of a signal
 CUTTING_PLANES = Cost(1e6, "no other applies")  # a last resort, whatever the size
 
 
@@ -20,12 +22,15 @@ class Work(NamedTuple):
     rows: int
     p: int
     entries: int  # of X, or its non-zeros if it is sparse
+    sparse: bool
     squared: bool  # the loss
+    smooth: bool  # the loss
     budgeted: bool
     ridged: bool  # it has a w² term, so the number of rows does not limit the non-zeros
     powered: bool  # it has a |w|^q term
     entrywise: bool  # the penalty is a sum over single coefficients
     sorts: bool  # the penalty charges coefficients by their rank
+    zeroing: bool  # the penalty holds coefficients at 0, alone or in groups
     searches: bool  # the penalty's prox searches for a root
 
     @property
@@ -50,7 +55,10 @@ class Work(NamedTuple):
     def gradient_steps(self) -> float:
         """A run of the proximal gradient method."""
         products = min(self.p**2 / 2, self.entries) if self.tall else self.entries
-        steps = GRADIENT_STEPS * (8e-5 * self.trials(8) + products * 1e-9)
+        steps = _GRADIENT_STEPS * gradient.step_seconds(products, self.budgeted)
+        steps *= (
+            1 if self.tall or self.zeroing or self.ridged or self.powered else 6
+        )  # many w fit y
         return steps + self.entries * 5e-8 + self.tall * self.gram
 
     def trials(self, count: int) -> int:
@@ -58,20 +66,52 @@ class Work(NamedTuple):
         return count if self.budgeted else 1
 
 
-def augmented_lagrangian(work: Work) -> Cost:
-    products = work.entries * (2.5e-7 if work.tall else 1e-6) + 25 * work.gram
-    seconds = (2.5e-2 + products) * (4 if work.searches or work.sorts else 1)
-    if work.rows >= work.p and work.entries <= _SIGNAL * work.p:
-        seconds += work.p**2 * 5e-6  # about a Newton step for each kink
-    return Cost(seconds, "it works on the data as a dense matrix or on few of its columns")
+def holds_at_zero(term: Term) -> bool:
+    """As |w|, a norm of groups and w ≥ 0 do, but not a norm of all of w or of its differences."""
+    apart = term.shape[0] > 1 or term.atom.ranks > 2
+    return apart and not term.atom.smooth and _on_single_entries(term) and not term.map.offset.any()
 
 
-def interior_point(work: Work, compressed: bool, restricted: bool) -> Cost:
-    """Given whether presolve makes a triangle of the rows, and whether it picks few columns."""
+def _on_single_entries(term: Term) -> bool:
+    return len(term.map.single_entries[0]) == term.map.rows
+
+
+def augmented_lagrangian(
+    work: Work, loss: Sequence[Term], rest: Sequence[Term], fill: float
+) -> Cost:
+    """The kinks decide how many Newton steps it takes, and whether few columns are enough."""
+    kinks = [term for term in rest if not term.atom.smooth and term.map.rows > work.p / 4]
+    zeroing = any(map(holds_at_zero, kinks))
+    steps: float = 15 if not kinks else 70 if zeroing and not work.searches else 120
+    if not all(map(_on_single_entries, kinks)):  # differences, whose kinks are found one by one
+        steps += (50 if zeroing else 150) + work.p * work.sparse
+    if any(not term.atom.smooth and term.width == 1 for term in loss):
+        steps *= 2.5
+    searches = work.searches or work.budgeted
+    whole = newton.step_seconds(work.entries, work.p, searches)
+    whole += (work.p > hessian.FEW_VARIABLES) * factoring(fill) / 3
+    if zeroing and work.p >= few_columns.WORTHWHILE_FROM:
+        seconds = (
+            steps * newton.step_seconds(work.entries / 10, work.p // 10, searches) + 20 * whole
+        )
+        return Cost(seconds, "it works on few of the columns")
+    return Cost(2e-2 + steps * whole, "it works on the data as a dense matrix")
+
+
+def interior_point(work: Work, compressed: bool, restricted: bool, fill: float) -> Cost:
+    """Given whether presolve makes a triangle of the rows, and whether it picks few columns.
+
+    fill: the entries of the factor of a sparse X.
+    """
     columns = min(work.p, max(work.side // 2, 40)) if restricted else work.p
     rows = columns if compressed else work.rows
     entries = rows * columns / 2 if compressed else work.entries * columns / work.p
-    solve = 1.5e-2 + entries * (4e-6 + 1e-8 * min(rows, columns)) + (rows + columns) * 5e-5
+    entries *= 1 if work.smooth or compressed else 2  # each side of a kink has the row
+    solve = 1.5e-2 + entries * 4e-6 + (rows + columns) * 3e-5
+    if work.sparse and not compressed:
+        solve += factoring(min(fill, columns**2 / 2))
+    else:
+        solve += entries * 1e-8 * min(rows, columns)
     solve += work.sorts * (3e-2 + columns * 3e-3)
     reducing = work.entries * 2e-8 + compressed * work.gram
     if restricted and not (work.entrywise or work.tall):  # gradient steps pick the columns

@@ -29,7 +29,7 @@ from convexreg.families.regularized.general import General
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.matrices import tidied
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.presolve.driver import SLOW_FILL, Presolver
+from convexreg.families.regularized.presolve.driver import Presolver
 from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.references import REFERENCES
 from convexreg.families.regularized.sensitivity.fits import FaceSensitivity
@@ -60,10 +60,6 @@ ROUNDING = (
 CONSTANT = (
     "The objective, {objective:.3g}, is mostly a constant, which leaves too few digits to show a "
     "gap of tol={tol:g} in the rest. Leave the constant out of the loss or the penalty."
-)
-FILLS_IN = (
-    "CVXPY's solvers would have to factor this sparse X into a far larger dense matrix, so "
-    "{method} was used instead."
 )
 _FEW_ROUNDINGS = 30  # a solve ends within a few last digits of the optimum, not at the nearest
 _FAR_ABOVE = 100  # times the tolerance
@@ -135,27 +131,8 @@ class RegularizedFamily(Family):
     def offered(self, asked: str) -> Mapping[str, Method]:
         if self.scaled:
             return self.scaled.offered(asked)
-        if asked != "cvxpy":
-            return self.methods()
-        if self._too_slow_for_cvxpy:
-            return {name: one._replace(side="cvxpy") for name, one in self._stand_ins().items()}
-        return self._conic()  # it need not wait for the expressions to be read
-
-    def explained(self, asked: str, fit: Solution) -> Solution:
-        if self.scaled:
-            return self.scaled.explained(asked, fit)
-        if asked == "cvxpy" and self._too_slow_for_cvxpy:
-            return replace(fit, notes=(*fit.notes, FILLS_IN.format(method=fit.method)))
-        return super().explained(asked, fit)
-
-    @property
-    def _too_slow_for_cvxpy(self) -> bool:
-        return self.presolver.fill > SLOW_FILL and bool(self._stand_ins())
-
-    def _stand_ins(self) -> dict[str, Method]:
-        """The quick methods that need no factor of the data."""
-        known = self.methods()
-        return {n: known[n] for n in REFERENCES if known[n].cost and not known[n].refusal}
+        # CVXPY need not wait for the expressions to be read.
+        return self._conic() if asked == "cvxpy" and self._methods is None else self.methods()
 
     def _conic(self) -> dict[str, Method]:
         estimates = self.presolver.costs(self.work, self.model.form)
@@ -181,7 +158,8 @@ class RegularizedFamily(Family):
             # Where many w fit equally well, the iterations would not find the shortest.
             others = {name: one._replace(cost=None) for name, one in special.items()}
             special = others | {"closed_form": special["closed_form"]}
-        estimates = {NEWTON: costs.augmented_lagrangian(work), CUTTING: costs.CUTTING_PLANES}
+        newton = self.general.cost(work, self.model.form, self.presolver.fill)
+        estimates = {NEWTON: newton, CUTTING: costs.CUTTING_PLANES}
         return special | {n: Method("reference", why, estimates[n]) for n, why in general.items()}
 
     def lam_max(self) -> float:
@@ -291,11 +269,9 @@ class RegularizedFamily(Family):
         self.existence.require(self.model.form)
         if method in solvers.SOLVERS:
             return self.solution(method, self._best_of_cvxpy(method, effort.tol), effort.tol)
-        usual = REFERENCES[method].usual_steps if method in REFERENCES else np.inf
-        patience = np.inf if effort.max_iter else usual * effort.leeway
         with np.errstate(all="ignore"):
             points = self._points(method, effort)
-            best, history = follow(points, self.evaluation, self.model.form, effort.tol, patience)
+            best, history = follow(points, self.evaluation, self.model.form, effort.tol)
         if best.infeasibility and method not in REFERENCES and not effort.max_iter:
             self._refuse_if_infeasible(self.general.least_penalty())
         solution = self.solution(method, best, effort.tol)

@@ -20,10 +20,12 @@ from convexreg.composite.substitution import Substitution, centre, substitutions
 from convexreg.core import fill, precise
 from convexreg.core.arrays import Array, dense
 from convexreg.core.candidate import Candidate
-from convexreg.core.form import Form
+from convexreg.core.form import Form, PenalizedForm
 from convexreg.cvx.reader import UnreadableError
+from convexreg.families.regularized import costs
 from convexreg.families.regularized.terms import CentredTerms, ModelTerms, Problem
 from convexreg.solving.by_terms import CLOSED, CUTTING, NEWTON, ByTerms, Run, refusals
+from convexreg.solving.method import Cost
 
 
 class General(ByTerms):
@@ -45,6 +47,12 @@ class General(ByTerms):
         parts = Composite([*read.of_predictions.terms, *read.penalty, *read.sides], read.size)
         too_large = self._too_large(read) if read.size > hessian.MAX_DENSE_VARIABLES else None
         return refusals(parts, too_large)
+
+    def cost(self, work: costs.Work, form: Form, fill: float) -> Cost | None:
+        if isinstance(read := self.centred.read, UnreadableError):
+            return None
+        others = [*(read.penalty if form != PenalizedForm(0.0) else []), *read.sides]
+        return costs.augmented_lagrangian(work, read.of_predictions.terms, others, fill)
 
     def candidates(self, form: Form, limit: int | None, history: bool) -> Iterator[Candidate]:
         """The last round, or every round. `limit` counts Newton steps, or rounds of cuts."""

@@ -35,7 +35,6 @@ class Reference(ABC):
     exact = False  # it ends by itself, so its limit is only a guard
     squared_loss_only = one_response_only = True
     one_ridge_weight = False  # it needs the same w² term on every coefficient
-    usual_steps = np.inf  # that its cost counts on, if they depend on the conditioning
 
     def __init__(self, of: ProblemData, effort: Effort | None = None) -> None:
         self.of, self.effort = of, effort or Effort()
@@ -188,12 +187,15 @@ class ProblemData:
             data.rows,
             data.p,
             data.X.size * data.k,
+            sparse=data.is_sparse,
             squared=model.loss.is_squared,
+            smooth=model.loss.is_squared or self.loss.is_smooth,
             budgeted=model.form.budgeted,
             ridged=bool(np.any(model.l2) or (powers and np.any(powers.l2))),
             powered=bool(powers and powers.lq),
             entrywise=all(atom.separable for atom in atoms),
             sorts=any(atom.ranks > 2 for atom in atoms),
+            zeroing=any(map(costs.holds_at_zero, terms)),
             searches=any(atom.searches for atom in atoms),
         )
 

@@ -13,7 +13,7 @@ from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Form, PenalizedForm
 from convexreg.core.results.path import Knot
-from convexreg.families.regularized.costs import GRADIENT_STEPS, Work
+from convexreg.families.regularized.costs import Work
 from convexreg.families.regularized.reference_base import ProblemData, Reference, WarmStarted
 from convexreg.reference import active_set, admm, gradient
 from convexreg.reference.budget import Projection
@@ -247,7 +247,7 @@ class ByActiveSet(Reference):
 
 
 class ByProximalGradient(Reference):
-    name, brief_iterations, usual_steps = "proximal_gradient", 5000, GRADIENT_STEPS
+    name, brief_iterations = "proximal_gradient", 5000
     one_response_only = False
 
     def needs(self) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from convexreg.core.allowance import lift_allowance
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.form import Form
@@ -80,12 +81,8 @@ def follow(
     evaluation: GapEvaluation,
     form: Form,
     tol: float,
-    patience: float = np.inf,
 ) -> tuple[Evidence, History]:
-    """For an iteration. A gap of 1e-8 leaves the fourth digit wrong, so it runs on for a while.
-
-    patience: the iterations after which it gives up, unless it is within `tol` by then.
-    """
+    """For an iteration. A gap of 1e-8 leaves the fourth digit wrong, so it runs on for a while."""
     record, best, reached = [], None, np.inf
     for iterate in iterates:
         latest = evaluation(iterate, form, tol, iterate.stationary)
@@ -94,9 +91,9 @@ def follow(
             reached = min(reached, iterate.iterations)
         if best is None or latest.gap <= tol or (best.gap > tol and _supersedes(latest, best)):
             best = latest
-        if iterate.stationary or iterate.iterations >= (
-            2.5 * reached + 10 if reached < np.inf else patience
-        ):
+        if reached < np.inf:
+            lift_allowance()
+        if iterate.stationary or iterate.iterations >= 2.5 * reached + 10:
             break
     if best is None:
         raise ConvergenceError("it reached its limit of iterations before it found a solution")

@@ -18,6 +18,7 @@ import numpy as np
 import scipy
 from scipy import linalg
 
+from convexreg.core.allowance import spend
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.margin.reference.kernel_rows import CACHE_BYTES, RowCache
@@ -94,6 +95,7 @@ def _ascend(
         if at_rest or stalls > _MAX_STALLS or iterations >= limit:
             return
         rows = _working_set(bounds, beta, rising, falling, min(cache.capacity, _MAX_WORKING))
+        spend(5e-4 + len(rows) * n * 1e-9)
         slots = cache.slots(rows)
         block = _Block(gather(cache.rows, slots, rows), bounds[:, rows], beta[rows], f[rows])
         target = max(violation * (_EARLY_CUT if violation > _EARLY * first else _LATE_CUT), noise)
@@ -151,6 +153,7 @@ class _Block:
             most = min(burst, limit - count)
             steps, done = pair_steps(K, bounds, beta, change, f, tolerance, most)
             count += steps
+            spend(steps * size * 5e-9)
             if done or count >= limit:
                 break
             patience *= 1 if self._newton(4 * burst * size) else 2

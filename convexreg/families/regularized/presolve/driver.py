@@ -22,7 +22,7 @@ from convexreg.core.errors import NotApplicableError
 from convexreg.core.form import Form, PenalizedForm
 from convexreg.families.regularized import costs
 from convexreg.families.regularized.models import Regularized
-from convexreg.families.regularized.presolve.newton import Newton
+from convexreg.families.regularized.presolve.newton import Newton, can_narrow
 from convexreg.families.regularized.presolve.problem import Problem, reach_of
 from convexreg.families.regularized.presolve.reduction import Reduced, compresses, reduce
 from convexreg.families.regularized.presolve.working_set import WorkingSet
@@ -30,7 +30,7 @@ from convexreg.losses import Squared
 from convexreg.solving.method import Cost
 
 MAX_ENTRIES = 10_000_000  # of the data that reaches the solver, which takes about 300 bytes each
-SLOW_FILL = 5_000_000  # entries of the factor of a sparse X; past this a solve takes minutes
+_SLIGHT_FILL = 50_000  # entries of a factor, too few to be worth a closer count
 _FEW_COLUMNS = 100
 _NEWTON_FROM = 10_000  # entries of X; below this one solve of the whole is quicker than its steps
 _BEFORE_NEWTON = 2  # proposals from the whole problem; the later ones can take SCS minutes
@@ -135,20 +135,18 @@ class Presolver:
 
     @functools.cached_property
     def fill(self) -> float:
-        """The size of the factor that a solver makes of sparse data, if it gets all the columns."""
-        if not self._data.is_sparse or compresses(self._data) or self._restricts:
-            return 0.0
-        return fill.fill(self._data.X, SLOW_FILL)
+        """The size of the factor of sparse data, with all its columns."""
+        return fill.fill(self._data.X, _SLIGHT_FILL) if self._data.is_sparse else 0.0
 
     def costs(self, work: costs.Work, form: Form) -> dict[str, Cost | None]:
         """Of the solvers that are worth trying first."""
-        reduces = work.squared or work.entries >= _NEWTON_FROM
+        stepwise = work.entries >= _NEWTON_FROM and (work.smooth or can_narrow(self._data))
+        reduces = work.squared or (stepwise and form.counts_loss)
         # On few columns the working set changes little, and finding it would cost more.
-        restricted = (
-            reduces and work.p > _FEW_COLUMNS and form != PenalizedForm(0.0) and self._restricts
-        )
-        interior = costs.interior_point(work, reduces and compresses(self._data), restricted)
-        interior = interior._replace(seconds=interior.seconds + costs.factoring(self.fill))
+        priced = form.counts_loss and form != PenalizedForm(0.0)
+        restricted = reduces and work.p > _FEW_COLUMNS and priced and self._restricts
+        compressed = reduces and compresses(self._data)
+        interior = costs.interior_point(work, compressed, restricted, self.fill)
         return {
             "clarabel": interior,
             "scs": None if restricted else costs.splitting(work, interior),

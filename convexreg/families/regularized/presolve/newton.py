@@ -17,6 +17,7 @@ import numpy as np
 from convexreg.atoms.roots import scalar_root
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate
+from convexreg.core.data import Dataset
 from convexreg.core.responses import observed
 from convexreg.core.tolerances import EXACT_FIT, LAST_DIGITS
 from convexreg.cvx.silence import quietly
@@ -49,7 +50,7 @@ class Newton:
     def __init__(self, whole: Reduced) -> None:
         self.whole, data = whole, whole.data
         self.loss = LossOnData(whole.model.loss, data.y, data.u)
-        self.enough = max(_ROWS_A_COLUMN * (data.p + 1), _LEAST_ROWS)
+        self.enough = _enough_rows(data)
         self._start: Array | None = None
 
     @property
@@ -126,7 +127,7 @@ class Newton:
 
     @property
     def _can_narrow(self) -> bool:
-        return self.whole.data.rows >= 4 * self.enough
+        return can_narrow(self.whole.data)
 
     def _curves_enough(self, eta: Array, reached: int) -> bool:
         """Huber's loss with a small δ is smooth, yet is best treated as if it had a kink."""
@@ -179,6 +180,15 @@ class Newton:
 
     def _restored(self, found: Candidate) -> Candidate:
         return replace(found, intercept=self.whole.intercept(found.coef, found.intercept))
+
+
+def can_narrow(data: Dataset) -> bool:
+    """Whether there are so many rows that those near a kink are a small share."""
+    return data.rows >= 4 * _enough_rows(data)
+
+
+def _enough_rows(data: Dataset) -> int:
+    return max(_ROWS_A_COLUMN * (data.p + 1), _LEAST_ROWS)
 
 
 def _with_bounds(solve: Solve, part: Reduced) -> Iterator[Candidate]:

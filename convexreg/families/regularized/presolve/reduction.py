@@ -22,7 +22,7 @@ from convexreg.families.regularized.presolve.far_rows import FarRows, split_off
 from convexreg.losses import Squared
 
 _GRAM_CONDITION = 1e-6  # the least reciprocal condition at which a Gram matrix keeps ten digits
-_SPARSE_GRAM_COLUMNS = 2000
+_SPARSE_GRAM_COLUMNS, _FEW_ENTRIES = 2000, 5000
 _ROWS_FOR_A_MEDIAN = 1000  # any centre gives the same problem, so a rough one will do
 _BLOCK = 200_000  # entries centred at a time, which stay in the cache
 _MAYBE_CONSTANT = 1e-9  # a constant column's mean is this near to its entries, at any n
@@ -194,7 +194,8 @@ def reduce(model: Regularized, data: Dataset) -> Reduced:
 
 def compresses(data: Dataset) -> bool:
     """Whether a squared loss on this data comes down to a triangle with p rows."""
-    return data.rows > data.p and (not data.is_sparse or data.p <= _SPARSE_GRAM_COLUMNS)
+    smaller = data.p <= _SPARSE_GRAM_COLUMNS and data.p**2 / 2 <= max(data.X.size, _FEW_ENTRIES)
+    return data.rows > data.p and (not data.is_sparse or smaller)
 
 
 def _about_the_medians(model: Regularized, data: Dataset) -> Reduced:
