@@ -29,6 +29,7 @@ from convexreg.symbolic.expressions import (
     Expr,
     Relation,
     Symbol,
+    flat,
     nodes,
     terms,
     variables,
@@ -56,9 +57,12 @@ SIZES = 0.4, 4.0  # of the points at which a formula is checked: inside a unit b
 class VectorFunction:
     def __init__(self, subject: Subject) -> None:
         self.subject, self.letter, index = subject, subject.letter, "ij"[subject.argument == "w"]
-        self.w = w = subject.names.symbol(subject.argument, subject.size, index)
-        self.primal = primal = Primal(subject.names, w, ZERO, splits="a")
-        primal.objective = Lowering(primal, subject.terms, w).function()
+        self.is_of_matrix = subject.primal is not None
+        if (primal := subject.primal) is None:
+            w = subject.names.symbol(subject.argument, subject.size, index)
+            primal = Primal(subject.names, w, ZERO, splits="a")
+            primal.objective = Lowering(primal, subject.terms, w).function()
+        self.primal, self.w = primal, (w := primal.w)
         self.stated = list(primal.constraints)
         self.z = primal.require(Relation(w, "=", ZERO), "z", kept=True)
         self.working = Dualization(Lagrangian(primal))
@@ -77,13 +81,15 @@ class VectorFunction:
         rows = [claim.row for claim in sections.pop("stationarity")] + headed(sections)
         some = [each.multiplier for each in whole.split.constraints] + self.primal.variables
         some = [x for x in some if x not in (self.z, self.w)]
-        member = Formula("z ∈ ∂", r"z \in \partial ") + self.letter + "(" + self.w.name + ")"
+        member = (
+            self.z.name + Formula(" ∈ ∂", r" \in \partial ") + self.letter + "(" + self.w.name + ")"
+        )
         head = words("@ if and only if", member)
         head += words(", for some @,", listed(some)) if some else BLANK
         return display([Row(BLANK, head), *indented(rows)])
 
     def conjugate(self) -> Display:
-        lead = self.letter + Formula("*(z)", "^*(z)")
+        lead = self.letter + Formula("*(@)", "^*(@)").of(self.z.name)
         return _minimum(lead, self.value, self.others, self.domain)
 
     def rules(self) -> Formula:
@@ -133,7 +139,7 @@ class VectorFunction:
 def _envelope(v: Array, x: Symbol, f: Expr, where: Sequence[Relation]) -> tuple[float, dict]:
     """The least ½‖x − v‖² + f, and the variables there."""
     build = Builder()
-    goal = cp.Minimize(cp.sum_squares(build(x) - v) / 2 + build(f))
+    goal = cp.Minimize(cp.sum_squares(flat(build(x)) - v) / 2 + build(f))
     return optimum(build.problem(goal, where)), build.solution
 
 

@@ -14,7 +14,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.formula import Formula
 from convexreg.derivations.calculus import VectorFunction
 from convexreg.derivations.lagrange import coefficients
-from convexreg.derivations.subjects import PROX
+from convexreg.derivations.subjects import prox_of
 from convexreg.derivations.verification import optimum
 from convexreg.symbolic.evaluation import GROUPS, Builder, evaluate
 from convexreg.symbolic.expressions import (
@@ -26,6 +26,7 @@ from convexreg.symbolic.expressions import (
     Symbol,
     added,
     factored,
+    flat,
     group_index,
     groups_in,
     parameter,
@@ -45,7 +46,6 @@ from convexreg.symbolic.operations import (
 from convexreg.symbolic.rewriting import parts
 from convexreg.symbolic.writing import alone, listed, relations, written
 
-_LEAD = PROX + Formula(" =", " ={}")
 STEP = 0.7  # the t of the check
 SAME_POINT = 1e-4  # relative; a projection is solved for, and its error is the root of the gap
 
@@ -59,7 +59,7 @@ class ProxFormula(NamedTuple):
 class ProxProblem:
     def __init__(self, f: VectorFunction, v: Array) -> None:
         self.f, self.point = f, v
-        self.v = Symbol(Formula("v", "v"), len(v), v, f.w.index)
+        self.v = Symbol(Formula(*("VV" if f.is_of_matrix else "vv")), len(v), v, f.w.index)
         self.t = parameter(Symbol(Formula("t", "t"), value=STEP))
         weights: dict[Expr, list[Expr]] = {}
         for leaf, weight in coefficients(f.primal.objective, self.t):
@@ -100,18 +100,25 @@ def _shrunk_in_groups(of: ProxProblem) -> Iterator[ProxFormula]:
     shrunk = norm.op.facts.on(norm.groups).proxes(point, of.calls[norm])[0]
     if 2 in powers:
         shrunk, rule = shrunk / (1 + 2 * powers[2]), rule + "; the square then divides"
-    yield _prox_formula(rule, shrunk - shift)
+    yield _prox_formula(of, rule, shrunk - shift)
 
 
 def _of_one_function(of: ProxProblem) -> Iterator[ProxFormula]:
     """A multiple of one function of w whose prox is in the books, as SLOPE's is."""
     for call, weight in of.calls.items() if len(of.calls) == 1 else ():
         if call.args == (of.f.w,) and not call.groups and call.op.facts.proxes:
-            yield _prox_formula("it has a closed form", call.op.facts.proxes(of.v, weight)[0])
+            rule = (
+                "soft-threshold the singular values"
+                if of.f.is_of_matrix
+                else "it has a closed form"
+            )
+            yield _prox_formula(of, rule, call.op.facts.proxes(of.v, weight)[0])
 
 
 def _solved_linearly(of: ProxProblem) -> Iterator[ProxFormula]:
     """Σ c‖Aw‖²."""
+    if of.f.is_of_matrix:
+        return
     w = of.f.w
     identity = Symbol(Formula("I", "I"), w.size, np.eye(w.size), "jj")
     hessians = []
@@ -123,13 +130,13 @@ def _solved_linearly(of: ProxProblem) -> Iterator[ProxFormula]:
         hessians.append(weight * (transposed(A) @ A if A else identity) * (factor**2 * 2.0))
     if hessians:
         rule = "for a quadratic, setting the gradient to 0 gives a linear system"
-        yield _prox_formula(rule, INVERSE(identity + added(hessians)) @ of.v)
+        yield _prox_formula(of, rule, INVERSE(identity + added(hessians)) @ of.v)
 
 
 @np.errstate(all="ignore")
-def _prox_formula(rule: str, prox: Expr) -> ProxFormula:
+def _prox_formula(of: ProxProblem, rule: str, prox: Expr) -> ProxFormula:
     groups = groups_in(prox)
-    lead = PROX + subscript(group_index(groups)) + Formula(" =", " ={}")
+    lead = prox_of(of.v.name) + subscript(group_index(groups)) + Formula(" =", " ={}")
     return ProxFormula(rule, display([Row(lead, alone(prox))]), evaluate(prox, {GROUPS: groups}))
 
 
@@ -142,18 +149,23 @@ def _by_moreau(of: ProxProblem) -> Iterator[ProxFormula]:
     rule = "take away a projection on the set where the conjugate is finite (Moreau's identity)"
     (size, sign, limit), *more = f.domain
     if size == NORM_INF(f.z) and sign == "≤" and not (more or f.others):
-        yield _prox_formula(rule, of.v - of.t * CLIP(target, -limit, limit))
+        yield _prox_formula(of, rule, of.v - of.t * CLIP(target, -limit, limit))
         return
     build = Builder()
-    optimum(build.problem(cp.Minimize(cp.sum_squares(build(f.z) - evaluate(target))), f.domain))
-    nearest = words("@ is the point nearest to @", Formula("z", "z"), written(target))
+    optimum(
+        build.problem(cp.Minimize(cp.sum_squares(flat(build(f.z)) - evaluate(target))), f.domain)
+    )
+    nearest = words("@ is the point nearest to @", f.z.name, written(target))
     some = [words("for some @", listed(f.others))] if f.others else []
     rows = [
-        Row(_LEAD, Formula("v − tz", "v - tz")),
+        Row(
+            prox_of(of.v.name) + Formula(" =", " ={}"),
+            Formula("@ − t@", "@ - t@").of(of.v.name, f.z.name),
+        ),
         *led_by(words("where"), [nearest]),
         *led_by(words("with"), relations(f.domain) + some),
     ]
-    yield ProxFormula(rule, display(rows), of.point - STEP * value_of(build(f.z)))
+    yield ProxFormula(rule, display(rows), of.point - STEP * value_of(build(f.z)).ravel())
 
 
 RULES: tuple[Callable[[ProxProblem], Iterator[ProxFormula]], ...] = (

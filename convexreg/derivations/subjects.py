@@ -17,6 +17,7 @@ from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import parts, samples
 from convexreg.derivations.lagrange import Primal
 from convexreg.derivations.lowering import Lowering
+from convexreg.families.plain.problem import PlainProblem
 from convexreg.losses import Loss
 from convexreg.penalties.base import Built, Penalty
 from convexreg.symbolic.expressions import ZERO
@@ -35,6 +36,7 @@ class Subject(NamedTuple):
     letter: Formula
     names: Names
     notes: list[Formula]
+    primal: Any = None  # of a function of a matrix, which is read from its CVXPY side
 
 
 def of_penalty(penalty: Penalty, size: int | None) -> Subject:
@@ -51,8 +53,29 @@ def of_penalty(penalty: Penalty, size: int | None) -> Subject:
     return Subject(terms(p), penalty.build, p, "w", Formula("P", "P"), Names(), notes)
 
 
+def of_matrix_penalty(penalty: Penalty, shape: tuple[int, int]) -> Subject:
+    from convexreg.derivations.plain.transcription import Transcription  # it loads every atom
+
+    def build(entries: cp.Expression) -> Built:
+        return penalty.build(cp.reshape(entries, shape, order="C"))
+
+    value, constraints = penalty.build(W := cp.Variable(shape, name="W"))
+    _check_convex(f"The penalty {penalty.label}", value, constraints)
+    source = Transcription(PlainProblem(cp.Problem(cp.Minimize(value), constraints)))
+    primal = source.primal
+    primal.w = source.tree(W)
+    notes = [
+        prose("This is written for a @ of {} rows and {} columns.".format(*shape), primal.w.name)
+    ]
+    return Subject(
+        penalty.at(shape), build, W.size, "W", Formula("P", "P"), primal.names, notes, primal
+    )
+
+
 def of_loss(loss: Loss, size: int | None) -> list[Subject]:
     """For each kind of response that it takes, the widest first."""
+    if loss.of_classes:
+        return [_of_one_row(loss, max(size or 5, 2))]
     n = max(size or USUAL_LENGTH, 1 if loss.of_residuals else USUAL_LENGTH)  # y must vary
     if loss.classifies:
         sentence = "This is for the label 1. For the other label, put @ in place of @."
@@ -90,6 +113,20 @@ def of_loss(loss: Loss, size: int | None) -> list[Subject]:
     return found
 
 
+def _of_one_row(loss: Loss, classes: int) -> Subject:
+    y, names = np.eye(1, classes), Names(of_data=True)
+    names.data("y", y[0])
+
+    def build(eta: cp.Variable) -> Built:
+        return loss.total_at(cp.reshape(eta, y.shape, order="C"), y, None), []
+
+    sentence = "This is for one row. @ has an entry for each class, and @ is 1 at the row's own."
+    note = prose(sentence, Formula("η", r"\eta"), Formula("y", "y"))
+    return Subject(
+        loss.terms(y, np.ones(1)), build, classes, "η", Formula("ℓ", r"\ell"), names, [note]
+    )
+
+
 def _on_responses(loss: Loss, y: Array, notes: list[Formula]) -> Subject:
     n, names = len(y), Names(of_data=not loss.of_residuals)
     names.data("y", y)
@@ -104,15 +141,28 @@ def _on_responses(loss: Loss, y: Array, notes: list[Formula]) -> Subject:
     return Subject(terms, build, n, argument, Formula("ℓ", r"\ell"), names, notes)
 
 
-def conventions(letter: Formula, w: Formula, of_vector: bool = True) -> Formula:
-    call = letter + "(" + w + ")"
+def prox_of(v: Formula) -> Formula:
+    return Formula("prox(@)", r"\operatorname{prox}(@)").of(v)
+
+
+def conventions(
+    letter: Formula, w: Formula, of_vector: bool = True, of_matrix: bool = False
+) -> Formula:
+    call, (v, slope) = (
+        letter + "(" + w + ")",
+        (Formula(x, x) for x in ("VZ" if of_matrix else "vz")),
+    )
     square, z = Formula("(@ − v)²", "(@ - v)^2"), Formula("z", "z ")
     if of_vector:
         square, z = Formula("‖@ − v‖²", r"\|@ - v\|^2"), Formula("zᵀ", r"z^\top ")
+    gain = z + w
+    if of_matrix:
+        square = Formula("‖@ − V‖_F²", r"\|@ - V\|_F^2")
+        gain = Formula("tr(Zᵀ@)", r"\operatorname{tr}(Z^\top @)").of(w)
     minimized = Formula("½@ + t@", r"\tfrac12 @ + t @").of(square.of(w), call)
-    gain = z + Formula("@ − @", "@ - @").of(w, call)
+    gain = Formula("@ − @", "@ - @").of(gain, call)
     sentence = "@ is the point that minimizes @, and @ is the supremum of @."
-    return prose(sentence, PROX, minimized, letter + Formula("*(z)", "^*(z)"), gain)
+    return prose(sentence, prox_of(v), minimized, letter + Formula("*(@)", "^*(@)").of(slope), gain)
 
 
 def _check_convex(what: str, expression: cp.Expression, constraints: list[cp.Constraint]) -> None:

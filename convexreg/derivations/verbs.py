@@ -24,6 +24,7 @@ from convexreg.derivations.samples import RandomProblem, free_of_data, with_para
 from convexreg.derivations.statements import FromTheData, check_derivable, primal_of
 from convexreg.derivations.subjects import Subject, conventions
 from convexreg.derivations.verification import confirmation, is_quick
+from convexreg.families.regularized.shapes import matrix_shape
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 from convexreg.symbolic.expressions import nodes
@@ -34,7 +35,7 @@ from convexreg.symbolic.names import Parameters
 _CHECKED = prose("Each formula was checked against numerical values.")
 
 
-def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> Any:
+def derive(subject: Any, *, size: Any = None, weighted: bool = False) -> Any:
     """Write out the derivation that a textbook would give, after checking it numerically.
 
     For a model: `primal`, `lagrangian`, `kkt`, `dual` and `recovery` (the fit, from a solution of
@@ -44,11 +45,17 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
     None, and `notes` says why.
     Each formula prints as text, and has `.latex`, and `.sympy` if it is a function of numbers.
 
-    size: the number of coefficients, for an expression that depends on it.
+    size: the number of coefficients, for an expression that depends on it. A pair (p, k) asks for
+        the derivation with k responses, which a part such as `Nuclear` gets in any case.
     weighted: write a model's formulas with sample weights ω.
     """
-    size = None if size is None else arguments.whole_number("size", size, at_least=1)
+    size, shape = _size_and_shape(subject, size)
     weighted = arguments.flag("weighted", weighted)
+    if isinstance(subject, Model) and shape:
+        from convexreg.derivations import matrices  # it loads every atom
+
+        check_derivable(subject)
+        return matrices.of_model(subject, shape, weighted)
     if isinstance(subject, Model):
         return _of_model(subject, size, weighted)
     if isinstance(subject, cp.Problem):
@@ -61,6 +68,8 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
         return of_problem(subject)
     if weighted:
         raise ValueError("weighted=True is for a model; drop it for a penalty or a loss.")
+    if isinstance(subject, Penalty) and shape:
+        return _as_a_whole(subjects.of_matrix_penalty(subject.without_labels(), shape))
     if isinstance(subject, Penalty):
         return _of_function(subject.without_labels(), lambda P: [subjects.of_penalty(P, size)])
     if isinstance(subject, Loss):
@@ -69,6 +78,16 @@ def derive(subject: Any, *, size: int | None = None, weighted: bool = False) -> 
         "derive takes a model such as cr.lasso(), a cvxpy.Problem, a penalty such as "
         f"cr.Penalty(cp.norm1), or a loss such as cr.losses.Huber(); got {subject!r}."
     )
+
+
+def _size_and_shape(subject: Any, size: Any) -> tuple[int | None, Any]:
+    """p if it was given, and (p, k) if the subject is to be written in matrices."""
+    if isinstance(size, tuple | list) and len(size) == 2:
+        p, k = (arguments.whole_number("size", each, at_least=1) for each in size)
+        return p, (p, k) if k > 1 else None
+    p = None if size is None else arguments.whole_number("size", size, at_least=1)
+    shape = matrix_shape(subject) if isinstance(subject, Model | Penalty) else None
+    return p, shape and (p or shape[0], shape[1])
 
 
 def _of_model(model: Any, size: int | None, weighted: bool) -> ModelDerivation:
@@ -213,7 +232,7 @@ def _as_a_whole(subject: Subject) -> FunctionDerivation:
     f = VectorFunction(subject)
     names, w = subject.names, f.w
     found: dict[str, Display | None] = dict.fromkeys(("subdifferential", "prox", "conjugate"))
-    notes = [conventions(subject.letter, w.name)]
+    notes = [conventions(subject.letter, w.name, of_matrix=f.is_of_matrix)]
     if reason := _unconfirmed(f):
         notes = [prose(f"No formula is given, because {reason}.")]
     else:

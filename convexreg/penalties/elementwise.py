@@ -25,11 +25,18 @@ def on_each(atom: Atom, p: int, weights: Array | float = 1.0) -> list[Term]:
     return [Term(atom, AffineMap.selection(charged), weights[charged])] if len(charged) else []
 
 
-class L1(ByColumn, BuiltIn, Penalty):
+class _Entrywise(BuiltIn, Penalty):
+    """With k responses, it adds up over all the entries of W."""
+
+    takes_matrix = True
+
+
+class L1(ByColumn, _Entrywise):
     """Σ cⱼ|wⱼ|, the lasso's penalty.
 
     weights: cⱼ for each column; by default 1. A weight of 0 leaves wⱼ unpenalized, and a weight of
         ∞ fixes it at 0, whatever λ or s is. A dict or a Series is matched with the columns by name.
+        With k responses, a p × k array gives each entry of W a weight of its own.
     """
 
     by_column = "weights"
@@ -37,8 +44,10 @@ class L1(ByColumn, BuiltIn, Penalty):
     def __init__(self, weights: Any = None) -> None:
         weights, self.column_labels = split_vector(weights)
         if weights is not None:
+            is_matrix = getattr(weights, "ndim", 1) == 2 and weights.shape[1] > 1
+            is_matrix = is_matrix and self.column_labels is None
             weights = arguments.frozen_array(
-                "weights", weights, ndim=1, nonnegative=True, finite=False
+                "weights", weights, ndim=2 if is_matrix else 1, nonnegative=True, finite=False
             )
             self.size = len(weights)
         self.weights = weights
@@ -47,25 +56,31 @@ class L1(ByColumn, BuiltIn, Penalty):
     def pinned(self) -> Array:
         if self.weights is None or not is_ours(self):
             return super().pinned
-        return np.flatnonzero(np.isinf(self.weights))
+        return np.flatnonzero(np.isinf(self.weights).reshape(self.size, -1).all(axis=1))
 
     def without_pinned(self) -> Penalty:
-        return L1(np.delete(self.weights, self.pinned)) if len(self.pinned) else self
+        return L1(np.delete(self.weights, self.pinned, axis=0)) if len(self.pinned) else self
 
     @property
     def built_in(self) -> bool:
         """Pins are constraints, which go the way of any expression that has some."""
-        return super().built_in and not len(self.pinned)
+        return super().built_in and (self.weights is None or bool(np.isfinite(self.weights).all()))
 
     def expression(self, w: cp.Expression) -> Any:
         if self.weights is None:
             return cp.norm1(w)
-        infinite = np.isinf(self.weights)
-        priced = cp.norm1(cp.multiply(np.where(infinite, 0, self.weights), w))
-        return (priced, [w[np.flatnonzero(infinite)] == 0]) if infinite.any() else priced
+        infinite = np.isinf(weights := self._for_each(w.shape))
+        priced = cp.norm1(cp.multiply(np.where(infinite, 0, weights), w))
+        return (priced, [w[np.nonzero(infinite)] == 0]) if infinite.any() else priced
 
-    def by_hand(self, p: int) -> list[Term]:
-        return on_each(Absolute(), p, 1.0 if self.weights is None else self.weights)
+    def by_hand(self, p: int, k: int = 1) -> list[Term]:
+        weights = 1.0 if self.weights is None else self._for_each((p, k) if k > 1 else (p,)).ravel()
+        return on_each(Absolute(), p * k, weights)
+
+    def _for_each(self, shape: tuple[int, ...]) -> Array:
+        if self.weights.shape not in (shape, shape[:1]):
+            raise ValueError(f"weights has shape {self.weights.shape}, but w has shape {shape}.")
+        return np.broadcast_to(self.weights.T, shape[::-1]).T
 
     def symbols(self, legend: Legend) -> Formula:
         if self.weights is None:
@@ -74,20 +89,20 @@ class L1(ByColumn, BuiltIn, Penalty):
         return Formula("Σ @ⱼ|wⱼ|", r"\sum_j {@}_j |w_j|").of(c)
 
 
-class SquaredL2(BuiltIn, Penalty):
+class SquaredL2(_Entrywise):
     """‖w‖₂² = Σwⱼ², ridge's penalty."""
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         return cp.sum_squares(w)
 
-    def by_hand(self, p: int) -> list[Term]:
-        return on_each(Square(), p)
+    def by_hand(self, p: int, k: int = 1) -> list[Term]:
+        return on_each(Square(), p * k)
 
     def symbols(self, legend: Legend) -> Formula:
         return Formula("‖w‖₂²", r"\|w\|_2^2")
 
 
-class Power(BuiltIn, Penalty):
+class Power(_Entrywise):
     """Σ|wⱼ|^q for q > 1. The exponent is used exactly, where CVXPY would round it to a fraction."""
 
     def __init__(self, q: float) -> None:
@@ -102,14 +117,14 @@ class Power(BuiltIn, Penalty):
         # By default CVXPY would round q to a fraction.
         return cp.sum(cp.power(cp.abs(w), self.q, approx=self.q == 2))
 
-    def by_hand(self, p: int) -> list[Term]:
-        return on_each(power.Power(self.q), p)
+    def by_hand(self, p: int, k: int = 1) -> list[Term]:
+        return on_each(power.Power(self.q), p * k)
 
     def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ|wⱼ|^@", r"\sum_j |w_j|^{@}").of(self.q)
 
 
-class ElasticNet(BuiltIn, Penalty):
+class ElasticNet(_Entrywise):
     """Σ(½(1 − α)wⱼ² + α|wⱼ|), which runs from ridge at α = 0 to the lasso at α = 1."""
 
     def __init__(self, alpha: float) -> None:
@@ -120,8 +135,9 @@ class ElasticNet(BuiltIn, Penalty):
             return cp.norm1(w)
         return (1 - self.alpha) / 2 * cp.sum_squares(w) + self.alpha * cp.norm1(w)
 
-    def by_hand(self, p: int) -> list[Term]:
-        return on_each(Absolute(), p, self.alpha) + on_each(Square(), p, (1 - self.alpha) / 2)
+    def by_hand(self, p: int, k: int = 1) -> list[Term]:
+        size = p * k
+        return on_each(Absolute(), size, self.alpha) + on_each(Square(), size, (1 - self.alpha) / 2)
 
     def symbols(self, legend: Legend) -> Formula:
         text, latex = "Σ(½(1 − @)wⱼ² + @|wⱼ|)", r"\sum_j (\tfrac12 (1 - @) w_j^2 + @ |w_j|)"
@@ -133,7 +149,7 @@ class ElasticNet(BuiltIn, Penalty):
         return [self.alpha * L1(), (1 - self.alpha) / 2 * SquaredL2()]
 
 
-class ReverseHuber(BuiltIn, Penalty):
+class ReverseHuber(_Entrywise):
     """Σ B(wⱼ), with B(w) = |w| up to |w| = k and (w² + k²)/(2k) beyond.
 
     knee: k. Smaller coefficients are penalized as in the lasso, and larger ones as in ridge.
@@ -145,8 +161,8 @@ class ReverseHuber(BuiltIn, Penalty):
     def expression(self, w: cp.Expression) -> cp.Expression:
         return cp.norm1(w) + cp.sum_squares(cp.pos(cp.abs(w) - self.knee)) / (2 * self.knee)
 
-    def by_hand(self, p: int) -> list[Term]:
-        return on_each(reverse_huber.ReverseHuber(self.knee), p)
+    def by_hand(self, p: int, k: int = 1) -> list[Term]:
+        return on_each(reverse_huber.ReverseHuber(self.knee), p * k)
 
     def symbols(self, legend: Legend) -> Formula:
         return Formula("Σ berhu(wⱼ; k=@)", r"\sum_j \operatorname{berhu}(w_j;\ k=@)").of(self.knee)

@@ -12,13 +12,17 @@ from convexreg.core.immutable import BuiltIn
 from convexreg.penalties.base import Penalty
 
 
-class MultiTask(BuiltIn, Penalty):
+class OfMatrix(BuiltIn, Penalty):
+    """It is meant for several responses, and ties them together."""
+
+    takes_matrix = True
+
+
+class MultiTask(OfMatrix):
     """Σⱼ‖Wⱼ‖₂ over the rows of W. It keeps or drops each feature for all the responses at once.
 
     With one response it is the lasso's penalty.
     """
-
-    takes_matrix = True
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         return cp.sum(cp.norm2(w, axis=1)) if w.ndim == 2 else cp.norm1(w)
@@ -30,13 +34,11 @@ class MultiTask(BuiltIn, Penalty):
         return Formula("Σ‖Wⱼ‖₂", r"\sum_j \|W_j\|_2")
 
 
-class Nuclear(BuiltIn, Penalty):
+class Nuclear(OfMatrix):
     """‖W‖_*, the sum of the singular values of W. It lowers the rank of W.
 
     With one response it is ‖w‖₂.
     """
-
-    takes_matrix = True
 
     def expression(self, w: cp.Expression) -> cp.Expression:
         return cp.normNuc(w) if w.ndim == 2 else cp.norm2(w)

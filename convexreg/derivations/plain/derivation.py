@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -35,14 +36,17 @@ NEGLIGIBLE = (
 _SHADOW_PRICE = (
     "The multiplier of an equation is the rate at which the optimum rises with its right side."
 )
+_ON_ITS_DATA = "on the problem's own data, this primal and this dual have its"
+_ON_A_SAMPLE = "on a random problem, this primal and this dual have the model's"
 _AS_NOW = prose(
     "Other values of the data fit these formulas if they keep their signs and symmetry."
 )
 
 
-def of_problem(given: cp.Problem) -> ProblemDerivation:
+def of_problem(given: cp.Problem, sample: Mapping[str, str] | None = None) -> ProblemDerivation:
+    """sample: where the data are only a sample, what each of their letters means."""
     program = PlainProgram(PlainProblem(given))
-    own, working = _dualized(program.model)
+    own, working = dualized(program.model)
     primal, dual = working.primal, working.tidy
     if work(working) > MOST_WORK:
         raise NotApplicableError(
@@ -58,13 +62,18 @@ def of_problem(given: cp.Problem) -> ProblemDerivation:
         }
         steps = exposition.steps(working)
         checked = _confirmation(program, working, [*itertools.chain(*recovered)])
+    if sample:
+        primal.names.of_a_sample(sample)
+        checked = Formula(
+            *(each.replace(_ON_ITS_DATA, _ON_A_SAMPLE) for each in (checked.text, checked.latex))
+        )
     has_matrix = any(isinstance(x.index, Grid) for x in variables(working.lagrangian.expr))
     signs = OF_MATRICES if has_matrix else OF_PROBLEMS
     notes = [
         *primal.remarks,
         *explained(primal.names.legend, [*formulas.values(), *steps], signs),
         *_on_the_multipliers(working),
-        *[_AS_NOW] * bool(given.parameters()),
+        *[_AS_NOW] * bool(given.parameters() and not sample),
         checked,
     ]
     return ProblemDerivation(
@@ -76,7 +85,7 @@ def of_problem(given: cp.Problem) -> ProblemDerivation:
     )
 
 
-def _dualized(problem: PlainProblem) -> tuple[list[Symbol], Dualization]:
+def dualized(problem: PlainProblem) -> tuple[list[Symbol], Dualization]:
     """The user's variables, and the steps to the dual."""
     with quietly():
         source = Transcription(problem)
@@ -84,10 +93,10 @@ def _dualized(problem: PlainProblem) -> tuple[list[Symbol], Dualization]:
 
 
 def _dual_as_now(given: cp.Problem) -> cp.Problem:
-    return _dual(_dualized(PlainProblem(given))[1], Builder())
+    return dual_of(dualized(PlainProblem(given))[1], Builder())
 
 
-def _dual(working: Dualization, build: Builder) -> cp.Problem:
+def dual_of(working: Dualization, build: Builder) -> cp.Problem:
     objective, constraints = working.tidy
     if working.primal.sense > 0:
         return build.problem(cp.Maximize(build(objective)), constraints)
@@ -154,9 +163,7 @@ def _confirmation(program: PlainProgram, working: Dualization, recovered: list[C
             )
             fault = said.format(sense * least, *(sense * optima))
             continue
-        checked = (
-            "Checked: on the problem's own data, this primal and this dual have its optimal value"
-        )
+        checked = f"Checked: {_ON_ITS_DATA} optimal value"
         point = working.completed(solution)
         if not all(np.isfinite(each).all() for each in point.values()):
             return prose(
@@ -181,7 +188,7 @@ def _solved(working: Dualization, polished: bool) -> tuple[Array, dict[str, Arra
     primal, of_primal, of_dual = working.primal, Builder(), Builder()
     goal = cp.Minimize(of_primal(primal.objective))
     problem = of_primal.problem(goal, [each.relation for each in primal.constraints])
-    optima = optimum(problem, polished), primal.sense * optimum(_dual(working, of_dual), polished)
+    optima = optimum(problem, polished), primal.sense * optimum(dual_of(working, of_dual), polished)
     return np.array(optima), of_primal.solution | of_dual.solution
 
 

@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import cvxpy as cp
@@ -129,6 +129,14 @@ class Letters(Names):
             self.explain(prose(f"@ is the {kind}{where} (@)", symbol.name, start))
         self._data += [(values, symbol)] * (not name and not is_parameter)
         return symbol
+
+    def of_a_sample(self, meanings: Mapping[str, str]) -> None:
+        """Says what these letters mean, in place of their sizes and values."""
+        for key in list(self.entries):
+            if (letter := key.split()[0]) in meanings:
+                sentence = prose(meanings[letter], as_name(letter).name)
+                self.entries[key] = Entry(sentence, sentence)
+                self.constants.pop(letter, None)
 
     def unit(self, shape: tuple[int, ...], place: int) -> Symbol:
         """The array with a 1 at this place among its entries."""

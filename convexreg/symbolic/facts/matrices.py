@@ -84,7 +84,20 @@ def _log_det_over(matrix: Any, c: Any) -> tuple[Any, list[cp.Constraint]]:
 
 @facts_of.register
 def _of_matrix(atom: OfMatrix, names: Names) -> Facts:
-    return singular_value_norm(atom.inner == MaxNorm(), atom.shape, "C", Formula("@0", "@0"), names)
+    is_largest, shape = atom.inner == MaxNorm(), atom.shape
+    facts = singular_value_norm(is_largest, shape, "C", Formula("@0", "@0"), names)
+
+    def thresholded(v: Any, t: Any) -> Any:
+        left, values, right = np.linalg.svd(np.reshape(v, shape), full_matrices=False)
+        return np.ravel(left * np.maximum(values - t, 0) @ right)
+
+    shown = (
+        "U diag((σ − @1)₊) Qᵀ,   where @0 = U diag(σ) Qᵀ is the singular value decomposition",
+        r"U \operatorname{diag}((\sigma - @1)_+) Q^\top, \quad \text{where } @0 = U "
+        r"\operatorname{diag}(\sigma) Q^\top \text{ is the singular value decomposition}",
+    )
+    prox = on_whole(*shown, thresholded, None, index=Grid(shape))
+    return facts if is_largest else facts._replace(proxes=lambda v, t: [prox(v, t)])
 
 
 @facts_of.register
