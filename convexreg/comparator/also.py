@@ -10,6 +10,7 @@ from typing import Any
 
 from convexreg.checks.calls import Fault
 from convexreg.checks.certify import diagnosis_of
+from convexreg.checks.kkt import conditions
 from convexreg.checks.problems import in_order_of
 from convexreg.checks.solver import answer_of
 from convexreg.checks.trial import CLOSE, Answer, Trial, check_fitted_once, kernel_of
@@ -70,7 +71,10 @@ def with_own_methods(
             report = replace(report, left_out=report.left_out | {name: str(fault)})
         else:
             fit = _solution(name, trial, answer, cross_check, time.perf_counter() - started)
-            verdict, reason = _judged(fit, trial, answer, cross_check, report)
+            if trial.model.family == "nonconvex" and not fit.converged:
+                verdict, reason = _judged_as_local(name, trial, answer)
+            else:
+                verdict, reason = _judged(fit, trial, answer, cross_check)
             rows = *report.rows, cross_check.row(name, fit, best)
             report = replace(report, solutions=report.solutions | {name: fit}, rows=rows)
         worst = max(report.verdict, verdict, key=_WORST_LAST.index)
@@ -81,8 +85,10 @@ def with_own_methods(
 def _solution(
     name: str, trial: Trial, answer: Answer, cross_check: CrossCheck, seconds: float
 ) -> Solution:
-    grade, best, by_row = trial.grade(answer), trial.best, kernel_of(trial.model) is not None
+    best, by_row = trial.best, kernel_of(trial.model) is not None
     point = trial.task.as_point(answer.coef, answer.intercept)
+    unproven = trial.model.family == "nonconvex" and not best.converged  # so there is no bound
+    grade = trial.task.judge(point, None) if unproven else trial.grade(answer)
     return Solution(
         model=best.model,
         coef=None if by_row else answer.coef,
@@ -104,7 +110,7 @@ def _solution(
 
 
 def _judged(
-    fit: Solution, trial: Trial, answer: Answer, cross_check: CrossCheck, report: Comparison
+    fit: Solution, trial: Trial, answer: Answer, cross_check: CrossCheck
 ) -> tuple[Verdict, str]:
     """As in `check_solver`, a usual stopping rule may leave an answer a little short."""
     name, grade, bound = fit.method, trial.grade(answer), trial.best.bound
@@ -112,7 +118,7 @@ def _judged(
     if not grade.infeasibility and bound is not None and grade.objective < bound - margin:
         return "disagree", (
             f"{name} reaches an objective of {grade.objective:.10g}, past the bound of "
-            f"{bound:.10g} that {report.best} claims no fit can beat."
+            f"{bound:.10g} that {trial.best.method} claims no fit can beat."
         )
     if fit.converged:
         return "agree", f"{name} is optimal: its gap is {fit.gap:.0e}."
@@ -121,8 +127,14 @@ def _judged(
         return "agree", (
             f"{name} matches to {grade.miss:.0e}, but has not converged to tol={trial.tol:g}."
         )
-    local = [key for key, one in trial.task.methods().items() if one.local]
-    for other in report.solutions.keys() & local:
-        if cross_check.distance(fit, report.solutions[other]) <= CLOSE:
-            return "agree", f"{name} stops at the same local optimum as {other}."
     return "disagree", f"For {name}: {diagnosis}"
+
+
+def _judged_as_local(name: str, trial: Trial, answer: Answer) -> tuple[Verdict, str]:
+    """Where the problem is not convex, right methods may stop at different points."""
+    if failing := conditions(trial, answer, CLOSE).failing:
+        return "disagree", f"For {name}: it is no local optimum, since {failing[0]}."
+    return (
+        "agree",
+        f"{name} meets the conditions of a local optimum, but is not shown to be global.",
+    )

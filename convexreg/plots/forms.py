@@ -127,7 +127,7 @@ def loss_vs_penalty(
     low, high = curve.loss.min(), max(curve.loss.max(), loss)
     room = (high - low if high - low > _FLAT_CURVE * abs(high) else abs(high)) or 1.0
     ax.set(xlim=ends, ylim=(low - 0.15 * room, high + 0.06 * room))
-    measure = f"{fit.model.loss.label}{' + λ₂‖w‖₂²' if fit.model.l2 else ''}"
+    measure = f"{fit.model.loss.label}{' + λ₂‖w‖₂²' if np.any(fit.model.l2) else ''}"
     style.finish(
         ax, style.family(model), f"budget s for {fit.model.penalty.label}", f"loss, {measure}"
     )

@@ -56,6 +56,15 @@ def test_a_kernel_method_gives_a_coefficient_for_each_row():
     assert report.rows[-1].distance < 1e-8
 
 
+@pytest.mark.parametrize(("shift", "verdict"), [(0, "agree"), (0.3, "disagree")])
+def test_a_method_for_a_problem_that_is_not_convex_need_only_be_locally_optimal(shift, verdict):
+    model = cr.Penalized(cr.Penalty(lambda w: cp.norm1(w) - cp.norm2(w)), 9)
+    fit = cr.solve(model, X, y)
+    report = compared(lambda X, y, model: (fit.coef + shift, fit.intercept), model)
+    assert report.verdict == verdict
+    assert "local optimum" in report.reasons[-1]
+
+
 def test_it_gets_copies_as_arrays_with_positions_for_names():
     seen, table = [], pd.DataFrame(X.copy(), columns=list("abcdef"))
 

@@ -73,6 +73,22 @@ def test_both_options_are_refereed(name):
     close(dual.solve("CLARABEL"), cr.solve(model, TABLE, y).objective)
 
 
+@pytest.mark.parametrize("model", [cr.mcp(lam=0.5), cr.Penalized(cr.bridge(0).penalty, 9, l2=2)])
+def test_a_penalty_that_is_not_convex_takes_both_options(model):
+    by_hand = cr.solve(model.replace(unpenalized=[2]), X / X.std(axis=0), y)
+    report = cr.compare(model.replace(**BOTH), TABLE, y)
+    assert (report.verdict, report.independent) == ("agree", True)
+    close(report.solutions[report.best].coef * X.std(axis=0), by_hand.coef)
+
+
+def test_a_budget_beside_a_ridge_term_that_leaves_a_column_out():
+    model = cr.elastic_net(s=1e3, l2=5, unpenalized=[2])
+    close(
+        cr.solve(model, X, y, method="coordinate_descent").coef,
+        cr.solve(model, X, y, method="cvxpy").coef,
+    )
+
+
 def test_compare_notices_a_wrong_standard_deviation(monkeypatch):
     where = "convexreg.families.regularized.building.column_scales"
     monkeypatch.setattr(where, lambda data: data.X.std(axis=0, ddof=1))

@@ -78,6 +78,7 @@ class RegularizedFamily(Family):
         model = self.model  # with any `FromData` built
         # Under `standardize`, the methods run on this. Every other question is put to the model.
         self.scaled = (scaled := on_scaled_columns(model, self.data)) and RegularizedFamily(*scaled)
+        self.scales: Array = getattr(model.penalty, "scales", np.ones(self.data.p))
         self._notes = [] if self.scaled else validate(model, self.data)
         self.evaluation = GapEvaluation(model, self.data)
         self.existence = Existence(model, self.data, self.evaluation.objective.on_data)
@@ -264,7 +265,7 @@ class RegularizedFamily(Family):
     def _run(self, method: str, effort: Effort) -> Solution:
         if self.scaled:
             fit = self.scaled._run(method, effort)
-            coef = fit.coef / by_rows(self.model.penalty.scales, np.asarray(fit.coef))
+            coef = fit.coef / by_rows(self.scales, np.asarray(fit.coef))
             return replace(fit, coef=coef, model=self.model, _inputs=self.inputs)
         self.existence.require(self.model.form)
         if method in solvers.SOLVERS:

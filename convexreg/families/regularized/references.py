@@ -157,6 +157,9 @@ class ByCoordinateDescent(WarmStarted):
     @functools.cached_property
     def unpenalized(self) -> Candidate | None:
         """Sweeps never settle at λ = 0 on dependent columns, so the closed form stands in."""
+        if np.ndim(self.f.l2):  # the closed form needs one weight, and the sweeps do settle
+            *_, fit = self._solver.penalized(0.0, self.limit)
+            return fit
         rows, p = self.f.shape
         worth_it = p <= rows or self.path_end is not None
         if self.f.is_sparse and not (worth_it and min(rows, p) <= MAX_SPARSE_SIDE):

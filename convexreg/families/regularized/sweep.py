@@ -76,7 +76,7 @@ class Sweep:
         self.whole, self.task = whole, whole.scaled or whole
         self.effort, self.watch, model, data = effort, watch, self.task.model, self.task.data
         self.columns = np.arange(data.p)
-        self.scales = whole.model.penalty.scales if whole.scaled else np.ones(data.p)
+        self.scales = whole.scales if whole.scaled else np.ones(data.p)
         # Side constraints are written for the whole of w.
         if (
             0 < len(model.penalty.pinned) < data.p

@@ -55,8 +55,8 @@ def triangular_factor(f: Quadratic) -> tuple[Array, Array]:
     """A and t with few rows, for which f(w) is ‖Aw − t‖²."""
     p = f.shape[1]
     whole = np.sqrt(f.c) * np.column_stack([f.stored, f.t])
-    if f.l2:
-        whole = np.vstack([whole, np.sqrt(f.l2) * np.eye(p, p + 1)])
+    if np.any(f.l2):
+        whole = np.vstack([whole, np.sqrt(f.l2).reshape(-1, 1) * np.eye(p, p + 1)])
     triangle = np.asarray(np.linalg.qr(whole, mode="r"))
     return triangle[:, :-1], triangle[:, -1]
 
