@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cvxpy as cp
 import numpy as np
@@ -17,7 +17,6 @@ from convexreg.checks.diagnosis.search import simplest
 from convexreg.checks.probing import far_scales, optimize
 from convexreg.checks.subjects import checked
 from convexreg.conic.compiled import Compiled, value_of
-from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.check import Check
@@ -117,15 +116,15 @@ class _Conjugate(probing.Expression):
         return any(self._within(z, r) > value + _GAIN * r * np.abs(z).max() for r in radii)
 
 
-def check_conjugate(f: Callable, penalty: Penalty | Loss) -> Check:
+def check_conjugate(f: Any, penalty: Penalty | Loss) -> Check:
     """Test whether `f(z)` is P*(z), the largest zᵀw − P(w) over all w, and return a `Check`.
 
-    f: must return infinity where that has no upper limit.
+    f: must return infinity where that has no upper limit. It may be written for one number, or be
+        a SymPy expression in z: then its values on the entries are added up.
     penalty: P. It may also be a loss: then P is its sum over the residuals, and z has an entry for
         each of them. A loss such as `Hinge` is of the predictions, at y = 1; write `f(z, y)` to be
         given others.
     """
-    arguments.function("f", f, "lambda z: z @ z / 4")
     return checked(_check, f, penalty, "z")
 
 

@@ -17,7 +17,6 @@ from convexreg.checks.diagnosis.search import Slip
 from convexreg.checks.probing import far_scales
 from convexreg.checks.subjects import checked
 from convexreg.conic.compiled import quietly
-from convexreg.core import arguments
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.results.check import Check
@@ -73,9 +72,10 @@ class _Concave:
         return np.sum((w - v) ** 2) / 2 + t * (self.value(w) - self.terms.least)
 
 
-def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
+def check_prox(f: Any, penalty: Penalty | Loss) -> Check:
     """Test whether `f(v, t)` is the w that minimizes ½‖w − v‖² + tP(w), and return a `Check`.
 
+    f: may be written for one number, or be a SymPy expression in v and t.
     penalty: P. Only its expression is used, not a prox that it was given. It may also be a loss:
         then P is its sum over the residuals, and v has an entry for each of them. A loss
         such as `Hinge` is of the predictions, at y = 1; write `f(v, t, y)` to be given others.
@@ -83,7 +83,6 @@ def check_prox(f: Callable, penalty: Penalty | Loss) -> Check:
     >>> cr.check_prox(lambda v, t: v / (1 + 2 * t), cr.penalties.SquaredL2()).ok
     True
     """
-    arguments.function("f", f, "lambda v, t: v / (1 + 2 * t)")
     return checked(_check, f, penalty, "v, t")
 
 
@@ -133,8 +132,9 @@ def _as_a_stub(probes: Sequence[_ProxProbe]) -> str | None:
 
 
 def _in_words(slip: Slip) -> str:
-    step = slip.only_changes(T)
-    return slip.words if step is None else f"it is the prox for {step}"
+    if (step := slip.only_changes(T)) == "1":
+        return "t is missing"
+    return slip.words + f", so it is the prox for {step}" * bool(step)
 
 
 class _ProxCheck:

@@ -10,45 +10,59 @@ from typing import Any
 
 import numpy as np
 
+from convexreg.checks.one_number import from_sympy, on_vectors
+from convexreg.checks.probing import probe_lengths
 from convexreg.checks.problems import labels_or_counts
 from convexreg.conic.compiled import quietly
+from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.results.check import Check
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 
+_EXAMPLES = {"v, t": "lambda v, t: v / (1 + 2 * t)", "z": "lambda z: z @ z / 4"}
 _SCORES = np.array([0.9, -1.3, 2.2, -0.4, 1.5, -2.0, 0.3, -0.8])  # that responses are made from
 
 
 def checked(
-    check: Callable[[Callable, Penalty, bool], Check], f: Callable, subject: Any, call: str
+    check: Callable[[Callable, Penalty, bool], Check], f: Any, subject: Any, call: str
 ) -> Check:
     """The verdict on the plain variant, unless f is right in another that `derive` prints.
 
     check: takes f, a penalty, and whether to search for a slip.
     call: the names of f's arguments, without y.
     """
+    names = call.split(", ")
+    f = arguments.function("f", from_sympy(f, names) or f, _EXAMPLES[call])
     if not isinstance(subject, Penalty | Loss):
         raise ValueError(
             f"penalty must be a Penalty or a Loss, got {subject!r}. Use cr.Penalty(lambda w: ...), "
             "an entry of cr.penalties or cr.losses, or a model's .penalty or .loss."
         )
     needs_y = isinstance(subject, Loss) and not subject.of_residuals
-    takes_y = needs_y and _takes_y(f, len(call.split(",")))
+    takes_y = needs_y and _takes_y(f, len(names))
 
     def responses(n: int) -> Array:
         if takes_y:
             return np.resize(labels_or_counts(subject, _SCORES), n)
         return np.full(n, float(needs_y))
 
+    def given(x: Array, *more: float) -> tuple[Any, ...]:
+        return x, *more, *[responses(len(x))] * takes_y
+
     def yours(x: Array, *more: float) -> Any:
-        return f(x, *more, responses(len(x))) if takes_y else f(x, *more)
+        return (entrywise or f)(*given(x, *more))
 
     plain, *others = variants = list(_variants(subject, responses))
+    point, is_conjugate = np.resize(_SCORES, probe_lengths(plain[0])[0]), len(names) == 1
+    entrywise = on_vectors(f, given(point, *[1.0] * (not is_conjugate)), summed=is_conjugate)
     # Only the plain variant is worth a search for the slip.
     tries = (_noted(check(yours, each, False), note) for each, note in variants if others)
     verdict = next(filter(None, tries), None) or check(yours, plain[0], True)
+    if entrywise:
+        added = ", and its values added up" * is_conjugate
+        verdict = _noted(verdict, f"f is for one number, so it was applied to each entry{added}.")
     if takes_y and (shown := verdict.counterexample):
         y = responses(len(next(iter(shown.values()))))
         return dataclasses.replace(verdict, counterexample=shown | {"y": y})

@@ -14,9 +14,10 @@ from convexreg.checks.diagnosis import mutations
 from convexreg.checks.diagnosis.pieces import Pieces, T, V
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "benchmarks"))
-from derivations import CORPUS, HELD_OUT, LATER
+from derivations import CLASSROOM, CORPUS, LATER
 
-BY_NAME = {each.name: each for each in (*CORPUS, *LATER, *HELD_OUT)}
+BY_NAME = {each.name: each for each in (*CORPUS, *LATER)}
+HOMEWORK = {slip: each for each in CLASSROOM for slip in each.slips}
 
 
 @pytest.mark.parametrize(
@@ -25,7 +26,7 @@ BY_NAME = {each.name: each for each in (*CORPUS, *LATER, *HELD_OUT)}
         ("ridge in closed form", "no identity", "identity matrix", "w = (XᵀX + λ)⁻¹Xᵀy"),
         ("lasso by coordinate descent", "Xᵀy thresholded", "orthonormal", "v ← Xᵀy"),
         ("soft SVR", "squared slack", "slack ξ is squared", "C‖(|r| − ε)₊‖₂²"),
-        ("held out: weighted lasso", "weights squared", "c is squared", "cⱼ²"),
+        ("more: weighted lasso", "weights squared", "c is squared", "cⱼ²"),
         ("later: kernel ridge", "K²", "KK in place of K", "(KK + λI)⁻¹y"),
         ("lasso's dual", "the 1-norm", "norm is the wrong one", "‖Xᵀu‖₁ ≤ λ"),
         ("ridge's dual", "no ‖u‖²", "‖u‖₂²/4 is missing", "max yᵀu − ‖Xᵀu‖₂²"),
@@ -38,7 +39,8 @@ def test_the_slip_is_named_and_shown(name, slip, words, yours):
     each = BY_NAME[name]
     f = each.slips[slip]
     result = each.check(partial(each.right, **f) if isinstance(f, dict) else f, each.subject)
-    said, shown, right, *more = result.diagnosis.split("\n")
+    lines = result.diagnosis.split("\n")
+    said, shown, right, *more = (line for line in lines if not line.startswith("where:"))
     # Whether NumPy raises on the singular XᵀX + λ depends on the processor.
     singular = "Also, f raised LinAlgError (Singular matrix), on a problem with n=7, p=9."
     assert not more or (slip, more) == ("no identity", [singular])
@@ -46,6 +48,55 @@ def test_the_slip_is_named_and_shown(name, slip, words, yours):
     assert words in said
     assert yours in shown + "\n"
     assert yours not in right + "\n"
+
+
+@pytest.mark.parametrize(
+    ("slip", "cause"),
+    [
+        ("the formula for labels ±1", "it is the formula for the labels −1 and 1, but y holds 0"),
+        ("no t", "t is missing."),
+        ("t outside", "t multiplies the whole result"),
+        ("the ratio upside down", "a fraction is upside down"),
+        ("the lasso's slope", "it has the slope of ‖w‖₁"),
+        ("no α in the threshold", "the factor α is missing"),
+    ],
+)
+def test_the_cause_is_the_one_that_a_person_makes(slip, cause):
+    each = HOMEWORK[slip]
+    assert each.check(each.slips[slip], each.subject).diagnosis.startswith(f"wrong: {cause}")
+
+
+def test_a_slip_is_named_in_a_penalty_that_no_book_has():
+    lopsided = cr.Penalty(lambda w: cp.sum(cp.maximum(-w, 2 * w, 3 * w - 1)))
+
+    def prox(v, t):
+        bends = [v <= -t, v <= 2 * t, v <= 1 + 2 * t, v <= 1 + 3 * t]
+        return np.select(bends, [v + t, 0, v - 2 * t, 1], v - t)
+
+    assert "the factor 3 is missing" in cr.check_prox(prox, lopsided).diagnosis
+
+
+def test_the_right_line_of_coordinate_descent_works_as_printed():
+    each = BY_NAME["lasso by coordinate descent"]
+    *_, right, where = cr.check_solver(each.slips["divides by n"], cr.lasso()).diagnosis.split("\n")
+    assert right == (
+        "right:  repeat, for each j in turn:  vⱼ ← xⱼᵀ(y − Xw) + ‖xⱼ‖²wⱼ;  "
+        "vⱼ ← sign(vⱼ)(|vⱼ| − λ)₊;  wⱼ ← vⱼ/‖xⱼ‖²"
+    )
+    for words in ("X and y are centred", "b = mean(y − Xw)", "xⱼ is column j", "(x)₊ = max"):
+        assert words in where
+
+    def typed(X, y, model):
+        A, w = X - X.mean(0), np.zeros(X.shape[1])
+        for j in np.tile(np.arange(len(w)), 300):
+            v = A[:, j] @ (y - y.mean() - A @ w) + A[:, j] @ A[:, j] * w[j]
+            w[j] = np.sign(v) * max(abs(v) - model.lam, 0) / (A[:, j] @ A[:, j])
+        return w, np.mean(y - X @ w)
+
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((20, 1)) + rng.standard_normal((20, 5))  # a step on all would diverge
+    y, model = X[:, 0] + rng.standard_normal(20), cr.lasso(lam=2)
+    assert typed(X, y, model)[0] == pytest.approx(cr.solve(model, X, y).coef, abs=1e-6)
 
 
 def _raises():

@@ -33,13 +33,15 @@ from convexreg.symbolic.expressions import (
     as_number,
     factored,
     groups_in,
+    nodes,
     raised,
     terms,
     times,
+    variables,
 )
-from convexreg.symbolic.facts.blockwise import BY_RANK, POOLED
+from convexreg.symbolic.facts.blockwise import BY_RANK, ISOTONIC, POOLED, SORTED, UNSORTED
 from convexreg.symbolic.facts.entrywise import SOFTPLUS
-from convexreg.symbolic.indices import is_linear
+from convexreg.symbolic.indices import index_of, is_linear
 from convexreg.symbolic.names import blank
 from convexreg.symbolic.perspectives import SELF_LOG
 from convexreg.symbolic.rewriting import (
@@ -62,7 +64,7 @@ from convexreg.symbolic.statements import (
     given,
     steps,
 )
-from convexreg.symbolic.writing import alone
+from convexreg.symbolic.writing import alone, written
 
 # How readily a change is tried and believed. Of two that fit, the likelier is named.
 COMMON, LIKELY, POSSIBLE, RARE = range(4)
@@ -71,6 +73,8 @@ COMMON, LIKELY, POSSIBLE, RARE = range(4)
 _NEGATIVE = Operation(
     "min(@0, 0)", r"\min(@0, 0)", lambda x: np.minimum(x, 0), lambda x: -cp.neg(x)
 )
+_LESSER = ops.function("min", 2, np.minimum, cp.minimum)
+_RISING = ops.function("ascending", 1, np.sort, acts=Acts.ON_WHOLE)
 _MEAN = ops.function("mean", 1, np.mean, cp.mean, acts=Acts.TO_NUMBER)
 _DIAGONAL = ops.function("diag", 1, lambda A: np.diag(np.diag(A)), acts=Acts.ON_WHOLE)
 _RECIPROCALS = ops.on_whole("(1/$0, entry by entry)", "(1/$0)", lambda A: 1 / A, None)
@@ -85,7 +89,7 @@ QUADRATIC = ops.to_number(
 _SIGMA = dataclasses.replace(ops.TOTAL, text="Σ$0")  # 1ᵀu would need a note, and a verdict has none
 _WITH_CONDITIONS = GIVEN, MAXIMIZE, MINIMIZE
 
-_IN_PLACE = "it has {new} in place of {old}"
+_IN_PLACE, _MISSING = "it has {new} in place of {old}", "{old} is missing"
 _FACTOR_WORDS: dict[float | None, str] = {
     -1: "the sign is flipped on {old}",
     2: "{old} is doubled",
@@ -102,8 +106,10 @@ _NAMES = {
     ops.TOTAL: "the sum",
     ops.TRANSPOSE: "the transpose",
     ops.INVERSE: "the inverse",
-    BY_RANK: "the sorting",
-    POOLED: "the pooling of entries that are out of order",
+    ops.LOG: "the log",
+    **dict.fromkeys((BY_RANK, SORTED), "the sorting"),
+    **dict.fromkeys((POOLED, ISOTONIC), "the pooling of entries that are out of order"),
+    UNSORTED: "the return to the first order",
 }
 _SLOPES = {ops.EXP: lambda f: f, ops.SIGMOID: lambda f: f * (1 - f)}
 _NORMS = ops.NORM1, ops.NORM2, ops.NORM_INF
@@ -122,7 +128,10 @@ _RELATIVES: dict[Operation, tuple[Operation, ...]] = {
     ops.POSITIVE: (_NEGATIVE, ops.ABS, ops.IS_POSITIVE),
     ops.IS_POSITIVE: (ops.POSITIVE, ops.SIGN),
     ops.EXP: (ops.LOG, ops.SIGMOID),
-    ops.SIGMOID: (ops.EXP,),
+    ops.LOG: (ops.EXP,),
+    ops.SIGMOID: (ops.EXP, ops.IS_POSITIVE),
+    ops.GREATER: (_LESSER,),
+    SORTED: (_RISING,),
     ops.INVERSE: (_RECIPROCALS,),
     SOFTPLUS: (ops.EXP, ops.POSITIVE),
     SELF_LOG: (ops.LOG,),
@@ -139,6 +148,10 @@ _MEANINGS = {
     (ops.TOTAL, ops.SQUARES): "the terms are squared",
     (ops.TOTAL, ops.LARGEST): "only the largest term counts",
     (ops.SIGN, ops.IS_POSITIVE): "negative entries give 0",
+    (ops.SIGMOID, ops.IS_POSITIVE): "the predicted class stands for its probability",
+    (ops.TOTAL, _MEAN): "it takes a mean, not a sum",
+    (ops.POSITIVE, _NEGATIVE): "it takes the min, not the max",
+    (SORTED, _RISING): "it sorts the wrong way",
     (EQUAL, AT_MOST): "an equation has become an inequality",
     (EQUAL, AT_LEAST): "an equation has become an inequality",
     (AT_MOST, AT_LEAST): "the inequality is reversed",
@@ -165,7 +178,7 @@ def _op(node: Expr) -> Any:
     return node.op if isinstance(node, Call) else None
 
 
-def shown(tree: Expr) -> str:
+def shown(tree: Expr, index: str = "") -> str:
     """With no labels, so that signs and brackets come out as usual."""
 
     def bare(node: Expr) -> Expr:
@@ -176,7 +189,7 @@ def shown(tree: Expr) -> str:
             return _SIGMA(inner[0])
         return with_parts(node, inner) if inner else node
 
-    return alone(bare(tree)).text
+    return (written(bare(tree), index) if index else alone(bare(tree))).text
 
 
 class Change(NamedTuple):
@@ -185,10 +198,13 @@ class Change(NamedTuple):
     rank: int
     words: str = _IN_PLACE
     part: Expr = ONE  # the piece that the words speak of, beside the old and the new
+    within: Expr | None = None  # tells which of several copies of the old part it is
 
     def __str__(self) -> str:
         old, part = (_label(each) or shown(each) for each in (self.old, self.part))
-        words = self.words.format(old=old, new=shown(self.new), part=part)
+        if self.within is not None:
+            old = f"the {old.removeprefix('−')} in {_label(self.within) or shown(self.within)}"
+        words = self.words.format(old=old, new=shown(self.new), part="½" if part == "0.5" else part)
         return words.replace("flipped on −", "flipped on ").replace("the term −", "the term ")
 
 
@@ -199,6 +215,7 @@ class Site(NamedTuple):
     node: Expr
     put: Put
     scalable: bool  # a factor here is not the same as one further up
+    within: Expr | None = None  # the nearest part that holds more than it
 
 
 def sites(tree: Expr) -> Iterator[Site]:
@@ -218,14 +235,15 @@ def _swapped(tree: Expr, one: Expr, other: Expr) -> Expr:
     return substituted(tree, {one: other, other: one})
 
 
-def _places(node: Expr, put: Put, scalable: bool) -> Iterator[Site]:
+def _places(node: Expr, put: Put, scalable: bool, within: Expr | None = None) -> Iterator[Site]:
     op = _op(node)
-    yield Site(node, put, scalable and _takes_a_factor(node))
+    yield Site(node, put, scalable and _takes_a_factor(node), within)
+    within = node if len(parts(node)) > 1 or op else within
     passes_factors = _is_product(node) or op in (OVER, MATMUL, ops.DOT, ops.TOTAL) or _label(node)
     for k, part in enumerate(parts(node)):
         if k or op is not ops.APPLY:  # what comes first there is a name
             inner = lambda new, k=k: put(with_part(node, k, new))  # noqa: E731
-            yield from _places(part, inner, not passes_factors)
+            yield from _places(part, inner, not passes_factors, within)
 
 
 def _takes_a_factor(node: Expr) -> bool:
@@ -247,24 +265,39 @@ def changes_to(tree: Expr, parameters: Sequence[Expr]) -> Iterator[tuple[Change,
 
     parameters: the symbols that are single numbers, such as λ and n.
     """
-    every = dict.fromkeys(all_parts(tree))
+    every = Counter(all_parts(tree))
     present = [each for each in parameters if each in every]
     for each in present:  # of two changes that do the same, one to a parameter is the plainer
         for change in _factors(each, parameters):
             if change.rank > COMMON:
                 yield change, functools.partial(_everywhere, tree, each)
+        if _takes_a_factor(tree):
+            moved = each * _everywhere(tree, each, ONE)
+            words = "{part} multiplies the whole result, and is missing inside"
+            yield Change(tree, moved, LIKELY, words, each), lambda new: new
     for one, other in itertools.combinations(present, 2):
         swap = functools.partial(_swapped, tree, one)
         yield Change(one, other, LIKELY, "{old} and {new} are swapped"), swap
     divisors = [parts(node)[1] for node in every if _op(node) == OVER]
     divisors += [term for each in divisors for term in _summands(each)]
     divisors = [d for d in dict.fromkeys(divisors) if as_number(d) is None and d not in present]
-    for node, put, scalable in sites(tree):
-        for each in divisors if node in present else ():  # a rescaling reaches the wrong part
-            for change in (multiplied(node, each, POSSIBLE), _divided(node, each)):
-                yield change, put
+    vectors = [each for each in every if isinstance(each, Symbol) and each.size > 1]
+    for node, put, scalable, within in sites(tree):
         changes = [_left_out(node), _reordered(node), _mistaken(node), _replaced(node, parameters)]
-        for change in itertools.chain(*changes, _factors(node, parameters) if scalable else ()):
+        changes += [_factors(node, parameters)] * scalable + [_confused(node, vectors)]
+        # A rescaling may reach the wrong part.
+        rescaled = [
+            change
+            for each in divisors * (node in present)
+            for change in (multiplied(node, each, POSSIBLE), _divided(node, each))
+        ]
+        is_copy = every[node] > 1 and len(parts(node)) < 2 and not _op(node)
+        for change in itertools.chain(rescaled, *changes):
+            if (
+                is_copy and within is not None
+            ):  # a 1 in place of one copy is no longer the lack of it
+                words = _IN_PLACE if change.words == _MISSING else change.words
+                change = change._replace(within=within, words=words)
             yield change, put
 
 
@@ -311,6 +344,13 @@ def _left_out(node: Expr) -> Iterator[Change]:
             yield Change(node, part, COMMON, "a case is missing: {old} is taken to be {new}")
         elif op and op.binds:
             yield Change(node, steps(op.binds, *rest), COMMON, "the step {part} is missing", part)
+    if isinstance(node, Sum) and not _summands(node) and len(args) > 2:
+        factor, bare = factored(node)
+        words = "the factor {part} is missing from {old}"
+        yield Change(node, bare * np.sign(factor.number), LIKELY, words, ONE * abs(factor))
+    if op is ops.CLIP:
+        for new in (ops.GREATER(*args[:2]), _LESSER(args[0], args[2])):
+            yield Change(node, new, LIKELY, "it clips on one side only: " + _IN_PLACE)
     if isinstance(op, _Label):
         yield from (change._replace(old=node) for change in _left_out(args[0]))
     if op is GIVEN:
@@ -341,10 +381,32 @@ def _reordered(node: Expr) -> Iterator[Change]:
         yield Change(node, args[1] @ args[0], LIKELY)
     if op is MAXIMIZE:
         yield from _other_boxes(node)
+        for x in variables(node):
+            words = "{part} ≥ 0 is required, though {part} may have either sign"
+            yield Change(node, op(*args, AT_LEAST(x, 0)), LIKELY, words, x)
+    if _is_function(node) and _is_function(inner := _unlabelled(args[-1])):
+        outside = with_part(
+            inner, len(parts(inner)) - 1, with_part(node, len(args) - 1, parts(inner)[-1])
+        )
+        yield Change(node, outside, POSSIBLE, "two operations are in the other order: " + _IN_PLACE)
+    if _is_function(node) and op != MATMUL and len(each := terms(args[0])) > 1:
+        apart = added(np.sign(k.number) * with_part(node, 0, e * abs(k)) for k, e in each)
+        yield Change(node, apart, POSSIBLE, "a function of a sum is taken term by term: {new}")
     for k, inner in enumerate(args if _takes_a_factor(node) else ()):
         for term in _summands(inner):
             words = "a bracket is misplaced: " + _IN_PLACE
             yield Change(node, with_part(node, k, inner - term) + term, POSSIBLE, words)
+
+
+def _is_function(node: Expr) -> bool:
+    """Of one argument, as a product with a matrix is of its vector."""
+    op = _op(node)
+    is_matrix = op is ops.TRANSPOSE
+    return bool(op) and not (is_matrix or _label(node)) and (len(parts(node)) == 1 or op == MATMUL)
+
+
+def _unlabelled(node: Expr) -> Expr:
+    return parts(node)[0] if isinstance(_op(node), _Label) else node
 
 
 def _other_boxes(problem: Expr) -> Iterator[Change]:
@@ -366,6 +428,9 @@ def _mistaken(node: Expr) -> Iterator[Change]:
         if slope := _SLOPES.get(_op(inner)):
             words = "the chain rule is used once too often: {old} is multiplied by {part}"
             yield Change(node, node * slope(inner), LIKELY, words, slope(inner))
+    if _op(ratio := factored(node)[1]) == OVER:
+        turned = parts(ratio)[1] / parts(ratio)[0] * factored(node)[0] ** -1
+        yield Change(node, turned, LIKELY, "a fraction is upside down: " + _IN_PLACE)
     if not isinstance(node, Call):
         return
     op, args = node.op, node.args
@@ -399,19 +464,32 @@ def _mistaken(node: Expr) -> Iterator[Change]:
         yield Change(node, op(_DIAGONAL(*args)), LIKELY, "only the diagonal is inverted")
 
 
+def _confused(node: Expr, vectors: Sequence[Symbol]) -> Iterator[Change]:
+    """One vector of the formula, where another belongs."""
+    for other in vectors:
+        if node in vectors and other is not node and index_of(node) == index_of(other):
+            yield Change(node, other, LIKELY)
+        if _op(node) is CASES and other in nodes(parts(node)[0]):
+            for k, value in enumerate(parts(node)[1:], 1):
+                words = f"one case gives {{part}} in place of {shown(value)}"
+                yield Change(node, with_part(node, k, other), LIKELY, words, other)
+
+
 def _replaced(node: Expr, parameters: Sequence[Expr]) -> Iterator[Change]:
     """A number, a letter or any other value, with something else in its place."""
     if node in parameters:
-        yield from (Change(node, new, COMMON) for new in (ONE, 1 - node))
+        yield Change(node, ONE, COMMON, _MISSING)
+        yield Change(node, 1 - node, COMMON)
         yield from (Change(node, new, LIKELY) for new in (ZERO, node**2, node**0.5, ONE / node))
         yield from (Change(node, other, POSSIBLE) for other in parameters if other != node)
-    elif as_number(node) is not None:
-        yield from (Change(node, new, POSSIBLE) for new in (ONE, ZERO, *parameters))
+    elif (number := as_number(node)) is not None:
+        powers = [node**q for q in (-1, 2, 0.5) if 0 < number < np.inf and number != 1]
+        yield from (Change(node, new, POSSIBLE) for new in (ONE, ZERO, *parameters, *powers))
     elif _takes_a_factor(node):
         yield Change(node, ONE, LIKELY, "the factor {old} is missing")
         yield Change(node, ops.ABS(node), POSSIBLE, "the sign of {old} is lost, as in {new}")
         yield Change(node, node**2, COMMON if _label(node) else POSSIBLE, "{old} is squared")
-        yield Change(node, ops.POSITIVE(node), POSSIBLE, "negative entries of {old} are set to 0")
+        yield Change(node, ops.POSITIVE(node), RARE, "negative entries of {old} are set to 0")
         if isinstance(node, Symbol):
             wrapped = (each(node) for each in (ops.TOTAL, ops.SIGN, ops.TRANSPOSE))
             yield from (Change(node, new, RARE) for new in (*wrapped, ONE / node, node**0.5))

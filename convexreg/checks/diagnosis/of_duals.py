@@ -22,6 +22,9 @@ from convexreg.checks.trial import LOOSE, Trial
 from convexreg.core.arrays import Array, dense
 from convexreg.core.errors import NotApplicableError
 from convexreg.derivations.duals import working_of
+from convexreg.derivations.parameters import parameters_of
+from convexreg.derivations.samples import with_parameters
+from convexreg.derivations.statements import FromTheData
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import GROUPS, evaluate
 from convexreg.symbolic.expressions import (
@@ -36,7 +39,7 @@ from convexreg.symbolic.expressions import (
     rebuilt,
     variables,
 )
-from convexreg.symbolic.names import blank
+from convexreg.symbolic.names import Parameters, blank
 from convexreg.symbolic.rewriting import named_numbers, parts, substituted, with_part
 from convexreg.symbolic.statements import COMPARISONS, MAXIMIZE, compared
 
@@ -48,8 +51,9 @@ _VETTED = 2  # problems on which each way of writing the right dual must have th
 class _WrittenDual:
     """The right dual of one problem. `values` holds what its symbols stand for."""
 
-    def __init__(self, trial: Trial) -> None:
-        self.dual = dual = working_of(trial.model, trial.given).dual()
+    def __init__(self, trial: Trial, parameters: Parameters) -> None:
+        own = parameters._replace(values=[each[:2] for each in parameters_of(trial.model)])
+        self.dual = dual = working_of(trial.model, trial.given, FromTheData(parameters=own)).dual()
         if any(each.sign not in COMPARISONS for each in dual.constraints):
             raise NotApplicableError("there are no mutations of a matrix inequality")
         self.values: dict[str, Any] = {}
@@ -72,6 +76,13 @@ class _WrittenDual:
                 own = cp.Variable(shape) if each.value is None else dense(each.value)
                 self.values[name_of(each)] = own
         return tree
+
+    @property
+    def meanings(self) -> dict[str, str]:
+        arrays = [k for k, x in self.values.items() if isinstance(x, np.ndarray) and k not in "XyK"]
+        free = [name for name, value in self.values.items() if isinstance(value, cp.Variable)]
+        constants = dict.fromkeys(set(arrays) - {GROUP_SIZE.name.text}, "@ is as in derive(model)")
+        return constants | dict.fromkeys(free, f"the dual is over {', '.join(free)}")
 
     def _in_full(self, node: Expr) -> Expr:
         if isinstance(node, Symbol):
@@ -116,7 +127,9 @@ def _spellings(dual: Expr) -> list[Expr]:
 
 def _written(trials: Sequence[Trial]) -> list[_WrittenDual]:
     try:
-        return [_WrittenDual(trial) for trial in trials]
+        found = (with_parameters(t.model, t.given, FromTheData()).parameters for t in trials[:3])
+        parameters = next((each for each in found if each.rules), Parameters())
+        return [_WrittenDual(trial, parameters) for trial in trials]
     except NotApplicableError:
         return []
 
@@ -155,7 +168,8 @@ def _among_duals(trials: Sequence[Trial], conventions: Sequence[Array]) -> Slip 
         return [functools.partial(_misfit, optima[k], values[k], slacks[k]) for k in alike]
 
     true = cases(np.array([trial.best.objective for trial in trials]))[:_VETTED]
-    forms = form_of([(each, "") for each in _spellings(tree)], every[alike[0]].values, [], true)
+    first, spellings = every[alike[0]], [(each, "") for each in _spellings(tree)]
+    forms = form_of(spellings, first.values, [], true, meanings=first.meanings)
     tries = ([form._replace(cases=cases(v), costly=True) for form in forms] for v in conventions)
     return next(filter(None, map(find_slip, tries)), None) if len(alike) >= _TELLING else None
 
@@ -180,6 +194,6 @@ def slip_in_recovery(attempts: Sequence[Attempt]) -> Slip | None:
                 cases.append(matching(at, coef, LOOSE * size))
     if tree is None or len(yours) < _TELLING:
         return None
-    forms = form_of([(tree, "")], at, yours, true[:_VETTED])
+    forms = form_of([(tree, "")], at, yours, true[:_VETTED], meanings=every[0].meanings)
     slip = find_slip([form._replace(shown=lambda tree: f"coef = {shown(tree)}") for form in forms])
     return slip and slip._replace(lead="in recover(), ")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from convexreg.checks.diagnosis.pieces import Pieces, T, V
+from convexreg.checks.diagnosis.pieces import Pieces, T, V, usual_penalties
 from convexreg.checks.diagnosis.search import (
     Slip,
     WrittenForm,
@@ -17,6 +17,7 @@ from convexreg.checks.diagnosis.search import (
     matching,
     remembered,
 )
+from convexreg.composite.entrywise import one_function_each
 from convexreg.penalties.base import Penalty
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values
@@ -24,7 +25,6 @@ from convexreg.symbolic.expressions import Expr, added
 from convexreg.symbolic.names import blank
 
 Z = blank("z")
-_DESCENDS = "it takes a gradient step"
 Written = list[tuple[Expr, str]]
 
 
@@ -43,7 +43,7 @@ class FunctionSamples:
         self, penalty: Penalty, landmarks: Sequence[float], yours: list[Sample], true: list[Sample]
     ) -> None:
         self.penalty, self.landmarks, self.yours, self.true = penalty, landmarks, yours, true
-        self._at = functools.cache(self._pieces)
+        self._at, self._by_cases = functools.cache(self._pieces), functools.cache(self._derived)
 
     def slip_in_prox(self, prox: Callable) -> Slip | None:
         """`prox(v, t)` is the true one. Without a formula, only what is done around it is found."""
@@ -53,7 +53,6 @@ class FunctionSamples:
         shortcuts = {
             "it returns v − prox, the part that is removed": V - whole,
             "the sign is flipped on the step, which moves away": 2 * V - whole,
-            _DESCENDS: V - T * added(pieces.slopes(V)),
         }
         if not forms:
             alone = ops.APPLY(blank("prox of each entry", "", 1), V, T)
@@ -65,19 +64,41 @@ class FunctionSamples:
             "prox of each entry": lambda v, t: np.concatenate([prox(x, t) for x in v[:, None]]),
         }
         written = [(whole, ""), *((tree, words) for words, tree in shortcuts.items())]
-        plain, *taken = self._forms(written, known)
-        every = [*(forms or [plain]), *(form._replace(mutable=False) for form in taken)]
         # A threshold without its positive part is a gradient step too, but was not meant as one.
-        likelier = [form for form in every if form.slip != _DESCENDS]
-        return find_slip(likelier, thorough=False) or find_slip(every)
+        remote = [(V - T * added(pieces.slopes(V)), "it takes a gradient step")]
+        remote += [
+            (x.proxes(V, T)[0], f"it is the prox of {P}") for P, x in usual_penalties().items()
+        ]
+        plain, *taken = self._forms(written, known, remote)
+        forms = forms or self._by_cases(V) or [plain]
+        taken = [form._replace(mutable=False, right=forms[0].tree) for form in taken]
+        return find_slip([*forms, *taken]) or find_slip(self._by_cases(V))
 
     def slip_in_conjugate(self, conjugate: Callable | None) -> Slip | None:
         """`conjugate(z)` is the true one, to stand in where there is no formula."""
-        forms = self._forms(list(self._of(self.yours[0]).conjugates(Z)))
+        pieces = self._of(self.yours[0])
+        remote = [(added(pieces.terms(Z)), "it is P itself, and not its conjugate")]
+        remote += [
+            (x, "it gives the best w, and not the value there") for x in pieces.maximizers(Z)
+        ]
+        for P, other in usual_penalties().items():
+            remote += [(tree, f"it is the conjugate of {P}") for tree, _ in other.conjugates(Z)]
+        forms = self._forms(list(pieces.conjugates(Z)), remote=remote) or self._by_cases(Z)
         if conjugate and not forms:
             whole = ops.APPLY(blank("P*", "", 1), Z, size=1)
             forms = self._forms([(whole, "")], {"P*": remembered(conjugate)})
-        return find_slip(forms)
+        return find_slip(forms) or find_slip(self._by_cases(Z))
+
+    def _derived(self, x: Expr) -> list[WrittenForm]:
+        """Case by case, as `derive` writes a function that is the same for each entry."""
+        p = self._of(self.yours[0]).p
+        if not (self._of(self.yours[0]).complete and self.penalty.convex):
+            return []
+        if not (atom := one_function_each(self.penalty.terms(p).terms, p)):
+            return []
+        from convexreg.checks.diagnosis.piecewise import by_cases  # it loads SymPy
+
+        return self._forms([(tree, "") for tree in by_cases(atom, x, conjugate=x is Z)])[:1]
 
     def _pieces(self, p: int) -> Pieces:
         pieces = Pieces(p)
@@ -87,7 +108,9 @@ class FunctionSamples:
     def _of(self, sample: Sample) -> Pieces:
         return self._at(len(sample.at.get("v", sample.at.get("z"))))
 
-    def _forms(self, written: Written, known: Values | None = None) -> list[WrittenForm]:
+    def _forms(
+        self, written: Written, known: Values | None = None, remote: Written | None = None
+    ) -> list[WrittenForm]:
         """Trees that are built on `known` functions need no vetting."""
 
         def values(sample: Sample) -> Values:
@@ -98,7 +121,10 @@ class FunctionSamples:
             [matching(values(s), s.value, s.slack) for s in samples if self._is_alike(s)]
             for samples in (self.yours, [] if known else self.true)
         )
-        return form_of(written, values(self.yours[0]), yours, true)
+        own = self._of(self.yours[0]).values.items()
+        meanings = {name: f"{name} = {x:g}" for name, x in own if isinstance(x, int | float)}
+        at = values(self.yours[0])
+        return form_of(written, at, yours, true, remote=remote or (), meanings=meanings)
 
     def _is_alike(self, sample: Sample) -> bool:
         return self._of(sample).values.keys() >= self._of(self.yours[0]).values.keys()

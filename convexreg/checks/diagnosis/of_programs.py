@@ -33,7 +33,7 @@ from convexreg.symbolic.evaluation import Values, evaluate
 from convexreg.symbolic.expressions import ONE, Acts, Expr, added
 from convexreg.symbolic.facts.entrywise import SOFTPLUS
 from convexreg.symbolic.names import blank
-from convexreg.symbolic.rewriting import parts
+from convexreg.symbolic.rewriting import parts, substituted
 from convexreg.symbolic.statements import AT_LEAST, AT_MOST, EQUAL, MINIMIZE
 
 _DIFFERENCES = ops.function("diff", 1, np.diff, cp.diff, acts=Acts.ON_WHOLE)
@@ -56,7 +56,8 @@ class _WrittenProgram:
         self.w, self.b = cp.Variable(data.p), cp.Variable()
         eta = dense(data.X) @ self.w + self.model.intercept * self.b
         self.moving: dict[str, Any] = {"w": self.w, "η": eta, "r": data.y - eta}
-        self.pieces = Pieces(data.p)
+        self.pieces, b = Pieces(data.p), self.model.intercept
+        self.meanings = {"η": "η = Xw" + " + b" * b, "r": "r = y − Xw" + " − b" * b}
         self.shortcuts: list[tuple[Expr, str]] = []  # other problems that get taken for this one
         right = self._margin() if isinstance(self.model, Margin) else self._regression()
         self.trees = [*((tree, "") for tree in right), *self.shortcuts]
@@ -69,6 +70,7 @@ class _WrittenProgram:
     def _whole(self, name: str, expression: Any, label: str = "") -> Expr:
         """A part that has no formula here, so it can only be scaled or left out."""
         self.moving[name] = expression
+        self.meanings[name] = f"@ is {label or 'a side constraint, with all on the left'}"
         whole = blank(name, "", min(expression.size, 2))
         return called(whole, label) if label else whole
 
@@ -113,6 +115,12 @@ class _WrittenProgram:
 
             own, budgeted = self._penalty(), model.form.budgeted
             yield stated(own, budgeted)
+            if model.classifies and model.loss.has_mean:
+                margins = substituted(
+                    stated(own, budgeted), {SOFTPLUS(ETA) - Y * ETA: SOFTPLUS(-(Y * ETA))}
+                )
+                words = "it is the formula for the labels −1 and 1, but y holds 0 and 1"
+                self.shortcuts.append((margins, words))
             words = "the budget s is used as λ" if budgeted else "λ is used as the budget s"
             self.shortcuts.append((stated(own, not budgeted), words))
             for other in _USUAL_PENALTIES:
@@ -211,7 +219,7 @@ def _forms(
     if not every:
         return []
     true = [_Case(each, each.trial.truth, solver).solved for each in every[:_VETTED]]
-    forms = form_of(every[0].trees, every[0].fixed, cases, true)
+    forms = form_of(every[0].trees, every[0].fixed, cases, true, meanings=every[0].meanings)
     # A usual penalty with some change to it could be anything.
     return [form._replace(costly=True, mutable=not form.slip) for form in forms]
 

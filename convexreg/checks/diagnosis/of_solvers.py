@@ -26,8 +26,9 @@ from convexreg.families.regularized.terms import ModelTerms
 from convexreg.penalties.elementwise import SquaredL2
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values, evaluate
-from convexreg.symbolic.expressions import ONE, Expr, added, name_of, nodes
+from convexreg.symbolic.expressions import ONE, ZERO, Call, Expr, added, name_of, nodes
 from convexreg.symbolic.names import blank, blank_number
+from convexreg.symbolic.rewriting import parts
 from convexreg.symbolic.statements import AT_MOST, CASES, steps
 
 LENGTHS, FITTED = blank("‖xⱼ‖²", ""), blank("(least-squares w)", "")
@@ -36,6 +37,14 @@ XT = ops.transposed(X)
 _AT_REST = 0.03  # of the move that the update makes from another point, such as the true w
 _ENOUGH = 6  # problems, for a slip to be believed without the others
 _ORTHONORMAL = "which is right only where the columns are orthonormal (XᵀX = I)"
+_MEANINGS = {
+    "t": "t = 1/‖X‖₂², from X's largest singular value",
+    **dict.fromkeys("UdV", "X = U diag(d) Vᵀ is the thin SVD"),
+}
+_CENTRED = dict.fromkeys(
+    "Xy", "X and y are centred first, and b = mean(y − Xw) on the data as given"
+)
+_UNCENTRED = {name_of(LENGTHS): "@ is the squared length of column j before it is centred"}
 
 
 def slip_in_solver(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> Slip | None:
@@ -67,18 +76,25 @@ def _formulas(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> list[W
         yours = [_case(trial, at, answer.coef) for (trial, answer), at in pairs]
         true = [_case(trial, at, trial.truth.coef) for (trial, _), at in pairs]
         trees = written[0].trees() if centred else written[0].by_coordinate()
-        forms += form_of(
-            list(trees), values[0], yours, true, right=model.formula().text.split("   with")[0]
+        meanings = (
+            _MEANINGS | (_CENTRED if model.intercept else {}) | ({} if centred else _UNCENTRED)
         )
+        right = model.formula().text.split("   with")[0]
+        forms += form_of(list(trees), values[0], yours, true, right, meanings=meanings)
     return [form._replace(shown=_as_a_rule) for form in forms]
 
 
 def _as_a_rule(tree: Expr | str) -> str:
     if isinstance(tree, str):
         return tree
-    *earlier, last = shown(tree).split(";  ")
-    repeated = W in nodes(tree)
-    return "repeat  " * repeated + ";  ".join([*earlier, f"w {'←' if repeated else '='} {last}"])
+    # An update that divides by one column's length diverges if all entries take it at once.
+    repeated, in_turn = W in nodes(tree), LENGTHS in nodes(tree)
+    each = parts(tree) if isinstance(tree, Call) and tree.op.binds else [tree]
+    *earlier, last = (shown(step, "j" * in_turn) for step in each)
+    v, w = (x.entry("j" * in_turn).text for x in (V, W))
+    lines = [*(f"{v} ← {step}" for step in earlier), f"{w} {'←' if repeated else '='} {last}"]
+    lead = ["repeat"] * repeated + ["for each j in turn"] * in_turn
+    return f"{', '.join(lead)}:  " * bool(lead) + ";  ".join(lines)
 
 
 def _kernel_ridge(attempts: Sequence[Attempt]) -> list[WrittenForm]:
@@ -93,8 +109,9 @@ def _kernel_ridge(attempts: Sequence[Attempt]) -> list[WrittenForm]:
 
     first, K, b = attempts[0][0], blank("K", "ii"), blank("b", "", 1)
     tree = ops.INVERSE(K + blank_number("λ") * IDENTITY) @ (Y - b if first.model.intercept else Y)
+    intercept = {"b": "b is the intercept, which makes the entries of the result add up to 0"}
     yours, true = [case(*each) for each in attempts], [case(t, t.truth) for t, _ in attempts]
-    return form_of([(tree, "")], values(first, 0.0), yours, true)
+    return form_of([(tree, "")], values(first, 0.0), yours, true, meanings=intercept)
 
 
 class _WrittenUpdate:
@@ -184,7 +201,10 @@ class _WrittenUpdate:
         if not all(piece.is_square for piece in squares):
             return
         ridge = added(2 * self.scale * piece.weight * piece.gram for piece in squares)
-        yield ops.INVERSE(XT @ X + ridge) @ (XT @ Y), ""
+        centres = (
+            2 * self.scale * x.weight * x.back(x.offset) for x in squares if x.offset != ZERO
+        )
+        yield ops.INVERSE(XT @ X + ridge) @ (XT @ Y + added(centres)), ""
         lam = added(2 * self.scale * piece.weight for piece in squares)
         left, d, right = blank("U", "ik"), blank("d", "k"), blank("V", "jk")
         yield right @ (d / (d**2 + lam) * (ops.transposed(left) @ Y)), ""

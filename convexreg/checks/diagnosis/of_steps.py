@@ -152,7 +152,7 @@ class _Mending:
         ]
         eyes = [reader.identity((name,)).expr for name in reader.scope.dimensions]
         lost = dict.fromkeys(y for x in all_parts(other) if len(terms(x)) > 1 for y in parts(x))
-        for node, put, _ in mutations.sites(self.sides[k]):
+        for node, put, *_ in mutations.sites(self.sides[k]):
             new = [
                 node + sign * term
                 for term in lost

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 
 from convexreg.atoms.base import Atom
 from convexreg.atoms.dead_zone import DeadZone
+from convexreg.atoms.euclidean import Euclidean
 from convexreg.atoms.huber import Huber
 from convexreg.atoms.interval import Interval
 from convexreg.atoms.linear import Linear
@@ -20,6 +22,7 @@ from convexreg.composite.entrywise import Blocks
 from convexreg.core.arrays import Array, dense, rounded
 from convexreg.cvx.reader import UnreadableError
 from convexreg.penalties.base import Penalty
+from convexreg.penalties.elementwise import L1, SquaredL2
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import GROUPS
 from convexreg.symbolic.expressions import ONE, ZERO, Expr, Operation, Symbol, as_expr
@@ -38,7 +41,7 @@ _SAMPLE = np.array([0.11, -0.37, 0.9, -1.7, 3.1, -8.3, 21.0])  # tells one funct
 
 
 class Piece(NamedTuple):
-    """c·f(Aw − a)."""
+    """c·f(Aw − a), or with a sign of −1, c·f(a − w)."""
 
     facts: Facts
     weight: Expr
@@ -46,12 +49,13 @@ class Piece(NamedTuple):
     offset: Expr = ZERO
     matrix: Expr | None = None
     is_square: bool = False
+    sign: float = 1.0
 
     def argument(self, w: Expr) -> Expr:
-        return (self.matrix @ w if self.matrix else w) - self.offset
+        return self.sign * ((self.matrix @ w if self.matrix else w) - self.offset)
 
     def back(self, x: Expr) -> Expr:
-        return ops.transposed(self.matrix) @ x if self.matrix else x
+        return ops.transposed(self.matrix) @ x if self.matrix else self.sign * x
 
     @property
     def gram(self) -> Expr:
@@ -155,10 +159,17 @@ class Pieces(Names):
             (one, *held), (other, *more) = (self._conjugate(p, z) for p in self.pieces)
             yield given(one + other, *held, *more), "the conjugates of two terms are added up"
 
+    def maximizers(self, z: Expr) -> Iterator[Expr]:
+        """The sum of the entries of the w at which the conjugate is attained."""
+        for piece in self.pieces if len(self.pieces) == 1 else ():
+            found = piece.facts.conjugate and piece.facts.conjugate(z, piece.weight)
+            if found and found.best is not None:
+                yield given(ops.total(found.best), *map(compared, found.domain))
+
     def _conjugate(self, piece: Piece, z: Expr) -> Sequence[Expr]:
         if piece.matrix and piece.is_square:
             return [ops.dot(z, ops.INVERSE(piece.gram) @ z) / (4 * piece.weight)]
-        value, domain, _ = piece.facts.conjugate(z, piece.weight)
+        value, domain, _ = piece.facts.conjugate(piece.sign * z, piece.weight)
         return [value + ops.dot(piece.offset, z), *map(compared, domain)]
 
     def _prox(self, piece: Piece, t: Expr) -> list[Expr]:
@@ -174,7 +185,7 @@ class Pieces(Names):
     def _add_term(self, term: Term, blocks: Blocks | None, lam: Expr) -> None:
         atom, weight, name = term.atom, term.weight, self.name
         if atom == Linear():
-            slope = self._numbers("a", term.map.transposed_times(weight, self.p))
+            slope = self._numbers("h", term.map.transposed_times(weight, self.p))
             tilt = Facts(slope=lambda x: slope, proxes=lambda v, t: [v - t * slope])
             self.pieces.append(Piece(tilt, lam, MIXING))
             return
@@ -182,7 +193,7 @@ class Pieces(Names):
         if plain := blocks and _on_each(blocks, self.p):
             stage = SHRINKING if is_square else ENTRYWISE if atom.separable else GROUPED
             c, a = self._numbers("c", plain[0]), self._numbers("a", plain[1])
-            self.pieces.append(Piece(facts, lam * c, stage, a, is_square=is_square))
+            self.pieces.append(Piece(facts, lam * c, stage, a, None, is_square, plain[2]))
         elif atom.separable or term.shape[0] == 1:
             matrix = name("Γ" if is_square else "D", dense(term.map.widened(self.p).matrix), "kj")
             alone = Composite([term.scaled(1 / weight[0])], self.p)
@@ -235,6 +246,17 @@ class Pieces(Names):
         return as_expr(number)
 
 
+@functools.cache
+def usual_penalties() -> dict[str, Pieces]:
+    """Those whose formulas get used for another's, by how they are written."""
+    every = {"‖w‖₁": L1(), "‖w‖₂²": SquaredL2(), "½‖w‖₂²": SquaredL2() / 2}
+    found = {name: Pieces(2) for name in (*every, "‖w‖₂")}
+    for pieces, penalty in zip(found.values(), every.values(), strict=False):
+        pieces.add_penalty(penalty)
+    found["‖w‖₂"].add([Term(Euclidean(), AffineMap.identity(2))])
+    return found
+
+
 def _is_uniform(numbers: Array) -> bool:
     return bool(np.allclose(numbers, numbers.flat[0], atol=0))
 
@@ -258,18 +280,19 @@ def _filled(facts: Facts, term: Term, name: Callable) -> Facts:
     return facts
 
 
-def _on_each(blocks: Blocks, p: int) -> tuple[Array, Array] | None:
-    """c and a, where the term is c·f(w − a)."""
+def _on_each(blocks: Blocks, p: int) -> tuple[Array, Array, float] | None:
+    """c, a and the sign, where the term is c·f(±(w − a))."""
     atom, weight, columns, factors, offsets = blocks
     if len(np.unique(columns)) < columns.size or not (atom.separable or columns.shape == (1, p)):
         return None
+    sign = -1.0 if np.all(factors == -1) and not atom.even else 1.0
     if atom.exponent:
         weight = weight * np.abs(factors) ** atom.exponent
-    elif np.any((np.abs(factors) if atom.even else factors) != 1):
+    elif np.any((np.abs(factors) if atom.even else factors) != sign):
         return None
     spread = (np.broadcast_to(each, columns.shape).ravel() for each in (weight, -offsets / factors))
     c, a = (np.bincount(columns.ravel(), each, p) for each in spread)
-    return c, a
+    return c, a, sign
 
 
 def _groups(norms: Sequence[Blocks], p: int) -> list[Blocks]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import cvxpy as cp
@@ -12,6 +12,7 @@ import numpy as np
 
 from convexreg.checks.diagnosis import mutations
 from convexreg.checks.diagnosis.mutations import Change
+from convexreg.checks.diagnosis.notation import definitions
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.errors import ConvergenceError
@@ -38,6 +39,7 @@ class WrittenForm(NamedTuple):
     cases: the failures first. A slip is proposed on the first few, and must then fit them all.
     parameters: the symbols that are single numbers, the main one first.
     slip: what is wrong with the form itself, if it is a known shortcut; `right` is then the truth.
+    meanings: what symbols stand for, where it is not the usual.
     """
 
     tree: Expr
@@ -49,6 +51,8 @@ class WrittenForm(NamedTuple):
     mutable: bool = True
     costly: bool = False  # each case takes a solve
     shown: Callable[[Any], str] = mutations.shown
+    meanings: Mapping[str, str] = {}
+    remote: bool = False  # a shortcut that is named only if no single change gives the same
 
 
 class Slip(NamedTuple):
@@ -63,8 +67,10 @@ class Slip(NamedTuple):
 
     @property
     def formulas(self) -> str:
-        yours, right = map(self.form.shown, (self.tree, self.form.right or self.form.tree))
-        return f"\nyours:  {yours}\nright:  {right}"
+        trees = self.tree, self.form.right or self.form.tree
+        text = "\nyours:  {}\nright:  {}".format(*map(self.form.shown, trees))
+        where = definitions([x for x in trees if isinstance(x, Expr)], text, self.form.meanings)
+        return text + f"\nwhere:  {where}" * bool(where)
 
     @property
     def rank(self) -> int:
@@ -128,6 +134,8 @@ def form_of(
     yours: Sequence[Case],
     true: Sequence[Case],
     right: Any = None,
+    remote: Sequence[tuple[Expr, str]] = (),
+    meanings: Mapping[str, str] = {},
 ) -> list[WrittenForm]:
     """The trees that give the `true` answers, and the shortcuts, whose slip comes in words.
 
@@ -143,7 +151,12 @@ def form_of(
                 forms.append(WrittenForm(tree, yours, parameters, values))
             elif slip:
                 forms.append(WrittenForm(tree, yours, parameters, values, slip))
+    forms += [
+        WrittenForm(tree, yours, parameters, values, slip, mutable=False, remote=True)
+        for tree, slip in remote
+    ]
     right = next((form.tree for form in forms if not form.slip), right)
+    forms = [form._replace(meanings=meanings) for form in forms]
     return [form._replace(right=right) if form.slip else form for form in forms if right]
 
 
@@ -153,17 +166,19 @@ def find_slip(forms: Sequence[WrittenForm], thorough: bool = True) -> Slip | Non
         if any(_fits(form.tree, form.cases) for form in forms if not form.slip):
             return None
     starts = [Slip(form, form.tree) for form in forms if form.mutable]
+    plain = [start for start in starts if not start.form.slip]  # three slips could be anything
     stages = (
-        lambda: [Slip(form, form.tree) for form in forms if form.slip],
+        lambda: [Slip(form, form.tree) for form in forms if form.slip and not form.remote],
         lambda: _changed(starts),
+        lambda: [Slip(form, form.tree) for form in forms if form.remote],
         lambda: (slip for start in starts for slip in _fitted(start)),
-        lambda: _changed(_by_other_conventions(starts), up_to=mutations.LIKELY),
-        lambda: _changed(_nearest(starts), up_to=mutations.POSSIBLE),
+        lambda: _changed(_by_other_conventions(plain), up_to=mutations.LIKELY),
+        lambda: _changed(_nearest(plain), up_to=mutations.POSSIBLE),
     )
     tried = set()
     with quietly():
         for slip in itertools.chain.from_iterable(
-            stage() for stage in stages[: None if thorough else 2]
+            stage() for stage in stages[: None if thorough else 3]
         ):
             if (key := (slip.tree, id(slip.form.cases))) not in tried:
                 if _fits(slip.tree, slip.form.cases):
@@ -222,7 +237,7 @@ def _fitted(start: Slip) -> Iterator[Slip]:
     form = start.form
     places = [] if form.costly else [each for each in mutations.sites(start.tree) if each.scalable]
     for changed, neutral in ((_times, 1.0), (_plus, 0.0)):
-        for node, put, _ in places:
+        for node, put, *_ in places:
             number = _best(lambda k: put(changed(node, as_expr(k)).new), neutral, form.cases[0])  # noqa: B023
             for rule in _rules(number, form) if number else ():
                 change = changed(node, rule)
@@ -251,7 +266,8 @@ def _best(tree_at: Callable[[float], Expr], k: float, case: Case) -> float | Non
 
 def _rules(number: float, form: WrittenForm) -> Iterator[Expr]:
     """What a number may stand for: itself, or a multiple of a power of a parameter."""
-    for shape, share in itertools.product(shapes(form.parameters), _DIGITS):
+    less = [(each - 1) ** q for each in form.parameters if name_of(each) == "n" for q in (1, -1)]
+    for shape, share in itertools.product(shapes(form.parameters) + less, _DIGITS):
         if _DIGITS[-1] < abs(k := number / np.float64(evaluate(shape, form.values))) < np.inf:
             yield simplest(k * (1 - share), k * (1 + share)) * shape
 

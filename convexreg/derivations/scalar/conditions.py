@@ -9,14 +9,13 @@ import numpy as np
 import sympy as sp
 
 from convexreg.atoms.base import Atom
-from convexreg.core.arrays import Array
 from convexreg.derivations.lagrange import LagrangianTerm
 from convexreg.derivations.optimality import Claim
 from convexreg.derivations.scalar import forms, formulas
 from convexreg.derivations.scalar.graph import Segment
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.symbolic.evaluation import evaluate
-from convexreg.symbolic.expressions import ONE, Expr, Relation, parameter
+from convexreg.symbolic.expressions import Expr, Relation, parameter
 from convexreg.symbolic.indices import index_of
 
 
@@ -24,14 +23,8 @@ from convexreg.symbolic.indices import index_of
 def _graph(atom: Atom, parameters: tuple[Expr, ...]) -> tuple[list[Segment], dict] | None:
     """With what each of its letters stands for."""
     trees = iter(parameters)
-
-    def tree_for(values: Array) -> Expr:
-        if np.ptp(values):
-            raise NoFormulaError("its constants differ from one entry to the next")
-        return next(trees, ONE * values[0])
-
     try:
-        f = formulas.Separable(atom, 1, tree_for)
+        f = formulas.Separable(atom, 1, lambda values: next(trees, formulas.as_number(values)))
         letters = f.numbers.symbols.items()
         return f.graph, {k: parameter(own) if k.is_positive else own for k, own in letters}
     except NoFormulaError:

@@ -25,7 +25,7 @@ from convexreg.symbolic.writing import joined
 _F = Formula("f", "f")
 _CHECKED = prose("Each formula was checked against numerical values.")
 # The ways in which SymPy says that a limit or a polynomial is beyond it.
-_BEYOND_SYMPY = NotImplementedError, sp.PoleError, sp.PolynomialError
+BEYOND_SYMPY = NotImplementedError, sp.PoleError, sp.PolynomialError
 
 
 def separable(subject: Subject, atom: Atom) -> Separable:
@@ -45,7 +45,7 @@ def entry_by_entry(subject: Subject, atom: Atom) -> FunctionDerivation | None:
     try:
         f = separable(subject, atom)
         function = f.function(call, argument)
-    except (NoFormulaError, *_BEYOND_SYMPY):
+    except (NoFormulaError, *BEYOND_SYMPY):
         return None
     notes = [
         prose(
@@ -65,7 +65,7 @@ def entry_by_entry(subject: Subject, atom: Atom) -> FunctionDerivation | None:
             notes.append(prose(sentence, written(argument), equation))
         except NoFormulaError as error:
             notes.append(prose(f"{missing}{error}."))
-        except _BEYOND_SYMPY:
+        except BEYOND_SYMPY:
             notes.append(prose(missing + "SymPy could not work it out."))
         return None
 

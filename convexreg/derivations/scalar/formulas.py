@@ -17,7 +17,7 @@ from convexreg.derivations.scalar.forms import tidied, written
 from convexreg.derivations.scalar.graph import Case, Segment, t, v, z
 from convexreg.derivations.scalar.inversion import NoFormulaError, x
 from convexreg.derivations.scalar.pieces import Numbers, between, exact, pieces_of
-from convexreg.symbolic.expressions import Expr
+from convexreg.symbolic.expressions import ONE, Expr
 from convexreg.symbolic.layout import Display, cases, words
 from convexreg.symbolic.writing import SIGNS, joined
 
@@ -28,10 +28,18 @@ SHARES = 0.02, 0.31, 0.77, 0.98  # of the way through each case, at which it is 
 _FAILED = "what SymPy gave failed the numerical check"
 
 
+def as_number(values: Array) -> Expr:
+    if np.ptp(values):
+        raise NoFormulaError("its constants differ from one entry to the next")
+    return ONE * values[0]
+
+
 class Separable:
     """An atom with one block for each of `size` entries, whose constants may differ among them."""
 
-    def __init__(self, atom: Atom, size: int, tree_for: Callable[[Array], Expr]) -> None:
+    def __init__(
+        self, atom: Atom, size: int, tree_for: Callable[[Array], Expr] = as_number
+    ) -> None:
         self.atom, self.size, self.numbers = atom, size, Numbers(tree_for)
         self.numbers.typical[t] = 0.83
         self.pieces = pieces_of(atom, self.numbers)

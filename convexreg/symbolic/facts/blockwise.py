@@ -299,7 +299,10 @@ def singular_value_norm(
 
 @facts_of.register
 def _maximum(atom: Maximum, names: Names) -> Facts:
-    return Facts(ops.LARGEST, _simplex)
+    def slope(v: Expr, groups: Groups | None = None) -> Expr:
+        return CASES(AT_LEAST(v, ops.LARGEST(v, groups=groups)), 1, 0)
+
+    return Facts(ops.LARGEST, _simplex, slope=slope)
 
 
 @facts_of.register
@@ -331,7 +334,10 @@ def _log_sum_exp(atom: LogSumExp, names: Names) -> Facts:
             value = total(BLOCK_LOG_RATIO(z, c, groups=groups))
         return Conjugate(value, _simplex(z, c, groups).domain)
 
-    return Facts(LOG_SUM_EXP, conjugate)
+    def slope(v: Expr, groups: Groups | None = None) -> Expr:
+        return ops.EXP(v) / total(ops.EXP(v), groups)
+
+    return Facts(LOG_SUM_EXP, conjugate, slope=slope)
 
 
 def _mean(mean: Operation, dual_mean: Operation, least: float = 1.0) -> Facts:

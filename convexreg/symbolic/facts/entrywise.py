@@ -165,6 +165,7 @@ def _positive_power(atom: PositivePower, names: Names) -> Facts:
         conjugate=lambda z, c: Conjugate(even(z, c).value, [balanced(-z, "≤")]),
         pieces=lambda sp, x, q: [-inf, 0, 0, x**q, inf],
         parameters=(ONE * q,),
+        slope=lambda v: q * ops.POSITIVE(v) ** (q - 1),
     )
 
 
@@ -184,6 +185,7 @@ def _falling_power(atom: FallingPower, names: Names) -> Facts:
         conjugate=conjugate,
         pieces=lambda sp, x, q: [0, -sp.sign(q) * x**q, inf],
         parameters=(ONE * q,),
+        slope=lambda v: -abs(q) * v ** (q - 1),
     )
 
 
@@ -280,7 +282,9 @@ def _entropy(atom: Entropy, names: Names) -> Facts:
         best = ops.EXP(z / c - 1)
         return Conjugate(total(c * best if as_factor(c) else EXP_OVER(z, c)), best=best)
 
-    return Facts(SELF_LOG, conjugate, lambda sp, x: [0, x * sp.log(x), inf])
+    return Facts(
+        SELF_LOG, conjugate, lambda sp, x: [0, x * sp.log(x), inf], slope=lambda v: ops.LOG(v) + 1
+    )
 
 
 @facts_of.register
@@ -317,7 +321,9 @@ def _softplus(atom: Softplus, names: Names) -> Facts:
         domain = [balanced(-z, "≤"), balanced(z - c, "≤")]
         return Conjugate(total(log_ratio(z, c) + log_ratio(c - z, c)), domain, ops.LOG(z / (c - z)))
 
-    return Facts(SOFTPLUS, conjugate, lambda sp, x: [-inf, sp.log(1 + sp.exp(x)), inf])
+    return Facts(
+        SOFTPLUS, conjugate, lambda sp, x: [-inf, sp.log(1 + sp.exp(x)), inf], slope=ops.SIGMOID
+    )
 
 
 @facts_of.register
@@ -329,7 +335,7 @@ def _log_cosh(atom: LogCoshAtom, names: Names) -> Facts:
     def pieces(sp: Any, x: Any) -> list[Any]:
         return [-inf, sp.log(1 + sp.exp(2 * x)) - x - sp.log(2), inf]
 
-    return Facts(LOG_COSH, conjugate, pieces)
+    return Facts(LOG_COSH, conjugate, pieces, slope=ops.function("tanh", 1, np.tanh))
 
 
 @facts_of.register

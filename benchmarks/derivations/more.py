@@ -1,4 +1,4 @@
-"""Written last. No formula or mutation was added for them, so they show how new slips fare."""
+"""More models and penalties, with one or two slips each."""
 
 import cvxpy as cp
 import numpy as np
@@ -63,46 +63,46 @@ def quantile(below):
 
 
 DERIVATIONS = [
-    Derivation("held out: ridge toward a prior", cr.check_solver, cr.Penalized(NEAR_PRIOR), centred(lambda X, y, m: solve(X.T @ X + 2 * m.lam * eye(X), X.T @ y + 2 * m.lam * PRIOR)), {
+    Derivation("more: ridge toward a prior", cr.check_solver, cr.Penalized(NEAR_PRIOR), centred(lambda X, y, m: solve(X.T @ X + 2 * m.lam * eye(X), X.T @ y + 2 * m.lam * PRIOR)), {
         "the prior without its λ": centred(lambda X, y, m: solve(X.T @ X + 2 * m.lam * eye(X), X.T @ y + PRIOR)),
         "the prior with a minus": centred(lambda X, y, m: solve(X.T @ X + 2 * m.lam * eye(X), X.T @ y - 2 * m.lam * PRIOR)),
     }),
-    Derivation("held out: weighted lasso", cr.check_solver, cr.Penalized(cr.penalties.L1(WEIGHTS)), proximal_gradient(lambda w, g, t, lam: soft(w - t * g(w), t * lam * WEIGHTS)), {
+    Derivation("more: weighted lasso", cr.check_solver, cr.Penalized(cr.penalties.L1(WEIGHTS)), proximal_gradient(lambda w, g, t, lam: soft(w - t * g(w), t * lam * WEIGHTS)), {
         "weights squared": proximal_gradient(lambda w, g, t, lam: soft(w - t * g(w), t * lam * WEIGHTS**2)),
     }),
-    Derivation("held out: ridge by coordinates", cr.check_solver, cr.ridge(), coordinate_descent(lambda rho, z, m, n: rho / (z + m.lam)), {
+    Derivation("more: ridge by coordinates", cr.check_solver, cr.ridge(), coordinate_descent(lambda rho, z, m, n: rho / (z + m.lam)), {
         "λ times the length": coordinate_descent(lambda rho, z, m, n: rho / (z + m.lam * np.sqrt(z))),
     }),
-    Derivation("held out: quantile ridge", cr.check_solver, cr.ridge(loss=cr.losses.Quantile(0.3)), quantile(0.7), {
+    Derivation("more: quantile ridge", cr.check_solver, cr.ridge(loss=cr.losses.Quantile(0.3)), quantile(0.7), {
         "1 + τ below": quantile(1.3),
     }),
-    Derivation("held out: Dantzig", cr.check_solver, cr.dantzig(intercept=False), dantzig, {
+    Derivation("more: Dantzig", cr.check_solver, cr.dantzig(intercept=False), dantzig, {
         "the 2-norm": {"ball": cp.norm2},
     }),
-    Derivation("held out: hinge", cr.check_gradient, cr.svc(C=1), hinge, {
+    Derivation("more: hinge", cr.check_gradient, cr.svc(C=1), hinge, {
         "only misclassified points": {"active": lambda margin: margin < 0},
         "no label": {"label": np.ones_like},
     }),
-    Derivation("held out: absolute loss", cr.check_gradient, cr.ridge(loss=cr.losses.Absolute()), absolute, {
+    Derivation("more: absolute loss", cr.check_gradient, cr.ridge(loss=cr.losses.Absolute()), absolute, {
         "the sign outside Xᵀ": {"pull": lambda X, r: np.sign(X.T @ r)},
     }),
-    Derivation("held out: soft SVC", cr.check_dual, cr.svc(C=1), svc_dual, {
+    Derivation("more: soft SVC", cr.check_dual, cr.svc(C=1), svc_dual, {
         "no labels in the quadratic": {"image": lambda a, y: a},
         "a cap of 1/C": {"cap": lambda a, C: [a <= 1 / C]},
     }),
-    Derivation("held out: max norm", cr.check_dual, cr.Penalized(cr.penalties.MaxNorm()), max_norm_dual, {
+    Derivation("more: max norm", cr.check_dual, cr.Penalized(cr.penalties.MaxNorm()), max_norm_dual, {
         "its own norm": {"ball": cp.norm_inf},
     }),
-    Derivation("held out: hard tube", cr.check_dual, cr.svr(0.5), hard_dual, {
+    Derivation("more: hard tube", cr.check_dual, cr.svr(0.5), hard_dual, {
         "ε‖β‖²": {"tube": cp.sum_squares},
     }),
-    Derivation("held out: positive part", cr.check_prox, cr.Penalty(lambda w: cp.sum(cp.pos(w))), lambda v, t: v - np.clip(v, 0, t), {
+    Derivation("more: positive part", cr.check_prox, cr.Penalty(lambda w: cp.sum(cp.pos(w))), lambda v, t: v - np.clip(v, 0, t), {
         "negative entries lost": lambda v, t: np.maximum(v - t, 0),
     }),
-    Derivation("held out: square toward a prior", cr.check_prox, NEAR_PRIOR, lambda v, t: (v + 2 * t * PRIOR) / (1 + 2 * t), {
+    Derivation("more: square toward a prior", cr.check_prox, NEAR_PRIOR, lambda v, t: (v + 2 * t * PRIOR) / (1 + 2 * t), {
         "no 2 above the line": lambda v, t: (v + t * PRIOR) / (1 + 2 * t),
     }),
-    Derivation("held out: twice the norm", cr.check_conjugate, cr.Penalty(lambda w: 2 * cp.norm2(w)), lambda z: 0.0 if norm(z) <= 2 else np.inf, {
+    Derivation("more: twice the norm", cr.check_conjugate, cr.Penalty(lambda w: 2 * cp.norm2(w)), lambda z: 0.0 if norm(z) <= 2 else np.inf, {
         "the norm squared": lambda z: 0.0 if z @ z <= 2 else np.inf,
     }),
 ]  # fmt: skip
