@@ -21,7 +21,7 @@ class Absolute(Scalar):
         return np.sign(v)
 
     def prox(self, v: Array, t: Array) -> Array:
-        return v - np.clip(v, -t, t)
+        return v - np.minimum(np.maximum(v, -t), t)
 
     def prox_jacobian(self, v: Array, t: Array) -> Curvature:
         return Curvature.of_diagonal(np.abs(v) > t)

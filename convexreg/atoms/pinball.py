@@ -26,7 +26,7 @@ class Pinball(Scalar):
         return self.left * (v < 0) + self.right * (v > 0)
 
     def prox(self, v: Array, t: Array) -> Array:
-        return v - np.clip(v, t * self.left, t * self.right)
+        return v - np.minimum(np.maximum(v, t * self.left), t * self.right)
 
     def prox_jacobian(self, v: Array, t: Array) -> Curvature:
         return Curvature.of_diagonal((v < t * self.left) | (v > t * self.right))

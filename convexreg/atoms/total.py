@@ -29,6 +29,7 @@ class Total(Atom):
         self.opaque = any(part.atom.opaque for part in parts)
         self.searches = any(part.atom.searches for part in parts)
         self.even = all(part.atom.even for part in parts)
+        self._weights: dict[int, list[Array]] = {}  # as columns, by the number of blocks
         self._key = tuple((part.atom, part.weight.tobytes(), part.width) for part in parts)
 
     @classmethod
@@ -106,9 +107,10 @@ class Total(Atom):
 
     def _pieces(self, v: Array) -> Iterator[tuple[Atom, Array, Array]]:
         """Each part's atom, a column of weights, and its pieces from every block, one a row."""
-        for (atom, weight, width), span in zip(self.parts, self._spans, strict=True):
-            weights = weight if len(v) == 1 else np.tile(weight, len(v))
-            yield atom, weights[:, None], v[:, span].reshape(-1, width)
+        if len(v) not in self._weights:
+            self._weights[len(v)] = [np.tile(part.weight, len(v))[:, None] for part in self.parts]
+        for part, weights, span in zip(self.parts, self._weights[len(v)], self._spans, strict=True):
+            yield part.atom, weights, v[:, span].reshape(-1, part.width)
 
     def _stepped(self, v: Array, t: Array) -> Iterator[tuple[Atom, Array, Array, Array]]:
         steps = self._pieces(t if t.shape == v.shape else np.broadcast_to(t, v.shape))

@@ -25,7 +25,9 @@ FIRST_SIZE = 40
 GROWTH = 2  # columns that may enter, for each that is not 0
 PRUNINGS = 6  # rounds that also drop the columns left at 0; after them the set only grows
 # Past this share of the columns, a solve on them saves little.
-LARGEST_SHARE = 0.3
+LARGEST_SHARE = 0.45
+# At this distance from its end, a solve already shows which columns are missing.
+ROUGH = 3e-3
 # Of Newton's method. A problem that needs more is probably infeasible on so few columns.
 STEPS_IN_A_SOLVE = 150
 # At such short steps, the dual point of a prox is a projection onto the subdifferential.
@@ -49,29 +51,40 @@ def iterates(problem: Composite, always: Array, near: PrimalDual | None) -> Iter
 
 @np.errstate(all="ignore")
 def _start(problem: Composite, always: Array, near: PrimalDual | None) -> PrimalDual | None:
-    kinked = any(not term.atom.smooth for term in problem.terms[1:])
-    if problem.size < WORTHWHILE_FROM or not kinked:
+    kinks = (term.map.single_entries[1] for term in problem.terms[1:] if not term.atom.smooth)
+    # Kinks in differences alone leave no variable at 0.
+    if problem.size < WORTHWHILE_FROM or sum(map(len, kinks)) < problem.size / 4:
         return None
     scales, zeros = Scales.of(problem), [np.zeros(term.shape) for term in problem.terms]
     point = near or PrimalDual(np.zeros(problem.size), zeros)
     chosen = _moved(point, scales)
     violators = _balanced(problem, scales, point, BALANCING_PASSES if near else 1)[1]
+    warm = point.stationary
     for count in itertools.count():
         far_off = len(violators) > max(FIRST_SIZE, np.count_nonzero(point.x) / 2)
-        if far_off and point.stationary and count < PRUNINGS:
+        if far_off and warm and count < PRUNINGS:
             chosen = _moved(point, scales)
-        entering = violators[: max(FIRST_SIZE, GROWTH * int(np.count_nonzero(point.x)))]
+        room = int(LARGEST_SHARE * problem.size) - chosen.sum()
+        if room < min(len(violators), FIRST_SIZE):
+            break
+        entering = violators[: min(room, max(FIRST_SIZE, GROWTH * np.count_nonzero(point.x)))]
         chosen[entering] = chosen[always] = True
-        if not 0 < chosen.sum() <= LARGEST_SHARE * problem.size:
+        if not chosen.any():
             break
-        latest = _solved(problem, chosen, point)
-        if point.stationary and not latest.stationary:
+        for latest in _solved(problem, chosen, point, warm):
+            if warm and not _is_close(latest):
+                return point
+            point, violators = _balanced(problem, scales, latest, BALANCING_PASSES)
+            violators, warm = violators[~chosen[violators]], _is_close(latest)
+            if len(violators) and (point.x[entering].any() or not warm):
+                break
+        else:
             break
-        point, violators = _balanced(problem, scales, latest, BALANCING_PASSES)
-        violators = violators[~chosen[violators]]
-        if not len(violators) or (point.stationary and not point.x[entering].any()):
-            break
-    return point if point.stationary else None
+    return point if warm else None
+
+
+def _is_close(point: PrimalDual) -> bool:
+    return point.stationary or (point.distance <= ROUGH and not point.runaway)
 
 
 def _moved(point: PrimalDual, scales: Scales) -> Array:
@@ -89,20 +102,33 @@ def _on_columns(term: Term, columns: Array) -> Term:
     return term.on(AffineMap(term.map.matrix[:, seen], term.map.offset))
 
 
-def _solved(problem: Composite, chosen: Array, before: PrimalDual) -> PrimalDual:
+def _solved(
+    problem: Composite, chosen: Array, before: PrimalDual, warm: bool
+) -> Iterator[PrimalDual]:
+    """First roughly, and then to the end. `warm` says that `before` is nearly a solution."""
     columns = np.flatnonzero(chosen)
     busy = {k: _touching(term, chosen) for k, term in enumerate(problem.terms)}
     busy = {k: blocks for k, blocks in busy.items() if blocks.any()}
     terms = [_on_columns(problem.terms[k], columns).only(blocks) for k, blocks in busy.items()]
     known = PrimalDual(before.x[columns], [before.duals[k][blocks] for k, blocks in busy.items()])
     few = Composite(terms, len(columns))
-    *_, last = lagrangian.iterates(few, STEPS_IN_A_SOLVE, known if before.stationary else None)
-    # The multipliers of a solve that was infeasible grow without limit, and mean nothing here.
-    x, duals = np.zeros(problem.size), [z * before.stationary for z in before.duals]
-    x[columns] = last.x
-    for (k, blocks), z in zip(busy.items(), last.duals, strict=True):
-        duals[k][blocks] = z
-    return PrimalDual(x, duals, before.iterations + last.iterations, last.stationary)
+
+    def widened(last: PrimalDual) -> PrimalDual:
+        # The multipliers of a solve that was infeasible grow without limit, and mean nothing here.
+        x, duals = np.zeros(problem.size), [z * warm for z in before.duals]
+        x[columns] = last.x
+        for (k, blocks), z in zip(busy.items(), last.duals, strict=True):
+            duals[k][blocks] = z
+        return replace(last, x=x, duals=duals, iterations=before.iterations + last.iterations)
+
+    rough = True
+    for count, last in enumerate(
+        lagrangian.iterates(few, STEPS_IN_A_SOLVE, known if warm else None)
+    ):
+        if rough and count and _is_close(last) and not last.stationary:
+            rough = False
+            yield widened(last)
+    yield widened(last)
 
 
 def _balanced(

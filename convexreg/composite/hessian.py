@@ -181,7 +181,7 @@ def _rows(term: Envelope, curvature: Curvature | Factored) -> list[Rows]:
         columns = block[:, None] * width + np.arange(width)
         entries = vectors.ravel(), columns.ravel(), width * np.arange(len(block) + 1)
         mixing = sparse.csr_array(entries, shape=(len(block), blocks * width))
-        mixed = (dense(mixing) if len(block) <= FEW_VECTORS else mixing) @ matrix
+        mixed = (dense(mixing) if min(len(block), blocks) <= FEW_VECTORS else mixing) @ matrix
         parts.append(Rows(mixed, curvature.strengths[block, rank]))
     return parts
 

@@ -69,7 +69,7 @@ def iterates(
         stuck = stalls >= 2 and (near or rounds.stiffness >= rounds.stiffest())
         stationary = near and (stuck or (finished and distance <= RESOLVED))
         runaway = not np.all(np.abs(x) <= RUNAWAY * rounds.scales.variables)
-        yield PrimalDual(x, rounds.duals, steps, stationary and not runaway, runaway)
+        yield PrimalDual(x, rounds.duals, steps, stationary and not runaway, runaway, distance)
         if stationary or stuck or runaway or steps >= limit or not np.isfinite(distance):
             return
         if finished and distance > GOOD_PROGRESS * previous and not (near and stalls):

@@ -243,3 +243,4 @@ class PrimalDual:
     iterations: int = 0
     stationary: bool = False  # the method holds the point to be optimal
     runaway: bool = False  # x is on its way to ∞, as when the objective has no lower limit
+    distance: float = np.inf  # of the arguments from the points of their proxes, as a share

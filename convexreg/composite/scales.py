@@ -14,6 +14,7 @@ from convexreg.composite.term import Term
 from convexreg.core.arrays import Array
 
 STEEP = 1e3  # the growth of a term when its argument doubles: as fast as the tenth power
+SWOLLEN = 30
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class Scales:
                     sizes = _spread(term, sizes, _argument_sizes(term, sizes))
                 if np.count_nonzero(sizes == 0) == unknown:
                     sizes = _assume_ones(problem, sizes)
-            changes = (_change(term, sizes) for term in problem.terms)
+            changes = (_usual_change(term, sizes) for term in problem.terms)
             return cls(sizes, next((change for change in changes if change > 0), 1.0))
 
     def reaching(self, x: Array) -> Scales:
@@ -92,6 +93,15 @@ def _assume_ones(problem: Composite, sizes: Array) -> Array:
         if np.any(found != sizes):
             return found
     return np.where(sizes > 0, sizes, 1.0)
+
+
+def _usual_change(term: Term, sizes: Array) -> float:
+    """Each variable was sized as if it acted alone, and exp would make too much of their sum."""
+    if term.atom.smooth and not term.atom.quadratic and not term.map.offset.any():
+        alone = _change(term, sizes, term.map.columns**-0.5)
+        if _change(term, sizes, 0.5) > SWOLLEN * alone:
+            return alone
+    return _change(term, sizes)
 
 
 def _change(term: Term, sizes: Array, share: float = 1.0) -> float:

@@ -43,7 +43,10 @@ class Rows(NamedTuple):
             weighted = self.matrix.copy()
             weighted.data *= np.repeat(self.weights, np.diff(weighted.indptr))
             return self.matrix.T @ weighted
-        return self.matrix.T @ (self.weights[:, None] * self.matrix)
+        if (self.weights < 0).any():
+            return self.matrix.T @ (self.weights[:, None] * self.matrix)
+        root = np.sqrt(self.weights)[:, None] * self.matrix
+        return root.T @ root  # NumPy sees the symmetry, which halves the work
 
     def diagonal(self, size: int) -> Array:
         diagonal = (self.matrix * self.matrix).T @ self.weights

@@ -147,3 +147,19 @@ def test_df_is_the_divergence_by_finite_differences(model):
 def test_bad_arguments(declare, message):
     with pytest.raises(ValueError, match=message):
         declare()
+
+
+@pytest.mark.parametrize("twin", [False, True])
+def test_dantzig_on_a_working_set_matches_the_whole_linear_program(twin):
+    rng = np.random.default_rng(5)
+    X, u = rng.standard_normal((30, 260)) + 3, rng.integers(0, 3, 30)
+    y = X[:, [7, 100, 200]] @ [3, -2, 1] + rng.standard_normal(30)
+    X[:, 259] = X[:, 7] if twin else X[:, 259]
+    centred = X - np.average(X, axis=0, weights=u)
+    G, c = centred.T * u @ centred, centred.T * u @ y
+    rows = np.block([[G, -G], [-G, G]])
+    least = optimize.linprog(np.ones(520), rows, np.r_[c + 6, 6 - c]).fun
+    fit = cr.solve(cr.dantzig(lam=6), X, y, sample_weight=u)
+    assert fit.objective == pytest.approx(least, rel=1e-8)
+    assert least * (1 - 1e-8) <= fit.lower_bound <= least * (1 + 1e-11)
+    assert fit.unique is not twin

@@ -82,7 +82,7 @@ def augmented_lagrangian(
     """The kinks decide how many Newton steps it takes, and whether few columns are enough."""
     kinks = [term for term in rest if not term.atom.smooth and term.map.rows > work.p / 4]
     zeroing = any(map(holds_at_zero, kinks))
-    steps: float = 15 if not kinks else 70 if zeroing and not work.searches else 120
+    steps: float = 15 if not kinks else 55 if zeroing and not work.searches else 120
     if not all(map(_on_single_entries, kinks)):  # differences, whose kinks are found one by one
         steps += (50 if zeroing else 150) + work.p * work.sparse
     if any(not term.atom.smooth and term.width == 1 for term in loss):
@@ -92,7 +92,7 @@ def augmented_lagrangian(
     whole += (work.p > hessian.FEW_VARIABLES) * factoring(fill) / 3
     if zeroing and work.p >= few_columns.WORTHWHILE_FROM:
         seconds = (
-            steps * newton.step_seconds(work.entries / 10, work.p // 10, searches) + 20 * whole
+            steps * newton.step_seconds(work.entries / 10, work.p // 10, searches) + 12 * whole
         )
         return Cost(seconds, "it works on few of the columns")
     return Cost(2e-2 + steps * whole, "it works on the data as a dense matrix")

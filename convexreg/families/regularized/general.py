@@ -97,7 +97,7 @@ class General(ByTerms):
     def _solved(
         self, problem: Problem, form: Form, limit: int | None, start: PrimalDual | None
     ) -> Run:
-        intercept = np.arange(self.count, self.terms.fitted) if form.counts_loss else None
+        intercept = np.arange(self.count, self.terms.fitted) if form.kind != "dantzig" else None
         run = self.solve(problem, limit, start, intercept, tiny=0 < form.limit < np.inf)
         if cutting.applies(problem) and hides_a_difference(self.data, self.model.intercept):
             run = run._replace(bound=-np.inf)

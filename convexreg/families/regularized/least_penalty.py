@@ -33,6 +33,7 @@ from convexreg.core.tolerances import (
 from convexreg.families.regularized import literal
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
+from convexreg.families.regularized.presolve.dantzig import on_few_columns
 from convexreg.families.regularized.presolve.problem import penalty_reach
 from convexreg.families.regularized.presolve.reduction import compresses
 from convexreg.families.regularized.sensitivity.fits import FaceSensitivity, require_unchanged
@@ -42,11 +43,12 @@ from convexreg.reference.budget import find_multiplier
 from convexreg.solving.by_terms import CUTTING, NEWTON
 from convexreg.solving.family import Family
 from convexreg.solving.loop import retry
-from convexreg.solving.method import Effort, Method
+from convexreg.solving.method import Cost, Effort, Method
 
 MAX_DANTZIG_COLUMNS = 2000  # for the reference method, which holds XᵀX as a full matrix
 _ROUNDINGS = 64 * EPS  # what Xᵀr can be off by, as a share of the sizes that it is summed from
 _SEARCH_FROM = 10_000  # entries of X; below this one solve of the form itself is quicker
+_TRIALS = 4  # solves from nothing that a search is worth, as each starts from the last
 _LOWEST = 1e-6  # of its first λ: below this a search has lost the digits that it needs
 _NEAR_ENOUGH = 1e-11  # of λP(w): by how much a search's loss may miss δ
 
@@ -66,8 +68,14 @@ class LeastPenalty(Family):
         return self.twin.lam_max()
 
     def methods(self) -> Mapping[str, Method]:
-        known = self.twin.methods()
-        return {name: known[name] for name in (*solvers.SOLVERS, NEWTON, CUTTING)}
+        twin, known = self.twin, self.twin.methods()
+        work = twin.work._replace(budgeted=True)
+        costs = twin.presolver.costs(work, self.form)
+        costs[NEWTON] = twin.general.cost(work, self.form, twin.presolver.fill)
+        return {
+            name: known[name]._replace(cost=costs.get(name, known[name].cost))
+            for name in (*solvers.SOLVERS, NEWTON, CUTTING)
+        }
 
     def sensitivity(self) -> Sensitivity | None:
         if self.twin.sensitivity() is None:
@@ -179,8 +187,11 @@ class ThirdForm(LeastPenalty):
     def methods(self) -> Mapping[str, Method]:
         if not self._can_search:
             return super().methods()
-        quick = {name: one for name, one in self.twin.methods().items() if one.cost}
-        return {**quick, **super().methods()}
+        return super().methods() | {
+            name: one._replace(cost=Cost(_TRIALS * one.cost.seconds, one.cost.why))
+            for name, one in self.twin.methods().items()
+            if one.cost
+        }
 
     @functools.cached_property
     def _can_search(self) -> bool:
@@ -270,6 +281,11 @@ class Dantzig(LeastPenalty):
         if self.data.p > MAX_DANTZIG_COLUMNS:
             known[NEWTON] = Method("reference", f"it takes at most {MAX_DANTZIG_COLUMNS} columns")
         return known
+
+    def _by_search(self, method: str, effort: Effort) -> Iterator[Candidate]:
+        if method in solvers.SOLVERS:
+            d = literal.dantzig_weights(self.twin.model, self.data.p)
+            yield from on_few_columns(self.objective.predictor, d, self.form, method)
 
     def _misfit(self, w: Array, b: float) -> str | None:
         data, lam = self.data, self.model.lam
