@@ -71,10 +71,11 @@ class _ConvexEstimator(BaseEstimator):
 
     @property
     def coef_(self) -> Array:
-        return self._fitted("coef")
+        """With several responses or classes it has a row for each, as in scikit-learn."""
+        return self._fitted("coef").T
 
     @property
-    def intercept_(self) -> float:
+    def intercept_(self) -> Any:
         return self._fitted("intercept")
 
     def _fitted(self, field: str) -> Any:
@@ -114,7 +115,10 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-        X, y = self._validated(X, y, y_numeric=True)
+        if getattr(getattr(self.model, "loss", None), "of_classes", False):
+            raise ValueError(f"{self.model!r} predicts classes; give it to ConvexClassifier.")
+        several = np.asarray(y).ndim == 2 and np.asarray(y).shape[1] > 1
+        X, y = self._validated(X, y, y_numeric=True, multi_output=several)
         self._solve(X, y, sample_weight, offset)
         data = data_for(self.model, X, y, sample_weight, offset)
         loss = loss_of(self.model, data)
@@ -146,11 +150,12 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
 
 
 class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
-    """A model of two classes as a scikit-learn classifier, with the options of `ConvexRegressor`.
+    """A model of classes as a scikit-learn classifier, with the options of `ConvexRegressor`.
 
     The model is `svc`, or has the logistic or the hinge loss. The labels may be any two values.
     `classes_` holds them in order, and the second is predicted where Xw + b > 0. A `PredictionLoss`
-    of your own is given them as 0 and 1, unless they are −1 and 1.
+    of your own is given them as 0 and 1, unless they are −1 and 1. With the loss `Multinomial`
+    there may be any number of classes, and the most probable is predicted.
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
@@ -161,10 +166,14 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) == 1:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; it needs two.")
+        if self._takes_any_classes:
+            self.classes_ = self._solve(X, y, sample_weight, offset).solution_.classes
+            return self
         if len(classes) > 2:
             raise ValueError(
-                f"Only binary classification is supported. y has {len(classes)} classes; wrap "
-                "the estimator in sklearn.multiclass.OneVsRestClassifier."
+                f"Only binary classification is supported. y has {len(classes)} classes; use "
+                "loss=cr.losses.Multinomial(), or wrap the estimator in "
+                "sklearn.multiclass.OneVsRestClassifier."
             )
         signed = self.model.classifies or classes.tolist() == [-1, 1]
         self._solve(X, 2 * codes - 1 if signed else codes, sample_weight, offset)
@@ -172,36 +181,43 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
         return self
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
-        """η, which is positive for the second of `classes_`."""
-        return self._eta(X, offset)
+        """Positive for the second of two `classes_`. For more, it has a column of η for each."""
+        eta = self._eta(X, offset)
+        return eta[:, 1] - eta[:, 0] if eta.shape[1:] == (2,) else eta
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        positive = self._eta(X, offset) > 0
-        return self.classes_[positive.astype(int)]
+        eta = self._eta(X, offset)
+        return self.classes_[eta.argmax(axis=1) if eta.ndim > 1 else (eta > 0).astype(int)]
 
     @available_if(_ConvexEstimator._has_mean)
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """A column for each of `classes_`. The hinge loss gives no probabilities."""
         eta = self._eta(X, offset)
-        second = self.solution_.model.mean_of(eta)
-        return np.column_stack([1 - second, second])
+        means = self.solution_.model.mean_of(eta)
+        return means if means.ndim > 1 else np.column_stack([1 - means, means])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of the rows that are classified correctly."""
         check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
 
+    @property
+    def _takes_any_classes(self) -> bool:
+        return getattr(getattr(self.model, "loss", None), "of_classes", False)
+
     def _require_a_classifier(self) -> None:
+        if self._takes_any_classes:
+            return
         loss = getattr(check_model(self.model), "loss", None)
         if not (self.model.classifies or (isinstance(loss, PredictionLoss) and not loss.built_in)):
             raise ValueError(
                 f"model must be a classifier, got {self.model!r}. Use cr.svc(C=1), or give the "
-                "model loss=cr.losses.Logistic() or Hinge()."
+                "model loss=cr.losses.Logistic(), Hinge() or Multinomial()."
             )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
+        tags.classifier_tags.multi_class = self._takes_any_classes
         return tags
 
 

@@ -18,9 +18,10 @@ from convexreg.checks.plain import ProblemTrial, problem_table
 from convexreg.checks.trial import Answer, Trial, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
-from convexreg.core.data import check_vector
+from convexreg.core.arrays import dense
+from convexreg.core.data import Dataset, check_matrix, check_vector
 from convexreg.core.errors import ConvergenceError, NotApplicableError
-from convexreg.core.labels import by_name, check_row_order
+from convexreg.core.labels import as_names, by_name, check_row_order, labels_of, positions
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions
 from convexreg.verbs import data_for, program_for
@@ -42,7 +43,7 @@ def kkt(
     X: Any = None,
     y: Any = None,
     coef: Any = None,
-    intercept: float | None = None,
+    intercept: Any = None,
     *,
     sample_weight: Any = None,
     offset: Any = None,
@@ -71,12 +72,13 @@ def conditions(trial: Any, answer: Answer | None, tol: float = TOL) -> Condition
         )
     answer = answer or trial.truth
     b = trial.intercept(answer)
-    kept = Answer(answer.coef, b if not b or trial.model.intercept else 0.0)
+    kept = Answer(answer.coef, b if not np.any(b) or trial.model.intercept else 0.0)
     with quietly():
         table = _TABLES[trial.model.family](trial, kept, tol)
     rows = list(table.rows)
-    if b and not kept.intercept:
-        rows.append(Condition("constraint", "intercept", "b = 0", None, b, 0.0, None, math.inf))
+    if np.any(b) and not np.any(kept.intercept):
+        worst = max(np.ravel(b), key=abs)
+        rows.append(Condition("constraint", "intercept", "b = 0", None, worst, 0.0, None, math.inf))
     if trial.model.family != "nonconvex":
         rows.append(_gap_row(trial, kept, table.nearby))
     marked = tuple(row._replace(ok=bool(row.violation <= tol)) for row in rows)
@@ -124,7 +126,7 @@ def on_trial(
         trial = Trial(check_model(model), data_for(model, X, y, sample_weight, offset), tol)
         if coef is None:
             return trial, None
-        return trial, Answer(_checked_coef(trial, coef), _checked_intercept(intercept))
+        return trial, Answer(_checked_coef(trial, coef), _checked_intercept(trial.data, intercept))
     if coef is not None or intercept is not None:
         raise ValueError(
             "A CVXPY problem holds its own values, so coef and intercept must be left out. Set "
@@ -139,14 +141,39 @@ def _checked_coef(trial: Trial, coef: Any) -> Any:
     if kernel_of(trial.model) is not None:
         check_row_order(trial.given.row_labels, coef=coef)
         return check_vector("coef", coef, data.rows, per="rows, and a kernel takes one β a row")
+    if data.k > 1:
+        return _checked_matrix(data, coef)
     coef = by_name("coef", coef, data.names)
     per = "columns" if trial.model.basis is None else "features under the basis"
     return check_vector("coef", np.reshape(coef, 1) if np.isscalar(coef) else coef, data.p, per)
 
 
-def _checked_intercept(intercept: Any) -> float | None:
+def _checked_matrix(data: Dataset, coef: Any) -> Any:
+    matrix, responses = check_matrix(coef, "coef")
+    if matrix.shape != data.shape:
+        raise ValueError(
+            f"coef has shape {np.shape(coef)}, but needs the shape {data.shape}: a row for each "
+            "feature and a column for each response or class. For scikit-learn's, pass coef_.T."
+        )
+    if responses:
+        matrix = matrix[:, positions("coef", responses, data.response_names, of="responses")]
+    if (features := labels_of(coef)) is not None:
+        matrix = matrix[positions("coef", as_names(features), data.names)]
+    return dense(matrix)
+
+
+def _checked_intercept(data: Dataset, intercept: Any) -> Any:
     if intercept is None:
         return None
+    if data.k > 1:
+        each = by_name("intercept", intercept, data.response_names, of="responses")
+        each = np.zeros(data.k) if np.ndim(each) == 0 and each == 0 else each
+        if np.shape(each) != (data.k,):
+            raise ValueError(
+                f"intercept must have a number for each of the {data.k} responses or classes, or "
+                f"be None for the best ones; got {intercept!r}."
+            )
+        return check_vector("intercept", each, data.k)
     value = intercept.item() if getattr(intercept, "size", 0) == 1 else intercept
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise ValueError(

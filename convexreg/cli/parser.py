@@ -31,6 +31,7 @@ LOSSES = {
     "logistic": "Logistic",
     "hinge": "Hinge",
     "poisson": "Poisson",
+    "multinomial": "Multinomial",
 }
 KERNELS = {"linear": "LinearKernel", "polynomial": "PolynomialKernel", "rbf": "RBFKernel"}
 MODEL_FLAGS = {

@@ -26,7 +26,7 @@ from convexreg.comparator.typed import (
     unconstructed,
 )
 from convexreg.conic.compiled import minimum, value_of
-from convexreg.core.arrays import Array, dense
+from convexreg.core.arrays import Array, by_rows, dense
 from convexreg.core.data import Dataset
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_OBJECTIVE
@@ -126,9 +126,10 @@ class ModelCheck:
                 self.data,
                 self.columns,
                 held.classifies,
+                self.rows.classes,
                 lambda pilot, scales: self._pilot(pilot, next(pilots), held.classifies, scales),
             )
-            return Evaluation(problem, fit.coef, fit.intercept or 0.0)
+            return Evaluation(problem, fit.coef, fit.point.intercept)
 
         at_fit, earlier = restated(), len(self.found.objections)
         problem = at_fit.problem
@@ -174,7 +175,7 @@ class ModelCheck:
         scale = max(abs(objective), self.floor())
         bound = (-np.inf if fit.lower_bound is None else fit.lower_bound) - SAME_OBJECTIVE * scale
         constraints = list(problem.constraints.values())
-        size = self.data.X.size + unlifted_size(
+        size = self.data.X.size * problem.b.size + unlifted_size(
             cp.Problem(cp.Minimize(problem.penalty), constraints)
         )
         rivals, doubt = at_fit.neighbours(), None
@@ -188,7 +189,9 @@ class ModelCheck:
                 return
             doubt = "the problem could not be solved as typed"
             if -np.inf < least < bound:
-                rivals = iter([(value_of(problem.w), float(value_of(problem.b)))])
+                rivals = iter(
+                    [(value_of(problem.w), value_of(problem.b) if problem.has_intercept else 0.0)]
+                )
         for rival in (Evaluation(problem, *point) for point in rivals):
             if rival.settle_own_variables():
                 value, noise = rival.value(problem.objective, _NEAR)
@@ -215,21 +218,30 @@ class ModelCheck:
 class Evaluation:
     """The typed problem at one w and b."""
 
-    def __init__(self, problem: Restated, coef: Any, intercept: float) -> None:
-        self.problem, self.coef, self.intercept = problem, coef, intercept
+    def __init__(self, problem: Restated, coef: Any, intercept: Any) -> None:
+        self.problem, self.coef, self.intercept = (
+            problem,
+            coef,
+            intercept + np.zeros(coef.shape[1:]),
+        )
         X, y, u, _ = problem.data
-        sizes = spreads(X, u)
+        sizes = by_rows(spreads(X, u), coef)
         sizes[sizes == 0] = 1
-        reach = max(np.abs(coef * sizes).max(), 1e-3 * np.median(np.abs(y - np.median(y)))) or 1.0
-        self.units = np.r_[np.abs(coef) + reach / sizes, abs(intercept) + reach]
+        reach = (
+            max(np.abs(coef * sizes).max(), 1e-3 * np.median(np.abs(y - np.median(y, axis=0))))
+            or 1.0
+        )
+        self.units = np.r_[np.abs(coef) + reach / sizes, [abs(self.intercept) + reach]]
 
     def moved(self, share: float, seed: int) -> tuple[Array, float]:
-        step = share * self.units * np.random.default_rng(seed).standard_normal(len(self.units))
+        step = share * self.units * np.random.default_rng(seed).standard_normal(self.units.shape)
         return self.coef + step[:-1], self.intercept + step[-1]
 
     def neighbours(self) -> Iterator[tuple[Array, float]]:
         """Steps along the column that would lower the RSS most, for where nothing can be solved."""
         X, y, u, _ = self.problem.data
+        if y.ndim > 1:
+            return
         means = u @ X / u.sum() * self.problem.has_intercept
         slopes = X.T @ (r := u * (y - X @ self.coef - self.intercept)) - means * r.sum()
         curvatures = norms(X, u) ** 2 - u.sum() * means**2
@@ -245,7 +257,7 @@ class Evaluation:
         values, nearby = [], (self.moved(k * share, seed) for k in (1, -1) for seed in (0, 1))
         for w, b in [*nearby, (self.coef, self.intercept)]:
             self.problem.w.save_value(w)
-            self.problem.b.save_value(np.float64(b))
+            self.problem.b.save_value(np.asarray(b, dtype=float))
             values.append(np.asarray(dense(expression.value), dtype=float))
         drops = np.nan_to_num(values[-1] - np.array(values), posinf=0, neginf=0)
         return values[-1], (drops if falls else np.abs(drops)).max(axis=0)
@@ -274,7 +286,7 @@ class Evaluation:
             names += [name] * bool(np.any(excess > noise + _ROUND_OFF * sides))
         if others:
             move = cp.multiply(1 / self.units[:-1], self.problem.w - self.coef)
-            distance = _minimum(cp.norm_inf(move), [*others.values(), *self.problem.own])
+            distance = _minimum(cp.max(cp.abs(move)), [*others.values(), *self.problem.own])
             if np.isnan(distance):
                 raise NotRedoneError(f"{', '.join(others)}, which CVXPY could not evaluate")
             names += [" or ".join(others)] * (distance > 10 * _NEAR)

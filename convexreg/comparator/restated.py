@@ -37,6 +37,7 @@ class Restated:
         data: Given,
         columns: Sequence[Any] | None,
         classes: bool,
+        labels: Array | None,
         pilot: Callable[[Typed, Array], Array],
     ) -> None:
         given = model.arguments
@@ -44,9 +45,9 @@ class Restated:
         self.seen = penalized_positions(given["unpenalized"], columns, p)
         self.columns = columns and [columns[j] for j in self.seen]
         self.scales = _deviations(data) if given["standardize"] else np.ones(p)
-        self.w, self.b = cp.Variable(data.X.shape[1]), cp.Variable()
+        self.w, self.b = cp.Variable((p, *data.y.shape[1:])), cp.Variable(data.y.shape[1:])
         self.subclasses: list[str] = []  # of the user's, whose constructors call ours
-        self.from_data = False
+        self.from_data, self.labels = False, labels
         self.own: list[cp.Constraint] = []  # the constraints of the penalty
         D = sparse.diags_array(self.scales).tocsr()[self.seen]
         Dw = D @ self.w if given["standardize"] or len(self.seen) < p else self.w
@@ -56,7 +57,8 @@ class Restated:
         self.constraints = {f"the penalty's constraint {k}": c for k, c in enumerate(self.own)}
         self.constraints |= self._side_constraints(given["constraints"])
         self.has_intercept = bool(given["intercept"])
-        eta = data.X @ self.w + self.b if self.has_intercept else data.X @ self.w
+        b = cp.vstack([self.b] * len(data.y)) if self.b.ndim else self.b
+        eta = data.X @ self.w + b if self.has_intercept else data.X @ self.w
         eta = eta if data.offset is None else eta + data.offset
         loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
         if given["l2"]:
@@ -86,15 +88,22 @@ class Restated:
             costs = 1 / np.abs(self.pilot(given["pilot"], self.scales)[self.seen]) ** float(
                 given["gamma"]
             )
-            if len(held := np.flatnonzero(np.isinf(costs))):
-                self.own.append(self.v[held] == 0)
-            return np.nan_to_num(costs, posinf=0) @ cp.abs(self.v)
+            if len(held := np.argwhere(np.isinf(costs))):
+                self.own.append(self.v[tuple(held.T)] == 0)
+            return cp.sum(cp.multiply(np.nan_to_num(costs, posinf=0), cp.abs(self.v)))
         if name == "ConcavePower":
             return powers(self.v, given["q"])
         if name == "Penalty":
             written = given["expression"](self.v, **given["parameters"] or {})
         else:
-            written = self._function(unconstructed(part, self.columns))(self.v)
+            function = self._function(entry := unconstructed(part, self.columns))
+            if self.v.ndim > 1 and not getattr(entry, "takes_matrix", True):
+                return sum(self._stated(function(self.v[:, k])) for k in range(self.v.shape[1]))
+            written = function(self.v)
+        return self._stated(written)
+
+    def _stated(self, written: Any) -> Any:
+        """The value of what a penalty returned. Its constraints join `own`."""
         value, stated = written if isinstance(written, tuple | list) else (written, [])
         (value, *stated), implied = _private([value, *_listed(stated)], self.v)
         self.own += stated + implied
@@ -121,14 +130,14 @@ class Restated:
         self.built_in_sum = name not in (None, "PredictionLoss") and not given.get("mean")
         y = self.data.y[rows]
         if name == "Squared":
-            rss = cp.sum_squares(cp.multiply(np.sqrt(u), y - eta))
+            rss = cp.sum_squares(sparse.diags_array(np.sqrt(u)) @ (y - eta))
             return float(given["scale"]) / (u.sum() if given["mean"] else 1) * rss
         loss = given["expression"] if name == "PredictionLoss" else unconstructed(part)
         function = self._function(loss)
         of_residuals = name != "PredictionLoss" and getattr(loss, "of_residuals", True)
 
         def terms(eta: cp.Expression, y: Array) -> cp.Expression:
-            plain = cp.Variable(len(y))
+            plain = cp.Variable(y.shape)
             written = function(plain) if of_residuals else function(plain, y.copy())
             (each,), _ = _private([written], plain)
             return _put_in([each], plain, y - eta if of_residuals else eta)[0]
@@ -138,11 +147,15 @@ class Restated:
             each *= loss.scale / (u.sum() if loss.mean else 1)
         if np.all(u == 1):
             return cp.sum(each)
-        return (u.sum() / len(u)) ** _power_of_size(terms, y) * u[counted] @ each[counted]
+        return (u.sum() / len(u)) ** _power_of_size(terms, y) * cp.sum(u[counted] @ each[counted])
 
     def _built(self, source: Typed, X: Any = None) -> tuple[Any, Array, Array]:
         """What a `FromData` returns, with the rows that it saw and their weights."""
-        (_, y, u, _), function = self.data, source.arguments["function"]
+        y, u, function = (
+            self.data.as_typed(self.classes, self.labels),
+            self.data.u,
+            source.arguments["function"],
+        )
         X = self.data.X if X is None else X
         self.from_data, options = True, dict(source.arguments["parameters"] or {})
         rows, weights = np.flatnonzero(u), u[u > 0]
@@ -151,7 +164,7 @@ class Restated:
         elif repeats.by_weight(u, X.shape[1]) is not None:
             rows = np.repeat(rows, weights.astype(int))
             weights = np.ones(len(rows))
-        made = function(X[rows], 1.0 * (y[rows] > 0) if self.classes else y[rows], **options)
+        made = function(X[rows], y[rows], **options)
         return as_typed(made), rows, weights
 
     def _function(self, part: Any) -> Callable:
@@ -187,9 +200,12 @@ def _listed(given: Any) -> list[Any]:
 
 def _power_of_size(terms: Callable[[cp.Expression, Array], cp.Expression], y: Array) -> float:
     """k, where each row's term holds the factor nᵏ, as |r|/r.size does. Weights count in that n."""
-    eta = np.linspace(-1, 2, len(y))
+    eta = np.linspace(-1, 2, y.size).reshape(y.shape)
     with contextlib.suppress(Exception):  # it may have a number for each row, and fit no others
-        once, twice = (terms(cp.Constant(np.tile(eta, k)), np.tile(y, k)).value for k in (1, 2))
+        once, twice = (
+            terms(cp.Constant(np.concatenate([eta] * k)), np.concatenate([y] * k)).value
+            for k in (1, 2)
+        )
         found = np.log2(twice[: len(y)] / once)
         if np.ptp(found := found[np.isfinite(found)]) < 1e-9:
             return float(found[0])

@@ -89,7 +89,7 @@ def powers(w: cp.Expression, q: float) -> cp.Expression:
     """Σ|wⱼ|^q. CVXPY's sign is −1 at 0."""
     if q == 0:
         return cp.sum(1 + cp.sign(cp.abs(w))) / 2
-    return cp.norm_inf(w) if q == math.inf else cp.sum(cp.power(cp.abs(w), q))
+    return cp.sum(cp.norm_inf(w, axis=0)) if q == math.inf else cp.sum(cp.power(cp.abs(w), q))
 
 
 def spelled_out(model: Typed) -> Typed:

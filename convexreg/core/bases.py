@@ -217,7 +217,7 @@ def _expand_by_transformer(transformer: Any, data: Dataset, classes: bool) -> Ex
     counted, left_out = np.flatnonzero(data.u), np.flatnonzero(data.u == 0)
     training = (data.as_classes() if classes else data).counted()
     rows = _own_copy(training.X)
-    fitted, returned = fit_transformer(transformer, rows, training.y.copy(), training.weights)
+    fitted, returned = fit_transformer(transformer, rows, training.given_y, training.weights)
     basis = FittedBasis(
         fitted.transform, rows_of(data.X, counted[:0]) if is_table(data.X) else None
     )

@@ -408,7 +408,10 @@ def _remedy(cell: Any, name: str, in_table: bool) -> str:
         float(cell)
     except ValueError:
         if name == "y":
-            return f"If y holds class labels, say which is class 1: pass y == {str(cell)!r}."
+            return (
+                f"If y holds class labels, say which is class 1: pass y == {str(cell)!r}. To fit "
+                "all the classes, use a penalty with loss=cr.losses.Multinomial()."
+            )
         how = _by_encoder(name) if in_table else ""
         return f"Drop it or encode it as numbers{how}."
     how = f"{name}.astype(float)" if in_table else f"numpy.array({name}, dtype=float)"

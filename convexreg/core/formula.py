@@ -133,6 +133,7 @@ class Legend:
 
     entries: list[tuple[Formula, Formula]] = field(default_factory=list)
     length: int | None = None  # of w, once there is data to tell
+    shape: tuple[int, ...] | None = None  # of W, where there are several responses
     _used: Counter[Formula] = field(default_factory=Counter)
     _defined: dict[tuple[Formula | str, Formula], Formula] = field(default_factory=dict)
 

@@ -264,7 +264,7 @@ class Loss(HasFormula, Immutable):
 
     def _in_full(self, legend: Legend) -> Formula:
         def built(r: cp.Variable) -> tuple[cp.Expression, list[cp.Constraint]]:
-            (total,), constraints = lifted([self.total_at(r, np.zeros(r.size), None)])
+            (total,), constraints = lifted([self.total_at(r, np.zeros(r.shape), None)])
             return total, constraints
 
         return Sampled(self.expression, built, "r").written(legend).as_function()

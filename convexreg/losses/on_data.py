@@ -13,7 +13,7 @@ from scipy import sparse
 from convexreg.atoms.partial_likelihood import Chain
 from convexreg.atoms.roots import REACH, scalar_root
 from convexreg.atoms.scalar import Scalar
-from convexreg.composite import Term
+from convexreg.composite import Composite, Term
 from convexreg.core.arrays import Array, Intercept, Matrix, by_rows
 from convexreg.core.errors import NotApplicableError
 from convexreg.losses.base import Loss
@@ -53,8 +53,14 @@ class LossOnData:
         """The Cox loss, as its one term."""
         return self.loss.terms(self.y, self.u).terms[0] if self.loss.of_risk_sets else None
 
+    @functools.cached_property
+    def terms(self) -> Composite:
+        return self.loss.terms(self.y, self.u)
+
     @property
     def is_smooth(self) -> bool:
+        if self.loss.of_classes:
+            return self.loss.built_in
         return self.loss.of_risk_sets or (self.rowwise is not None and self.rowwise.smooth)
 
     def value(self, eta: Array) -> float:

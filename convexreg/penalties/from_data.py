@@ -77,7 +77,7 @@ class FromData(Penalty):
         weights = None if data.weights is None else data.weights.copy()
         options = named.accepted(self.function, {"sample_weight": weights}, by_name_only=True)
         try:
-            return self.function(data.X.copy(), np.array(data.y), **self.parameters, **options)
+            return self.function(data.X.copy(), data.given_y, **self.parameters, **options)
         except Exception as error:
             error.add_note(
                 f"This came from {self!r}, which was given {data.rows} rows and {data.p} columns."

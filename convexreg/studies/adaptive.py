@@ -67,7 +67,7 @@ class Adaptive(FromData):
         self.pilot, self.gamma = pilot, gamma
 
     def function(self, X: Any, y: Any, sample_weight: Any = None) -> L1:
-        return self.made_from(check_data(X, y, sample_weight))
+        return self.made_from(check_data(X, y, sample_weight, read_y=self.pilot.read_y))
 
     def made_for(self, data: Dataset, columns: Array) -> L1:
         """The pilot needs the unpenalized columns too."""

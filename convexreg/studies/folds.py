@@ -62,8 +62,9 @@ def make_folds(
             )
         if count == len(counted):
             return [Fold(row) for row in counted[:, None]]
-        if any(model.classifies for model in models):
-            return [Fold(counted[rows]) for rows in _stratified(data.y[counted] > 0, count, seed)]
+        if data.classes is not None or (data.k == 1 and any(m.classifies for m in models)):
+            labels = data.y > 0 if data.k == 1 else data.y.argmax(axis=1)
+            return [Fold(counted[rows]) for rows in _stratified(labels[counted], count, seed)]
         splits = KFold(count, shuffle=True, random_state=seed).split(counted)
         return [Fold(counted[held_out]) for _, held_out in splits]
     if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
@@ -74,7 +75,7 @@ def make_folds(
     if groups is not None:
         pairs = _split_by_groups(cv, data, groups)
     else:
-        pairs = cv.split(data.X, data.y, None) if hasattr(cv, "split") else cv
+        pairs = cv.split(data.X, data.given_y, None) if hasattr(cv, "split") else cv
     folds = [fold for pair in pairs if len((fold := _check_pair(pair, data)).held_out)]
     if not folds:
         raise ValueError(
@@ -114,10 +115,12 @@ def _says_it_ignores_groups(cv: Any) -> bool:
 
 def _split_by_groups(cv: Any, data: Dataset, groups: Any) -> list[Any]:
     """Refuses a splitter that parts a group, and that splits in the same way without them."""
-    pairs, labels = list(cv.split(data.X, data.y, groups)), np.asarray(groups)
+    pairs, labels = list(cv.split(data.X, data.given_y, groups)), np.asarray(groups)
     folds = [_check_pair(pair, data).held_out for pair in pairs]
     try:
-        without = [_check_pair(pair, data).held_out for pair in cv.split(data.X, data.y, None)]
+        without = [
+            _check_pair(pair, data).held_out for pair in cv.split(data.X, data.given_y, None)
+        ]
     except Exception:  # a splitter that needs its groups may fail in any way
         return pairs
     same = len(without) == len(folds) and all(map(np.array_equal, folds, without))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, by_rows
 from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
@@ -94,8 +94,10 @@ def _features(model: Any, data: Dataset) -> Dataset:
 
 
 def _deviation(data: Dataset) -> float:
-    mean = np.average(data.y, weights=data.u)
-    return math.sqrt(np.average((data.y - mean) ** 2, weights=data.u)) or abs(mean) or 1.0
+    mean = np.average(data.y, 0, data.u)
+    return (
+        math.sqrt(np.average((data.y - mean) ** 2, 0, data.u).mean()) or np.abs(mean).max() or 1.0
+    )
 
 
 def _lengths(data: Dataset) -> Array:
@@ -252,20 +254,22 @@ def _from_lam_max(lam_max: Callable[[], float], objective: Objective, count: int
     """From λ_max down by 10⁴, or by 10² on wide data, and further if the columns' units differ."""
     data = objective.data
     f = ProblemData(objective.model, replace(data, y=_targets(objective))).f
-    correlations, norms = f.transposed_times(f.t) * (f.squares > 0), np.sqrt(f.squares)
+    correlations, norms = f.transposed_times(f.t) * by_rows(f.squares > 0, f.t), np.sqrt(f.squares)
     top = np.inf
     with contextlib.suppress(ConvergenceError, NotApplicableError):
         top = lam_max()
     tall = f.shape[0] > data.p
     depth = _DEPTH_TALL if tall else _DEPTH_WIDE
-    if not np.delete(correlations, objective.model.penalty.pinned).any():
+    if not np.delete(correlations, objective.model.penalty.pinned, axis=0).any():
         return (top if 0 < top < np.inf else 1.0) * np.geomspace(1, depth, count)
     varying = norms[norms > 0]
     spread = min(
-        1.0, (varying.min() if tall else np.median(varying)) / norms[np.abs(correlations).argmax()]
+        1.0,
+        (varying.min() if tall else np.median(varying))
+        / norms[np.abs(correlations).argmax() // data.k],
     )
     # Of steepest descent from w = 0.
-    step = correlations * (correlations @ correlations) / np.sum(f.times(correlations) ** 2)
+    step = correlations * np.vdot(correlations, correlations) / np.sum(f.times(correlations) ** 2)
     natural = _break_even(objective, f.x_mean, step)
     if 0 < top < np.inf:
         # Where a small share of the penalty makes the zeros, λ_max is far above the rest.
@@ -280,25 +284,32 @@ def _from_lam_max(lam_max: Callable[[], float], objective: Objective, count: int
 def _targets(objective: Objective) -> Array:
     """Where each row would like its η to go from the best constant, in the units of η."""
     data, loss = objective.data, objective.on_data
+    if objective.model.loss.of_classes:
+        return data.k * observed(data.y)
     if objective.model.loss.of_residuals or loss.rowwise is None:
         return observed(data.y)
-    slopes = loss.rowwise.subgradient(np.full((data.rows, 1), objective.null.intercept))[:, 0]
-    return -slopes * objective.null.spread / (np.sqrt(np.average(slopes**2, weights=data.u)) or 1.0)
+    slopes = loss.rowwise.subgradient(
+        np.full(data.y.shape, objective.null.intercept).reshape(-1, 1)
+    )
+    slopes = slopes.reshape(data.y.shape)
+    return (
+        -slopes * objective.null.spread / (np.sqrt(np.average(slopes**2, 0, data.u).mean()) or 1.0)
+    )
 
 
 def _break_even(objective: Objective, means: Array, w: Array) -> float:
     """The λ at which w costs as much as the loss that a move of its size is worth."""
-    data, zero = objective.data, np.zeros(len(w))
+    data, zero = objective.data, np.zeros(w.shape)
     penalty: Penalty = objective.model.penalty
     shifts = objective.model.intercept and objective.model.loss.of_residuals
-    level = np.average(data.y, weights=data.u) if shifts else objective.null.intercept
+    level = np.average(data.y, 0, data.u) if shifts else objective.null.intercept
     centred = objective.residuals(zero, level)
     moved = centred - (data.X @ w - means @ w)
     with np.errstate(all="ignore"):
         null = objective.loss(zero, centred)
         worth = abs(null - objective.loss(zero, moved)) or abs(null) or 1.0
         # The penalty may leave w itself free, or forbid it, or begin only further out.
-        trials = w, np.abs(w), np.abs(w).max() * np.cos(np.arange(len(w)) ** 2)
+        trials = w, np.abs(w), np.abs(w).max() * np.cos(np.arange(w.size) ** 2).reshape(w.shape)
         for stretch, trial in itertools.product(_STRETCHES, trials):
             cost = abs(objective.penalty(stretch * trial) - objective.penalty(zero)) / stretch
             if 0 < worth / np.float64(cost) < np.inf:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import cvxpy as cp
@@ -30,6 +31,10 @@ _PROBED_AT_ONCE = 200  # rows, each with one column moved
 
 def refuse_leaks(models: Sequence[Any], data: Dataset) -> None:
     """Parts that are `FromData` are taken at their word."""
+    if data.k > 1:
+        for y in data.y.T:
+            refuse_leaks(models, replace(data, y=y, offset=None, response_names=None, classes=None))
+        return
     by_basis: dict[int, NormalizedColumns] = {}
     for basis in {id(model.basis): model.basis for model in models}.values():
         _refuse_a_leak_in_basis(basis, data)

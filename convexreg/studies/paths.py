@@ -145,7 +145,7 @@ def _collect(
         values = [getattr(fit, name) for fit in fits]
         return None if all(value is None for value in values) else np.array(values, dtype=float)
 
-    features = {None if fit.coef is None else (len(fit.coef), fit.feature_names) for fit in fits}
+    features = {None if fit.coef is None else (fit.coef.shape, fit.feature_names) for fit in fits}
     comparable = len(features) == 1 and None not in features
     return Path(
         model=model.reported(fits[0].model),
@@ -159,6 +159,8 @@ def _collect(
         lam=column("lam"),
         s=column("s"),
         feature_names=fits[0].feature_names if comparable else None,
+        response_names=fits[0].response_names,
+        classes=fits[0].classes,
         notes=notes + _notes(parameter, grid, fits),
         _solutions=tuple(fits),
     )

@@ -48,7 +48,7 @@ class Scoring:
                 f"error(y, predicted), got {scoring!r}."
             )
         self.name: str = scoring if named else getattr(scoring, "__name__", "error")
-        self._function = None if named else scoring
+        self._function, self._classes = None if named else scoring, training.classes
         for each in every:
             _require_meaning(scoring, each, every[0], y)
         if not named:
@@ -66,7 +66,7 @@ class Scoring:
             if self.name == "deviance" and "loss" in model.unbuilt and is_tied(loss, training.y):
                 # It has no numbers for the held-out rows. These only score, so nothing leaks.
                 loss = loss_of(model, data)
-                whole = np.tile(loss.best_for(data.y), (len(predicted), 1))
+                whole = np.array([loss.best_for(data.y)] * len(predicted))
                 whole[:, rows] = predicted
                 by_row = deviance(loss, data.y, whole, rows)
             else:
@@ -77,7 +77,7 @@ class Scoring:
         """With each of these rows as a fold of its own: a row of errors for each."""
         if self._function is not None:
             each = (self(model, data, data, rows[[k]], predicted[:, [k]]) for k in range(len(rows)))
-            return np.reshape(list(each), predicted.T.shape)
+            return np.reshape(list(each), (len(rows), len(predicted)))
         with np.errstate(over="ignore"):
             return _BY_ROW[self.name](loss_of(model, data), data.y[rows], predicted).T
 
@@ -85,6 +85,7 @@ class Scoring:
         assert self._function is not None
         with np.errstate(over="ignore"):
             y, predicted = _responses(loss, y), _on_their_scale(loss, predicted)
+        y = y if self._classes is None else self._classes[y.argmax(axis=1)]
         options = {} if weights is None else {"sample_weight": weights.copy()}
         returned = [self._function(y.copy(), row.copy(), **options) for row in predicted]
         for error in returned:
@@ -105,7 +106,7 @@ class Scoring:
             call = f"error(y, predicted{', sample_weight' * bool(options)})"
             raise ValueError(f"scoring={self.name} must be callable as {call}: {error}.") from error
         best = np.where(data.y > 0, 1.0, -1.0) if loss.classifies else loss.best_for(data.y)
-        guesses = np.array([best, np.roll(best, 1)])
+        guesses = np.array([best, np.roll(best, 1, axis=0)])
         perfect, shuffled = self._by_function(loss, data.y, guesses, data.weights)
         if perfect > shuffled:
             raise ValueError(
@@ -147,7 +148,7 @@ def lean(loss: Loss, y: Array) -> int:
 
 def _costs(loss: Loss, y: Array) -> tuple[Array, Array, Array]:
     """Of predictions that miss on either side, by as much as y varies; and their rounding."""
-    misses, zero = np.abs(y - np.median(y)) if np.ptp(y) else np.ones(len(y)), np.zeros(len(y))
+    misses, zero = np.abs(y - np.median(y, 0)) if np.ptp(y) else np.ones(y.shape), np.zeros(y.shape)
     with np.errstate(all="ignore"):
         costs = np.array([loss.by_row(side * misses, zero) for side in (-1, 1, 0)])
     costs[np.isnan(costs)] = np.inf  # outside its domain
@@ -164,7 +165,9 @@ class _Tried(NamedTuple):
     def of(cls, model: Model, training: Dataset) -> _Tried:
         loss = loss_of(model, training)
         if not loss.built_in:
-            loss.total(cp.Variable(training.rows), training.y, None)  # says what is wrong with it
+            loss.total(
+                cp.Variable(training.y.shape), training.y, None
+            )  # says what is wrong with it
         return cls(model, loss, training.y)
 
     def has_the_loss_of(self, other: _Tried) -> bool:
@@ -234,7 +237,7 @@ def deviance(loss: Loss, y: Array, predicted: Array, rows: Any = slice(None)) ->
 
 def explained(loss: Loss, data: Dataset, eta: Array) -> float:
     """D²: the share of the best constant's deviance that these predictions do away with."""
-    constant = np.full(data.rows, LossOnData(loss, data.y, data.u).best_shift(np.zeros(data.rows)))
+    constant = (zero := np.zeros(eta.shape)) + LossOnData(loss, data.y, data.u).best_shift(zero)
     left, whole = deviance(loss, data.y, np.array([eta, constant])) @ data.u
     return float(1 - left / whole) if whole else float(left == 0)
 
@@ -252,9 +255,20 @@ def _misses(loss: Loss, y: Array, predicted: Array) -> Array:
     return _on_their_scale(loss, predicted) - _responses(loss, y)
 
 
+def _wrong_classes(loss: Loss, y: Array, predicted: Array) -> Array:
+    if loss.of_classes:
+        return predicted.argmax(axis=-1) != y.argmax(axis=-1)
+    return _by_row((predicted > 0) != (y > 0))
+
+
+def _by_row(errors: Array) -> Array:
+    """The mean over the responses, if there are several."""
+    return errors.mean(axis=2) if errors.ndim > 2 else errors
+
+
 _BY_ROW: dict[str, Callable[[Loss, Array, Array], Array]] = {
-    "mse": lambda *given: _misses(*given) ** 2,
-    "mae": lambda *given: np.abs(_misses(*given)),
+    "mse": lambda *given: _by_row(_misses(*given) ** 2),
+    "mae": lambda *given: _by_row(np.abs(_misses(*given))),
     "deviance": deviance,
-    "misclassification": lambda loss, y, predicted: (predicted > 0) != (y > 0),
+    "misclassification": _wrong_classes,
 }

@@ -12,7 +12,7 @@ import numpy as np
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset, check_data
+from convexreg.core.data import Dataset, Responses, check_data
 from convexreg.core.errors import located
 from convexreg.core.model import Model, check_model, models_only
 from convexreg.core.results.tuning import CrossValidation
@@ -64,7 +64,8 @@ def cross_validate(
     rescale: False keeps λ, λ₂ and C as they are in each fold, as textbooks' formulas do.
     scoring: "mse", "mae", "deviance", "misclassification", or a function `error(y, predicted)` for
         which lower is better. Unless it is given, it is "mse", or "deviance" for labels,
-        counts and any loss that aims off the centre of y, such as a quantile's.
+        counts and any loss that aims off the centre of y, such as a quantile's. Over several
+        responses, "deviance" is a sum and the others are means.
     method: as in `solve`, for the fits in the folds.
     n_jobs: the number of joblib workers.
     groups: a group for each row, which is passed to the splitter.
@@ -73,7 +74,8 @@ def cross_validate(
     several = isinstance(given, Iterable) and not isinstance(given, str)
     members: Any = given.values() if isinstance(given, Mapping) else given if several else [given]
     models = [*map(check_model, members)]
-    data = check_data(X, y, sample_weight, offset, table=any(m.takes_table for m in models))
+    table, read_y = any(m.takes_table for m in models), functools.partial(_read_by_all, models)
+    data = check_data(X, y, sample_weight, offset, table=table, read_y=read_y)
     _check_models(models, data)
     refuse_tied_losses(models, data)
     folds, trim = _folds(cv, data, seed, groups, models), method == "auto"
@@ -107,9 +109,20 @@ def cross_validate(
     return (rank if isinstance(given, Mapping) else choose_among)(results, trial.sizes)
 
 
-def _check_models(models: list[Model], data: Dataset) -> None:
+def _read_by_all(models: list[Model], y: Any, rows: int) -> Responses:
     if not models:
         raise ValueError("model_or_models is empty; give at least one model.")
+    first, *others = (model.read_y(y, rows) for model in models)
+    for model, read in zip(models[1:], others, strict=True):
+        if read.y.shape != first.y.shape or read.y.dtype != first.y.dtype:
+            raise ValueError(
+                f"{models[0]!r} and {model!r} read y in different ways, so their errors cannot be "
+                "compared. Give them the same kind of loss, or tune each on its own."
+            )
+    return first
+
+
+def _check_models(models: list[Model], data: Dataset) -> None:
     for model in models:
         if model.pairwise and data.rows != data.p:
             raise ValueError(
@@ -208,7 +221,7 @@ class _Trial:
         scores = np.full((len(self.folds), len(line)), np.nan)
         if predicted is not None:
             folds, rows = np.array([list(self._alone), list(self._alone.values())])
-            known = np.isfinite(predicted).all(axis=0)[rows]
+            known = np.isfinite(predicted).all(axis=(0, *range(2, predicted.ndim)))[rows]
             folds, rows = folds[known], rows[known]
             scores[folds] = self.score.of_each_row(line.model, self.data, rows, predicted[:, rows])
         return scores

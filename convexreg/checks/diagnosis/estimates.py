@@ -13,6 +13,7 @@ import numpy as np
 
 from convexreg.checks.trial import CLOSE, UNSOLVABLE, Answer, Trial, kernel_of
 from convexreg.core.arrays import Array
+from convexreg.core.predictor import LinearPredictor
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.models import Constrained, Regularized
 from convexreg.families.regularized.residual_models import dantzig
@@ -53,7 +54,7 @@ def negative_gradient(trial: Trial, coef: Array) -> Array:
     """Of the squared loss, at the best intercept."""
     data = trial.data
     r = trial.residuals(Answer(coef))
-    return 2 * trial.model.loss.factor(data.n) * (data.X.T @ (data.u * r))
+    return 2 * trial.model.loss.factor(data.n) * LinearPredictor(data, False).correlations(r)
 
 
 def multiplier(trial: Trial, coef: Array) -> float:

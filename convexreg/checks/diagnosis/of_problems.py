@@ -278,7 +278,7 @@ def _multiple(attempts: Sequence[Attempt], slack: float) -> Iterator[Explanation
     for k, (trial, answer) in enumerate(attempts[:_ESTIMATED]):
         if trial.size(true := trial.truth.coef) > CLOSE * trial.unit:
             fit = trial.design @ true
-            ratios[k] = (trial.design @ answer.coef) @ fit / (fit @ fit)
+            ratios[k] = np.vdot(trial.design @ answer.coef, fit) / np.vdot(fit, fit)
 
     def holds(value: Rule) -> bool:
         pairs = enumerate(attempts)
@@ -323,7 +323,7 @@ def _is_stationary(trial: Trial, w: Any, lam: float) -> bool:
         return bool(
             np.all(missed <= CLOSE * np.where(near > 0, np.minimum(near, usual), CLOSE * usual))
         )
-    active, terms = trial.support(w), model.penalty.at(len(w))
+    active, terms = trial.support(w), model.penalty.at(w.shape)
     slopes = (lam * terms.subgradient(w) if terms.explicit else np.nan * w)[active]
     missed = (descent - 2 * model.l2 * w)[active] - slopes
     return bool(np.linalg.norm(missed) < CLOSE * np.linalg.norm(slopes))

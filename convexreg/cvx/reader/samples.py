@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import itertools
+import math
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import cvxpy as cp
+import numpy as np
 
 from convexreg.core.formula import Formula, Legend
 from convexreg.cvx.adoption import Argument
@@ -82,6 +85,8 @@ class Sampled(NamedTuple):
         return None
 
     def written(self, legend: Legend) -> Written:
+        if legend.shape:
+            return self._of_a_matrix(legend)
         length = self.length()
         if length is None or (roots := self._roots(length)) is None:
             return self._as_words(f"function {_checksum_of(self.function)}", legend)
@@ -100,12 +105,27 @@ class Sampled(NamedTuple):
             legend.entries.append((Formula.words(f"len({self.argument})"), Formula.words(shown)))
         return written
 
-    def _at(self, length: int, legend: Legend) -> Written:
+    def _of_a_matrix(self, legend: Legend) -> Written:
+        """As a function of its entries, in the true shape if that is small or is the only one."""
+        assert legend.shape is not None
+        name, k = self.argument, legend.shape[1]
+        shapes = [(USUAL_LENGTH, k)] if name != "w" else [legend.shape, (USUAL_LENGTH, k)]
+        for shape in sorted(shapes, key=lambda shape: math.prod(shape) > LONGEST_FITTED):
+            with contextlib.suppress(ValueError):
+                written = self._at(shape, legend) if self._roots(shape) is not None else None
+                if written:
+                    example = ", as an example" * (shape != legend.shape)
+                    listed = f"the {shape[0]} × {k} matrix row by row{example}"
+                    legend.entries.append((Formula(name, name), Formula.words(listed)))
+                    return written
+        return self._as_words(f"function {_checksum_of(self.function)}", legend)
+
+    def _at(self, length: Any, legend: Legend) -> Written:
         from convexreg.cvx.reader.to_tree import Trees, spelled_out  # these load every atom
         from convexreg.cvx.reader.walk import Walk
         from convexreg.symbolic.writing import relations, written
 
-        if length > LONGEST_WRITTEN:
+        if np.prod(length) > LONGEST_WRITTEN:
             raise ValueError(f"A formula is written for at most {LONGEST_WRITTEN} entries.")
         variable, scalar, constraints = self._called(length)
         argument, walk = Argument(variable, self.argument), Walk(variable, simplify=False)
@@ -128,12 +148,12 @@ class Sampled(NamedTuple):
         except ValueError:
             return True
 
-    def _called(self, length: int) -> tuple[cp.Variable, list[Any], list[cp.Constraint]]:
+    def _called(self, length: Any) -> tuple[cp.Variable, list[Any], list[cp.Constraint]]:
         variable = cp.Variable(length, name=self.argument)
         scalar, constraints = self.build(variable)
         return variable, [] if scalar is None else [scalar], constraints
 
-    def _roots(self, length: int) -> list[Any] | None:
+    def _roots(self, length: Any) -> list[Any] | None:
         try:
             variable, scalar, constraints = self._called(length)
         except Exception:  # a user's function may refuse a length in any way

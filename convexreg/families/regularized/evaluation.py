@@ -91,7 +91,8 @@ class GapEvaluation:
 
     def needs_no_bound(self, form: Form) -> bool:
         """Whether a point can be certified from its coefficients alone."""
-        return self.has_closed_form(form) or (form.limit != 0 and self._is_curved)
+        held = self.data.k == 1 or form.budgeted or bool(form.price)  # shrinking cannot reach λ = 0
+        return self.has_closed_form(form) or (form.limit != 0 and held and self._is_curved)
 
     @functools.cached_property
     def _is_curved(self) -> bool:
@@ -112,7 +113,7 @@ class GapEvaluation:
             return None
         if self.fenchel:
             dual, r = self.fenchel, data.y
-        elif loss.is_smooth:
+        elif loss.is_smooth and (data.k == 1 or self._is_curved):
             eta = np.full(data.y.shape, self.objective.null.intercept)
             dual = near = curved.gap_at(self.objective, side, eta)
             r = near.residuals

@@ -109,11 +109,7 @@ class RegularizedFamily(Family):
 
     def sensitivity(self) -> FaceSensitivity | None:
         smooth = self.model.loss.is_squared or self.evaluation.objective.on_data.is_smooth
-        return (
-            FaceSensitivity(RegularizedFamily, self.model, self.data)
-            if smooth and self.data.k == 1
-            else None
-        )
+        return FaceSensitivity(RegularizedFamily, self.model, self.data) if smooth else None
 
     def formulate(self) -> Formulation:
         return literal.formulate(self.model, self.data, self.model.form)

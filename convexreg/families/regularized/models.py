@@ -14,17 +14,21 @@ from convexreg.core.bases import check_basis
 from convexreg.core.data import Dataset, Responses
 from convexreg.core.form import ConstrainedForm, Form, PenalizedForm
 from convexreg.core.formula import Formula, Legend
+from convexreg.core.immutable import BuiltIn
 from convexreg.core.model import Model
 from convexreg.cvx.reader import Sampled
 from convexreg.families.regularized import building
 from convexreg.families.regularized.columns import Unpenalized, check_unpenalized
+from convexreg.families.regularized.shapes import matrix_shape
 from convexreg.losses import Loss, Squared
 from convexreg.penalties.base import Penalty, Zero
 from convexreg.penalties.columns import meaning_of_dw, of_dw
 from convexreg.penalties.from_data import FromData
+from convexreg.penalties.matrices import OfMatrix
 
 _MIN = Formula("min  ", r"\min_{w,b}\ ")
 _SUBJECT_TO = Formula("   s.t.  ", r"\quad \text{s.t.} \quad ")
+_SUM_OF_LENGTHS = Formula("Σ‖@‖₂²", r"\sum_i \|@\|_2^2")
 _LOSSES = "lambda r: cp.abs(r), or one of cr.losses, such as cr.losses.Huber()"
 
 
@@ -184,6 +188,7 @@ class Regularized(Model):
 
     def formula_for(self, coef: Array | None) -> Formula:
         legend, settings = Legend(length=None if coef is None else len(coef)), []
+        legend.shape = matrix_shape(self) if coef is None else coef.shape if coef.ndim > 1 else None
         whole = self.loss.written(legend)
         indexed = np.any(self.l2) or self.price_name == "l1"
         if np.ndim(self.l2):
@@ -207,6 +212,7 @@ class Regularized(Model):
         if "columns" not in self.unbuilt:
             return self.penalty.written(legend)
         legend.length = legend.length and legend.length - len(set(self.unpenalized or ()))
+        legend.shape = legend.shape and (legend.length or legend.shape[0], legend.shape[1])
         return of_dw(self.penalty, meaning_of_dw(self.standardize, self.unpenalized), legend)
 
     def stated(
@@ -221,7 +227,19 @@ class Regularized(Model):
             conditions = [*conditions, *sampled.written(legend).as_conditions()]
         for index, condition in enumerate(conditions):
             whole += (Formula(", ", r",\ ") if index else _SUBJECT_TO) + condition
-        return whole.where(*settings, self._residuals(), *legend.entries)
+        entries = list(dict.fromkeys(legend.entries))
+        if (
+            legend.shape
+            and any(
+                isinstance(one, BuiltIn) and not isinstance(one, OfMatrix)
+                for one in self.penalty.pieces()
+            )
+            and not self.has_no_penalty
+        ):
+            entries.append(
+                (Formula.words("a penalty on w is summed over the columns of W"), Formula("", ""))
+            )
+        return whole.where(*settings, self._residuals(bool(legend.shape)), *entries)
 
     def _stated(self, w: Any) -> tuple[None, list[Any]]:
         assert self.constraints is not None
@@ -230,18 +248,17 @@ class Regularized(Model):
             return None, list(given.values())
         return None, list(given) if isinstance(given, list | tuple) else [given]
 
-    def _residuals(self) -> tuple[Formula, Formula]:
-        x = Formula("xᵢᵀw", r"x_i^\top w")
-        if self.basis is not None:
-            x = Formula("φ(xᵢ)ᵀw", r"\phi(x_i)^\top w")
+    def _residuals(self, several: bool) -> tuple[Formula, Formula]:
+        x = Formula("xᵢ", "x_i") if self.basis is None else Formula("φ(xᵢ)", r"\phi(x_i)")
+        x = (Formula("Wᵀ@", r"W^\top @") if several else Formula("@ᵀw", r"@^\top w")).of(x)
         if not self.loss.of_residuals:
             return Formula("ηᵢ", r"\eta_i"), x + " + b" if self.intercept else x
         residual = Formula("yᵢ − ", "y_i - ") + x
         if self.intercept:
             residual += Formula(" − b", " - b")
         if self.loss.is_squared:
-            square = Formula("Σ(", r"\sum_i (") + residual + Formula(")²", ")^2")
-            return Formula("RSS", r"\mathrm{RSS}"), square
+            square = _SUM_OF_LENGTHS if several else Formula("Σ(@)²", r"\sum_i (@)^2")
+            return Formula("RSS", r"\mathrm{RSS}"), square.of(residual)
         return Formula("rᵢ", "r_i"), residual
 
 

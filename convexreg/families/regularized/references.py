@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from convexreg.core.form import Form, PenalizedForm
 from convexreg.core.results.path import Knot
 from convexreg.families.regularized.costs import Work
 from convexreg.families.regularized.reference_base import ProblemData, Reference, WarmStarted
-from convexreg.reference import active_set, admm, gradient
+from convexreg.reference import active_set, admm, gradient, truncated_newton
 from convexreg.reference.budget import Projection
 from convexreg.reference.closed_form import MAX_SPARSE_SIDE, RidgeSystem, Spectrum, TikhonovSystem
 from convexreg.reference.coordinate import NEWTON_UP_TO, CoordinateDescent
@@ -234,6 +234,51 @@ class ByProximalNewton(WarmStarted):
         return self._solver.steepest_slope
 
 
+class ByTruncatedNewton(WarmStarted):
+    name, brief_iterations, least_multiplier = "truncated_newton", 5000, 1e-12
+    squared_loss_only = one_response_only = False
+    unpenalized = None
+
+    def needs(self) -> str | None:
+        of, loss = self.of, self.of.model.loss
+        if of.data.k == 1:
+            return "it is for several responses"
+        if not (loss.is_squared or (of.loss.is_smooth and not loss.of_residuals)):
+            return "it needs the squared loss or a smooth loss of η and y, such as the multinomial"
+        if of.model.form.limit == 0:
+            return "it needs a budget above 0"
+        return None if of.penalty.has_prox else _NEEDS_PROX
+
+    def cost(self, work: Work) -> Cost:
+        products = (
+            min(work.entries, work.entries * work.p / work.rows) if work.squared else work.entries
+        )
+        once = 5e-3 + work.entries * 2e-8 + 150 * truncated_newton.step_seconds(products)
+        return Cost(once * work.trials(4), "it works on the rows of W that enter the fit")
+
+    @functools.cached_property
+    def _solver(self) -> truncated_newton.TruncatedNewton:
+        of, data = self.of, self.of.data
+        start = of.loss.best_shift(np.zeros(data.y.shape)) if of.model.intercept else None
+        given = data.X, data.u, of.loss.terms, start, of.model.l2, of.penalty
+        return truncated_newton.TruncatedNewton(*given)
+
+    def penalized(self, lam: float) -> Iterator[Candidate]:
+        """A path stops at what its gaps need, and gives up where a point is not reached."""
+        if self.path_end is None:
+            return self._solver.penalized(lam, self.limit, accuracy=0.0)
+        *_, fit = self._solver.penalized(lam, self.brief_iterations, self.effort.tol / 10)
+        if not fit.stationary:
+            raise ConvergenceError("it reached its limit of iterations")
+        return iter([fit])
+
+    def intercept(self, w: Array) -> Array:
+        return self._solver.intercept_for(w)
+
+    def largest_multiplier(self, s: float) -> float:
+        return self._solver.steepest_slope
+
+
 class ByActiveSet(Reference):
     name, brief_iterations = "active_set", 50_000
     one_ridge_weight = True
@@ -330,6 +375,7 @@ REFERENCES: dict[str, type[Reference]] = {
         ByHomotopy,
         ByCoordinateDescent,
         ByProximalNewton,
+        ByTruncatedNewton,
         ByActiveSet,
         ByProximalGradient,
         ByADMM,

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, by_rows
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import ConvergenceError, NotApplicableError, located
 from convexreg.core.form import FORMS, Form, PenalizedForm
@@ -90,7 +90,9 @@ class Sweep:
             )
         # At λ = 0 some methods take any penalty, which says nothing of the rest of the grid.
         of = ProblemData(self.task.model.replace(lam=1.0), self.task.data)
-        every = [method(of) for method in REFERENCES.values() if issubclass(method, WarmStarted)]
+        every = [
+            method(of, effort) for method in REFERENCES.values() if issubclass(method, WarmStarted)
+        ]
         able = [method for method in every if method.follows_paths()]
         self.closed_form = next((one for one in able if isinstance(one, ByClosedForm)), None)
         self.homotopy = next((one for one in able if isinstance(one, ByHomotopy)), None)
@@ -177,7 +179,9 @@ class Sweep:
         The test is costly, so of those that no solve has tested, only a few suspects take it.
         """
         evaluation, lam = self.task.evaluation, points.lam
-        untested = np.isin(points.methods, ["coordinate_descent", "proximal_newton"])
+        untested = np.isin(
+            points.methods, ["coordinate_descent", "proximal_newton", "truncated_newton"]
+        )
         suspected = (points.tied | (lam == 0) | untested) & (points.penalty_value > 0)
         suspects = [
             i for i in points.form.strongest_first() if suspected[i] and points.unique[i] is None
@@ -215,7 +219,7 @@ class Sweep:
         coef, sensitivity, whole = points.coef, self.task.sensitivity(), self.whole
         if self.task is not whole:
             coef = np.zeros((len(coef), *whole.data.shape))
-            coef[:, self.columns] = points.coef / self.scales[self.columns]
+            coef[:, self.columns] = points.coef / by_rows(self.scales[self.columns], points.coef[0])
             seen = {"columns": self.columns, "scales": self.scales}
             sensitivity = sensitivity and replace(sensitivity, **seen)
         by_spectrum = self.closed_form if over != "s" else None  # a budget's λ moves with y

@@ -11,8 +11,10 @@ import numpy as np
 
 from convexreg.composite import Composite
 from convexreg.core.arrays import Array
+from convexreg.families.regularized.certificate import shrunk
 from convexreg.families.regularized.certificate.fenchel import FenchelGap
 from convexreg.families.regularized.certificate.objective import Objective
+from convexreg.families.regularized.certificate.shrunk import ShrunkGap
 from convexreg.families.regularized.models import Regularized
 from convexreg.losses.on_data import LossOnData
 
@@ -24,7 +26,8 @@ _WIDENINGS = 12  # of d, each by a factor of 4
 
 def applies(model: Regularized, loss: LossOnData, penalty: Composite) -> bool:
     """A robust loss of residuals is left out: where it is straight, z has no room to move."""
-    plain = model.constraints is None and penalty.has_dual_norm and loss.y.ndim == 1
+    plain = model.constraints is None and penalty.has_dual_norm
+    plain = plain and (loss.y.ndim == 1 or shrunk.applies(model, penalty))
     return plain and not model.loss.of_residuals and loss.is_smooth
 
 
@@ -78,5 +81,7 @@ class RiskSetGap(CurvedGap):
         return self._chain.fenchel_gap(self._map.times(self.data.u * (r - rho)))
 
 
-def gap_at(objective: Objective, penalty: Composite, eta: Array) -> CurvedGap:
+def gap_at(objective: Objective, penalty: Composite, eta: Array) -> CurvedGap | ShrunkGap:
+    if eta.ndim > 1:
+        return ShrunkGap(objective, penalty, eta)
     return (RiskSetGap if objective.on_data.risk_sets else CurvedGap)(objective, penalty, eta)
