@@ -125,7 +125,7 @@ def check_dual(
         return _with_slip(failure, slip)
     attempts, grades = worst_first(attempts)
     fresh = fresh_attempts(problems, run) if grades[0].miss >= FAINT else []
-    found = slip_in_problem(attempts, run, fresh)
+    found = slip_in_problem(attempts, run, fresh, twofold=not slip)
     if found or not grades[0].miss <= CLOSE:
         cause = f"judging by the recovered w, {found.words}" if found else None
         if found and found.of_parameters:

@@ -85,12 +85,10 @@ def _judged(
     misses = [grade.miss for grade in grades]
     close, evidence = misses[0] <= CLOSE, None
     fresh = fresh_attempts(problems, run) if misses[0] >= FAINT else []
-    found = slip_in_problem(attempts, run, fresh)
+    in_formulas = _in_formulas([*attempts, *fresh], problems.landmarks)
+    found = slip_in_problem(attempts, run, fresh, in_formulas)
     if found and found.of_parameters:
         found = found._replace(formulas=formulas_of_program(attempts, problems.landmarks))
-    if (found is None or found.twofold or not found.firm) and not close:
-        slip = slip_in_solver([*attempts, *fresh], problems.landmarks)
-        found = Explanation(slip.words, formulas=slip.formulas) if slip else found
     if found is None and not close and problems.generated:
         with contextlib.suppress(Fault, *UNSOLVABLE):
             found, evidence = _on_easier_problems(ConvergenceSigns(problems, run, attempts))
@@ -116,6 +114,11 @@ def _judged(
         explained=bool(found and found.firm),
         lam_factor=found and found.lam_factor,
     )
+
+
+def _in_formulas(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> Iterator[Explanation]:
+    if slip := slip_in_solver(attempts, landmarks):
+        yield Explanation(slip.words, formulas=slip.formulas)
 
 
 def on_hard_problems(
@@ -166,7 +169,7 @@ def _on_easier_problems(signs: ConvergenceSigns) -> tuple[Explanation | None, st
         return None, evidence
     if max(signs.easy_misses, default=0) > 10 * CLOSE:
         fresh = fresh_attempts(signs.problems, signs.run, SKEW)
-        found = slip_in_problem(worst_first(signs.easy)[0], signs.run, fresh)
+        found = slip_in_problem(worst_first(signs.easy)[0], signs.run, fresh, twofold=False)
         if found and found.lam_factor:
             return Explanation(f"where the columns are nearly uncorrelated, {found.words}"), None
     return None, None

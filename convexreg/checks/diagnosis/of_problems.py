@@ -10,7 +10,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,14 +54,20 @@ class Explanation(NamedTuple):
     lam_factor: float | None = None
     firm: bool = True  # one rule covers every problem
     of_parameters: bool = False  # the answers are "optimal for" other parameters
-    twofold: bool = False  # it takes two slips, where a single change to a formula may do
     formulas: str = ""  # yours above the right one
 
 
 def slip_in_problem(
-    attempts: Sequence[Attempt], run: Run | None = None, fresh: Sequence[Attempt] = ()
+    attempts: Sequence[Attempt],
+    run: Run | None = None,
+    fresh: Sequence[Attempt] = (),
+    others: Iterable[Explanation] = (),
+    twofold: bool = True,
 ) -> Explanation | None:
-    """The worst attempts come first. `run` gives the solver's answers to more problems."""
+    """The worst attempts come first. `run` gives the solver's answers to more problems.
+
+    others: explanations to try after each single slip in the problem, and before two at once.
+    """
     worst, every = attempts[0][0].grade(attempts[0][1]).miss, [*attempts, *fresh]
     with quietly():
         if run and worst <= CLOSE:
@@ -70,7 +76,10 @@ def slip_in_problem(
             return next((each for each in found if each.firm), None)
         # Many problems are evidence enough to allow for a loose solver.
         slack = max(min(CLOSE, worst / 10), min(LOOSE, worst / 50) if run else 0)
-        first, second = itertools.tee(_explanations(every, slack, run))
+        last = _two_slips(every, slack) if twofold else ()
+        first, second = itertools.tee(
+            itertools.chain(_explanations(every, slack, run), others, last)
+        )
         return next((each for each in first if each.firm), None) or next(second, None)
 
 
@@ -84,11 +93,18 @@ def _explanations(attempts: list[Attempt], slack: float, run: Run | None) -> Ite
     yield from _stationary(attempts)
     for words, mutate in variants_of(attempts).items():
         with contextlib.suppress(*UNSOLVABLE):
-            mutants = [mutate(*attempt) for attempt in attempts]
+            mutants = itertools.starmap(mutate, attempts)
             if all(trial.grade(answer).miss <= slack for trial, answer in mutants):
                 yield Explanation(words)
+
+
+def _two_slips(attempts: list[Attempt], slack: float) -> Iterator[Explanation]:
+    """Other data and other parameters too. It takes hundreds of solves to rule these out."""
+    for words, mutate in variants_of(attempts).items():
+        with contextlib.suppress(*UNSOLVABLE):
+            mutants = [mutate(*attempt) for attempt in attempts]
             for found in filter(lambda each: each.firm, _other_parameters(mutants, slack)):
-                yield Explanation(f"{words}, and it is {found.words}", twofold=True)
+                yield Explanation(f"{words}, and it is {found.words}")
 
 
 def find_rule(
@@ -248,6 +264,7 @@ def _in_words(rules: dict[Expr, Expr], trials: Sequence[Trial]) -> Explanation:
     for symbol, rule in rules.items():
         phrase, name = in_place_of(symbol, rule), name_of(symbol)
         meaning = _MEANINGS.get(phrase.replace("λ₁", "λ"))
+        meaning = f"{name} is missing" if rule == ONE else meaning
         if name == "λ₂" and not np.any(model.l2):
             phrase = f"an added ridge penalty of weight {shown(substituted(rule, {symbol: ZERO}))}"
         if as_number(rule) is None and len(trials) == 1:
