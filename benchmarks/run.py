@@ -17,6 +17,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", RAYON_NUM_THREA
 
 import choice
 import cliffs
+import leave_one_out
 import logistic_path
 import losses
 import paths
@@ -105,6 +106,8 @@ TABLES = [
             "smo": lambda: smo.peers(kernel_fits()),
         },
     ),
+    Table("Leave-one-out from one path", leave_one_out.COLUMNS, {"alo": leave_one_out.times}),
+    Table("Its difference from refitting", leave_one_out.ERRORS, {"alo": leave_one_out.errors}),
     Table("Any CVXPY problem", plain.COLUMNS, {"plain": plain.times}),
     Table("The choice of method", CHOICE, {"choice": choice.speed}),
     Table("The reference method on expressions", zoo.COLUMNS, {"expressions": zoo.times}),

@@ -73,7 +73,7 @@ class FaceSystem:
         self._stiffness = stiffness[~flat]
         orthonormal, self._whitening = _orthonormalized(A if flat.all() else A[:, flat], noise)
         self.rank = orthonormal.shape[1]
-        self.singular = self.rank < np.count_nonzero(flat)
+        self.nullity = np.count_nonzero(flat) - self.rank
         curved = A[:, ~flat]
         curved /= self._stiffness
         self._overlap = orthonormal.T @ curved

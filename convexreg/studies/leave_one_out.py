@@ -61,19 +61,15 @@ def approximate(line: Line, data: Dataset, method: str, rescale: bool) -> Predic
     found = [_held_out(part, rows, method, rescale) for part in _parts(line)]
     eta, leverage, smooth, exact = (np.concatenate(each) for each in zip(*found, strict=True))
     exact &= not getattr(line.model, "standardize", False)  # a fold has scales of its own
-    leverage, kind = (
-        leverage.reshape(len(eta), rows.rows, -1),
-        np.select([exact, smooth], [0, 1], 2),
-    )
+    kind = np.select([exact, smooth], [0, 1], 2)
+    leverage = leverage.reshape(len(eta), rows.rows, -1)
     refitted = ~(leverage.max(axis=2) <= np.take(HIGH_LEVERAGE, kind)[:, None])
     degrees, refits = leverage.sum(axis=1).mean(axis=1), np.count_nonzero(refitted, axis=1)
     # Where Huber's loss is a straight line, a row does nothing to hold the fit in place.
     holding = np.count_nonzero(leverage[:, :, 0], axis=1)
     few = refits <= max(MOST_REFITS * rows.rows, FEW_REFITS)
-    trusted, doubt = (
-        exact | (few & (degrees <= np.take(MOST_DEGREES, kind) * np.fmax(holding, 1))),
-        None,
-    )
+    most = np.take(MOST_DEGREES, kind) * np.fmax(holding, 1)
+    trusted, doubt = exact | (few & (degrees <= most)), None
     if not trusted.all():
         k = int(trusted.argmin())
         doubt = (

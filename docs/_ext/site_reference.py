@@ -51,6 +51,7 @@ METHODS = [
     "predict_mean",
     "predict_proba",
     "df",
+    "jacobian",
     "active",
     "assign",
     "to_frame",

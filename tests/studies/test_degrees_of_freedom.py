@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from scipy import linalg, sparse
 from scipy.sparse import csgraph
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from support import regression
 
 import convexreg as cr
@@ -127,7 +129,55 @@ def test_data_that_changed_after_the_fit_give_no_wrong_df():
         _ = second.df
 
 
-def test_other_losses_have_none():
+@pytest.mark.parametrize(
+    ("loss", "responses"),
+    [(cr.losses.Huber(3), y), (cr.losses.Poisson(), np.exp(y / 9))],
+    ids=["huber", "poisson"],
+)
+def test_under_a_smooth_loss_it_is_the_divergence_of_the_mean(loss, responses):
+    model = cr.Constrained(GROUPS, 3 if loss.of_residuals else 0.2, loss=loss)
+    fit, step = cr.solve(model, X, responses), 1e-4
+    moved = [cr.solve(model, X, responses + step * unit).predict_mean(X) for unit in np.eye(9)]
+    assert fit.df == pytest.approx(np.trace(moved - fit.predict_mean(X)) / step - 1, abs=1e-3)
+
+
+def test_select_has_the_bic_of_a_likelihood():
+    rows, signal = regression(80, 3, noise=6)
+    labels, model = signal > np.median(signal), cr.lasso(loss=cr.losses.Logistic())
+    choice = cr.select(model, rows, labels, grid=[0, 1e3])
+    shares = LogisticRegression(C=np.inf, tol=1e-10).fit(rows, labels).predict_proba(rows)
+    deviances = [2 * log_loss(labels, shares, normalize=False), 160 * np.log(2)]
+    np.testing.assert_allclose(choice.scores, deviances + np.log(80) * np.array([3, 0]), rtol=1e-6)
+    assert choice.rss is None
+
+
+def test_select_under_hubers_loss_ignores_units_and_tends_to_the_squared_loss():
+    rows, signal = regression(50, 5)
+
+    def scores(loss, units=1):
+        return cr.select(cr.lasso(loss=loss), rows, units * signal, grid=[9 * units]).scores
+
+    assert scores(cr.losses.Huber(1e3)) == pytest.approx(scores(None))
+    assert scores(cr.losses.Huber(50), 50) == pytest.approx(scores(cr.losses.Huber(1)))
+
+
+def test_several_responses_add_up():
+    both, model = np.c_[y, y[::-1]], cr.elastic_net(l1=3, l2=2)
+    apart = sum(cr.solve(model, X, column).df for column in both.T)
+    assert cr.solve(model, X, both).df == pytest.approx(apart)
+    assert cr.path(model, X, both, grid=[3]).df == pytest.approx([apart])
+
+
+def test_a_column_that_leaves_a_path_is_no_longer_counted():
+    data, model = regression(12, 40, seed=4), cr.elastic_net(l2=0.1)
+    path = cr.path(model, *data)
+    assert any(knot.event == "leaves" for knot in path.knots)
+    for w, df in zip(path.coef, path.df, strict=True):
+        squares = np.linalg.svd((data[0] - data[0].mean(axis=0))[:, w != 0])[1] ** 2
+        assert df == pytest.approx(np.sum(squares / (squares + 0.1)), abs=1e-9)
+
+
+def test_a_loss_with_kinks_has_none():
     model = cr.lasso(loss=cr.losses.Absolute())
     assert cr.solve(model, X, y).df is None
     assert cr.path(model, X, y, grid=[1]).df is None

@@ -33,6 +33,7 @@ from convexreg.families.regularized.presolve.driver import Presolver
 from convexreg.families.regularized.reference_base import ProblemData
 from convexreg.families.regularized.references import REFERENCES
 from convexreg.families.regularized.sensitivity.fits import FaceSensitivity
+from convexreg.families.regularized.sensitivity.loss import is_smooth
 from convexreg.families.regularized.terms import ModelTerms
 from convexreg.families.regularized.tries import best_of, follow
 from convexreg.families.regularized.validation import validate
@@ -108,7 +109,7 @@ class RegularizedFamily(Family):
         return self.evaluation.against(point, solved, self.model.form)
 
     def sensitivity(self) -> FaceSensitivity | None:
-        smooth = self.model.loss.is_squared or self.evaluation.objective.on_data.is_smooth
+        smooth = self.model.loss.is_squared or is_smooth(self.evaluation.objective.on_data)
         return FaceSensitivity(RegularizedFamily, self.model, self.data) if smooth else None
 
     def formulate(self) -> Formulation:

@@ -12,7 +12,7 @@ import numbers
 import warnings
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -33,8 +33,8 @@ from convexreg.families.regularized.sensitivity.linearization import (
 from convexreg.losses.on_data import LossOnData
 
 STEP = 1e-6  # of a parameter: a knot that is nearer than this counts as reached
-FURTHER, SAME_LIMIT = 3, 1e-2  # times as far again, the derivative may differ by this share
 PAST = 4  # steps beyond a knot, so that a step back stays on the same side
+FURTHER, SAME_LIMIT = 3, 1e-2  # so many times as far on, the derivative may differ by this share
 LONG_STEP = 1e-4  # for a difference, which keeps more digits if no knot is in the way
 AGREEMENT = 1e-3  # of the predicted move: far more than curvature leaves over so short a step
 ROUND_OFF = 1e-10  # of the fit's size: what two proximal steps may differ by
@@ -45,8 +45,8 @@ AT_A_KNOT = (
     "jacobian({name!r}) is one-sided: it holds on the side where {side}."
 )
 NOT_UNIQUE = (
-    "The solution is not unique, so it has no derivative. A small ridge term, such as l2=1e-6, "
-    "makes it unique; so may dropping columns that repeat others."
+    "The solution is not unique, or too nearly so, and has no derivative. A small ridge term, such "
+    "as l2=1e-6, makes it unique; so may dropping columns that repeat others."
 )
 
 
@@ -54,7 +54,7 @@ class Derivative(NamedTuple):
     """Each has a last axis for the rows, if it is with respect to y."""
 
     x: Array
-    lam: Array | float
+    lam: Any
 
 
 class Differentiation:
@@ -62,7 +62,7 @@ class Differentiation:
 
     def __init__(self, sensitivity: Any, fit: Solution, name: str) -> None:
         self.sensitivity, self.fit = sensitivity, fit
-        known, form = _numbers(fit.model), fit.model.form
+        known, form = _numbers(fit.model), cast(Any, fit.model).form
         price = getattr(fit.model, "price_name", "lam")
         # Either form's fit is also the other's.
         levels = {price: fit.lam, "s": fit.s} if form.counts_loss else {}
@@ -130,20 +130,21 @@ class Differentiation:
         value = 1.0 if self.name == "y" else abs(self.known[self.name][1])
         if not value or not self._given.known:
             return None
-        if self.at.system.singular and not self.fit.unique:
+        of, nullity = self.at.of, self.at.system.nullity
+        # Only a penalty's own variables, and an intercept that has no effect, may be left free.
+        if nullity > (of.terms.size - of.p - of.intercepts if self.fit.unique else 0):
             raise ValueError(NOT_UNIQUE)
         if self.name == "y":
             return self._tested_along_y()
-        h, sides = STEP * value, [self.at.of] * 2
+        h, sides = STEP * value, [of] * 2
         tries: Iterable[Derivative | None]
         if self.name == self.level:
             tries = [self._along_level()]
         else:
             sides = self._neighbours(h)
             tries = (self._along_parameter(step * value) for step in (LONG_STEP, STEP))
-        return next(
-            (each for each in tries if each and sides and self._holds(each, h, sides)), None
-        )
+        held = (each for each in tries if each and sides and self._holds(each, h, sides))
+        return next(held, None)
 
     def _tested_along_y(self) -> Derivative | None:
         """In one random direction, which a knot is sure to show in."""
@@ -252,7 +253,7 @@ class Differentiation:
         direct = (ends[0][1] - ends[1][1]) / (2 * h)
         if self.level == "delta":
             rise = (above.loss.value(self._eta) - below.loss.value(self._eta)) / (2 * h)
-            rise += at.loss.gradient @ direct[: len(at.point.x)]
+            rise += float(at.loss.gradient @ direct[: len(at.point.x)])
         else:
             rise = at.point.lam * (penalty_value(*ends[1]) - penalty_value(*ends[0])) / (2 * h)
         x, lam = self._completed(_force(at, direct), rise)
@@ -322,9 +323,7 @@ class Differentiation:
         return h
 
     def _beside(self, name: str, h: float) -> Differentiation:
-        return self._of(self._changed(name, self.known[name][1] + h))
-
-    def _of(self, model: Any) -> Differentiation:
+        model = self._changed(name, self.known[name][1] + h)
         fit = self._program(model).solve("auto")
         return Differentiation(fit.sensitivity, replace(fit, model=model), self.name)
 
@@ -338,7 +337,7 @@ def _numbers(model: Any) -> dict[str, tuple[str | None, float]]:
     """By name, the part of the model that holds each number, and its value."""
     found: dict[str, tuple[str | None, float]] = {}
     for holder in (None, "penalty", "loss", "constraints"):
-        part = getattr(model, holder, None) if holder else model
+        part: Any = getattr(model, holder, None) if holder else model
         settings = part.settings() if hasattr(part, "settings") else {}
         for name, value in settings.items():
             if isinstance(value, numbers.Real) and not isinstance(value, bool) and name != "size":

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -40,12 +40,12 @@ class Point(NamedTuple):
     """A fit. Along a path, each field has a row for each fit."""
 
     x: Array  # w, and the intercept on centred columns
-    lam: float | Array  # NaN at a budget that no λ gives
-    limit: float | Array  # the most that P(w) may be
-    gap: float | Array
+    lam: Any  # NaN at a budget that no λ gives
+    limit: Any  # the most that P(w) may be
+    gap: Any
 
     def at(self, k: int) -> Point:
-        return Point(*(field[k] for field in self))  # type: ignore[index]
+        return Point(*(field[k] for field in self))
 
 
 @dataclass
