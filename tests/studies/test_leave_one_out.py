@@ -32,7 +32,6 @@ FOLDS = [(np.delete(np.arange(60), i), [i]) for i in SOME]
         (cr.Penalized(cr.Penalty(lambda w: cp.norm2(w) + cp.tv(w)), 9), (X, y), {}),
         (cr.ridge(lam=2, loss=Poisson()), (X, np.exp(y / 9).round()), {"offset": X[:, 3] / 9}),
         (cr.Penalized(MultiTask(), 15), (X, np.c_[y, y[::-1]]), {}),
-        (cr.ridge(lam=8, loss=Multinomial()), (X, CLASSES), {}),
     ],
     ids=lambda given: repr(given)[:30] if hasattr(given, "intercept") else "",
 )
@@ -44,13 +43,12 @@ def test_each_row_is_scored_nearly_as_a_refit_scores_it(model, data, options, mo
     np.testing.assert_allclose(quick.scores[SOME], refitted.scores, 0.02, 0.01 * quick.mean[0])
 
 
-def test_logistic_ridge_against_scikit_learn():
-    labels = y > np.median(y)
+@pytest.mark.parametrize(("loss", "labels"), [(Logistic(), CLASSES // 2), (Multinomial(), CLASSES)])
+def test_classifiers_against_refits_by_scikit_learn(loss, labels):
     peer = LogisticRegression(C=1 / (2 * 5), solver="newton-cholesky", tol=1e-10)
     shares = cross_val_predict(peer, X, labels, cv=LeaveOneOut(), method="predict_proba")
-    deviance = -2 * np.log(shares[np.arange(60), labels * 1]).mean()
-    model = cr.ridge(loss=Logistic())
-    quick = cr.cross_validate(model, X, labels, grid=[5], cv="alo", rescale=False)
+    deviance = -2 * np.log(shares[np.arange(60), labels]).mean()
+    quick = cr.cross_validate([cr.ridge(lam=5, loss=loss)], X, labels, cv="alo", rescale=False)
     assert quick.mean[0] == pytest.approx(deviance, rel=0.01)
 
 
