@@ -13,7 +13,7 @@ from scipy.sparse.linalg import LinearOperator, lsmr
 
 from convexreg.certificates.separation import Separation, separate
 from convexreg.core import fill, precise
-from convexreg.core.arrays import EPS, Array, Matrix, dense, standard_deviations
+from convexreg.core.arrays import EPS, Array, Matrix, dense, standard_deviations, thinned
 
 DENSE_UP_TO = 10_000_000  # entries of a sparse block that may be made dense
 _GRAM_UP_TO = 2000  # sparse columns
@@ -161,12 +161,16 @@ class Columns:
     @functools.cached_property
     def _gram_inverse(self) -> Callable[[Array], Array] | None:
         """The cheap way, where the columns are far from dependent."""
-        (rows, count), is_sparse = self.X.shape, sparse.issparse(self.X)
+        (rows, count), X = self.X.shape, thinned(self.X)
         if not 0 < count <= rows:
             return None
-        if is_sparse and count >= _SPARSE_GRAM_FROM and fill.fill(self.X) <= _FILL_A_COLUMN * count:
-            return self._sparse_gram_inverse()
-        if is_sparse and count > _GRAM_UP_TO:
+        if (
+            sparse.issparse(X)
+            and count >= _SPARSE_GRAM_FROM
+            and fill.fill(X) <= _FILL_A_COLUMN * count
+        ):
+            return self._sparse_gram_inverse(X)
+        if sparse.issparse(self.X) and count > _GRAM_UP_TO:
             return None
         weighted = self.X if np.all(self.u == 1) else self.X * self.root[:, None]
         gram = dense(weighted.T @ weighted) - self.u.sum() * np.outer(self.means, self.means)
@@ -175,13 +179,13 @@ class Columns:
             return None
         return functools.partial(linalg.cho_solve, (factor, False))
 
-    def _sparse_gram_inverse(self) -> Callable[[Array], Array] | None:
+    def _sparse_gram_inverse(self, X: Matrix) -> Callable[[Array], Array] | None:
         """Centring would fill the matrix in, so a column of ones stands for it."""
         count, ones = (
             len(self.norms),
             np.full((len(self.u), int(self.centre)), self.u.sum() ** -0.5),
         )
-        M = sparse.hstack([self.X / self.norms, sparse.csc_array(ones)]) * self.root[:, None]
+        M = sparse.hstack([X / self.norms, sparse.csc_array(ones)]) * self.root[:, None]
         try:
             factors = qdldl.Solver(sparse.csc_matrix(M.T @ M))
         except (RuntimeError, ValueError):  # a zero pivot

@@ -30,6 +30,7 @@ from convexreg.families.regularized.least_penalty import Dantzig, ThirdForm
 from convexreg.solving.cross_check import UNAIDED, CrossCheck
 from convexreg.solving.method import CHAINS, Method
 from convexreg.solving.program import Program
+from convexreg.studies.parallel import with_progress
 from convexreg.verbs import data_for, effort_for, program_for
 
 _ROUNDING_GAP = 1e-13  # smaller gaps say nothing about which solution is better
@@ -119,7 +120,7 @@ def compare(
         data = data_for(model, X, y, sample_weight, offset)
         own = check_also(also, model, data, [*known, *CHAINS, UNAIDED])
     solutions, left_out = {}, {}
-    for name in names:
+    for name in with_progress(names, len(names), "compare"):
         if name in known and (refusal := known[name].refusal):
             left_out[name] = refusal
             continue

@@ -156,7 +156,7 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     p, roots = len(loss.w), np.sqrt(loss.metric)
     problem = proximal_problem(terms, size, loss)
     scales = Scales.of(problem)
-    point = _primal_dual(problem, scales, loss)
+    point = proximal_step(problem, scales, loss)
     moved = np.linalg.norm(roots * (point.x[:p] - loss.w))
     if not moved <= (NEAR if point.stationary else DEFAULT_TOL) * loss.reach and loss.reach:
         return None
@@ -192,8 +192,8 @@ def _from_duals(terms: Sequence[Term], size: int, loss: LossModel) -> Face | Non
     )
 
 
-def _primal_dual(problem: Composite, scales: Scales, loss: LossModel) -> PrimalDual:
-    """Of the proximal step. Where terms read separate variables, the gradient shows their duals.
+def proximal_step(problem: Composite, scales: Scales, loss: LossModel) -> PrimalDual:
+    """With its duals. Where terms read separate variables, the gradient shows their duals.
 
     Each term in turn takes what it can of the gradient that is left, the simplest first. If that
     balances at w, nothing is left to solve. Otherwise it is a good start.

@@ -16,11 +16,20 @@ Intercept: TypeAlias = Any  # a float, or an Array with one for each response
 
 EPS = float(np.finfo(float).eps)
 TINY = 1e-300  # stands in for a divisor of 0, and is lost beside any other
+_THIN_FROM, _THIN = 200, 0.05  # rows and columns; a share of the entries
 _TIED = 1e-13  # the rounding that a well-conditioned solve leaves, relative to the size
 
 
 def dense(matrix: Matrix) -> Array:
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def thinned(matrix: Matrix) -> Matrix:
+    """As a sparse matrix if it is large and nearly all zeros, as a signal's `np.eye(n)` is."""
+    if sparse.issparse(matrix) or min(matrix.shape) < _THIN_FROM:
+        return matrix
+    is_thin = all(np.count_nonzero(part) <= _THIN * part.size for part in (matrix[:10], matrix))
+    return sparse.csc_array(matrix) if is_thin else matrix
 
 
 def by_rows(factors: Array, like: Array) -> Array:

@@ -14,9 +14,11 @@ from convexreg.composite import (
     PrimalDual,
     cutting,
     domain,
+    face,
     few_columns,
     lagrangian,
 )
+from convexreg.composite.envelope import Envelope
 from convexreg.composite.scales import Scales
 from convexreg.composite.substitution import Substitution, substitutions
 from convexreg.composite.uniqueness import is_unique
@@ -80,6 +82,23 @@ class ByTerms:
             runs.append(self._run(problem, change, None, None, None, tiny))
         best = min(runs, key=lambda run: run.excess)
         return best._replace(bound=max(run.bound for run in runs))
+
+    @np.errstate(all="ignore")
+    def is_unique_at(self, problem: Composite, x: Array) -> bool | None:
+        """For a minimizer from a method with no dual point. A proximal step from x has one."""
+        if len(x) != problem.size:
+            return None
+        smooth = {k: term for k, term in enumerate(problem.terms) if term.atom.smooth}
+        rest, scales = [term for term in problem.terms if not term.atom.smooth], Scales.of(problem)
+        gradient = sum((term.subgradient(x) for term in smooth.values()), np.zeros(len(x)))
+        metric = scales.objective / scales.variables**2
+        tangent = face.LossModel(x, gradient, metric, np.sqrt(scales.objective))
+        nearby = face.proximal_problem(rest, len(x), tangent)
+        step = face.proximal_step(nearby, Scales.of(nearby), tangent)
+        duals = list(step.duals[1:])
+        for k, term in smooth.items():
+            duals.insert(k, Envelope(term, scales).pair(term.argument(x)).z)
+        return is_unique(problem, PrimalDual(x, duals), self.count) if step.stationary else None
 
     def substitutions(self, problem: Composite) -> Iterator[Substitution]:
         """The changes of variables to try, in order."""

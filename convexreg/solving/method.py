@@ -22,6 +22,7 @@ class Effort:
     max_iter: int | None = None  # of a reference method
     history: bool = False
     brief: bool = False  # one of many in a comparison, so a slow method gets fewer iterations
+    last_resort: bool = False  # the methods that suit the problem have failed, so it gets few tries
 
 
 class Cost(NamedTuple):

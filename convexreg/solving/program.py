@@ -29,6 +29,8 @@ from convexreg.solving.method import (
     reason_for,
 )
 
+_Turn = tuple[str, Effort, float]  # a method, and the seconds after which it gives way
+
 
 class Program(ABC):
     """It knows nothing of X and y. A `Family` adds those, and shortcuts for its models."""
@@ -90,7 +92,8 @@ class Program(ABC):
         method = self.meaning(method)
         methods, setbacks = self.offered(method), _Setbacks(self, effort)
         turns = setbacks.turns(chain(method, methods), methods)
-        best = retry(turns, lambda turn: setbacks.run(*turn), effort.tol)
+        untried = itertools.takewhile(lambda _: not setbacks.obstacle, turns)
+        best = retry(untried, lambda turn: setbacks.run(*turn), effort.tol)
         failures = "; ".join(setbacks.failures)
         if best is None and not failures:
             reason = setbacks.reasons[0]
@@ -165,22 +168,20 @@ class _Setbacks:
         self.reasons: list[str] = []  # why each method without a point has none
         self.obstacle: str | None = None
 
-    def turns(self, names: list[str], methods: Mapping[str, Method]) -> Iterator[tuple[str, float]]:
-        """Each with its allowance. Those that gave way get another turn, if all the rest fail."""
-        first = (
-            (
-                name,
-                math.inf if self.effort.max_iter else patience(methods[name], methods.get(after)),
+    def turns(self, names: list[str], methods: Mapping[str, Method]) -> Iterator[_Turn]:
+        """Those that gave way get another turn, if all the rest fail."""
+        for name, after in itertools.pairwise([*names, ""]):
+            seconds = (
+                math.inf if self.effort.max_iter else patience(methods[name], methods.get(after))
             )
-            for name, after in itertools.pairwise([*names, ""])
-        )
-        again = ((name, math.inf) for name in self.overran)
-        return itertools.takewhile(lambda _: not self.obstacle, itertools.chain(first, again))
+            last_resort = bool(self.failures and not methods[name].cost)
+            yield name, replace(self.effort, last_resort=last_resort), seconds
+        yield from ((name, self.effort, math.inf) for name in self.overran)
 
-    def run(self, method: str, seconds: float) -> Solution | None:
+    def run(self, method: str, effort: Effort, seconds: float) -> Solution | None:
         try:
             with allowance(seconds):
-                solution = self.program._run(method, self.effort)
+                solution = self.program._run(method, effort)
         except OverrunError:
             if seconds == math.inf:  # the allowance is that of a solve which this one is part of
                 raise
@@ -196,5 +197,5 @@ class _Setbacks:
             return None
         if not solution.converged:
             self.failures.append(f"{method} stopped at a gap of {solution.gap:.1e}")
-            self.obstacle = self.program.obstacle(solution, self.effort.tol)
+            self.obstacle = self.program.obstacle(solution, effort.tol)
         return solution

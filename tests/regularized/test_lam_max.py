@@ -5,6 +5,7 @@ import math
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy import sparse
 from support import regression
 
 import convexreg as cr
@@ -130,3 +131,15 @@ def test_the_search_needs_no_fit_at_zero_either(loss, monkeypatch):
     above, below = (cr.solve(model.replace(lam=k * top), *data).coef for k in (1.001, 0.999))
     np.testing.assert_allclose(above, 1 / 3)
     assert np.ptp(below) > 1e-6
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_a_long_trend_filter_has_the_largest_running_sum_of_its_polynomials_residuals(order):
+    t = np.linspace(-1, 1, 3000)
+    signal = np.sin(5 * t) + np.random.default_rng(0).standard_normal(len(t))
+    sums = signal - np.polyval(np.polyfit(t, signal, order - 1), t)
+    for _ in range(order):
+        sums = np.cumsum(sums)
+    model = cr.Penalized(cr.Penalty(lambda w: cp.norm1(cp.diff(w, order))), intercept=False)
+    found = cr.lam_max(model, sparse.eye_array(len(t)), signal)
+    assert found == pytest.approx(np.abs(sums).max(), rel=1e-6)

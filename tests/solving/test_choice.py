@@ -110,6 +110,15 @@ def test_without_a_penalty_the_choice_still_gives_the_shortest_minimizer(model):
     assert cr.solve(model, X, y, method="auto").coef == pytest.approx(shortest, abs=1e-9)
 
 
+@pytest.mark.parametrize("twin", [False, True])
+def test_gradient_steps_tell_whether_the_minimizer_is_unique(twin):
+    X, y = data(30, 80)
+    X[:, 4:6] = X[:, :2] if twin else X[:, 4:6]
+    groups = cr.Penalty(lambda w: cp.norm1(w) + cp.mixed_norm(w.reshape((40, 2), order="C"), 2, 1))
+    fit = cr.solve(cr.Penalized(groups, 3.0), X, y, method="proximal_gradient")
+    assert fit.unique is not twin
+
+
 def test_a_path_chooses_as_a_solve_does():
     assert set(cr.path(slope(8), *data(50, 8), grid=[9, 3]).methods) == {"proximal_gradient"}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -31,7 +32,7 @@ from convexreg.families.regularized.matrices import tidied
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.presolve.driver import Presolver
 from convexreg.families.regularized.reference_base import ProblemData
-from convexreg.families.regularized.references import REFERENCES
+from convexreg.families.regularized.references import REFERENCES, ByProximalGradient
 from convexreg.families.regularized.sensitivity.fits import FaceSensitivity
 from convexreg.families.regularized.sensitivity.loss import is_smooth
 from convexreg.families.regularized.terms import ModelTerms
@@ -63,6 +64,7 @@ CONSTANT = (
     "gap of tol={tol:g} in the rest. Leave the constant out of the loss or the penalty."
 )
 _FEW_ROUNDINGS = 30  # a solve ends within a few last digits of the optimum, not at the nearest
+_LAST_TRIES = 3  # of a solver that stands in for one that has failed
 _FAR_ABOVE = 100  # times the tolerance
 _FOUR_DIGITS = 1e4  # a budget that is worth this many gaps has its multiplier to about four digits
 _QUICK_TO_EXAMINE = 500  # columns
@@ -193,6 +195,8 @@ class RegularizedFamily(Family):
         ):
             only = self.evaluation.penalty_terms.definite
             yield terms.predictor.joined(origin.coef, origin.intercept), only
+        if (fit := lambda_max.unpenalized_fit(terms)) is not None:
+            yield fit, True
         if found := lambda_max.least_point(terms):
             yield found
         if (form := ConstrainedForm(least)).limit < 0:
@@ -266,14 +270,25 @@ class RegularizedFamily(Family):
             return replace(fit, coef=coef, model=self.model, _inputs=self.inputs)
         self.existence.require(self.model.form)
         if method in solvers.SOLVERS:
-            return self.solution(method, self._best_of_cvxpy(method, effort.tol), effort.tol)
+            return self.solution(method, self._best_of_cvxpy(method, effort), effort.tol)
         with np.errstate(all="ignore"):
             points = self._points(method, effort)
             best, history = follow(points, self.evaluation, self.model.form, effort.tol)
         if best.infeasibility and method not in REFERENCES and not effort.max_iter:
             self._refuse_if_infeasible(self.general.least_penalty())
         solution = self.solution(method, best, effort.tol)
+        if solution.converged and solution.unique is None and method == ByProximalGradient.name:
+            solution = self.solution(method, self._with_uniqueness(best), effort.tol)
         return replace(solution, history=history if effort.history else None)
+
+    def _with_uniqueness(self, found: Evidence) -> Evidence:
+        """Gradient steps cannot tell, and the default method must say as much as CVXPY would."""
+        if self.methods()[NEWTON].refusal:
+            return found
+        centred, fit = self.general.centred, found.candidate
+        x = centred.with_intercept(fit.coef, fit.intercept, +1)
+        unique = self.general.is_unique_at(centred.problem(self.model.form), x.ravel())
+        return replace(found, candidate=replace(fit, unique=unique))
 
     def _points(self, method: str, effort: Effort) -> Iterable[Candidate]:
         form = self.model.form
@@ -284,9 +299,10 @@ class RegularizedFamily(Family):
             points if self.evaluation.needs_no_bound(form) else self.general.bounded(form, points)
         )
 
-    def _best_of_cvxpy(self, solver: str, tol: float) -> Evidence:
-        form = self.model.form
-        best = best_of(self.presolver.iterates(solver, form), self.evaluation, form, tol)
+    def _best_of_cvxpy(self, solver: str, effort: Effort) -> Evidence:
+        form, most = self.model.form, _LAST_TRIES if effort.last_resort else None
+        tries = itertools.islice(self.presolver.iterates(solver, form), most)
+        best = best_of(tries, self.evaluation, form, effort.tol)
         if best is None or best.infeasibility:
             self._refuse_if_infeasible(self.least_penalty())
         if best is None:

@@ -11,7 +11,17 @@ from scipy import linalg, sparse
 
 from convexreg.atoms.linear import Linear
 from convexreg.atoms.square import Square
-from convexreg.composite import AffineMap, Composite, PrimalDual, Term, cutting, hessian, lagrangian
+from convexreg.composite import (
+    AffineMap,
+    Composite,
+    PrimalDual,
+    Term,
+    cutting,
+    hessian,
+    lagrangian,
+    wide,
+)
+from convexreg.composite.null_space import null_space
 from convexreg.composite.scales import Scales
 from convexreg.composite.tangent import tangent
 from convexreg.core.arrays import Array, Matrix, dense
@@ -38,6 +48,25 @@ def raised(penalty: Penalty, constant: float) -> Penalty:
         return value + constant, constraints
 
     return Penalty(expression)
+
+
+def unpenalized_fit(terms: ModelTerms) -> Array | None:
+    """The best w and b with P(w) = 0, where that means Dw = 0 for rows D that are independent."""
+    if not all(term.atom.definite and not term.map.offset.any() for term in terms.penalty):
+        return None
+    maps = [*(term.map for term in terms.penalty), AffineMap.constant(0.0)]
+    if not _in_echelon(rows := AffineMap.stacked(maps).widened(terms.size).matrix[:-1]):
+        return None
+    if not (basis := null_space(rows)).shape[1]:
+        return None
+    rest = [
+        term.on(AffineMap(term.map.widened(terms.size).matrix @ basis, term.map.offset))
+        for term in (*terms.loss, *terms.l2, *terms.sides)
+    ]
+    if cutting.applies(problem := Composite(rest, basis.shape[1])):
+        return None
+    found = lagrangian.minimize(problem)
+    return (basis @ found.x)[: terms.fitted] if found.stationary else None
 
 
 def least_point(terms: ModelTerms) -> tuple[Array, bool] | None:
@@ -146,6 +175,11 @@ def _basis(rows: Matrix, pull: Array) -> _Basis | None:
     unresisted, rows, pull = float(np.linalg.norm(np.delete(pull, used))), rows[:, used], pull[used]
     if len(np.unique(AffineMap(rows).single_entries[1])) == len(used):
         return _Basis(rows, pull, unresisted)
+    if _in_echelon(rows):  # each row is a direction of its own, and stays sparse
+        weights, left = _least_squares(rows, pull)
+        return _Basis(
+            sparse.eye_array(len(weights), format="csr"), weights, np.hypot(unresisted, left)
+        )
     if rows.shape[0] * len(used) > MAX_ENTRIES:
         return None
     lengths = sparse.linalg.norm(rows, axis=1)[:, None]
@@ -160,6 +194,28 @@ def _basis(rows: Matrix, pull: Array) -> _Basis | None:
     return _Basis(lengths * U, V @ pull / values, unresisted)
 
 
+def _in_echelon(rows: Matrix) -> bool:
+    """Whether each starts in a column of its own, as differences do. Then they are independent."""
+    rows.eliminate_zeros()
+    if not (np.diff(rows.indptr).all() and rows.nnz <= wide.LONG_ROW * rows.shape[0]):
+        return False
+    return len(np.unique(np.minimum.reduceat(rows.indices, rows.indptr[:-1]))) == rows.shape[0]
+
+
+def _least_squares(rows: Matrix, pull: Array) -> tuple[Array, float]:
+    """The mix of the rows that is nearest to the pull, and its distance.
+
+    The normal equations of second differences would have no digits left.
+    """
+    size, lengths = len(pull), sparse.linalg.norm(rows, axis=1)
+    unit = rows / lengths[:, None]
+    system = sparse.block_array(
+        [[RESOLVED * sparse.eye_array(size), unit.T], [unit, None]], format="csc"
+    )
+    found = sparse.linalg.splu(system).solve(np.pad(pull, (0, len(lengths))))
+    return found[size:] / lengths, RESOLVED * float(np.linalg.norm(found[:size]))
+
+
 def _price_that_stops(
     pull: Array, scale: float, rest: list[Term], penalty: list[Term]
 ) -> float | None:
@@ -168,6 +224,8 @@ def _price_that_stops(
     That way is the d that minimizes ½‖d − pull‖² + rest(d) + λ·penalty(d). Along it the objective
     falls by ‖d‖², so the price has to rise by at least ‖d‖²/penalty(d).
     """
+    if not rest and (whole := Composite(penalty, len(pull))).has_dual_norm and whole.definite:
+        return whole.dual_norm(pull)
     lam = guessed = doubt = 0.0
     held = [*rest, *(term for term in penalty if term.atom.indicator)]
     priced = [term for term in penalty if not term.atom.indicator]
