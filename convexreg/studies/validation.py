@@ -209,7 +209,7 @@ class _Trial:
                 for line in lines
             ]
         found = [leave_one_out.approximate(line, data, self.method, self.rescale) for line in lines]
-        kept = np.logical_and.reduce([each.trusted for each in found])
+        kept = np.asarray(np.all([each.trusted for each in found], axis=0))
         if doubt := next((each.doubt for each in found if each.doubt), None):
             if not (lines[0].trim and kept.sum() > 1):
                 raise ValueError(doubt)
