@@ -117,12 +117,17 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
         check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         if getattr(getattr(self.model, "loss", None), "of_classes", False):
             raise ValueError(f"{self.model!r} predicts classes; give it to ConvexClassifier.")
+        if of_risk_sets := getattr(getattr(self.model, "loss", None), "of_risk_sets", False):
+            y = data_for(self.model, X, y).given_y  # before its columns lose their names
         several = np.asarray(y).ndim == 2 and np.asarray(y).shape[1] > 1
         X, y = self._validated(X, y, y_numeric=True, multi_output=several)
         self._solve(X, y, sample_weight, offset)
         data = data_for(self.model, X, y, sample_weight, offset)
         loss = loss_of(self.model, data)
-        self._own_error, self._rows = loss if lean(loss, data.y) else None, data.rows
+        self._own_error, self._rows = (
+            loss if of_risk_sets or lean(loss, data.y) else None,
+            data.rows,
+        )
         return self
 
     def predict(self, X: Any, offset: Any = None) -> Array:
@@ -134,6 +139,7 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
         """R² of the predictions at X, or D² where the loss aims off the centre, as a quantile's.
 
         D² is 1 − loss/(the loss of the best constant), so a grid search tunes by the loss itself.
+        It is the score under the Cox loss too.
         """
         check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
         check_is_fitted(self)

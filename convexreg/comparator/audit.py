@@ -28,6 +28,7 @@ from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
 from convexreg.core.data import is_table, rows_of
+from convexreg.core.responses import observed
 from convexreg.core.results.solution import Solution
 from convexreg.solving.cross_check import CrossCheck, Given, differs
 
@@ -52,7 +53,10 @@ def audit(
         basis = unconstructed(typed.arguments.get("basis"), columns)
     rows = X if task.model.takes_table and is_table(X) else _read(X)
     u = np.ones(rows.shape[0]) if sample_weight is None else _read_vector(sample_weight)
-    given = _with_responses(rows, y, u, offset, task.data.classes)
+    if observed(task.data.y).dtype.names:
+        given = Given(rows, _read_times(y), u, None if offset is None else _read_vector(offset))
+    else:
+        given = _with_responses(rows, y, u, offset, task.data.classes)
     if offset is not None and task.model.of_residuals:
         given = Given(rows, given.y - given.offset, u)
     features = _features(task, basis, given, found)
@@ -106,6 +110,17 @@ def _with_responses(X: Any, y: Any, u: Any, offset: Any, classes: Any) -> Given:
         offset = np.asarray(dense(_aligned(offset, names) if y.ndim > 1 else offset), dtype=float)
         offset = offset.reshape(y.shape) if offset.size == y.size else offset.reshape(-1, 1) + 0 * y
     return Given(X, y, u, offset)
+
+
+def _read_times(y: Any) -> Any:
+    """The event is the second column, unless names or a type of True and False say otherwise."""
+    import pandas as pd
+
+    table = pd.DataFrame(np.asarray(y), columns=column_labels(y))
+    is_record = np.asarray(y).dtype.names and table.dtypes.iloc[0].kind == "b"
+    turned = is_record or [str(name).lower() for name in table] == ["event", "time"]
+    columns = table.to_numpy(dtype=float).T[:: -1 if turned else 1]
+    return np.asarray(np.rec.fromarrays(list(columns), names=("time", "event")))
 
 
 def _read_vector(values: Any) -> Any:

@@ -102,7 +102,7 @@ def _as_net(given: Any, data: Dataset, library: str) -> _Net:
         raise ValueError(
             f"{library} has no counterpart of {given!r}. Least squares, ridge, the lasso and the "
             "elastic net convert, and their multi-task forms, with the squared, logistic, "
-            "multinomial or Poisson loss."
+            "multinomial, Poisson or Cox loss."
         )
     refuse_unknown_options(model, _NET_OPTIONS)
     positive = model.constraints is not None
@@ -327,11 +327,12 @@ def to_glmnet(
         )
     family = next((name for name, known in GLMNET_FAMILIES.items() if known == loss), None)
     if not (loss.is_squared or family):
-        raise ValueError(f"glmnet has no family for loss={loss!r}; use Logistic() for labels.")
+        remedy = "Cox(ties='breslow')" if loss.of_risk_sets else "Logistic() for labels"
+        raise ValueError(f"glmnet has no family for loss={loss!r}; use {remedy}.")
     if positive:
         raise ValueError("to_glmnet takes no constraints=; drop them, and add lower.limits=0 in R.")
     dropped = np.flatnonzero(constant_columns(data.X) & (dense(data.X[[0]])[0] != 0))
-    if len(dropped) and not intercept:
+    if len(dropped) and not model.ignores_a_shift:
         raise ValueError(
             f"glmnet leaves out a constant column, such as column {dropped[0]} of X, and this "
             "model would use it. Drop that column, or give the model an intercept."
@@ -339,7 +340,7 @@ def to_glmnet(
     lam = l1 + l2 * (_glmnet_y_scale(data, intercept) if loss.is_squared else 1)
     alpha = l1 / lam if lam else 1.0
     parameters = {"lambda": lam, "alpha": alpha, "standardize": model.standardize}
-    parameters["intercept"] = intercept
+    parameters |= {} if loss.of_risk_sets else {"intercept": intercept}
     if model.unpenalized:  # glmnet rescales the factors so that their mean is 1
         factors = 1 * np.isin(np.arange(data.p), penalized_columns(model.unpenalized, data))
         parameters |= {"lambda": lam * float(factors.mean()), "penalty.factor": factors.tolist()}
@@ -354,8 +355,8 @@ def from_glmnet(
     """The model that glmnet solves on this data, given its arguments by name.
 
     "lambda" is required. "alpha", "standardize" and "intercept" default as in R: 1, True, True.
-    "family" is "gaussian", the default, "binomial", "poisson", "mgaussian" or "multinomial". For
-    the last, "type.multinomial" may be "grouped".
+    "family" is "gaussian", the default, "binomial", "poisson", "cox", "mgaussian" or
+    "multinomial". For the last, "type.multinomial" may be "grouped".
     "penalty.factor" may hold a 0 or a 1 for each column.
     As in glmnet, a constant column gets a coefficient of 0, even without an intercept.
     """
@@ -375,7 +376,7 @@ def from_glmnet(
     given = defaults | dict(parameters)
     family = arguments.choice("family", given["family"], list(GLMNET_FAMILIES))
     kind = arguments.choice("type.multinomial", given["type.multinomial"], ("ungrouped", "grouped"))
-    loss, several = GLMNET_FAMILIES[family], family in ("mgaussian", "multinomial")
+    loss, several = GLMNET_FAMILIES[family], family in ("mgaussian", "multinomial", "cox")
     data = check_data(X, y, sample_weight, offset, read_y=loss.read_y if several else one_response)
     lam = arguments.number("lambda", given["lambda"])
     alpha = arguments.number("alpha", given["alpha"], at_most=1)

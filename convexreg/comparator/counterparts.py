@@ -24,7 +24,7 @@ from convexreg.families.margin.kernels import (
 )
 from convexreg.families.margin.models import KernelModel, Margin, ridge, svc, svr
 from convexreg.families.regularized import named
-from convexreg.losses import Hinge, Logistic, Loss, Multinomial, Poisson, Squared
+from convexreg.losses import Cox, Hinge, Logistic, Loss, Multinomial, Poisson, Squared
 from convexreg.verbs import task_for
 
 # These say how scikit-learn looks for the minimum or reports it, and not what is minimized.
@@ -67,10 +67,11 @@ GLMNET_FAMILIES: dict[str, Loss] = {
     "gaussian": Squared(0.5, mean=True),
     "binomial": Logistic(),
     "poisson": Poisson(),
+    "cox": Cox(),
     "multinomial": Multinomial(),
     "mgaussian": Squared(0.5, mean=True),
 }
-CONVERTIBLE = Logistic(), Poisson(), Hinge(), Multinomial()
+CONVERTIBLE = Logistic(), Poisson(), Hinge(), Multinomial(), Cox(), Cox("efron")
 
 
 def to_glm_estimator(loss: Loss, l1: float, l2: float, intercept: bool, data: Dataset) -> Any:
@@ -84,6 +85,13 @@ def to_glm_estimator(loss: Loss, l1: float, l2: float, intercept: bool, data: Da
         )
     if data.k == 2:  # it fits only the difference d of the two columns, which are ±d/2
         l2 /= 2
+    if loss.of_risk_sets:
+        raise ValueError(f"scikit-learn has no counterpart of loss={loss!r}. Use to_glmnet.")
+    if loss.classifies and np.any(data.y % 1):
+        raise ValueError(
+            "scikit-learn takes labels and not shares. List each row twice, as a 1 and as a 0, "
+            "with its successes and its failures as sample_weight."
+        )
     total = l1 + l2
     C = 1 / (data.n * total) if total else np.inf
     options: dict[str, Any] = {"fit_intercept": intercept}

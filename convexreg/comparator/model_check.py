@@ -89,6 +89,8 @@ class ModelCheck:
         built_in = {"form", "penalty", "loss", "standardize", "unpenalized"}
         if "columns" in self.model.unbuilt:  # the objective shows what became of these
             built_in.add("l2")
+        if self.data.y.dtype.names:  # times and events, which no intercept changes
+            built_in.add("intercept")
         for name, value in given.items():
             is_part = callable(value) or hasattr(value, "fit") or isinstance(value, Typed)
             if is_part or name in built_in:
@@ -153,7 +155,7 @@ class ModelCheck:
         problem, objective = at_fit.problem, float(fit.objective or 0.0)
         if not at_fit.settle_own_variables():
             if not at_fit.broken():
-                raise NotRedoneError("the penalty, because CVXPY finds no value for it at this fit")
+                raise NotRedoneError("the loss or the penalty, since CVXPY finds it no value")
             return
         value, noise = at_fit.value(problem.objective, _ROUND_OFF)
         if not np.isfinite(value):
@@ -174,7 +176,7 @@ class ModelCheck:
         problem, objective = at_fit.problem, fit.objective or 0.0
         scale = max(abs(objective), self.floor())
         bound = (-np.inf if fit.lower_bound is None else fit.lower_bound) - SAME_OBJECTIVE * scale
-        constraints = list(problem.constraints.values())
+        constraints = [*problem.constraints.values(), *problem.of_loss]
         size = self.data.X.size * problem.b.size + unlifted_size(
             cp.Problem(cp.Minimize(problem.penalty), constraints)
         )
@@ -207,7 +209,7 @@ class ModelCheck:
         rows = (rows.as_classes() if classes else rows).counted()
         fit = task_for(model, rows).solve("auto")
         data = self.data._replace(
-            X=rows_over(self.data.X, scales), y=self.data.y.clip(0 if classes else None)
+            X=rows_over(self.data.X, scales), y=self.data.y.clip(0) if classes else self.data.y
         ).counted()
         replace(self, model=model, rows=rows, data=data).run(typed, fit)
         if fit.unique is False:
@@ -225,6 +227,7 @@ class Evaluation:
             intercept + np.zeros(coef.shape[1:]),
         )
         X, y, u, _ = problem.data
+        self.y = y = y["event"] if y.dtype.names else y  # it only sets sizes and directions
         sizes = by_rows(spreads(X, u), coef)
         sizes[sizes == 0] = 1
         reach = (
@@ -239,7 +242,7 @@ class Evaluation:
 
     def neighbours(self) -> Iterator[tuple[Array, float]]:
         """Steps along the column that would lower the RSS most, for where nothing can be solved."""
-        X, y, u, _ = self.problem.data
+        (X, _, u, _), y = self.problem.data, self.y
         if y.ndim > 1:
             return
         means = u @ X / u.sum() * self.problem.has_intercept
@@ -267,9 +270,13 @@ class Evaluation:
         return any(each.id not in ours for tree in trees for each in tree.variables())
 
     def settle_own_variables(self) -> bool:
-        """Gives the penalty's own variables their best values at this w, if it has any."""
+        """Gives the loss's and the penalty's own variables their best values at this w."""
         problem = self.problem
-        if not self.has_own_variables(problem.objective):
+        if self.has_own_variables(problem.loss) and problem.objective is not problem.penalty:
+            loss, *constraints = problem.loss_at(self.coef, self.intercept)
+            if not np.isfinite(_minimum(loss, constraints)):
+                return False
+        if not self.has_own_variables(problem.penalty):
             return True
         return bool(np.isfinite(_minimum(problem.penalty, [*problem.own, problem.w == self.coef])))
 
@@ -286,7 +293,9 @@ class Evaluation:
             names += [name] * bool(np.any(excess > noise + _ROUND_OFF * sides))
         if others:
             move = cp.multiply(1 / self.units[:-1], self.problem.w - self.coef)
-            distance = _minimum(cp.max(cp.abs(move)), [*others.values(), *self.problem.own])
+            distance = _minimum(
+                cp.max(cp.abs(move)), [*others.values(), *self.problem.own, *self.problem.of_loss]
+            )
             if np.isnan(distance):
                 raise NotRedoneError(f"{', '.join(others)}, which CVXPY could not evaluate")
             names += [" or ".join(others)] * (distance > 10 * _NEAR)

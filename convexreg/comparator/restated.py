@@ -60,9 +60,16 @@ class Restated:
         b = cp.vstack([self.b] * len(data.y)) if self.b.ndim else self.b
         eta = data.X @ self.w + b if self.has_intercept else data.X @ self.w
         eta = eta if data.offset is None else eta + data.offset
-        loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
+        self.of_loss: list[cp.Constraint] = []  # its own constraints
+        self.loss = loss = self._loss(given["loss"], eta, np.arange(len(data.y)), data.u)
         if given["l2"]:
             loss += float(given["l2"]) * cp.sum_squares(Dw)
+        for k, each in enumerate(self.of_loss):
+            if {v.id for v in each.variables()} <= {self.w.id, self.b.id}:
+                self.constraints[f"the loss's constraint {k}"] = each
+        self.of_loss = [
+            c for c in self.of_loss if not any(c is v for v in self.constraints.values())
+        ]
         self.objective = self.penalty
         if model.name == "dantzig":
             r = cp.multiply(data.u, data.y - eta)
@@ -76,6 +83,11 @@ class Restated:
             self.objective, self.constraints["P(w) ≤ s"] = loss, self.penalty <= float(given["s"])
         else:
             self.constraints["loss ≤ δ"] = loss <= float(given["delta"])
+
+    def loss_at(self, coef: Array, intercept: Any) -> list[Any]:
+        """The loss and its own constraints, as functions of its own variables alone."""
+        at_coef = _put_in([self.loss, *self.of_loss], self.w, cp.Constant(coef))
+        return _put_in(at_coef, self.b, cp.Constant(intercept))
 
     def _penalty(self, part: Any) -> Any:
         name, given = part[:2] if isinstance(part, Typed) else (None, {})
@@ -136,13 +148,24 @@ class Restated:
         function = self._function(loss)
         of_residuals = name != "PredictionLoss" and getattr(loss, "of_residuals", True)
 
-        def terms(eta: cp.Expression, y: Array) -> cp.Expression:
+        if getattr(loss, "of_risk_sets", False):
+            total, self.of_loss = function(eta, y.copy(), u.copy())
+            return total
+
+        def parts(eta: cp.Expression, y: Array) -> list[Any]:
+            """The terms, and then any constraints."""
             plain = cp.Variable(y.shape)
             written = function(plain) if of_residuals else function(plain, y.copy())
-            (each,), _ = _private([written], plain)
-            return _put_in([each], plain, y - eta if of_residuals else eta)[0]
+            each, stated = written if isinstance(written, tuple | list) else (written, [])
+            copies, implied = _private([each, *_listed(stated)], plain)
+            return _put_in(copies + implied, plain, y - eta if of_residuals else eta)
 
-        each, counted = terms(eta, y), np.flatnonzero(u)
+        def terms(eta: cp.Expression, y: Array) -> cp.Expression:
+            return parts(eta, y)[0]
+
+        (each, *self.of_loss), counted = parts(eta, y), np.flatnonzero(u)
+        if self.of_loss and len(counted) < len(u):  # a row of weight 0 constrains nothing
+            return self._loss(part, eta[counted], rows[counted], u[counted])
         if isinstance(loss, Squared):
             each *= loss.scale / (u.sum() if loss.mean else 1)
         if np.all(u == 1):

@@ -175,7 +175,7 @@ def penalized_positions(unpenalized: Any, columns: Sequence[Any] | None, p: int)
 
 
 def _numbers(value: Any) -> Any:
-    if value is None or isinstance(value, numbers.Integral):
+    if value is None or isinstance(value, numbers.Integral | str):
         return value
     array = np.array(dense(value) if hasattr(value, "toarray") else value, dtype=float)
     return array if array.ndim else float(array)

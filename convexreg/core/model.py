@@ -52,6 +52,12 @@ class Model(HasFormula, Immutable):
             and getattr(loss, "of_residuals", True)
         )
 
+    @property
+    def ignores_a_shift(self) -> bool:
+        """Whether adding a constant to a column leaves w as it is, as beside an intercept."""
+        loss = getattr(self, "loss", None)
+        return getattr(self, "intercept", False) or getattr(loss, "of_risk_sets", False)
+
     def read_y(self, y: Any, rows: int) -> Responses:
         """For `check_data`. It decides how many columns η has."""
         return one_response(y, rows, f"{self!r} fits only one")

@@ -210,12 +210,24 @@ def _partial_likelihood(atom: PartialLikelihood, blocks: RaggedTerm, lowering: L
     tied = rows > np.repeat(atom.before, widths)
     logs = np.log(atom.weights[rows] * (1 - tied * np.repeat(atom.mixed, widths)))
     sets = RaggedTerm(LogSumExp(), blocks.map.take(rows), widths, atom.counts)
-    meaning = "lists the risk set of each time of an event: the rows that last at least that long"
+    meaning = "lists the risk sets as groups: at each event, the rows that have lasted that long"
     argument = matmul(names.matrix(sets.map.matrix, "R", "ki", meaning), lowering.x)
-    each = applied(LogSumExp(), names, [names.shifted(argument, logs)], names.groups(sets.groups))
-    events = names.data("δ", blocks.map.transposed_times(atom.events, lowering.x.size))
-    names.explain(prose("@ is the weight of a row that ends in the event, and else 0", events.name))
-    return total(lowering.weighted(atom.counts, each)) - dot(events, lowering.x)
+
+    def explained(letter: str, numbers: Array, index: str | None, meaning: str) -> Symbol:
+        symbol = names.symbol(letter, len(numbers), index or "k", numbers)
+        names.explain(prose(f"@ {meaning}", symbol.name))
+        return symbol
+
+    if logs.any():
+        meaning = "holds the log of the weight that each row has in each risk set"
+        meaning += ", which Efron's rule lowers for tied events" * bool(atom.mixed.any())
+        argument += explained("a", logs, index_of(argument), meaning)
+    each = applied(LogSumExp(), names, [argument], names.groups(sets.groups))
+    if np.any(atom.counts != 1):
+        each = times(explained("d", atom.counts, index_of(each), "counts each set's events"), each)
+    events = blocks.map.transposed_times(atom.events, lowering.x.size)
+    meaning = "is the weight of a row that ends in the event, and 0 for a censored one"
+    return total(each) - dot(explained("e", events, "i", meaning), lowering.x)
 
 
 @values.register

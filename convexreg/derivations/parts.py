@@ -9,6 +9,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.atoms.epigraph import Epigraph
+from convexreg.atoms.partial_likelihood import PartialLikelihood
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
 from convexreg.cvx.adoption import Argument
@@ -64,5 +65,8 @@ def side_terms(model: Any, p: int) -> Composite:
 
 def _with_rules(by_hand: Composite, from_expression: Callable[[], Composite]) -> Composite:
     """An entry of the catalogue whose atom has no rule is read from its CVXPY expression."""
-    known = all(has_facts(term.atom) or isinstance(term.atom, Epigraph) for term in by_hand.terms)
+    known = all(
+        has_facts(term.atom) or isinstance(term.atom, Epigraph | PartialLikelihood)
+        for term in by_hand.terms
+    )
     return by_hand if known else from_expression()

@@ -23,6 +23,7 @@ from convexreg.derivations.parameters import in_letters
 from convexreg.derivations.statements import FromTheData, primal_of
 from convexreg.families.margin.kernels import LinearKernel
 from convexreg.families.regularized.literal import side_constraints_as_written
+from convexreg.losses.cox import survival_by
 from convexreg.symbolic.factors import SAME_NUMBER
 from convexreg.symbolic.layout import prose
 from convexreg.symbolic.names import Parameters
@@ -74,11 +75,14 @@ class RandomProblem(NamedTuple):
 
     def data(self, model: Any) -> Dataset:
         rng, rows = np.random.default_rng(0), self.rows + (self.rows == self.p)
+        of_risk_sets = hasattr(model, "loss") and model.loss.of_risk_sets
+        rows *= 1 + of_risk_sets  # on fewer, some w would put the events in order
         X = rng.standard_normal((rows, self.p)) + 0.3
         signal = X @ rng.standard_normal(self.p) / np.sqrt(self.p)
         signal = signal - np.median(signal) * (model.classifies and model.intercept)
         y = self.scale * (3 * signal + self.noise * rng.standard_normal(rows))
         y = np.where(y > 0, 1.0, -1.0) if model.classifies else RESPONSES[self.responses](y)
+        y = survival_by(y) if of_risk_sets else y
         u = rng.uniform(0.5, 2, rows)
         u = np.ceil(2 * u) if model.unbuilt else u  # so that rows can be repeated for a FromData
         return Dataset(self.spread * X, y, u if self.weighted else None)

@@ -73,7 +73,7 @@ class ModelSymbols:
         self.unknown = {part: UNKNOWN[part] for part in letters.parts}
         self.responses, offset = apart(data.y)
         y = np.where(self.responses > 0, 1.0, -1.0) if model.classifies else self.responses
-        self.y = names.data("y", y)
+        self.y = ZERO if y.dtype.names else names.data("y", y)  # times show only in the risk sets
         self.weights = ONE if data.weights is None else names.data("ω", data.weights)
         self.n = names.n = parameter(Symbol(Formula("n", "n"), value=data.n))
         w = names.symbol("w", data.p, "j")

@@ -13,6 +13,7 @@ from convexreg.composite import Composite
 from convexreg.core.arrays import Array
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.formula import Formula
+from convexreg.cvx.lifting import lifted
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.derivations import parts, samples
 from convexreg.derivations.lagrange import Primal
@@ -77,6 +78,11 @@ def of_loss(loss: Loss, size: int | None) -> list[Subject]:
     if loss.of_classes:
         return [_of_one_row(loss, max(size or 5, 2))]
     n = max(size or USUAL_LENGTH, 1 if loss.of_residuals else USUAL_LENGTH)  # y must vary
+    if loss.of_risk_sets:
+        raise NotApplicableError(
+            f"{loss!r} ties the rows of each risk set together, so it has no prox or conjugate "
+            f"without data. Derive a model with it, such as cr.lasso(loss={loss!r})."
+        )
     if loss.classifies:
         sentence = "This is for the label 1. For the other label, put @ in place of @."
         note = prose(sentence, Formula("−η", r"-\eta"), Formula("η", r"\eta"))
@@ -134,7 +140,8 @@ def _on_responses(loss: Loss, y: Array, notes: list[Formula]) -> Subject:
         notes.append(prose("This is the loss before it is divided by the number of rows."))
 
     def build(given: cp.Variable) -> Built:
-        return loss.total_at(given, y, None) * (n if is_mean else 1), []
+        (total,), constraints = lifted([loss.total_at(given, y, None)])
+        return total * (n if is_mean else 1), constraints
 
     _check_convex(f"The loss {loss.label}", *build(cp.Variable(n)))
     terms, argument = parts.loss_terms(loss, y, np.ones(n)), "r" if loss.of_residuals else "η"

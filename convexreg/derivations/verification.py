@@ -57,7 +57,7 @@ def confirmation(
             if not is_quick(twin) or exposition.formulas(twin) != printed:
                 continue
             least = _least(posed, data)
-            if not SAME_OPTIMUM * min(1, np.sum(data.y**2)) < abs(least) < np.inf:
+            if not SAME_OPTIMUM * min(1, np.sum(data.given_y**2)) < abs(least) < np.inf:
                 continue
             optima, solution = _solved(twin)
         except NotApplicableError:
@@ -124,7 +124,9 @@ def _problems(model: Any, sample: RandomProblem) -> Iterator[tuple[Any, Dataset]
 def _variants(model: Any, sample: RandomProblem) -> list[RandomProblem]:
     """A loss that can be written for any responses may still need others to have a minimum."""
     found = [sample._replace(noise=noise, scale=scale) for noise, scale in NOISES_AND_SCALES]
-    if hasattr(model, "loss") and not (model.loss.of_residuals or model.classifies):
+    if hasattr(model, "loss") and not (
+        model.loss.of_residuals or model.classifies or model.loss.of_risk_sets
+    ):
         found[1:1] = [sample._replace(responses=each) for each in RESPONSES]
     return list(dict.fromkeys(found))
 

@@ -2,6 +2,7 @@
 
 from convexreg.losses.absolute import Absolute as Absolute
 from convexreg.losses.base import Loss as Loss
+from convexreg.losses.cox import Cox as Cox
 from convexreg.losses.epsilon_insensitive import EpsilonInsensitive as EpsilonInsensitive
 from convexreg.losses.hinge import Hinge as Hinge
 from convexreg.losses.huber import Huber as Huber

@@ -17,7 +17,7 @@ from convexreg.core.arrays import Array
 from convexreg.core.data import Responses, times_and_events
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
-from convexreg.core.responses import apart
+from convexreg.core.responses import apart, records
 from convexreg.losses.base import SUM
 from convexreg.losses.prediction import PredictionLoss
 
@@ -125,6 +125,10 @@ class Cox(BuiltIn, PredictionLoss):
     def value(self, eta: Array, y: Array, u: Array) -> float:
         return self.terms(y, u).terms[0].value(eta)
 
+    def best_for(self, y: Array, otherwise: float = 0.0) -> Array:
+        """No η is best, but this one has the rows in the best order."""
+        return -np.log1p(apart(y)[0]["time"])
+
     def least(self, y: Array, u: Array) -> float:
         return self.terms(y, u).terms[0].atom.least  # type: ignore[attr-defined]
 
@@ -142,6 +146,13 @@ class Cox(BuiltIn, PredictionLoss):
     def slips(self) -> dict[str, Any]:
         other = "efron" if self.ties == "breslow" else "breslow"
         return {f"ties are handled by {other.title()}'s rule": Cox(other)}
+
+
+def survival_by(scores: Array) -> Array:
+    """A made-up y for test problems, with ties and censoring. High scores mostly come first."""
+    places = np.arange(len(scores))
+    ranks = np.argsort(np.argsort(-scores - scores.std() * np.sin(places**2)))
+    return records(time=1.0 + ranks // 3, event=1.0 * (ranks % 4 != 1))
 
 
 def _units(totals: Array) -> Array:

@@ -97,6 +97,8 @@ class LossOnData:
     @np.errstate(all="ignore")
     def best_shift(self, eta: Array) -> Intercept:
         """The b at which the loss of η + b is least."""
+        if self.risk_sets:
+            return 0.0
         if eta.ndim > 1:
             return self._best_shifts(eta)
         if self.loss.is_latent(self.y):

@@ -18,7 +18,7 @@ from convexreg.core.arrays import Array, Matrix, by_rows, dense
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
-from convexreg.core.responses import apart, as_columns
+from convexreg.core.responses import apart, as_columns, observed
 from convexreg.core.results.comparison import Equivalence, Interval, Row
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_POINT
@@ -258,8 +258,8 @@ class CrossCheck:
     @property
     def spread(self) -> float:
         """The size against which two predictions differ."""
-        data = self.task.data
-        return np.ptp(data.y[data.u > 0], axis=0).max() or np.abs(data.y).max() or 1.0
+        y, counted = observed(self.task.data.y), self.task.data.u > 0
+        return 1.0 if y.dtype.names else np.ptp(y[counted], axis=0).max() or np.abs(y).max() or 1.0
 
     def distance(self, solution: Solution, best: Solution) -> float:
         """Of coefficients where the minimizer is unique, weighed by their columns; else of fits."""

@@ -80,12 +80,12 @@ class Family(Program):
 
     def advice(self, best: Solution | None) -> str:
         """The likely cause of a solve that failed, as sentences to add to its message."""
-        return collinearity.remedy(self.data, self.model.intercept) if self.on_columns else ""
+        return collinearity.remedy(self.data, self.model.ignores_a_shift) if self.on_columns else ""
 
     def report(self, method: str, evidence: Evidence, tol: float, **own: Any) -> Solution:
         notes, coef = [*own.pop("notes", ())], evidence.candidate.coef
         if self.on_columns:
-            notes += collinearity.dependence_note(self.data, self.model.intercept, coef)
+            notes += collinearity.dependence_note(self.data, self.model.ignores_a_shift, coef)
         given = {"model": self.model, "feature_names": self.data.names, "_inputs": self.inputs}
         given |= {"response_names": self.data.response_names, "classes": self.data.classes}
         return super().report(method, evidence, tol, notes=notes, **given | own)

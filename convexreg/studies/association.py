@@ -17,6 +17,8 @@ from scipy import sparse
 
 from convexreg.core.arrays import Array, dense
 from convexreg.core.data import Dataset
+from convexreg.losses import Cox
+from convexreg.losses.on_data import LossOnData
 
 LEVEL = 1e-5  # the p-value below which an association is taken to be no accident
 _FALSE_DISCOVERIES = 0.05  # the share of noise among the columns that count as clear signals
@@ -28,8 +30,17 @@ _EXACT = 1e-6  # what is left of a vector, relative to its spread, that is an ex
 
 def follows_rows(vector: Array, data: Dataset) -> bool:
     counted = data.u > 0
-    vector, y = vector[counted], data.y[counted]
+    vector, y = vector[counted], _amounts(data)[counted]
     return _p_value(_correlation(vector, y, np.zeros(len(y))), len(y), vector) < LEVEL
+
+
+def _amounts(data: Dataset) -> Array:
+    """y; for survival, each row's event less the events that it is expected to have at w = 0."""
+    if not data.y.dtype.names:
+        return data.y
+    return -LossOnData(Cox(), data.y, data.u).slopes(np.zeros(data.rows)) / np.where(
+        data.u, data.u, 1
+    )
 
 
 class NormalizedColumns:
@@ -38,7 +49,7 @@ class NormalizedColumns:
     def __init__(self, data: Dataset) -> None:
         data = data.take(np.flatnonzero(data.u))
         self.X, self.names, self.root = data.X, data.names, np.sqrt(data.u / data.n)
-        self.y = self.root * (data.y - np.average(data.y, weights=data.u))
+        self.y = self.root * (_amounts(data) - np.average(_amounts(data), weights=data.u))
         self.means = self.root**2 @ data.X
         if sparse.issparse(data.X):
             variances = self.root**2 @ data.X**2 - self.means**2

@@ -65,6 +65,10 @@ def make_folds(
         if data.classes is not None or (data.k == 1 and any(m.classifies for m in models)):
             labels = data.y > 0 if data.k == 1 else data.y.argmax(axis=1)
             return [Fold(counted[rows]) for rows in _stratified(labels[counted], count, seed)]
+        if data.y.dtype.names:  # times and events
+            return [
+                Fold(counted[rows]) for rows in _stratified(data.y["event"][counted], count, seed)
+            ]
         splits = KFold(count, shuffle=True, random_state=seed).split(counted)
         return [Fold(counted[held_out]) for _, held_out in splits]
     if isinstance(cv, str | type) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):

@@ -286,6 +286,8 @@ def _targets(objective: Objective) -> Array:
     data, loss = objective.data, objective.on_data
     if objective.model.loss.of_classes:
         return data.k * observed(data.y)
+    if loss.risk_sets:
+        return -loss.slopes(np.zeros(data.rows)) / np.where(data.u, data.u, 1)
     if objective.model.loss.of_residuals or loss.rowwise is None:
         return observed(data.y)
     slopes = loss.rowwise.subgradient(

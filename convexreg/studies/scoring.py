@@ -13,6 +13,7 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.bases import expand
 from convexreg.core.data import Dataset
 from convexreg.core.model import Model
+from convexreg.core.responses import as_columns, observed
 from convexreg.losses import Hinge, Loss, Squared
 from convexreg.losses.on_data import LossOnData
 
@@ -62,6 +63,8 @@ class Scoring:
         weights = None if data.weights is None else data.weights[rows]
         if self._function is not None:
             return self._by_function(loss, y, predicted, weights)
+        if loss.of_risk_sets:
+            return _held_out_deviance(loss, y, data.u[rows], predicted)
         with np.errstate(over="ignore"):
             if self.name == "deviance" and "loss" in model.unbuilt and is_tied(loss, training.y):
                 # It has no numbers for the held-out rows. These only score, so nothing leaks.
@@ -105,7 +108,7 @@ class Scoring:
         except TypeError as error:
             call = f"error(y, predicted{', sample_weight' * bool(options)})"
             raise ValueError(f"scoring={self.name} must be callable as {call}: {error}.") from error
-        best = np.where(data.y > 0, 1.0, -1.0) if loss.classifies else loss.best_for(data.y)
+        best = np.where(data.y > 0.5, 1.0, -1.0) if loss.classifies else loss.best_for(data.y)
         guesses = np.array([best, np.roll(best, 1, axis=0)])
         perfect, shuffled = self._by_function(loss, data.y, guesses, data.weights)
         if perfect > shuffled:
@@ -204,6 +207,12 @@ def _usual_for(families: list[list[_Tried]]) -> str:
 
 
 def _require_meaning(scoring: Any, one: _Tried, first: _Tried, y: Array) -> None:
+    if one.loss.of_risk_sets and not (callable(scoring) or scoring == "deviance"):
+        raise ValueError(
+            f"Under {one.loss!r} a fit ranks the rows and predicts no time, so scoring={scoring!r} "
+            "has no meaning. Use 'deviance', the held-out partial likelihood, or a function "
+            "error(y, predicted) of the times and events and the relative hazards."
+        )
     if scoring == "misclassification":
         if one.loss.of_residuals:
             raise ValueError(
@@ -235,16 +244,38 @@ def deviance(loss: Loss, y: Array, predicted: Array, rows: Any = slice(None)) ->
     return 2 * loss.factor(1) * excess[:, rows]
 
 
+def total_deviance(loss: Loss, y: Array, u: Array, predicted: Array) -> Array:
+    """Over all the rows, with their weights."""
+    if not loss.of_risk_sets:
+        return deviance(loss, y, predicted) @ u
+    if not (u @ observed(y)["event"]):
+        return np.zeros(len(predicted))
+    on_data, least = LossOnData(loss, y, u), loss.least(y, u)
+    return np.array([2 * (on_data.value(eta) - least) for eta in predicted])
+
+
+def _held_out_deviance(loss: Loss, y: Array, u: Array, predicted: Array) -> Array:
+    """The risk sets are made of the held-out rows alone."""
+    if len(y) == 1:
+        raise ValueError(
+            f"{loss!r} compares the held-out rows with each other, and this fold holds out only "
+            "one. Use fewer folds, such as cv=5."
+        )
+    return total_deviance(loss, y, u, predicted) / u.sum()
+
+
 def explained(loss: Loss, data: Dataset, eta: Array) -> float:
     """D²: the share of the best constant's deviance that these predictions do away with."""
     constant = (zero := np.zeros(eta.shape)) + LossOnData(loss, data.y, data.u).best_shift(zero)
-    left, whole = deviance(loss, data.y, np.array([eta, constant])) @ data.u
+    left, whole = total_deviance(loss, data.y, data.u, np.array([eta, constant]))
     return float(1 - left / whole) if whole else float(left == 0)
 
 
 def _responses(loss: Loss, y: Array) -> Array:
     """Classes are 0 and 1 beside a probability and ∓1 beside a margin, however they were coded."""
-    return np.where(y > 0, 1.0, 0.0 if loss.has_mean else -1.0) if loss.classifies else y
+    if not loss.classifies:
+        return as_columns(y)
+    return y.clip(0) if loss.has_mean else np.where(y > 0, 1.0, -1.0)
 
 
 def _on_their_scale(loss: Loss, predicted: Array) -> Array:
@@ -258,7 +289,7 @@ def _misses(loss: Loss, y: Array, predicted: Array) -> Array:
 def _wrong_classes(loss: Loss, y: Array, predicted: Array) -> Array:
     if loss.of_classes:
         return predicted.argmax(axis=-1) != y.argmax(axis=-1)
-    return _by_row((predicted > 0) != (y > 0))
+    return _by_row(np.abs((predicted > 0) - (y.clip(0) if loss.classifies else 1.0 * (y > 0))))
 
 
 def _by_row(errors: Array) -> Array:

@@ -28,7 +28,7 @@ from convexreg.studies import candidates
 from convexreg.studies.candidates import Order
 from convexreg.studies.parameters import find_parameter
 from convexreg.studies.paths import trace
-from convexreg.studies.scoring import deviance, loss_of
+from convexreg.studies.scoring import loss_of, total_deviance
 from convexreg.studies.validation import cross_validate
 from convexreg.verbs import data_for, task_for
 
@@ -153,7 +153,10 @@ def _measured(path: Path, loss: Loss, grid: Any, data: Dataset) -> Array:
         raise ValueError(f"These values of {path.over} give no degrees of freedom; choose others.")
     measured = np.full((2, len(grid)), np.nan)
     reached = np.isin(grid, path.grid) if len(path.grid) < len(grid) else slice(None)
-    measured[:, reached] = deviance(_unscaled(loss), data.y, path.predict(data.X)) @ data.u, path.df
+    measured[:, reached] = (
+        total_deviance(_unscaled(loss), data.y, data.u, path.predict(data.X)),
+        path.df,
+    )
     return measured
 
 

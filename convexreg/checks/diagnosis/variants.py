@@ -33,7 +33,8 @@ def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
         "the intercept is left out": b and _with_intercept(False),
         "the intercept is penalized": b and penalized and _column_of_ones,
         "y was centred but the columns were not": b and model.of_residuals and _only_y_centred,
-        "an intercept is fitted, which the model lacks": not b and _with_intercept(True),
+        "an intercept is fitted, which the model lacks": not model.ignores_a_shift
+        and _with_intercept(True),
         "the side constraints are ignored": constrained and _changed(constraints=None),
         "columns were standardized": linear and penalized and _scaled(spreads),
         "columns were standardized, and w was not scaled back": linear and _scaled(spreads, 0),
@@ -42,7 +43,8 @@ def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
     if regularized and not constrained:
         every["w is forced to be non-negative"] = _changed(constraints=lambda w: [w >= 0])
     if regularized and not (model.loss.is_squared or model.loss.of_classes):
-        losses = model.loss.slips() | {"the loss is ½ RSS": Squared()}
+        losses = model.loss.slips()
+        losses |= {} if model.loss.of_risk_sets else {"the loss is ½ RSS": Squared()}
         every |= {words: _changed(loss=other) for words, other in losses.items()}
     if not regularized:  # a dual without the ½ on its quadratic term has another C, and scales β
         every["the coefficients are halved"] = lambda trial, a: (trial, Answer(2 * a.coef))
@@ -63,7 +65,7 @@ def variants_of(attempts: Sequence[Attempt]) -> dict[str, Variant]:
 def _name_intercept(attempts: Sequence[Attempt]) -> str:
     """What the intercepts are, where they are not the best for their coefficients."""
     guesses: dict[str, list[float]] = {}
-    for trial, (coef, b) in attempts:
+    for trial, (coef, b) in attempts if attempts[0][0].model.intercept else ():
         mean = np.average(observed(trial.data.y), 0, trial.data.u)
         best = trial.intercept(Answer(coef))
         values = {

@@ -117,7 +117,7 @@ class Existence:
     def _design(self, size: int) -> tuple[Matrix, Array]:
         """The rows' η as a map of x, in columns of size 1; and the sizes that were divided by."""
         X, intercept = self.data.X[self.data.u > 0], self.model.intercept
-        if (self.model.intercept or self.model.loss.of_risk_sets) and not self.data.is_sparse:
+        if self.model.ignores_a_shift and not self.data.is_sparse:
             X = X - np.median(X, axis=0)
         sizes = dense(abs(X).max(axis=0)).ravel()
         sizes = np.repeat(np.where(sizes, sizes, 1.0), self.data.k)

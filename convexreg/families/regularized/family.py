@@ -148,7 +148,7 @@ class RegularizedFamily(Family):
         work = self.work
         # Without separating the columns, an iteration would crawl to its limit.
         few = self.data.p <= _QUICK_TO_EXAMINE
-        quick = closed and not (few and hides_a_difference(self.data, self.model.intercept))
+        quick = closed and not (few and hides_a_difference(self.data, self.model.ignores_a_shift))
         own = {name: method(self._problem_data) for name, method in REFERENCES.items()}
         special = {
             name: Method("reference", one.refusal() or unbounded, one.cost(work) if quick else None)
@@ -302,7 +302,7 @@ class RegularizedFamily(Family):
     def _best_of_cvxpy(self, solver: str, effort: Effort) -> Evidence:
         form, most = self.model.form, _LAST_TRIES if effort.last_resort else None
         tries = itertools.islice(self.presolver.iterates(solver, form), most)
-        best = best_of(tries, self.evaluation, form, effort.tol)
+        best = best_of(map(self._with_a_bound, tries), self.evaluation, form, effort.tol)
         if best is None or best.infeasibility:
             self._refuse_if_infeasible(self.least_penalty())
         if best is None:
@@ -310,6 +310,14 @@ class RegularizedFamily(Family):
                 f"it returned no solution ({', '.join(set(self.presolver.statuses))})"
             )
         return best
+
+    def _with_a_bound(self, point: Candidate) -> Candidate:
+        """Newton's steps give none under a loss that ties the rows together."""
+        form = self.model.form
+        if point.bound is None and not self.evaluation.needs_no_bound(form):
+            with contextlib.suppress(NotApplicableError):
+                return next(self.general.bounded(form, [point]))
+        return point
 
     def _refuse_if_infeasible(self, least: float) -> None:
         form = self.model.form
@@ -319,6 +327,10 @@ class RegularizedFamily(Family):
             raise InfeasibleError(
                 f"No coefficients fit the budget s={form.limit:.10g}: the least P(w) that the "
                 f"model allows is {least:.10g}. Raise s to at least that."
+            )
+        if self.presolver.hint == "infeasible" and self.model.loss.is_latent(self.data.y):
+            raise InfeasibleError(
+                "No coefficients meet the loss's constraints; loosen or drop one."
             )
         if self.presolver.hint == "unbounded" and not self.model.loss.built_in:
             raise ValueError(f"The objective is unbounded below; check the loss {self.model.loss}.")
@@ -382,7 +394,12 @@ class RegularizedFamily(Family):
 
     def _is_unique(self, evidence: Evidence, lam: float | None) -> bool | None:
         iterate = evidence.candidate
-        if iterate.bound is not None and not self.evaluation.has_closed_form(self.model.form):
+        known = iterate.unique is not None or not self.evaluation.needs_no_bound(self.model.form)
+        if (
+            iterate.bound is not None
+            and not self.evaluation.has_closed_form(self.model.form)
+            and known
+        ):
             return iterate.unique
         unique = self.evaluation.is_unique(iterate.coef, iterate.intercept, lam)
         return iterate.unique if unique is None else unique

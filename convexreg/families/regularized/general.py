@@ -99,7 +99,7 @@ class General(ByTerms):
     ) -> Run:
         intercept = np.arange(self.count, self.terms.fitted) if form.kind != "dantzig" else None
         run = self.solve(problem, limit, start, intercept, tiny=0 < form.limit < np.inf)
-        if cutting.applies(problem) and hides_a_difference(self.data, self.model.intercept):
+        if cutting.applies(problem) and hides_a_difference(self.data, self.model.ignores_a_shift):
             run = run._replace(bound=-np.inf)
         self._latest = form, run
         return run
@@ -115,7 +115,7 @@ class General(ByTerms):
 
     def _separated(self, problem: Composite, origin: Array) -> Substitution | None:
         """In columns that show what X hides, if it does, and if they are few enough."""
-        apart, p = nearly_dependent(self.data, self.model.intercept), self.data.p
+        apart, p = nearly_dependent(self.data, self.model.ignores_a_shift), self.data.p
         if not (apart and apart.hidden.any() and apart.resolved and takes_a_basis(problem)):
             return None
         basis = np.eye(p + self.model.intercept)
@@ -128,7 +128,7 @@ class General(ByTerms):
 
     def bound(self, problem: Composite, change: Substitution, point: PrimalDual) -> float:
         """A dual point is the same in any basis, so it is checked in one that hides nothing."""
-        if hides_a_difference(self.data, self.model.intercept):
+        if hides_a_difference(self.data, self.model.ignores_a_shift):
             if (separated := self._separated(problem, change.origin)) is None:
                 return -np.inf
             change, point = separated, separated.new(change.original(point))

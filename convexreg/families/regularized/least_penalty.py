@@ -130,6 +130,9 @@ class LeastPenalty(Family):
         if lam is None and point.multiplier == 0 and self.form.level and self.lam_max() < np.inf:
             lam = self.lam_max()  # every λ from there up gives this fit
         own = {"lam": lam, "s": best.objective, "unique": unique, "multipliers": duals or None}
+        own["variables"] = (
+            None if best.infeasibility else self.twin.evaluation.variables(point) or None
+        )
         return self.report(method, best, effort.tol, notes=notes, **own)
 
     def _candidates(self, method: str, effort: Effort) -> Iterator[Candidate]:
@@ -200,7 +203,10 @@ class ThirdForm(LeastPenalty):
             return False
         reduced = self.model.loss.is_squared and compresses(self.data)
         smooth = self.model.delta != 0 and self.objective.on_data.is_smooth
-        return smooth and not reduced and self.data.X.size >= _SEARCH_FROM
+        worth_it = (
+            self.data.X.size >= _SEARCH_FROM or self.model.loss.of_risk_sets
+        )  # it has no prox
+        return smooth and not reduced and worth_it
 
     def _by_search(self, method: str, effort: Effort) -> Iterator[Candidate]:
         """By weak duality, the least P(w) is at least (the penalized optimum − δ)/λ."""

@@ -71,7 +71,7 @@ class Regularized(Model):
         self.l2 = _checked_l2(l2)
         self.constraints = constraints
         self.basis = check_basis(basis)
-        self.intercept = arguments.flag("intercept", intercept)
+        self.intercept = arguments.flag("intercept", intercept) and not self.loss.of_risk_sets
 
     def _declare_columns(self, standardize: bool, unpenalized: Any) -> None:
         self.standardize = arguments.flag("standardize", standardize)

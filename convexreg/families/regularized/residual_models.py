@@ -8,7 +8,7 @@ from typing import Any
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset
+from convexreg.core.data import Dataset, Responses
 from convexreg.core.form import DantzigForm, ResidualForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
@@ -78,12 +78,19 @@ class ResidualConstrained(ResidualModel):
         self.delta = _any_sign("delta", delta)  # a Poisson loss may be below 0
         self.form = ResidualForm(self.delta)
         self.standardize, self.unpenalized = self.twin.standardize, self.twin.unpenalized
-        self.constraints, self.basis, self.intercept = constraints, self.twin.basis, intercept
+        self.constraints, self.basis, self.intercept = (
+            constraints,
+            self.twin.basis,
+            self.twin.intercept,
+        )
         if self.twin.family != "regularized":
             raise ValueError(
                 f"ResidualConstrained needs a convex penalty, got {penalty!r}. "
                 "Use cr.Constrained with a budget s."
             )
+
+    def read_y(self, y: Any, rows: int) -> Responses:
+        return self.twin.read_y(y, rows) if self.loss.of_risk_sets else super().read_y(y, rows)
 
     def replace(self, **changes: Any) -> Any:
         """A new model with some arguments changed. Giving lam or s switches to that form."""

@@ -232,7 +232,7 @@ class CentredTerms:
     @functools.cached_property
     def _centred(self) -> tuple[Matrix, Array]:
         X, centres = self.data.X, np.zeros(self.data.p)
-        if not (self.model.intercept or self.model.loss.of_risk_sets):
+        if not self.model.ignores_a_shift:
             return X, centres
         if not self.data.is_sparse:
             return X - (centres := _exact_centres(X)), centres

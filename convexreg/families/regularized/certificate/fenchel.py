@@ -42,7 +42,7 @@ class FenchelGap:
 
     @property
     def predictor(self) -> LinearPredictor:
-        return LinearPredictor(self.data, (self.model.intercept or self.model.loss.of_risk_sets))
+        return LinearPredictor(self.data, (self.model.ignores_a_shift))
 
     def centred(self, residuals: Array) -> Array:
         """Twice, since once leaves the rounding of the mean."""
@@ -92,7 +92,7 @@ class FenchelGap:
         return Columns(
             self.data.X[:, self._unpenalized],
             self.data.u,
-            (self.model.intercept or self.model.loss.of_risk_sets),
+            (self.model.ignores_a_shift),
         )
 
     def _moved(self, columns: Columns, rho: Array, sums: Array) -> tuple[Array, Array]:
@@ -159,7 +159,7 @@ class FenchelGap:
             X = self.data.X if len(chosen) == self.data.p else self.data.X[:, chosen]
             self._last = (
                 chosen.tobytes(),
-                Columns(X, self.data.u, (self.model.intercept or self.model.loss.of_risk_sets)),
+                Columns(X, self.data.u, (self.model.ignores_a_shift)),
             )
         return self._last[1]
 
@@ -191,13 +191,11 @@ class FenchelGap:
         images = self.data.X[:, used] @ (
             directions[used] if self.data.is_sparse else directions[used].toarray()
         )
-        every = Columns(images, self.data.u, (self.model.intercept or self.model.loss.of_risk_sets))
+        every = Columns(images, self.data.u, (self.model.ignores_a_shift))
         independent, count = every.independent(), free.shape[1]
         if independent is not False or not one_sided.shape[1]:
             return independent
-        if not Columns(
-            images[:, :count], self.data.u, (self.model.intercept or self.model.loss.of_risk_sets)
-        ).independent():
+        if not Columns(images[:, :count], self.data.u, (self.model.ignores_a_shift)).independent():
             return False
         # Is some mix of the one-sided moves, with weights that add up to 1, undone by free ones?
         matrix = every.dense()

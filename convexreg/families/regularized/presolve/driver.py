@@ -94,13 +94,13 @@ class Presolver:
         return self._needs_bound or form.limit == 0 or not form.counts_loss
 
     def _hides(self, data: Dataset, form: Form) -> bool:
-        return self._is_numerical(form) and hides_a_difference(data, self._model.intercept)
+        return self._is_numerical(form) and hides_a_difference(data, self._model.ignores_a_shift)
 
     def _plain(self, working: WorkingSet | None) -> Reduced:
         return self._reduced if working is None else self._reduced.restrict(working.columns)
 
     def _separated(self, data: Dataset) -> Reduced | None:
-        if (apart := nearly_dependent(data, self._model.intercept)) is None:
+        if (apart := nearly_dependent(data, self._model.ignores_a_shift)) is None:
             return None
         counted = data.take(np.flatnonzero(data.u))
         reduced = reduce(self._model, Dataset(apart.Z, counted.y, counted.weights))

@@ -71,7 +71,9 @@ class Newton:
 
     def _steps(self, solve: Solve, penalty_term: PenaltyTerm) -> Iterator[Candidate]:
         eta = self._first_point if self._start is None else self._start
-        reached, width = len(eta) // 2, float(np.median(np.abs(observed(self.loss.y)))) or 1.0
+        reached, width = len(eta) // 2, 1.0
+        if self.loss.rowwise:
+            width = float(np.median(np.abs(observed(self.loss.y)))) or width
         free_steps = _FREE_STEPS if self._start is None and self._can_narrow else 0
         for count in range(_STEPS):
             if exact := self._curves_enough(eta, reached):
@@ -81,7 +83,7 @@ class Newton:
                 expand = functools.partial(Expansion.smoothed, self.loss, widths=widths)
             else:
                 return
-            near = _damped(expand(eta), self.loss.u, damping)
+            near = _damped(expand(eta), self.loss, damping)
             if not (0 < near.second_derivatives.sum() < np.inf and np.isfinite(near.slopes).all()):
                 return
             squares = near.least_squares(self.whole)
@@ -92,6 +94,11 @@ class Newton:
             length = _step_length(near, move, expand)
             eta = eta + length * move
             if exact and not free and near.is_short(move):
+                if (
+                    not self.loss.rowwise
+                ):  # `trusted` goes row by row, so the caller finds the bound
+                    yield replace(found, bound=None, unique=None)
+                    continue
                 yield from self._last_steps(found, solve, penalty_term)
                 return
             if not (exact or free) and length == 1 and np.mean((move / widths) ** 2) <= 1:
@@ -131,7 +138,7 @@ class Newton:
 
     def _curves_enough(self, eta: Array, reached: int) -> bool:
         """Huber's loss with a small δ is smooth, yet is best treated as if it had a kink."""
-        if not (self.loss.is_smooth and self._can_narrow):
+        if not (self.loss.is_smooth and self.loss.rowwise and self._can_narrow):
             return self.loss.is_smooth
         return bool(np.count_nonzero(self.loss.second_derivatives(eta)) >= reached / 2)
 
@@ -203,7 +210,8 @@ def _without_penalty(squares: Reduced) -> Candidate:
     return Candidate(w, squares.intercept(w, 0.0))
 
 
-def _damped(near: Expansion, u: Array, share: float) -> Expansion:
+def _damped(near: Expansion, loss: LossOnData, share: float) -> Expansion:
+    u = loss.u if loss.rowwise else np.ones(len(near.slopes))
     return replace(
         near,
         second_derivatives=near.second_derivatives
@@ -217,11 +225,13 @@ def _step_length(near: Expansion, move: Array, expand: Callable[[Array], Expansi
     The step is optimal for the expansion, so along it the penalty rises no faster than the
     expansion falls at its end. That spares working out the penalty.
     """
-    at_end = (near.slopes + near.second_derivatives * move) @ move
+    seen = near.contrasts(move)
+    at_end = (near.slopes + near.second_derivatives * seen) @ seen
 
     @functools.cache
     def rise(length: float) -> float:
-        return expand(near.eta + length * move).slopes @ move - at_end
+        there = expand(near.eta + length * move)
+        return there.slopes @ there.contrasts(move) - at_end
 
     length = 1.0
     while length > EPS and not rise(length / 2) + rise(length) <= 0:

@@ -103,7 +103,7 @@ class Problem:
         b = reduced.intercept(w, b)
         if reduced.separation:
             w = reduced.separation.coefficients(w) * (value_of(variables["w"]) != 0)
-            b = reduced.separation.intercept(w, b)
+            b = 0.0 if model.loss.of_risk_sets else reduced.separation.intercept(w, b)
         bound = 0.0 if self.nonnegative else -np.inf
         if self.needs_bound:
             bound = max(attempt.bound, bound)

@@ -49,14 +49,14 @@ class Expansion:
             return (moves.T * np.sqrt(self.diagonal)).T
         parts = []
         for term, curvature in self._curvatures:
-            moved = term.map.times(moves.reshape(len(moves), -1))
+            moved = term.map.times(moves[:, None] if moves.ndim == 1 else moves)
             if hasattr(curvature, "contrasts"):
                 values, moved = curvature.weights, curvature.contrasts(moved)
             else:
                 values, directions = eigenpairs(curvature)
                 moved = directions @ moved
             parts.append(moved * np.sqrt(values)[:, None])
-        return np.vstack(parts).reshape(-1, *moves.shape[1:])
+        return np.vstack(parts)[:, 0] if moves.ndim == 1 else np.vstack(parts)
 
     def blocks(self) -> Array:
         """The Hessian of each row, for a loss that does not tie rows together."""
