@@ -150,8 +150,8 @@ class Chain:
 
         z sends other flows along the chain. Each choice adds its own gap, times its flow.
         """
-        through, rounding = self.flows + np.cumsum(change), LAST_DIGITS * self.f.events.sum()
-        own = self.expected + change
+        through, own = self.flows + np.cumsum(change), self.expected + change
+        rounding = LAST_DIGITS * np.sqrt(len(own)) * self.f.events.sum()  # of the running sums
         if not min(own.min(), (through - own).min(), -abs(change.sum())) >= -rounding:
             return np.inf
         shares = np.nan_to_num(own / through).clip(0, 1)[1:]
