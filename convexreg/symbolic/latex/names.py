@@ -283,7 +283,8 @@ class Names:
             return None
         for each in leaves(factor.atom):
             letter = str(each)
-            if each.type != "NAME" or letter in self.indices:
+            is_length = letter in self.scope.dimensions and letter not in INDEX_LETTERS
+            if each.type != "NAME" or letter in self.indices or is_length:
                 continue
             if letter not in INDEX_LETTERS or self.knows(letter) or self._expanding:
                 raise Unreadable(factor.at, f"{letter} is no index, and no part of a known name.")
@@ -291,9 +292,9 @@ class Names:
                 self.free[letter] = self.index(letter, factor.at)
             self.free_here.add(letter)
             self.doubt = self.doubt if letter in "ij" else factor.at  # wₖ may be an iterate
-        if factor.name and not factor.scripts:
-            return self.indices.get(factor.name) or self.free[factor.name]
-        if factor.scripts or factor.kind not in ("DIGIT", "number", "sum"):
+        if not factor.scripts and (index := (self.free | self.indices).get(factor.name)):
+            return index
+        if factor.scripts or factor.kind not in ("NAME", "DIGIT", "number", "sum"):
             raise Unreadable(factor.at, "this is no index, and no part of a known name.")
         if (expr := self.read(factor.atom).expr) == ZERO:
             raise Unreadable(

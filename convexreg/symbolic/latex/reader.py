@@ -231,15 +231,15 @@ class Reader(Names):
             return self._call(factor, key, labels, scripts, rest.pop(0))
         if key == "σ" and self.knows(key) and is_call and not scripts:
             raise Unreadable(factor.at, r"σ has a shape. Write σ \cdot (…), or sigmoid(…).")
+        function = factor.key([below] if below else [])
+        if function in functions.NAMES and (is_call or name.isascii()) and not self.knows(function):
+            return self._built_in(factor, function, rest)
         if self.knows(key):
             return self.scripted(*self.symbol(factor, key, labels))
         if name in (ONES, "I") and (condition := _condition_of(factor, rest)):
             return self.read(condition)
         if name == "e" and (above := factor.script("^")) and not below:
             return self.scripted(self._function("exp", [above.node], factor.at), scripts[1:])
-        function = factor.key([below]) if below else factor.key()
-        if function in functions.NAMES and (is_call or name.isascii()):
-            return self._built_in(factor, function, rest)
         return self.scripted(*self.symbol(factor, key, labels))
 
     def _built_in(self, factor: Factor, name: str, rest: list[Factor]) -> Shaped:
