@@ -3,6 +3,7 @@ from . import losses as losses
 from . import penalties as penalties
 from . import plots as plots
 from .checks.certify import certify as certify
+from .checks.claim import check_claim as check_claim
 from .checks.conjugate import check_conjugate as check_conjugate
 from .checks.dual import check_dual as check_dual
 from .checks.gradient import check_gradient as check_gradient

@@ -71,6 +71,7 @@ _TIED = 1e-5  # a gap within which two answers tie, since λ is rounded to six d
 
 class Problems:
     generated = True  # so easier and smaller ones can be made at will
+    varied: str | None = None  # the one parameter that may vary, if the others are to stay as given
 
     def __init__(self, model: Any) -> None:
         self.model = model = model.without_labels()
@@ -107,7 +108,7 @@ class Problems:
 
     def fresh(self, skew: float = 1.0) -> Iterator[Trial]:
         """Problems with another n, p, scale and strength than any before them."""
-        widths = [p for p in _FRESH_WIDTHS if self.model.basis is None and self._fits(p)]
+        widths = [p for p in _FRESH_WIDTHS if self.model.basis is None and self.fits(p)]
         return self.planned(_FRESH, skew, 100, widths)
 
     def larger(self) -> Iterator[Trial]:
@@ -119,7 +120,7 @@ class Problems:
 
     def tiny(self, least_width: int = 1, strengths: Any = (0.5, 0.2)) -> Iterator[Trial]:
         """A few rows of small whole numbers, to work through by hand."""
-        widths = [p for p in (1, 2, 3) if p >= least_width and self._fits(p)] or self.widths[:1]
+        widths = [p for p in (1, 2, 3) if p >= least_width and self.fits(p)] or self.widths[:1]
         for seed in range(4 * len(widths)):
             rng, p = np.random.default_rng(seed), widths[seed // 4]
             X = rng.integers(-1, 4, (p + 2 + seed % 2, p)).astype(float)
@@ -141,7 +142,7 @@ class Problems:
         model, rng = self.model, np.random.default_rng(0)
         plain = isinstance(model, Regularized) and model.loss.is_squared and model.lam
         plain = plain and not model.unbuilt
-        if plain and model.penalty.convex and self._fits(9) and model.penalty.at(9).definite:
+        if plain and model.penalty.convex and self.fits(9) and model.penalty.at(9).definite:
             X = rng.normal(0.3, 1, (7, 9)).round(2)
             yield from self._posed(X, _response(rng, X, 1.0), 0.8, rng)
 
@@ -157,7 +158,12 @@ class Problems:
         with contextlib.suppress(InfeasibleError, ConvergenceError):
             model = model or self.model
             if strength is not None:
-                model = tuned(model, data, strength, rng, digits)
+                given, model = model, tuned(model, data, strength, rng, digits)
+                if (name := self.varied) is not None:
+                    name = (
+                        "lam" if name and getattr(given, name, None) is None else name
+                    )  # of a twin
+                    model = given.replace(**{name: getattr(model, name)}) if name else given
             if (trial := Trial(model, data)).best.converged:
                 yield trial
 
@@ -180,7 +186,7 @@ class Problems:
         X = rng.standard_normal((p + 12, p))
         Trial(self.model, self.dataset(X, X[:, 0]))
 
-    def _fits(self, p: int) -> bool:
+    def fits(self, p: int) -> bool:
         if self._lengths and not self._lengths.fits(p):
             return False
         try:
@@ -193,9 +199,9 @@ class Problems:
         wanted = [2, 1] if self.model.basis is not None else list(_WIDTHS)
         if self._lengths:
             wanted = self._lengths.choose(_WIDTHS)
-        if widths := [p for p in wanted if self._fits(p)]:
+        if widths := [p for p in wanted if self.fits(p)]:
             return widths
-        if (width := next(filter(self._fits, range(1, LONGEST)), None)) is None:
+        if (width := next(filter(self.fits, range(1, LONGEST)), None)) is None:
             self._try_width(wanted[0])  # raises, with the cause and the remedy
         return [width or wanted[0]]
 
@@ -237,23 +243,23 @@ class OwnProblems(Problems):
                 "problems must be a list of (X, y) pairs with at least one pair in it, such as "
                 f"problems=[(X, y)]; got {reprlib.repr(given)}."
             )
-        self.model, self._data = (
+        self.model, self.data = (
             model,
             [check_data(X, y, table=model.takes_table) for X, y in pairs],
         )
-        self.widths = [data.p for data in self._data]
+        self.widths = [data.p for data in self.data]
         if model.basis is None and model.without_labels() is not model:
-            if len({data.names for data in self._data}) > 1:
+            if len({data.names for data in self.data}) > 1:
                 raise ValueError(
                     "The model names its columns, so every X in problems must have those "
                     "columns, in one order."
                 )
-            self.model = in_order_of(model, self._data[0])
+            self.model = in_order_of(model, self.data[0])
 
     @functools.cached_property
     def ordinary(self) -> list[Trial]:
         trials = []
-        for k, data in enumerate(self._data):
+        for k, data in enumerate(self.data):
             if not (posed := self._on([data], (None, 0.3, 0.04, 0.8, 0.005, 8.0))):
                 raise ValueError(
                     f"problems[{k}] could not be solved for {self.model!r} at any strength of "
@@ -263,10 +269,10 @@ class OwnProblems(Problems):
         return trials
 
     def fresh(self, skew: float = 1.0) -> Iterator[Trial]:
-        return iter(self._on(self._data[:3], [plan.strength for plan in _FRESH]))
+        return iter(self._on(self.data[:3], [plan.strength for plan in _FRESH]))
 
     def larger(self) -> Iterator[Trial]:
-        return iter(self._on(self._data, (0.001, 100.0)))
+        return iter(self._on(self.data, (0.001, 100.0)))
 
     def tiny(self, least_width: int = 1, strengths: Any = ()) -> Iterator[Trial]:
         return iter(())

@@ -1,7 +1,8 @@
-"""Operations that evaluate their first argument many times: sums over an index, and derivatives."""
+"""Operations that evaluate their first argument many times: sums, derivatives and expectations."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -61,6 +62,26 @@ def differences(f: Callable, x: Any, step: float) -> Array:
     moves = h * np.eye(np.size(x)).reshape(-1, *np.shape(x))
     slopes = [sum(c * f(x + k * move) for k, c in _STENCIL.items()) / h for move in moves]
     return np.reshape(slopes, np.shape(x) + np.shape(slopes[0]))[()]
+
+
+def expectation(variable: Symbol) -> Operation:
+    """Takes a formula, and the variable's mean and standard deviation. Its entries are uncorrelated.
+
+    It has a few equally likely outcomes, so the result is exact and no simulation.
+    """
+
+    def numpy(body: Callable, mean: Any, deviation: Any) -> Any:
+        outcomes = _standard_outcomes(np.size(mean)).reshape(-1, *np.shape(mean))
+        return np.mean([body(mean + deviation * each) for each in outcomes], axis=0)
+
+    return on_whole("@0", "@0", numpy, None, level=SUM, varies=variable, index=variable.name.text)
+
+
+@functools.cache
+def _standard_outcomes(size: int) -> Array:
+    """Rows with mean 0 and covariance I, and with no other moment that is special."""
+    drawn = np.random.default_rng(size).standard_normal((size + 2, size))
+    return np.linalg.qr(drawn - drawn.mean(axis=0))[0] * np.sqrt(size + 2)
 
 
 def has_derivative(node: Expr) -> bool:

@@ -58,7 +58,11 @@ CHAINS = {
         &\Rightarrow (X^\top X + \lambda I) w = X^\top y \\
         &\Rightarrow w = (X^\top X + \lambda I)^{-1} X^\top y
         \end{aligned}""",
-        [("(Xw - y) +", "(y - Xw) +", 2), (r"+ \lambda I) w", r"- \lambda I) w", 4), ("^{-1}", "", 5)],
+        [
+            ("(Xw - y) +", "(y - Xw) +", 2),
+            (r"+ \lambda I) w", r"- \lambda I) w", 4),
+            ("^{-1}", "", 5),
+        ],
     ),
     "normal equations with no arrows": (
         USUAL,
@@ -236,7 +240,10 @@ CHAINS = {
           - \epsilon \sum_i (\alpha_i + \alpha_i^*) + y^T (\alpha - \alpha^*) \\
           & + (C - \alpha)^T \xi + (C \mathbf{1} - \alpha^*)^T \xi^*
         \end{align*}""",
-        [(r"(\alpha_i^* - \alpha_i) =", r"(\alpha_i - \alpha_i^*) =", 3), (r"-\frac12", r"\frac12", 7)],
+        [
+            (r"(\alpha_i^* - \alpha_i) =", r"(\alpha_i - \alpha_i^*) =", 3),
+            (r"-\frac12", r"\frac12", 7),
+        ],
     ),
     "SVM dual": (
         DUAL,

@@ -3,232 +3,145 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+import re
+from collections.abc import Iterator
 
-import numpy as np
+from lark import Tree
 
-from convexreg.checks.steps.search import MOST_WORK, Search, Statement, Values
+from convexreg.checks.steps.claims import Claim, has_derivative, search_for
 from convexreg.checks.steps.symbols import Symbols
-from convexreg.symbolic import calculus
-from convexreg.symbolic.evaluation import JITTER
-from convexreg.symbolic.expressions import ZERO, Expr, nodes
-from convexreg.symbolic.latex import functions
-from convexreg.symbolic.latex.chains import Chain, chains
+from convexreg.symbolic.expressions import ZERO
+from convexreg.symbolic.latex.chains import Chain, Step, chains, side_of
 from convexreg.symbolic.latex.links import Link, link
-from convexreg.symbolic.latex.reader import Reader
 from convexreg.symbolic.latex.scope import Definition, bare_letters
-from convexreg.symbolic.latex.spellings import GREEK
-from convexreg.symbolic.latex.syntax import leaves, letter_of, lone
+from convexreg.symbolic.latex.syntax import leaves, letter_of
 from convexreg.symbolic.latex.tokens import Unreadable
 
-_NEWTON_STEPS = 15
-_SOLVED = 1e-7  # a relative step or residual at which an equation counts as solved
-
-
-class Claim(NamedTuple):
-    """A relation that is to hold wherever the premises do. It may be the first of its chain."""
-
-    link: Link
-    premises: tuple[Link, ...] = ()
-    first: bool = True
+ARROWS = ("⇒", "⇔")
 
 
 class Derivation:
-    """notes: what was defined, assumed, or read in one of several ways."""
+    """notes: what was defined, assumed, or read in one of several ways.
+
+    premises: the equations that are being solved. All later lines may rest on them.
+    """
 
     def __init__(self, text: str, symbols: Symbols) -> None:
-        self.symbols = symbols
-        names = (part for key in symbols.names for part in key.split("_")[:1])
-        self.words = {*names, *functions.NAMES, *GREEK, "argmin", "argmax", "arg"}
-        self.chains = chains(text, self.words)
-        self.scope = symbols.scope(bare_letters(x for each in self.chains for x in each.tokens))
+        self.symbols, scope = symbols, symbols.scope()
+        self.chains = chains(text, scope.words)
+        sides = (side for chain in self.chains for side in chain.tokens)
+        self.scope = dataclasses.replace(scope, bare=bare_letters(sides))
         self.premises: tuple[Link, ...] = ()
         self.notes: dict[str, None] = {}
+        self._unsolved = False
 
     def claims(self) -> Iterator[Claim]:
         for k, chain in enumerate(self.chains):
             # A line that starts with a derivative works it out afresh.
-            fresh = not chain.lead and bool({*leaves(chain.sides[0])[:1]} & {"∇", "∂", "d"})
+            first = leaves(chain.sides[0])[0]
+            fresh = not chain.lead and first in ("∇", "∂", "d") and not self.scope.knows(first)
             premises = () if fresh else self.premises
+            solved = self._solved_for(chain, premises[-1]) if premises and self._unsolved else ""
+            self._unsolved &= not solved
             for place, step in enumerate(chain.steps):
                 if place == 0 and (new := self._definition(chain)):
-                    yield from self._define(new, chain)
+                    yield from self._define(new, chain, solved)
                     continue
                 found = link(self.scope, step, *chain.sides[place : place + 2])
                 self.notes |= found.reader.notes
                 claim = Claim(found, premises, first=place == 0)
                 if step is chain.steps[-1] and not premises and self._assumes(claim, k):
-                    self.premises = (*self.premises * fresh, found)
+                    self.premises, self._unsolved = (*self.premises, found), True
                     self.notes[f"Step {step.number} is assumed, as an equation to solve."] = None
                     continue
                 yield claim
                 if chain.lead == "⇔" and place == 0 and premises:
                     yield Claim(link(self.scope, step, *premises[-1].sides), (found,))
+        for each in self.scope.definitions.values():  # one that is never used is read all the same
+            if all(map(self.scope.knows, each.parameters)):
+                link(self.scope.without(each.key), self._equals, each.body, each.body, sized=False)
 
     def _definition(self, chain: Chain) -> Definition | None:
-        """A name with a shape is defined too, if it stands alone and is not being solved for."""
+        """A name with a shape is defined too, if it is not being solved for and there is more."""
         step, (left, right) = chain.steps[0], chain.sides[:2]
         new = self.scope.definition_in(left, right) if step.sign in "=≔" else None
         if new and step.sign == "=":
             taken = {*self.symbols.drawn, *(x for each in self.premises for x in each.reader.used)}
+            taken |= {*self.scope.symbols} if len(self.chains) == len(chain.steps) == 1 else set()
             with contextlib.suppress(Unreadable):
-                taken |= link(self.scope, step, right, right).reader.used
+                taken |= link(self.scope, step, right, right, sized=False).reader.used
             new = None if new.key in {*taken, *self.scope.definitions} else new
         if chain.lead == "where" and not new:
             words = "only a definition can follow where or with. Draw the symbols so instead."
             raise Unreadable(step.sign.start_pos, words)
         return new
 
-    def _define(self, new: Definition, chain: Chain) -> Iterator[Claim]:
-        """It is false only if its shapes do not fit. Its arguments need have none as yet."""
+    def _define(self, new: Definition, chain: Chain, solved: str) -> Iterator[Claim]:
+        """It is false if its shapes do not fit, or if it is to be the solution and is not."""
         step, has_shape = chain.steps[0], new.key in self.scope.symbols and not new.parameters
-        with contextlib.suppress(Unreadable):
+        if solved:
+            yield Claim(link(self.scope, step, self._side(solved), new.body), self.premises, False)
+        with contextlib.suppress(Unreadable):  # its arguments need have no shapes as yet
             if (found := link(self.scope, step, chain.sides[not has_shape], new.body)).misfit:
                 yield Claim(found)
-        self.scope = self.scope.defining(new)
+        self.scope, self._equals = self.scope.defining(new), step
         self.notes[f"Step {step.number} defines {letter_of(new.key).text}."] = None
+
+    def _side(self, key: str) -> Tree:
+        return side_of(letter_of(key).latex, self.scope.words)
+
+    def _solved_for(self, chain: Chain, premise: Link) -> str:
+        """The premise's w, if the chain starts w = …, ŵ = … or w* = …, and w has its shape."""
+        new = self.scope.definition_in(*chain.sides[:2])
+        if not new or new.parameters or new.indices or chain.steps[0].sign != "=":
+            return ""
+        keys = [x for x in (new.key, new.key.split("_")[0]) if x in premise.reader.used]
+        fitting = (x for x in keys if x in self.scope.symbols and premise.has_shape_of(x))
+        return next(fitting, "")
 
     def _assumes(self, claim: Claim, k: int) -> bool:
         """Whether the relation that ends chain k is no identity, but an equation to be solved."""
-        found, later = claim.link, self.chains[k + 1 :]
+        found, chain, later = claim.link, self.chains[k], self.chains[k + 1 :]
+        start = found if claim.first else link(self.scope, found.step, *chain.sides[:2])
         is_zero = ZERO in (found.left.expr, found.right.expr)
-        plain = (
-            claim.first and not has_derivative(found) and not self.scope.definition_in(*found.sides)
-        )
-        start = link(self.scope, found.step, *[self.chains[k].sides[0]] * 2) if is_zero else found
-        set_to_zero = is_zero and start.reader.stationary and found.sign == "=" and not claim.first
-        solved = (
-            self._name_of(each) in found.reader.used & {*self.scope.symbols} for each in later
-        )
-        followed = any(each.lead in ("⇒", "⇔") for each in later[:1]) or (
-            found.sign == "=" and any(solved)
-        )
-        if found.misfit or not (set_to_zero or (followed and (is_zero or plain))):
+        if found.misfit or (has_derivative(start) and not (is_zero and start.reader.stationary)):
             return False
-        if has_derivative(start) and not start.reader.stationary:
+        if not is_zero and (not claim.first or self._is_defined(found)):
             return False
-        return search_for(Claim(found), self.symbols).run().failure is not None
+        is_solved = found.sign == "=" and any(self._solved_for(each, found) for each in later)
+        set_to_zero = has_derivative(start) and found.sign == "=" and not claim.first
+        has_sequel = bool(later) and later[0].lead in ARROWS
+        if not (set_to_zero or is_solved or has_sequel or chain.lead in ARROWS):
+            return False
+        if not search_for(Claim(found), self.symbols).run().failure:
+            return False
+        if set_to_zero or is_solved:
+            return True
+        if has_sequel:
+            return not self._holds(later[0].steps[0], *later[0].sides[:2])
+        raise Unreadable(
+            found.step.sign.start_pos,
+            r"this is not true of all values, and no equation before it is being solved. If it "
+            r"comes of a gradient that is 0, write that first. If not, take out the arrow.",
+        )
 
-    def _name_of(self, chain: Chain) -> str:
-        """The key of its left side, if that is one name."""
-        factor = lone(chain.sides[0])
-        if not factor or not all(each.may_be_label for each in factor.scripts):
-            return ""
-        return Reader(self.scope, {}).key_of(factor)[0]
+    def _is_defined(self, found: Link) -> bool:
+        """Whether it starts with a name that has been defined, as J(w)."""
+        name = self.scope.definition_in(*found.sides)
+        return name is not None and name.key in self.scope.definitions
 
+    def _holds(self, step: Step, left: Tree, right: Tree) -> bool:
+        with contextlib.suppress(Unreadable):
+            found = link(self.scope, step, left, right)
+            return not found.misfit and search_for(Claim(found), self.symbols).run().holds
+        return False
 
-def has_derivative(found: Link) -> bool:
-    return any(map(calculus.has_derivative, nodes(found.left.expr, found.right.expr)))
-
-
-def computed(found: Link, trees: Sequence[Expr], values: Values) -> list[Any]:
-    """NaN where they are undefined."""
-    named = {_text(key): _squeezed(x) for key, x in values.items()}
-    try:
-        return [np.asarray(found.value(each, values | named), dtype=float) for each in trees]
-    except (ArithmeticError, IndexError, ValueError, TypeError):
-        return [np.nan] * len(trees)
-
-
-@functools.cache
-def _text(key: str) -> str:
-    return letter_of(key).text
-
-
-def _squeezed(x: Any) -> Any:
-    return x[()] if isinstance(x, np.ndarray) else x
-
-
-def search_for(claim: Claim, symbols: Symbols) -> Search:
-    found, links = claim.link, (claim.link, *claim.premises)
-    trees = {each: each.compared(each.left.expr, each.right.expr) for each in links}
-    keys = [key for key in symbols.names if any(key in each.reader.used for each in links)]
-    fixed = max((x for key in keys for x in symbols.shapes[key] if isinstance(x, int)), default=1)
-
-    @functools.cache
-    def work(length: int) -> int:
-        each = [sum(calculus.cost(x, max(length, fixed)) for x in trees[one]) for one in links]
-        return each[0] + 10 * length * sum(each[1:])
-
-    if work(3) > MOST_WORK:
-        words = "this step has too many sums and derivatives within each other. Split it."
-        raise Unreadable(found.step.sign.start_pos, words)
-    statement = Statement(
-        found.sign,
-        keys,
-        lambda values: tuple(computed(found, trees[found], values)),
-        work,
-        tame=any(map(has_derivative, links)) or bool(claim.premises),
-    )
-    if not claim.premises:
-        return Search(symbols, statement)
-    premises = {each: trees[each] for each in claim.premises}
-    for unknowns in itertools.islice(_unknowns(claim.premises, symbols), 20):
-        settled = functools.partial(_settled, premises, unknowns)
-        search = Search(symbols, statement._replace(settled=settled))
-        if any(search.values(x) is not None for x in itertools.islice(search.points(), 12)):
-            return search
-    words = "no values were found that meet this, so what follows from it cannot be checked."
-    raise Unreadable(claim.premises[-1].step.sign.start_pos, words)
-
-
-def _unknowns(premises: Sequence[Link], symbols: Symbols) -> Iterator[list[str]]:
-    """A symbol to solve each equation for. One of the equation's own shape is the likeliest."""
-
-    def candidates(premise: Link) -> list[str]:
-        scope, axes = premise.reader.scope, premise.left.axes or premise.right.axes
-        axes = [x.dimension for x in premise.reader.free.values()] + axes
-        axes = [premise.reader.algebra.resolved(each) for each in axes]
-
-        def unlikely(key: str) -> tuple[bool, bool, int]:
-            term = scope.symbols[key]
-            return key in symbols.positive, term.axes != axes, term.size
-
-        used = (key for key in symbols.names if key in premise.reader.used)
-        return sorted((key for key in used if key not in symbols.drawn), key=unlikely)
-
-    every = itertools.product(*(candidates(each) for each in premises if each.sign == "="))
-    return (list(dict.fromkeys(each)) for each in every)
-
-
-def _settled(
-    premises: dict[Link, tuple[Expr, Expr]], unknowns: list[str], values: Values
-) -> Values | None:
-    """By Newton's method. Under jitter it takes one step, which shows how firm the solution is."""
-    ends = np.cumsum([np.size(values[key]) for key in unknowns])
-
-    def at(x: Any) -> Values:
-        parts = zip(unknowns, np.split(x, ends), strict=False)
-        return values | {key: part.reshape(np.shape(values[key])) for key, part in parts}
-
-    def gaps(at: Values, signs: str) -> Any:
-        sides = {
-            each: computed(each, premises[each], at) for each in premises if each.sign in signs
-        }
-        each = (np.ravel(b - a if x.sign == "≥" else a - b) for x, (a, b) in sides.items())
-        return np.concatenate([[0.0], *each])
-
-    x = np.concatenate([[], *(np.ravel(values[key]) for key in unknowns)])
-    for _ in range(_NEWTON_STEPS if unknowns else 0):
-        residuals = gaps(at(x), "=")
+    def may_rest_on_remark(self, step: Step) -> bool:
+        """Whether its remark states something, as XᵀX = I, that is not true of all values."""
+        formula = re.sub("[<>]", lambda sign: "≤≥"[sign[0] == ">"], step.reason)
         try:
-            slopes = calculus.differences(lambda z: gaps(at(z), "="), x, 1e-4).T
-        except ValueError:  # it is undefined at some of the points only
-            return None
-        if not np.isfinite(slopes).all() or not np.isfinite(residuals).all():
-            return None
-        move = np.linalg.lstsq(slopes, residuals, rcond=_SOLVED)[0]
-        x = x - move
-        if JITTER in values:
-            return at(x)
-        if np.abs(move).max() <= _SOLVED**1.25 * (1 + np.abs(x).max()):
-            if np.abs(residuals).max() > _SOLVED:
-                return None
-            break
-    else:
-        if unknowns:
-            return None
-    return at(x) if gaps(at(x), "≤≥").max() <= 0 else None
+            (said,) = chains(formula, self.scope.words)
+            return not self._holds(said.steps[0], *said.sides[:2])
+        except (Unreadable, ValueError):
+            return bool(step.remark)

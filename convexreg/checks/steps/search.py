@@ -91,7 +91,8 @@ class Search:
         noise = 0.0
         for seed, step in enumerate((2.0, 0.5, 1.4)):
             disturbed = {JITTER: _jitter(seed), STEP.name.text: step * STEP.value}
-            other, _ = self._excess(self.statement.settled(values | disturbed))
+            with np.errstate(over="raise", under="raise"):  # which no jitter would show
+                other, _ = self._excess(self.statement.settled(values | disturbed))
             noise = np.max(np.abs(other - excess), initial=noise)
         if self._worst(excess) > _BEYOND_NOISE * noise + _JITTER:
             return False

@@ -36,7 +36,7 @@ class Point(NamedTuple):
 class Symbols:
     """All by their keys. `names` has the user's spelling of each."""
 
-    def __init__(self, shapes: Any) -> None:
+    def __init__(self, shapes: Any, random: Any = ()) -> None:
         if not isinstance(shapes, Mapping) or not all(isinstance(x, str) for x in shapes):
             raise ValueError(f"shapes must be a dict such as {_EXAMPLE}, got {shapes!r}.")
         self.names: dict[str, str] = {}
@@ -58,6 +58,27 @@ class Symbols:
             raise ValueError(f"shapes has over {MOST_DIMENSIONS} dimensions: {self.dimensions}.")
         self.positive = {x for x, shape in self.shapes.items() if not shape and _is_greek(x)}
         self.shapes |= self._shapes_of_draws()
+        names = [random] if isinstance(random, str) else random
+        if not isinstance(names, Collection) or not all(key_of(str(x)) in given for x in names):
+            raise ValueError(
+                f"random must list symbols that have dimensions in shapes; got {random!r}."
+            )
+        self.random = {key: self._moments(key) for key in map(key_of, names)}
+
+    def _moments(self, key: str) -> tuple[str, ...]:
+        """Adds symbols for its standard deviation and its mean. Noise, ε, has mean 0."""
+        self.positive.discard(key)
+        is_noise = key.split("_")[0] == "ε"
+        if is_noise and self.shapes.get("σ") == ():
+            return ("σ",)
+        name, moments = (
+            self.names[key],
+            {"sd": ()} | ({} if is_noise else {"mean": self.shapes[key]}),
+        )
+        for word, shape in moments.items():
+            self.names[f"{word}_{key}"], self.shapes[f"{word}_{key}"] = f"{word} of {name}", shape
+        self.positive.add(f"sd_{key}")
+        return tuple(f"{word}_{key}" for word in moments)
 
     def arguments_of(self, f: Callable, first: str = "") -> list[str]:
         """The keys that its parameters name. `first` is the first's, unless that names a symbol."""
@@ -85,7 +106,7 @@ class Symbols:
                 )
         return {key: tuple(lengths[pair] for pair in pairs) for key, pairs in found.items()}
 
-    def scope(self, bare: Collection[str]) -> Scope:
+    def scope(self) -> Scope:
         def term(key: str, shape: Shape) -> Shaped:
             axes = [(x,) if isinstance(x, str) else UNIT * x for x in shape]
             symbol = Symbol(letter_of(key), 2 ** sum(x != UNIT for x in axes), index="")
@@ -93,7 +114,8 @@ class Symbols:
 
         lengths = {x: Symbol(Formula(x, letter_of(x).latex), index="") for x in self.dimensions}
         symbols = {key: term(key, shape) for key, shape in self.shapes.items()}
-        return Scope(symbols, {x: Shaped(parameter(each)) for x, each in lengths.items()}, bare)
+        dimensions = {x: Shaped(parameter(each)) for x, each in lengths.items()}
+        return Scope(symbols, dimensions, self.random)
 
     def with_needs(self, keys: Iterable[str]) -> list[str]:
         """These symbols, and those that their draws are made from."""
@@ -114,7 +136,8 @@ class Symbols:
             x = np.array(rng.standard_normal(self.lengths(key, sizes)))
             if wild:
                 styles = x, x, np.sign(x), np.abs(x), x**0, x * (np.abs(x) > 1), x * (x == x.max())
-                x = styles[rng.integers(len(styles)) * bool(x.ndim)] * 10 ** rng.normal(0, 0.8)
+                scale = 10 ** rng.normal(0, rng.choice([0.5, 0.5, 2]))
+                x = scale * styles[rng.integers(len(styles)) * bool(x.ndim)]
             free[key] = np.array(np.abs(x) + 0.05 * (not wild) if key in self.positive else x)
         return Point(sizes, free, int(rng.integers(2**31)))
 
@@ -145,11 +168,16 @@ class Symbols:
 
     def assumptions(self, keys: Collection[str]) -> str:
         """How these were drawn, in words."""
-        groups: dict[str, list[str]] = {"positive": [], "of either sign": [], "drawn as given": []}
-        for key in (each for each in self.names if each in keys):
-            kind = 2 if key in self.drawn else int(key not in self.positive)
-            list(groups.values())[kind].append(letter_of(key).text)
-        return "; ".join(f"{', '.join(each)} {how}" for how, each in groups.items() if each)
+        groups: dict[str, list[str]] = {}
+        moments = {x for each in self.random.values() for x in each} - {"σ"}
+        for key in (each for each in self.names if each in keys and each not in moments):
+            how = "positive" if key in self.positive else "of either sign"
+            if own := self.random.get(key):
+                variance = "variance σ²" if own[0] == "σ" else "any variance"
+                how = f"random, with {'any mean' if own[1:] else 'mean 0'} and {variance}"
+            how = "drawn as given" if key in self.drawn else how
+            groups.setdefault(how, []).append(letter_of(key).text)
+        return "; ".join(f"{', '.join(each)} {how}" for how, each in groups.items())
 
 
 def _copy(value: Any) -> Any:

@@ -11,7 +11,8 @@ import numpy as np
 
 from convexreg.checks.calls import Fault, brief, call
 from convexreg.checks.diagnosis.of_steps import mend
-from convexreg.checks.steps.derivation import Claim, Derivation, search_for
+from convexreg.checks.steps.claims import Claim, search_for
+from convexreg.checks.steps.derivation import Derivation
 from convexreg.checks.steps.search import Outcome, Search, Statement, Values
 from convexreg.checks.steps.symbols import Point, Symbols
 from convexreg.conic.compiled import quietly
@@ -23,10 +24,16 @@ _UNDEFINED = (
     "or not symmetric, a logarithm's argument negative, or an index out of range? Give a function "
     "in shapes that draws the symbols as they are meant."
 )
+_CONDITIONAL = (
+    'this step is false of some values, but may rest on its remark "{}", which is not read. Give a '
+    "function in shapes that draws the symbols as they are meant, or take the remark out."
+)
 _CALL = 60  # a call of a user's function, in nodes of a tree
 
 
-def check_steps(steps: str | Sequence[Callable], shapes: dict[str, Any]) -> StepsCheck:
+def check_steps(
+    steps: str | Sequence[Callable], shapes: dict[str, Any], *, random: Sequence[str] = ()
+) -> StepsCheck:
     r"""Find the first false step of a derivation, with a small counterexample.
 
     steps: LaTeX with chains of =, ≤ and ≥. A new name on the left, as J(w), is defined by what
@@ -34,13 +41,15 @@ def check_steps(steps: str | Sequence[Callable], shapes: dict[str, Any]) -> Step
     shapes: the dimensions of each symbol, as {"X": ("n", "p"), "y": ("n",), "lambda": ()}. A Greek
         number is positive, and all else takes either sign. For other values, give a function that
         draws them, as {"y": lambda rng, n: rng.choice([-1, 1], n)}.
+    random: the symbols that E and Var are taken over. They are independent, and the entries of each
+        are uncorrelated, with one variance. That of "epsilon" is σ², and its mean is 0.
 
     Notation that is unknown or has two readings raises a ValueError that points at the place.
 
     >>> cr.check_steps(r"\|w + v\|^2 = w^T w + w^T v + v^T v", {"w": ("p",), "v": ("p",)}).step
     1
     """
-    symbols = Symbols(shapes)
+    symbols = Symbols(shapes, random)
     if not isinstance(steps, str):
         if not (isinstance(steps, Sequence) and len(steps) > 1 and all(map(callable, steps))):
             raise ValueError(
@@ -69,7 +78,9 @@ def _of_text(text: str, symbols: Symbols) -> StepsCheck:
         search, step = search_for(claim, symbols), claim.link.step
         outcome = None if claim.link.misfit else search.run()
         if outcome is None or outcome.failure:
-            return _false(text, derivation, claim, search, outcome and outcome.failure)
+            if outcome and derivation.may_rest_on_remark(step):
+                raise Unreadable(step.sign.start_pos, _CONDITIONAL.format(step.remark))
+            return _false(text, claim, search, outcome and outcome.failure)
         if not outcome.holds:
             raise Unreadable(step.sign.start_pos, _UNDEFINED)
         outcomes.append((step.number, outcome))
@@ -78,25 +89,20 @@ def _of_text(text: str, symbols: Symbols) -> StepsCheck:
     return _passed(outcomes, symbols.assumptions(keys), notes)
 
 
-def _false(
-    text: str, derivation: Derivation, claim: Claim, search: Search, failure: Point | None
-) -> StepsCheck:
+def _false(text: str, claim: Claim, search: Search, failure: Point | None) -> StepsCheck:
     found, step = claim.link, claim.link.step
-    if failure and step.conditional:
-        raise Unreadable(
-            step.sign.start_pos,
-            f'this step is false in general, and its condition "{step.remark}" cannot be read. '
-            "Give a function in shapes that draws the symbols so.",
-        )
-    mended = mend(claim, derivation, failure)
+    mended = mend(claim, search.symbols, failure)
     point = search.smallest(failure) if failure else next(search.points(False, (3,)))
     shown = _counterexample(search, point, with_sides=failure is not None)
     cause = f"the shapes do not fit: {found.misfit}" if found.misfit else _sides(shown, found.sign)
     lines = [f"step {step.number} is false (line {line_of(text, step.sign.start_pos)}): {cause}."]
     if mended:
-        lines += [f"The slip: {mended.words}.", f"yours:  {mended.yours}", f"right:  {mended.text}"]
+        lines += [
+            f"The likely slip: {mended.words}.",
+            f"yours:  {mended.yours.text}",
+            f"right:  {mended.right.text}",
+        ]
     notes = [*found.reader.notes, *(f"Step {x.step.number} is assumed." for x in claim.premises)]
-    notes += [f'The remark "{step.remark}" was not read.'] * bool(step.remark)
     if failure and search.keys:
         notes.insert(0, f"Tried with {search.symbols.assumptions(search.keys)}.")
     return StepsCheck(
@@ -105,7 +111,7 @@ def _false(
         explained=mended is not None,
         counterexample=shown,
         step=step.number,
-        mended=mended and mended.latex,
+        mended=mended.right.latex if mended else None,
     )
 
 

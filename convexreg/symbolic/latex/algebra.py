@@ -35,7 +35,8 @@ Dimension = tuple[str, ...]
 UNIT: Dimension = ("1",)
 
 _INNER = ops.to_number("#0#1", "#0 #1", operator.matmul, None, level=PRODUCT)
-_OUTER = ops.on_whole("#0#1", "#0 #1", np.outer, None, level=PRODUCT)
+_OUTER = ops.on_whole("#0#1", "#0 {}#1", np.outer, None, level=PRODUCT)  # unequal to MATMUL
+PRODUCTS = MATMUL, _INNER, _OUTER
 _FILLED_OUT = ops.on_whole("@0", "@0", operator.add, None, level=SUM)
 _BRACKETED = ops.to_number("⟨@0, @1⟩", r"\langle @0, @1 \rangle", np.vdot, None)
 

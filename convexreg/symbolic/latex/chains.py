@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
+from convexreg.symbolic.latex.spellings import MEAN_IN_BRACKETS
 from convexreg.symbolic.latex.tokens import Unreadable, token, tokens
 
 DEEPEST = 20  # brackets within brackets
@@ -30,13 +31,20 @@ _CONDITION = re.compile(r"\W*(if|when|for(?! (all|any|each|every))|assum|provide
 class Step:
     """A sign of relation, with what is said beside it.
 
-    conditional: the remark limits where the relation is meant to hold.
+    remark: as text, if it may limit where the relation holds. `reason` is the formula in it.
     """
 
     sign: Token
     number: int
     remark: str = ""
-    conditional: bool = False
+    reason: str = ""
+
+    def note(self, remark: list[Token]) -> None:
+        said = " ".join(" ".join(remark).split())
+        states = set(said) & set("=<>≤≥≠⪰∈") and not re.search(r"…|∈ \{ R", said)
+        if states or _CONDITION.match(said):
+            inline = (re.findall(r"\$(.*?)\$", x) if x.type == "TEXT" else [x] for x in remark)
+            self.remark, self.reason = said, " ".join(itertools.chain(*inline)).strip("∀ ")
 
 
 @dataclass
@@ -77,10 +85,7 @@ def chains(text: str, words: Collection[str]) -> list[Chain]:
                     found[-1].tokens[-1].append(each)
             lead = ""
         if remark and found and found[-1].steps:
-            said = " ".join(" ".join(remark).split())
-            limits = bool(_CONDITION.match(said)) or (remark[0].type != "TEXT" and "∀" not in said)
-            found[-1].steps[-1].remark = said if set(said) & set("=<>≤≥∈") or limits else ""
-            found[-1].steps[-1].conditional = limits and "…" not in said
+            found[-1].steps[-1].note(remark)
     ordered: list[Chain] = []
     for chain in found:
         if chain.steps:
@@ -137,7 +142,7 @@ def _without_remark(row: list[Token], words: Collection[str]) -> tuple[list[Toke
             if not is_name or after_gap:
                 return kept, rest
         elif each == "∀" or (after_gap and _is_aside(rest)):
-            return kept, rest * (each != "(" or any(x.type == "RELATION" for x in rest))
+            return kept, rest
         kept.append(each)
     return kept, []
 
@@ -210,6 +215,8 @@ def _paired(side: list[Token]) -> Iterator[Token]:
             continue
         elif each == "·" and (last in ("{", ",") or following in ("}", ",")):
             each = token("NAME", ":", each.start_pos)  # as in the column X_{·j}
+        elif each in ("E", "𝔼") and following == "[":
+            each = each.update(value=MEAN_IN_BRACKETS)
         elif each == ";":
             each = each.update(value=",")
         if each.type == "TEXT" and each.strip(" .").isalpha():

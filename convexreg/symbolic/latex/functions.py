@@ -17,6 +17,7 @@ from convexreg.symbolic import operations as ops
 from convexreg.symbolic.expressions import (
     ONE,
     PRODUCT,
+    SUM,
     ZERO,
     Acts,
     Call,
@@ -33,8 +34,21 @@ _SINGULAR = 1e10  # a condition number that only rounding keeps finite
 _TIED = 1e-9  # two numbers this near are equal in a condition, such as yᵢ = 1
 
 
+def _if_finite(f: Callable) -> Callable:
+    """LAPACK prints a complaint about a matrix that holds NaN."""
+
+    def guarded(A: Array) -> Any:
+        return f(A) if np.isfinite(A).all() else np.nan * f(np.eye(*np.shape(A)))
+
+    return guarded
+
+
 def _inverse(A: Array) -> Array:
-    return np.linalg.inv(A) if np.linalg.cond(A) < _SINGULAR else A * np.nan
+    try:
+        inverse = np.linalg.inv(A)
+    except np.linalg.LinAlgError:
+        return A * np.nan
+    return inverse if np.abs(A).max() * np.abs(inverse).max() < _SINGULAR else A * np.nan
 
 
 def _if_symmetric(A: Array) -> Array:
@@ -44,31 +58,33 @@ def _if_symmetric(A: Array) -> Array:
 def _matrix_power(A: Array, q: float) -> Array:
     if q == round(q):
         return np.linalg.matrix_power(A if q >= 0 else _inverse(A), abs(round(q)))
-    values, vectors = np.linalg.eigh(_if_symmetric(A))
+    if not np.isfinite(A := _if_symmetric(A)).all():
+        return A * np.nan
+    values, vectors = np.linalg.eigh(A)
     values[np.abs(values) < values.max() / _SINGULAR] = 0
     return vectors * values**q @ vectors.T
 
 
 def _of_matrix(text: str, latex: str, numpy: Callable) -> Operation:
-    return ops.to_number(text + "(@0)", latex + "(@0)", numpy, None)
+    return ops.to_number(text + "(@0)", latex + "(@0)", _if_finite(numpy), None)
 
 
 def _matrix_norm(mark: str, order: Any) -> Operation:
     return ops.to_number(
-        f"‖@0‖_{mark}", rf"\|@0\|_{mark}", lambda A: np.linalg.norm(A, order), None
+        f"‖@0‖_{mark}", rf"\|@0\|_{mark}", _if_finite(lambda A: np.linalg.norm(A, order)), None
     )
 
 
 def _spectrum(A: Array) -> Array:
-    return np.linalg.eigvalsh(_if_symmetric(A))
+    return _if_finite(np.linalg.eigvalsh)(_if_symmetric(A))
 
 
 INVERSE = dataclasses.replace(ops.INVERSE, numpy=_inverse)
 # The derivative of a vector by a vector is laid out in two ways, which agree only if it is this.
-SYMMETRIC = ops.on_whole("@0", "@0", _if_symmetric, None, level=0)
+SYMMETRIC = ops.on_whole("@0", "@0", _if_symmetric, None, level=SUM)
 LEAST_EIGENVALUE = _of_matrix("λ_min", r"\lambda_{\min}", lambda A: _spectrum(A)[0])
 PSEUDOINVERSE = ops.on_whole(
-    "$0⁺", r"{$0}^\dagger", lambda A: np.linalg.pinv(A, 1 / _SINGULAR), None
+    "$0⁺", r"{$0}^\dagger", _if_finite(lambda A: np.linalg.pinv(A, 1 / _SINGULAR)), None
 )
 _POWER = Operation("$0^$1", "{$0}^{@1}", np.float_power, level=PRODUCT)
 _ANY_NORM = ops.to_number(
@@ -106,7 +122,8 @@ _OF_A_MATRIX = {
     "σ_max": _of_matrix("σ_max", r"\sigma_{\max}", lambda A: np.linalg.svdvals(A)[0]),
     "σ_min": _of_matrix("σ_min", r"\sigma_{\min}", lambda A: np.linalg.svdvals(A)[-1]),
 }
-NAMES = {*_ENTRYWISE, *_OF_A_SQUARE, *_OF_A_MATRIX, *_EXTREMES, "diag", "Diag"}
+MOMENTS = ("𝔼", "Var", "var", "Cov", "cov")
+NAMES = {*_ENTRYWISE, *_OF_A_SQUARE, *_OF_A_MATRIX, *_EXTREMES, "diag", "Diag", *MOMENTS}
 
 _HOLDS = {
     "=": ("=", lambda a, b: np.abs(a - b) <= _TIED),
@@ -167,8 +184,10 @@ def power(base: Shaped, exponent: Shaped, algebra: Algebra, at: int) -> Shaped:
     if base.axes:
         algebra.square(base, "inverse" if q < 0 else "power")
         in_matrices = functools.partial(_matrix_power, q=q)
-        shown = raised(q).text.replace("$0", "$0\u2060"), raised(q).latex
-        return base.under(INVERSE if q == -1 else ops.on_whole(*shown, in_matrices, None, level=1))
+        shown = raised(q).text, raised(q).latex
+        return base.under(
+            INVERSE if q == -1 else ops.on_whole(*shown, in_matrices, None, level=PRODUCT)
+        )
     if q == 2 and isinstance(base.expr, Call) and base.expr.op == ops.NORM2:
         return Shaped(ops.SQUARES(*base.expr.args))
     if q == -1:
@@ -203,7 +222,7 @@ def entry(name: Formula, axes: tuple[int, ...]) -> Operation:
             chosen[axis] = round(k) - 1 if k > 0.5 else np.size(array)
         return array[tuple(chosen)]
 
-    return ops.on_whole(name.text, name.latex + "{}" * axes[0], numpy, None)
+    return ops.on_whole(name.text, name.latex, numpy, None, index=str(axes))
 
 
 def named(name: Formula, term: Shaped, *args: Expr) -> Shaped:

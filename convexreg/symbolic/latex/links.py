@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from lark import Tree
 
 from convexreg.symbolic.evaluation import evaluate
-from convexreg.symbolic.expressions import ZERO, Expr
+from convexreg.symbolic.expressions import ZERO, Expr, Relation
 from convexreg.symbolic.latex import functions
-from convexreg.symbolic.latex.algebra import Shaped
+from convexreg.symbolic.latex.algebra import UNIT, Shaped
 from convexreg.symbolic.latex.chains import Step
 from convexreg.symbolic.latex.reader import Reader
 from convexreg.symbolic.latex.scope import Scope
-from convexreg.symbolic.latex.syntax import place
+from convexreg.symbolic.latex.syntax import letter_of, place
 from convexreg.symbolic.latex.tokens import Unreadable
 
 _MOST_READINGS = 64
@@ -40,24 +42,48 @@ class Link:
     def misfit(self) -> str:
         return self.reader.algebra.misfit
 
-    def compared(self, left: Expr, right: Expr) -> tuple[Expr, Expr]:
-        """Two trees in place of its sides, as the numbers that the sign is to hold between."""
-        if self.step.sign in "⪯⪰":
-            larger = left - right if self.sign == "≥" else right - left
-            least = functions.LEAST_EIGENVALUE(larger) if larger != ZERO else ZERO
+    def has_shape_of(self, key: str) -> bool:
+        """Whether it is as many equations as this symbol has entries."""
+        axes = [x.dimension for x in self.reader.free.values()] + (
+            self.left.axes or self.right.axes
+        )
+        return [*map(self.reader.algebra.resolved, axes)] == self.reader.scope.symbols[key].axes
+
+    @functools.cached_property
+    def compared(self) -> tuple[Expr, Expr]:
+        """Its sides as the numbers that the sign is to hold between."""
+        left, right, free = self.left.expr, self.right.expr, list(self.reader.free.values())
+        if self.step.sign in "⪯⪰" and (larger := Relation(right, self.sign, left).excess) != ZERO:
+            least = functions.LEAST_EIGENVALUE(larger)
             left, right = (least, ZERO) if self.sign == "≥" else (ZERO, least)
-        free = list(self.reader.free.values())
         if free and left.size != right.size:  # a number beside a vector, in each row of the table
             left, right = left - right, ZERO
         left, right = (x if x == ZERO else self.reader.tabulated(x, free) for x in (left, right))
         return left, right
 
-    def value(self, expr: Expr, values: Mapping[str, Any]) -> Any:
-        """values: of the symbols and of the dimensions."""
-        return evaluate(expr, {**values, **self.reader.algebra.constants(values)})
+    def completed(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        """The values of the symbols and dimensions by their keys, as `evaluate` needs them."""
+        own = {}
+        for key, term in self.reader.scope.symbols.items():
+            if key in values:  # a matrix of one row or column is held as a vector
+                axes = zip(np.shape(values[key]), (term.rows, term.columns), strict=False)
+                own[letter_of(key).text] = values[key].reshape([n for n, x in axes if x != UNIT])[
+                    ()
+                ]
+        return {**values, **own, **self.reader.algebra.constants(values)}
+
+    def values(self, values: Mapping[str, Any]) -> tuple[Any, Any]:
+        """Of its two sides. They are NaN where a number is out of range, or an index is."""
+        values = self.completed(values)
+        try:
+            left, right = (np.asarray(evaluate(x, values), dtype=float) for x in self.compared)
+        except (ArithmeticError, IndexError, ValueError):
+            return np.nan, np.nan
+        return left, right
 
 
-def link(scope: Scope, step: Step, left: Tree, right: Tree) -> Link:
+def link(scope: Scope, step: Step, left: Tree, right: Tree, sized: bool = True) -> Link:
+    """sized: the size of each I and the range of each sum must be known."""
     if step.sign not in "=≔≤≥⪯⪰":
         instead = f" Write {_INSTEAD[step.sign]}." if step.sign in _INSTEAD else ""
         raise Unreadable(step.sign.start_pos, f"only =, ≤ and ≥ can be checked.{instead}")
@@ -67,6 +93,8 @@ def link(scope: Scope, step: Step, left: Tree, right: Tree) -> Link:
         reader = Reader(scope, picks)
         try:
             found = _read(reader, step, left, right)
+            if sized and not found.misfit:
+                reader.algebra.refuse_unknowns()
             if not found.misfit and all(each.firm for each in reader.strained):
                 return found
             failures.append(found)
@@ -105,11 +133,7 @@ def _read(reader: Reader, step: Step, *sides: Tree) -> Link:
             right.transposed if turned and _crossed(left, right) else right,
             "equal" if step.sign in "=≔" else "compared",
         )
-    found = Link(step, (sides[0], sides[1]), left, right, reader)
-    found.compared(left.expr, right.expr)
-    if not algebra.misfit:
-        algebra.refuse_unknowns()
-    return found
+    return Link(step, (sides[0], sides[1]), left, right, reader)
 
 
 def _crossed(left: Shaped, right: Shaped) -> bool:

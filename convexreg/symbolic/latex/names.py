@@ -35,7 +35,6 @@ DEEPEST_DEFINITION = 12  # definitions within definitions
 _OF_ROWS = ("i", "n")  # indices that run over the rows of the data, unless they are seen not to
 _ROW_COUNTS = {("n",), ("N",), ("m",)}
 _MEAN = ops.on_whole("", "", lambda x: np.mean(x, axis=0), None)
-_STATISTICS = {"E", "V", "Var", "Cov", "var", "cov", "Bias"}
 
 
 @dataclass
@@ -44,6 +43,7 @@ class Index:
 
     expr: Expr
     dimension: Dimension
+    last: Expr = ONE
     letter: str = ""
     firm: bool = False
 
@@ -115,12 +115,11 @@ class Names:
             rf"nothing says how far {letter} runs. Give its limits, as in \sum_{{{letter}=1}}^n."
         )
         symbol = self.algebra.symbol(Formula(letter, letter))
-        return Index(symbol, self.algebra.unknown(at, words), letter)
+        dimension = self.algebra.unknown(at, words)
+        return Index(symbol, dimension, self.algebra.length(dimension), letter)
 
     def unknown(self, factor: Factor) -> Unreadable:
         name = factor.key([x for x in factor.scripts if x.kind == "^" and x.text in "*′"])
-        if name in _STATISTICS:
-            return Unreadable(factor.at, f"{name} has no shape, and expectations are not read.")
         if name.startswith("arg"):
             return Unreadable(factor.at, "argmin is not read. Write that the gradient is 0 there.")
         name = name or str(leaves(factor.atom)[0])
@@ -166,7 +165,7 @@ class Names:
     def tabulated(self, expr: Expr, indices: Sequence[Index]) -> Expr:
         for each in reversed(indices):
             table = calculus.over_index("", each.expr)  # type: ignore[arg-type]
-            expr = table(expr, ONE, self.algebra.length(each.dimension), size=2 * expr.size)
+            expr = table(expr, ONE, each.last, size=2 * expr.size)
         return expr
 
     def symbol(
@@ -270,9 +269,9 @@ class Names:
         for script in below:
             inside = lone(script.node) if script.in_brackets else None
             for item in items(inside.atom if inside else script.node):
-                parts = factors(item)
-                if parts[0].kind == "number" and len(leaves(item)) > 1:
-                    raise Unreadable(place(item), "is this one index or two? Write a comma.")
+                parts = (
+                    [Factor(x) for x in leaves(item)] if script.text.isdigit() else factors(item)
+                )
                 found += [self._place(each) for each in parts]
         if len(found) > 2 or not any(found):
             raise Unreadable(place(below[0].node), "this is no index, and no part of a known name.")
@@ -300,6 +299,7 @@ class Names:
             raise Unreadable(
                 factor.at, "entries count from 1. Give the one with a 0 its own shape."
             )
+        self.doubt = factor.at if factor.kind != "sum" else self.doubt  # w₁ may be a vector
         return Index(expr, ())
 
     def runs_to(self, index: Index, dimension: Dimension, words: str, firm: bool = True) -> None:

@@ -11,11 +11,11 @@ from lark import Token
 from convexreg.core.formula import Formula
 from convexreg.symbolic import calculus
 from convexreg.symbolic import operations as ops
-from convexreg.symbolic.expressions import ONE, ZERO, Expr, as_expr, raised
+from convexreg.symbolic.expressions import ONE, ZERO, Expr, as_expr, nodes, raised
 from convexreg.symbolic.latex import functions
 from convexreg.symbolic.latex.algebra import UNIT, Shaped
 from convexreg.symbolic.latex.names import Index, Names
-from convexreg.symbolic.latex.spellings import ONES
+from convexreg.symbolic.latex.spellings import MEAN_IN_BRACKETS, ONES
 from convexreg.symbolic.latex.syntax import (
     Factor,
     Node,
@@ -126,6 +126,7 @@ class Reader(Names):
         if len(listed) == 1:
             return self.read(listed[0])
         cells = [self.read(each) for each in listed]
+        self.doubt = place(listed[0])  # it may be the arguments of a function
         as_row = self.choose(("list", place(listed[0])), 2)
         return self.algebra.blocks([cells] if as_row else [[x] for x in cells], place(listed[0]))
 
@@ -197,15 +198,21 @@ class Reader(Names):
             elif text.lstrip("-") in _TRANSPOSES and (
                 term.axes or not self.knows(text.lstrip("-"))
             ):
-                if text == "′" and len(term.axes) < 2 and (not term.axes or "⊤" in self.scope.bare):
+                if (
+                    text == "′"
+                    and len(term.axes) < 2
+                    and (not term.axes or {"⊤", "T"} & {*self.scope.bare})
+                ):
                     raise Unreadable(
                         at, "is this prime a transpose? If not, give the name a shape."
                     )
                 term = term.transposed
                 if text[0] == "-":
                     term = functions.power(term, Shaped(-ONE), self.algebra, at)
-            elif script.in_brackets and term.axes:
-                raise Unreadable(at, f"the superscript ({text}) is no index and no part of a name.")
+            elif text in ("*", "+", "-", "†") or (script.in_brackets and term.axes):
+                raise Unreadable(
+                    at, f"if the superscript {text} is part of a name, give that a shape."
+                )
             else:
                 term = functions.power(term, self.read(script.node), self.algebra, at)
         return term
@@ -214,6 +221,8 @@ class Reader(Names):
         name, below = factor.name, factor.script("_")
         if name in _OVER_AN_INDEX and (below or name in "∑∏"):
             return self._over_an_index(factor, _all_of(rest, factor))
+        if name in (*functions.MOMENTS, MEAN_IN_BRACKETS):
+            return self._moment(factor, rest)
         if name == "∇" or (name == "∂" and below):
             return self._nabla(factor, rest)
         if name == "∂":
@@ -408,6 +417,42 @@ class Reader(Names):
         term = Shaped(slope, shape.rows, shape.columns)
         return term.under(functions.SYMMETRIC) if square else term
 
+    def _moment(self, factor: Factor, rest: list[Factor]) -> Shaped:
+        """An expectation, a variance or a covariance, over all the random symbols."""
+        if not self.scope.random:
+            raise Unreadable(factor.at, 'say which symbols are random, as in random=["epsilon"].')
+        if factor.scripts or not rest:
+            raise Unreadable(factor.at, r"write it as \mathbb{E}[…] or \mathrm{Var}(…).")
+        inside, is_mean = rest.pop(0), factor.name[0] == "𝔼"
+        if inside.kind != "brackets":
+            listed, scripts = [[inside]], inside.scripts[:0]
+        else:
+            listed, scripts = [factors(each) for each in items(inside.atom)], inside.scripts
+        reaches = factor.name == "𝔼" and (scripts or (rest and inside.kind != "brackets"))
+        if reaches or len(listed) > 1 + (factor.name.lower() == "cov"):
+            raise Unreadable(factor.at, "it is not clear what this is of. Put square brackets.")
+        args = [self.product(each) for each in listed]
+        whole = args[0]
+        if not is_mean:
+            first, last = (
+                self.algebra.added(x, self._mean(x).scaled(-ONE)) for x in args[:1] + args[-1:]
+            )
+            whole = self.algebra.product([first, last.transposed])
+        word = "E" if is_mean else factor.name
+        slots = ", ".join(f"@{k + 1}" for k in range(len(args)))
+        name = Formula(word, rf"\mathrm{{{word}}}") + f"[{slots}]"
+        return self.scripted(
+            functions.named(name, self._mean(whole), *(x.expr for x in args)), scripts
+        )
+
+    def _mean(self, term: Shaped) -> Shaped:
+        for key, moments in self.scope.random.items():
+            if (symbol := self.scope.symbols[key]).expr in nodes(term.expr):
+                deviation, *mean = (x.expr for x in self.own(moments, 0))
+                zero = self.algebra.whole(symbol._replace(expr=ZERO)).expr
+                term = term.under(calculus.expectation(symbol.expr), *mean or [zero], deviation)
+        return term
+
     def _over_an_index(self, factor: Factor, body: list[Factor]) -> Shaped:
         sign, below, above = _OVER_AN_INDEX[factor.name], factor.script("_"), factor.script("^")
         letters, first, conditions = [], None, []
@@ -463,7 +508,9 @@ class Reader(Names):
             self.runs_to(index, (name,), f"the sum runs to {name}")
             last = self.scope.dimensions[name].expr
         else:
-            last = self.number(above.node) if above else self.algebra.length(index.dimension)
+            last = self.number(above.node) if above else index.last
+            if above and alone:  # its own dimension is then of no use
+                self.algebra.same(index.dimension, ("1", "1"))
         partial = first not in (None, ONE) or (above is not None and name is None)
         op = calculus.over_index(sign, index.expr, partial or alone)  # type: ignore[arg-type]
         return term.under(op, ONE if first is None else first, last)

@@ -13,6 +13,7 @@ from lark import Token, Tree
 
 from convexreg.symbolic.latex import functions
 from convexreg.symbolic.latex.algebra import Shaped
+from convexreg.symbolic.latex.spellings import GREEK
 from convexreg.symbolic.latex.syntax import Factor, Script, factors, items, lone
 
 INDEX_LETTERS = set("ijklmnd")  # these may stand free, for every value that they can take
@@ -31,19 +32,31 @@ class Definition(NamedTuple):
 class Scope:
     """symbols, dimensions: by their keys.
 
+    random: for each random symbol, the keys of its standard deviation and, unless that is 0, mean.
     bare: the letters that the text has somewhere with no subscript and no accent.
     """
 
     symbols: Mapping[str, Shaped]
     dimensions: Mapping[str, Shaped]
+    random: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     bare: Collection[str] = ()
     definitions: Mapping[str, Definition] = field(default_factory=dict)
+
+    @property
+    def words(self) -> set[str]:
+        """The runs of letters that are one name, and not a product."""
+        own = (key.split("_")[0] for key in self.symbols)
+        return {*own, *functions.NAMES, *GREEK, "argmin", "argmax", "arg"}
 
     def knows(self, key: str) -> bool:
         return key in self.symbols or key in self.definitions
 
     def defining(self, new: Definition) -> Scope:
         return dataclasses.replace(self, definitions={**self.definitions, new.key: new})
+
+    def without(self, key: str) -> Scope:
+        others = {name: each for name, each in self.definitions.items() if name != key}
+        return dataclasses.replace(self, definitions=others)
 
     def definition_in(self, left: Tree, right: Tree) -> Definition | None:
         """If the left side is no more than a name, as J(w), ŵ or rᵢ."""

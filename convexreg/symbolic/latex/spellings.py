@@ -15,6 +15,8 @@ GREEK = {_command(letter): letter for letter in _LETTERS}
 GREEK |= {f"var{name}": GREEK[name] for name in ("epsilon", "theta", "phi", "rho")} | {"ell": "ℓ"}
 ACCENTS = {"hat": "\u0302", "bar": "\u0304", "tilde": "\u0303"}
 ONES = "𝟏"
+MOMENTS = {"E": "𝔼", "V": "Var"}  # what these letters are in \mathbb
+MEAN_IN_BRACKETS = "𝔼["  # E[x]² is the square of a mean, but E(x)² may be the mean of a square
 
 
 def _commands(names: str) -> list[str]:

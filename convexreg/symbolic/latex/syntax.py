@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -79,6 +80,7 @@ def key_of(name: str) -> str:
     return "_".join(sorted(words, key=lambda word: word * (word in ACCENTS or word in _RAISED)))
 
 
+@functools.lru_cache(1024)
 def letter_of(key: str) -> Formula:
     name, *marks = key.split("_")
     text, latex = name, _latex(name)

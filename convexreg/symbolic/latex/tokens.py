@@ -77,6 +77,8 @@ def tokens(text: str, words: Collection[str]) -> list[Token]:
     found = []
     while stream.waiting:
         found += stream.next_tokens(words)
+        if found[-2:] == ["{", "}"] and found[-3:-2] not in (["^"], ["_"], [r"\frac"]):
+            del found[-2:]
     return found
 
 
@@ -224,6 +226,8 @@ class _Stream:
         content = "".join(inside)
         if name in spellings.FONTS and content.strip() == "1":
             return [token("NAME", ONES, at)]
+        if name == r"\mathbb" and content.strip() in ("E", "V"):
+            return [token("NAME", spellings.MOMENTS[content.strip()], at)]
         if name in spellings.TEXT and not re.fullmatch("[a-zA-Z]", content):
             return [token("TEXT", content, at)]
         if name in spellings.UPRIGHT and re.fullmatch("[a-zA-Z]+", word := content.strip()):
