@@ -46,7 +46,6 @@ def check_claim(claim: Callable, model: Model, *, problems: Any = None) -> Check
     arguments.function("claim", claim, "lambda X, y, fit: len(fit.active) <= len(y)")
     check_fitted_once(model, "check_claim")
     posed = Problems(model) if problems is None else OwnProblems(model, problems)
-    posed.varied = main_parameter(posed.model)
     search = _Search(claim, posed)
     try:
         with quietly():
@@ -62,6 +61,7 @@ def check_claim(claim: Callable, model: Model, *, problems: Any = None) -> Check
 class _Search:
     def __init__(self, claim: Callable, problems: Problems) -> None:
         self.claim, self.problems = claim, problems
+        self.varied = problems.varied = main_parameter(problems.model)
         self.shapes: list[tuple[int, int]] = []  # of the problems on which it held
         self.skipped = 0
 
@@ -89,7 +89,7 @@ class _Search:
                 break
         yield from problems.ordinary
         for _, trial in hard_problems(problems):
-            yield from along_path(trial, problems.varied, rng)
+            yield from along_path(trial, self.varied, rng)
 
     def first_failure(self) -> Trial | None:
         """One that a nudge undoes counts only if no other turns up."""
@@ -113,7 +113,7 @@ class _Search:
 
     def is_firm(self, trial: Trial) -> bool:
         """Whether it still fails with λ nudged each way, and our own data too."""
-        X, name = trial.given.X, self.problems.varied
+        X, name = trial.given.X, self.varied
         nudge = np.random.default_rng(0).standard_normal(X.shape) * np.abs(X).max()
         nudge *= self.problems.generated and not trial.model.pairwise
         for k in (_NUDGE, -_NUDGE):
@@ -124,7 +124,7 @@ class _Search:
         return True
 
     def _arrays(self, trial: Trial) -> Arrays:
-        name = self.problems.varied
+        name = self.varied
         own = {name: np.array(float(getattr(trial.declared, name)))} if name else {}
         return {"X": np.array(trial.given.X), "y": np.array(trial.given.y)} | own
 
@@ -139,7 +139,7 @@ class _Search:
 
     def smallest(self, trial: Trial, firm: bool) -> Trial:
         """It stays as sound as it was: unique, firm, and with no constant column or λ of 0."""
-        name, unique, found = self.problems.varied, trial.best.unique, [trial]
+        name, unique, found = self.varied, trial.best.unique, [trial]
 
         def fails(arrays: Arrays) -> bool:
             X, y = arrays["X"], arrays["y"]
@@ -161,10 +161,10 @@ class _Search:
 
     def _equivalents(self, trial: Trial) -> Iterator[Arrays]:
         """Problems that often have the same fit: with fewer rows or columns, or in other units."""
-        arrays, name = self._arrays(trial), self.problems.varied
-        X, y, coef = arrays["X"], arrays["y"], trial.best.coef
+        arrays, name = self._arrays(trial), self.varied
+        X, y, coef = arrays["X"], arrays["y"], trial.truth.coef
         yield from (arrays | {"X": A, "y": b} for A, b in with_fewer_rows(X, y))
-        for j in range(X.shape[1]) if np.shape(coef) == X.shape[1:] else ():
+        for j in range(X.shape[1]) if coef.shape == X.shape[1:] else ():
             yield arrays | {"X": np.delete(X, j, axis=1), "y": y - X[:, j] * coef[j]}
         for size, power in itertools.product((2, 3, 5, 9, 20), (1, 2)) if name == "lam" else ():
             a, b = size / np.abs(X).max(), size / np.abs(y).max()
@@ -194,8 +194,8 @@ class _Search:
         if len(self.shapes) <= self.skipped:
             raise ValueError(
                 f"The claim could not be checked: on {self.skipped} of "
-                f"{self.skipped + len(self.shapes)} fits a solve or an inverse in it failed, or its "
-                "answer depended on the solver. Let it allow for rounding and for singular data."
+                f"{self.skipped + len(self.shapes)} fits a solve or an inverse in it failed, or "
+                "its answer depended on the solver. Let it allow for rounding and singular data."
             )
         (least_n, least_p), (n, p) = np.min(self.shapes, axis=0), np.max(self.shapes, axis=0)
         diagnosis = (

@@ -114,6 +114,6 @@ def with_fewer_rows(X: Array, y: Array) -> Iterator[tuple[Array, Array]]:
     """Rows with the same XᵀX and Xᵀy, centred or not, which is all that a squared loss sees."""
     both, p = np.c_[X, y], X.shape[1]
     for rows in (p, p + 1):
-        yield (R := np.linalg.qr(both, mode="r")[:rows])[:, :p], R[:, p]
-        R = np.linalg.qr(_centred(both), mode="r")[:rows]
-        yield (R := scipy.linalg.helmert(len(R) + 1).T @ R)[:, :p], R[:, p]
+        plain, centred = (np.linalg.qr(each)[1][:rows] for each in (both, _centred(both)))
+        for each in (plain, scipy.linalg.helmert(len(centred) + 1).T @ centred):
+            yield each[:, :p], each[:, p:].reshape(-1, *y.shape[1:])

@@ -36,6 +36,12 @@ def run(options: Namespace) -> bool:
         from convexreg.cli.demo import demo
 
         return demo(options.full)
+    if options.command == "check":
+        from convexreg.cli.steps import checked
+
+        verdict = checked(options)
+        print(json.dumps(_plain(verdict), indent=1) if options.json else verdict)
+        return verdict.ok
     if options.command == "explore":
         from convexreg.explorer import explore
 

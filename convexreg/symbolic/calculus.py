@@ -65,9 +65,9 @@ def differences(f: Callable, x: Any, step: float) -> Array:
 
 
 def expectation(variable: Symbol) -> Operation:
-    """Takes a formula, and the variable's mean and standard deviation. Its entries are uncorrelated.
+    """Takes a formula, and the variable's mean and standard deviation.
 
-    It has a few equally likely outcomes, so the result is exact and no simulation.
+    Its entries are uncorrelated. It has a few equally likely outcomes, so the result is exact.
     """
 
     def numpy(body: Callable, mean: Any, deviation: Any) -> Any:

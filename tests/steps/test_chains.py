@@ -33,7 +33,8 @@ CHAINS = {
         L(\mathbf{w}) &= \left\| \mathbf{y} - \mathbf{X}\mathbf{w} \right\|_2^2
             + \lambda \|\mathbf{w}\|_2^2 \label{eq:ridge} \\
         % multiply out = expand
-        &= \big(\mathbf{y} - \mathbf{X}\mathbf{w}\big)^{\mathsf{T}} \big(\mathbf{y} - \mathbf{Xw}\big)
+        &= \big(\mathbf{y} - \mathbf{X}\mathbf{w}\big)^{\mathsf{T}}
+            \big(\mathbf{y} - \mathbf{Xw}\big)
             + \lambda \mathbf{w}^{\mathrm{T}}\mathbf{w} && \text{(by definition)} \nonumber \\[2pt]
         &= \mathbf{y}^T\mathbf{y} - 2\,\mathbf{w}^T \mathbf{X}^T \mathbf{y} \\
         &\quad + \mathbf{w}^T (\mathbf{X}^T\mathbf{X} + \lambda \mathbf{I}_p) \mathbf{w}. \tag{3}
@@ -99,8 +100,9 @@ CHAINS = {
     ),
     "bias and variance of a sample": (
         {"f": N, "t": ()},
-        r"""\frac1n \sum_{i=1}^n (f_i - t)^2 = (\bar f - t)^2 + \frac1n \sum_{i=1}^n (f_i - \bar{f})^2""",
-        [(r"^2 + \frac1n", r"^2 + \frac{1}{n-1}", 1)],
+        r"""\frac1n \sum_{i=1}^n (f_i - t)^2 = (\bar f - t)^2
+        + \frac1n \sum_{i=1}^n (f_i - \bar{f})^2""",
+        [(r"+ \frac1n", r"+ \frac{1}{n-1}", 1)],
     ),
     "sum of squares about the mean": (
         USUAL,
@@ -150,7 +152,8 @@ CHAINS = {
     ),
     "one coordinate": (
         USUAL,
-        r"""\frac{\partial}{\partial w_j} \frac{1}{2} \sum_{i=1}^n \Big( y_i - \sum_{k=1}^p x_{ik} w_k \Big)^2
+        r"""\frac{\partial}{\partial w_j} \frac{1}{2} \sum_{i=1}^n \Big( y_i
+        - \sum_{k=1}^p x_{ik} w_k \Big)^2
         = -\sum_i x_{ij} \Bigl(y_i - \sum_{k \neq j} x_{ik} w_k\Bigr) + w_j \sum_i x_{ij}^2
         = -x_j^T (y - Xw), \quad j = 1, \dots, p""",
         [(r"{k \neq j}", "k", 1), ("= -x_j", "= x_j", 2)],
@@ -173,7 +176,8 @@ CHAINS = {
         = \max(z - \lambda, 0) - \max\{-z - \lambda, 0\}
         = \begin{cases} z - \lambda & \text{if } z > \lambda, \\ z + \lambda, & z < -\lambda \\
           0 & \text{otherwise.} \end{cases} \\
-        \tfrac12 (x - z)^2 + \lambda |x| \ge \tfrac12 (S(z, \lambda) - z)^2 + \lambda |S(z, \lambda)|""",
+        \tfrac12 (x - z)^2 + \lambda |x| \ge \tfrac12 (S(z, \lambda) - z)^2
+        + \lambda |S(z, \lambda)|""",
         [(r"z + \lambda,", r"-z - \lambda,", 3), (r"+ \lambda |x|", r"+ \lambda |x| / 2", 4)],
     ),
     "orthonormal columns": (
@@ -249,7 +253,8 @@ CHAINS = {
         DUAL,
         r"""w = \sum_{i=1}^n \alpha_i y_i \mathbf{x}_i \\
         \frac12 \|w\|^2 - \sum_i \alpha_i \left[ y_i (w \cdot x_i + b) - 1 \right] = \sum_i \alpha_i
-        - \frac12 \sum_i \sum_j \alpha_i \alpha_j y_i y_j (x_i \cdot x_j) - b \sum_i \alpha_i y_i""",
+        - \frac12 \sum_i \sum_j \alpha_i \alpha_j y_i y_j (x_i \cdot x_j)
+        - b \sum_i \alpha_i y_i""",
         [(r"- \frac12 \sum_i \sum_j", r"- \sum_i \sum_j", 2)],
     ),
     "kernel ridge": (
@@ -261,7 +266,8 @@ CHAINS = {
     "kernel trick": (
         {"x": (2,), "z": (2,)},
         r"""\phi(x) = \begin{pmatrix} x_1^2 \\ \sqrt{2} x_1 x_2 \\ x_2^2 \end{pmatrix} \\
-        (x^T z)^2 = x_1^2 z_1^2 + 2 x_1 x_2 z_1 z_2 + x_2^2 z_2^2 = \langle \phi(x), \phi(z) \rangle""",
+        (x^T z)^2 = x_1^2 z_1^2 + 2 x_1 x_2 z_1 z_2 + x_2^2 z_2^2
+        = \langle \phi(x), \phi(z) \rangle""",
         [(r"\sqrt{2}", "2", 3)],
     ),
     "Gaussian kernel": (
@@ -277,7 +283,8 @@ CHAINS = {
     ),
     "Young": (
         NUMBERS,
-        r"""ab \le \frac{a^2}{2\epsilon} + \frac{\epsilon b^2}{2} \\ |ab| \le |a|^3/3 + \frac23 |b|^{3/2}""",
+        r"""ab \le \frac{a^2}{2\epsilon} + \frac{\epsilon b^2}{2} \\ |ab|
+        \le |a|^3/3 + \frac23 |b|^{3/2}""",
         [(r"{2\epsilon}", r"{4\epsilon}", 1), (r"\frac23", r"\frac35", 2)],
     ),
     "norms in order": (
@@ -287,7 +294,8 @@ CHAINS = {
     ),
     "operator norm": (
         USUAL,
-        r"""\|Xw\|^2 \le \lambda_{\max}(X^TX) \|w\|^2 = \|X\|_2^2 \|w\|^2 \le \mathrm{Tr}(X^TX) w^Tw""",
+        r"""\|Xw\|^2 \le \lambda_{\max}(X^TX) \|w\|^2 = \|X\|_2^2 \|w\|^2
+        \le \mathrm{Tr}(X^TX) w^Tw""",
         [(r"\lambda_{\max}", r"\lambda_{\min}", 1)],
     ),
     "convexity": (
@@ -309,7 +317,8 @@ CHAINS = {
     ),
     "a quadratic form": (
         SQUARE,
-        r"""\nabla_w w^T A w = (A + A^T) w \\ (AB)^T = B^T A^T \\ \nabla_A \operatorname{tr}(AB) = B^T""",
+        r"""\nabla_w w^T A w = (A + A^T) w \\ (AB)^T = B^T A^T
+        \\ \nabla_A \operatorname{tr}(AB) = B^T""",
         [("(A + A^T)", "2A", 1), ("B^T A^T", "A^T B^T", 2), ("(AB) = B^T", "(AB) = B", 3)],
     ),
     "several responses": (
@@ -350,6 +359,13 @@ SLIPS = {
 }
 
 
+@pytest.fixture(autouse=True)
+def _short_search(monkeypatch):
+    """These are tests of the reading. Those of the search, at full length, are in test_reading."""
+    monkeypatch.setattr("convexreg.checks.steps.search._DRAWS", 8)
+    monkeypatch.setattr("convexreg.checks.steps.search._CLIMB", 10)
+
+
 @pytest.mark.parametrize("name", CHAINS)
 def test_a_right_chain_passes(name):
     shapes, text, _ = CHAINS[name]
@@ -359,7 +375,27 @@ def test_a_right_chain_passes(name):
 
 
 @pytest.mark.parametrize("name", SLIPS)
-def test_the_first_false_step_is_found(name):
+def test_the_first_false_step_is_found(name, monkeypatch):
+    monkeypatch.setattr("convexreg.checks.steps.verb.mend", lambda *_: None)  # for speed
     shapes, text, step = SLIPS[name]
     result = cr.check_steps(text, shapes)
     assert (result.ok, result.step) == (False, step), result.diagnosis
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        (r"\|w - v\|^2 = w^T w - w^T v + v^T v", "wᵀv"),
+        (r"\nabla_w \|y - Xw\|^2 = 2 X^T (y - Xw)", "sign"),
+        (r"X^T X w + \lambda w = (X^T X + \lambda) w", "I is missing"),
+        (r"X^T (y - Xw) = X^T y - X X^T w", "XXᵀ in place of XᵀX"),
+        (r"X^T y + X^T u = X^T y", "Xᵀu"),
+        (r"w^T v \le \|w\|_\infty \|v\|_2", "norm"),
+        (r"\|w\|_1 \le \|w\|_2", "reversed"),
+    ],
+)
+def test_the_slip_is_named_and_the_mended_line_is_true(text, words):
+    result = cr.check_steps(text, USUAL)
+    assert result.explained
+    assert words in result.diagnosis.split("\n")[1]
+    assert cr.check_steps(result.mended, USUAL)

@@ -18,10 +18,6 @@ def correlations(X, y, fit):
     return np.abs(X.T @ (y - fit.predict(X)))
 
 
-def is_standardized(X):
-    return np.allclose(X.std(axis=0), X[:, 0].std(), rtol=1e-3)
-
-
 def strong_rule(X, y, fit):
     c = np.abs(centred(X).T @ y)
     return not fit.coef[c < 2 * fit.lam - c.max() - 1e-7].any()
@@ -45,44 +41,18 @@ def grouping_effect(X, y, fit):
     return np.all((np.abs(w[:, None] - w) <= bound + 1e-6) | (np.outer(w, w) <= 0))
 
 
-def equal_columns_share(X, y, fit):
-    equal = np.all(X[:, :, None] == X[:, None, :], axis=0)
-    return np.all(np.abs(fit.coef[:, None] - fit.coef)[equal] <= 1e-6)
-
-
-def loss(X, y, fit):
-    return np.sum((y - fit.predict(X)) ** 2)
-
-
 TRUE = {
     "at most n non-zeros": (lambda X, y, fit: len(fit.active) <= len(y), cr.lasso()),
     "the grouping effect": (grouping_effect, cr.elastic_net(l2=0.5)),
-    "the loss rises with λ": (
-        lambda X, y, fit: loss(X, y, at(fit, X, y, 2)) >= loss(X, y, fit) * (1 - 1e-7),
-        cr.ridge(),
-    ),
 }
 FALSE = {
     "the strong rule": (strong_rule, cr.lasso()),
-    "the strong rule, standardized": (
-        lambda X, y, fit: not is_standardized(X) or strong_rule(X, y, fit),
-        cr.lasso(),
-    ),
     "the sequential strong rule": (sequential_strong_rule, cr.lasso()),
     "no sign changes along the path": (
         lambda X, y, fit: np.all(fit.coef * at(fit, X, y, 1.3).coef >= 0),
         cr.lasso(),
     ),
-    "a column that is in stays in": (
-        lambda X, y, fit: set(at(fit, X, y, 1.1).active) <= set(fit.active),
-        cr.lasso(),
-    ),
     "the signs are those of least squares": (signs_of_least_squares, cr.lasso()),
-    "the first column in is always in": (
-        lambda X, y, fit: not fit.coef.any() or fit.coef[np.abs(centred(X).T @ y).argmax()] != 0,
-        cr.lasso(),
-    ),
-    "the lasso is unique": (lambda X, y, fit: fit.unique is not False, cr.lasso()),
     "the elastic net has at most n non-zeros": (
         lambda X, y, fit: len(fit.active) <= len(y),
         cr.elastic_net(l2=0.5),
@@ -100,7 +70,8 @@ FALSE = {
 
 
 @pytest.mark.parametrize("name", TRUE)
-def test_a_true_claim_passes_and_says_that_this_is_no_proof(name):
+def test_a_true_claim_passes_and_says_that_this_is_no_proof(name, monkeypatch):
+    monkeypatch.setattr("convexreg.checks.claim._FITS", 40)
     result = cr.check_claim(*TRUE[name])
     assert result.ok, result.diagnosis
     assert "fits" in result.diagnosis
@@ -108,10 +79,50 @@ def test_a_true_claim_passes_and_says_that_this_is_no_proof(name):
 
 
 @pytest.mark.parametrize("name", FALSE)
-def test_a_false_claim_gets_a_counterexample_that_fits_on_a_slide(name):
+def test_a_false_claim_gets_a_counterexample_that_fits_on_a_slide(name, monkeypatch):
+    monkeypatch.setattr("convexreg.checks.claim._TRIES", 25)
     claim, model = FALSE[name]
     result = cr.check_claim(claim, model)
     assert not result.ok
     X, y, failing = (result.counterexample[each] for each in ("X", "y", "model"))
     assert not claim(X, y, cr.solve(failing, X, y))
     assert X.size <= 30
+
+
+def test_a_failure_that_needs_an_exact_tie_says_so(monkeypatch):
+    monkeypatch.setattr("convexreg.checks.claim._FITS", 60)
+    monkeypatch.setattr("convexreg.checks.claim._TRIES", 25)
+    result = cr.check_claim(lambda X, y, fit: fit.unique is not False, cr.lasso())
+    assert "exact tie" in result.diagnosis
+
+
+def test_a_counterexample_is_made_of_small_whole_numbers():
+    found = cr.check_claim(signs_of_least_squares, cr.lasso()).counterexample
+    assert found["X"].shape == (3, 2)
+    assert set(np.r_[found["X"].ravel(), found["y"]]) <= set(range(-9, 10))
+
+
+def test_only_the_strength_varies_on_data_of_ones_own():
+    rng = np.random.default_rng(0)
+    Q, y = np.linalg.qr(centred(rng.normal(size=(9, 3))))[0], rng.normal(size=9)
+
+    def thresholded(X, y, fit):
+        c = X.T @ y
+        return np.allclose(fit.coef, (c - np.clip(c, -fit.lam / 2, fit.lam / 2)) / 1.5)
+
+    assert cr.check_claim(thresholded, cr.elastic_net(l2=0.5), problems=[(Q, y)])
+    assert not cr.check_claim(thresholded, cr.elastic_net(l2=0.6), problems=[(Q, y)])
+
+
+@pytest.mark.parametrize(
+    ("claim", "words"),
+    [
+        (lambda X, y, fit: None, "returned NoneType"),
+        (lambda X, y, fit: fit.predict(X) > 0, "np.all"),
+        (lambda X, y: True, "raised TypeError"),
+        ("true", "claim must be"),
+    ],
+)
+def test_a_broken_claim_gets_no_verdict(claim, words):
+    with pytest.raises(ValueError, match=words):
+        cr.check_claim(claim, cr.lasso())

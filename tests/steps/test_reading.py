@@ -28,6 +28,9 @@ REFUSED = [
     (r"\nabla_w \|y - Xw\|^2 + @\lambda \|w\|^2 = 2 X^T (Xw - y) + 2 \lambda w", "under the deriv"),
     (r"@\sum_i y_i - u_i = \sum_i (y_i - u_i)", "inside a sum and outside"),
     (r"@\nabla_w (Xw) = X", "lay out"),
+    (r"f(w) = w^T w \\ \nabla_w f(w) @f(w) = 0", "under the derivative"),
+    (r"1@e-3 a = a / 1000", "not notation"),
+    (r"a = a \quad @\text{which gives} \quad a = 2a", "a step, or a reason"),
     (r"@\partial \|w\|_1 = \mathrm{sign}(w)", "subdifferential"),
     (r"\min_@w \|y - Xw\|^2 \le \|y\|^2", "minimizer"),
     (r"@\mathbb{E}[a] = a", "which symbols are random"),
@@ -107,7 +110,7 @@ def test_bad_arguments(steps, shapes, word):
         cr.check_steps(steps, shapes)
 
 
-# True, though rounding or a difference quotient makes the two sides unlike.
+# True, though rounding or a difference quotient makes the sides unlike, or they are easily misread.
 DELICATE = [
     r"X^T (y - X (X^T X)^{-1} X^T y) = 0",
     r"\operatorname{tr}(X (X^T X)^{-1} X^T) - p = 0",
@@ -118,6 +121,8 @@ DELICATE = [
     r"w^T X^T X w - 2 y^T X w + y^T y \ge 0",
     r"\log e^{100 a} = 100 a \le \log(1 + e^{100 a})",
     r"\|w - w + b\|^2 = p b^2",
+    r"X^\dagger y = X^+ y = (X^TX)^{-1} X^T y",
+    r"r = y - Xw \\ (X^Tr)_j = x_j^Tr \\ |a| = (a)_+ + (-a)_+ \\ a = a",
     r"\sqrt{a^2} = |a| = (a^2)^{1/2}",
     r"\|y - X (X^T X)^{-1} X^T y\| \le \|y - X w\|",
 ]
@@ -140,34 +145,40 @@ FAINT = [
 ]
 
 
+@pytest.fixture
+def unmended(monkeypatch):
+    """The search for the slip takes longer than that for the step."""
+    monkeypatch.setattr("convexreg.checks.steps.verb.mend", lambda *_: None)
+
+
 @pytest.mark.parametrize("text", DELICATE)
 def test_rounding_is_not_taken_for_a_slip(text):
     assert cr.check_steps(text, SHAPES)
 
 
 @pytest.mark.parametrize("text", FAINT)
-def test_a_faint_slip_is_found(text):
+def test_a_faint_slip_is_found(text, unmended):
     assert cr.check_steps(text, SHAPES).step == 1
 
 
-def test_a_remark_that_is_true_in_general_excuses_nothing():
+def test_a_remark_that_is_true_in_general_excuses_nothing(unmended):
     text = r"w^T v + v^T w = w^T v \quad \text{(since $w^T v = v^T w$)}"
     assert cr.check_steps(text, SHAPES).step == 1
 
 
-def test_an_arrow_that_means_therefore_assumes_nothing():
+def test_an_arrow_that_means_therefore_assumes_nothing(unmended):
     text = r"\|w - v\|^2 = w^T w - 2 w^T v \Rightarrow \nabla_w \|w - v\|^2 = 2w - 2v"
     assert cr.check_steps(text, SHAPES).step == 1
 
 
-def test_an_estimate_that_ends_a_derivation_must_be_the_solution():
+def test_an_estimate_that_ends_a_derivation_must_be_the_solution(unmended):
     text = r"X^T (y - Xw) = \lambda w \Rightarrow \hat w = (X^T X + \lambda I)^{-1} X^T y"
     text += r"\\ \hat y = X \hat w = X w"
     assert "Step 1 is assumed" in cr.check_steps(text, SHAPES).diagnosis
     assert cr.check_steps(text.replace("+", "-"), SHAPES).step == 2
 
 
-def test_an_equivalence_is_checked_in_both_directions():
+def test_an_equivalence_is_checked_in_both_directions(unmended):
     assert cr.check_steps(r"X w = y \Rightarrow X^T X w = X^T y", SHAPES)
     assert cr.check_steps(r"X w = y \iff X^T X w = X^T y", SHAPES).step == 2
 
@@ -178,7 +189,7 @@ def test_a_pass_says_how_the_symbols_were_drawn_and_read():
         assert words in diagnosis
 
 
-def test_the_counterexample_is_small_whole_and_real():
+def test_the_counterexample_is_small_whole_and_real(unmended):
     result = cr.check_steps(r"\|Xw\|^2 = \|X\|_F^2 \|w\|^2", SHAPES)
     X, w, left, right = (result.counterexample[name] for name in ("X", "w", "left", "right"))
     assert X.size <= 2
@@ -208,7 +219,7 @@ def test_steps_as_functions():
     assert cr.check_steps(hat, SHAPES)
 
 
-def test_expectations_are_exact():
+def test_expectations_are_exact(unmended):
     shapes = {"X": ("n", "p"), "beta": P, "epsilon": N, "sigma": (), "lambda": ()}
     text = r"""y = X\beta + \epsilon \\ W = (X^TX + \lambda I)^{-1} \\ \hat\beta = W X^T y \\
     \mathbb{E}[\hat\beta] = \beta - \lambda W \beta \\
@@ -218,7 +229,7 @@ def test_expectations_are_exact():
     assert cr.check_steps(text.replace("W X^T X W", "W"), shapes, random=["epsilon"]).step == 5
 
 
-def test_bias_and_variance_need_the_noise_only_against_a_noisy_response():
+def test_bias_and_variance_need_the_noise_only_against_a_noisy_response(unmended):
     shapes = {"f": (), "f_hat": (), "epsilon": ()}
     text = r"E[(f + \epsilon - \hat f)^2] = E[\epsilon^2] + (f - E[\hat f])^2 + \mathbb{V}[\hat f]"
     random = ["epsilon", "f_hat"]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -17,9 +19,18 @@ from convexreg.core.formula import Formula
 from convexreg.symbolic import calculus
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values, evaluate
-from convexreg.symbolic.expressions import ZERO, Expr, Relation, Symbol, factored, terms
+from convexreg.symbolic.expressions import (
+    MATMUL,
+    ZERO,
+    Call,
+    Expr,
+    Relation,
+    Symbol,
+    factored,
+    terms,
+)
 from convexreg.symbolic.latex import functions
-from convexreg.symbolic.latex.algebra import PRODUCTS
+from convexreg.symbolic.latex.algebra import multiplied
 from convexreg.symbolic.latex.chains import Step, side_of
 from convexreg.symbolic.latex.links import link
 from convexreg.symbolic.latex.tokens import Unreadable
@@ -29,8 +40,10 @@ from convexreg.symbolic.writing import relation, written
 _POINTS = 6
 _SLACK = 1e-6  # relative
 _SEARCHES = 8  # full ones, of mended steps that pass at the first few points
-# The parts of a side times the nodes of an evaluation: for one change, and for two.
-_QUICK, _THOROUGH = 30_000, 1_500
+_WORK = 60_000  # nodes that one stage may evaluate
+_PATIENCE = 80  # changes that are tried after one fits, in case a smaller one does too
+_LOOSE = 1.0  # a relative margin, at the counterexample, past which a bound is another one
+_CHANGED, _PUT_BACK, _CHANGED_TWICE = range(3)
 _REVERSED = {"≤": "≥", "≥": "≤", "⪯": "⪰", "⪰": "⪯"}
 
 
@@ -47,12 +60,17 @@ def mend(claim: Claim, symbols: Symbols, failure: Point | None) -> Mend | None:
     if sign in _REVERSED and not found.misfit and mending.holds(sides, _REVERSED[sign]):
         return Mend("the inequality is reversed", _line(sides, sign), _line(sides, _REVERSED[sign]))
     suspects = [k for k in (1, 0)[: 1 + claim.first] if sides[k] != ZERO] or [0]
-    for thorough, k in itertools.product((False, True), suspects):
-        for tree in mending.candidates(k, thorough):
+    stages = (_PUT_BACK, _CHANGED) if found.misfit else (_CHANGED, _PUT_BACK, _CHANGED_TWICE)
+    for stage, k in itertools.product(stages[: None if sign == "=" else 2], suspects):
+        for tree in mending.candidates(k, stage):
             if mending.holds(both := (sides[0], tree) if k else (tree, sides[1]), sign):
                 words = _slip(tree, sides[k], mending.parameters)
                 return Mend(words, _line(sides, sign), _line(both, sign))
     return None
+
+
+class _Enough(Exception):
+    """Ends a search."""
 
 
 class _Mending:
@@ -68,11 +86,10 @@ class _Mending:
         self.arrays = [term.expr for term in used if term.axes]
         self.identities = [reader.identity((name,)).expr for name in sorted(lengths)]
         search = search_for(claim, symbols)
-        points = itertools.islice(search.points(wild=False, longest=(3, 4)), 2 * _POINTS)
-        every = map(
-            search.values, [failure, *points] if failure and self.link.sign != "=" else points
-        )
-        self.points = [self.link.completed(values) for values in every if values]
+        points = [failure] if failure and self.link.sign != "=" else []
+        points += itertools.islice(search.points(wild=False, longest=(3, 4)), 4 * _POINTS)
+        every = (self.link.completed(values) for values in map(search.values, points) if values)
+        self.points = list(itertools.islice(every, 2 * _POINTS))
 
     def holds(self, sides: Sequence[Expr], sign: str) -> bool:
         """As it is printed: so it is read back, and checked as the user's own step was."""
@@ -90,31 +107,39 @@ class _Mending:
         except Unreadable:
             return False
 
-    def candidates(self, k: int, thorough: bool) -> list[Expr]:
-        """Changes of side k that hold at a few points: the tightest, and then the least changed."""
-        tree, is_equation = self.sides[k], self.link.sign == "="
-        work = calculus.cost(tree, 3) * len(list(itertools.islice(all_parts(tree), _QUICK)))
+    def candidates(self, k: int, stage: int) -> list[Expr]:
+        """Changes of side k that hold at a few points, the least changed first."""
+        tree, is_equation, found = self.sides[k], self.link.sign == "=", {}
         margins = list(itertools.islice(self._margins(k), _POINTS))
-        if not margins or work > (_THOROUGH * is_equation if thorough else _QUICK):
+        left = _WORK // calculus.cost(tree, 3)
+        if not margins or left < len(list(all_parts(tree))):
             return []
-        found: dict[Expr, float] = {}
 
         def case(margin: Case) -> Case:
-            return lambda new: np.nan_to_num(margin(new)).clip(max=None if is_equation else 0)
+            def misfit(new: Expr) -> Any:
+                nonlocal left
+                if (left := left - 1) < 0:
+                    raise _Enough
+                return np.minimum(np.nan_to_num(margin(new)), np.inf if is_equation else 0)
+
+            return misfit
 
         def kept(new: Expr) -> float:
-            """The search is to go on, unless it has come to its costly stages."""
-            least = np.array([np.min(margin(new)) for margin in margins])
-            if np.isfinite(least).sum() > 1 and new != ZERO:
-                found[new] = 0.0 if is_equation else np.round(_SLACK * np.nanmean(least), 3)
-            return 0.0 if thorough and new in found and new != tree else np.inf
+            nonlocal left
+            least = _SLACK * np.array([np.min(margin(new)) for margin in margins])
+            if np.isfinite(least).any() and not least[0] > _LOOSE and new not in (ZERO, tree):
+                found[new] = np.nanmin(least)
+                left = min(left, _PATIENCE) if is_equation and not self.link.misfit else left
+            return np.inf
 
         form = WrittenForm(tree, [*map(case, margins), kept], self.parameters, self.points[0])
-        more = () if thorough else self._put_back(k)
-        others = [form._replace(tree=each, slip="put back", mutable=False) for each in more]
-        find_slip([form, *others], thorough)
-        text = written(tree).text
-        return sorted(found, key=lambda new: (found[new], _edits(text, written(new).text)))
+        with contextlib.suppress(_Enough):
+            if stage != _PUT_BACK:
+                find_slip([form], thorough=stage == _CHANGED_TWICE)
+            for new in self._put_back(k) if stage == _PUT_BACK else ():
+                find_slip([form._replace(tree=new, mutable=False)], thorough=False)
+        latex = written(tree).latex
+        return sorted(found, key=lambda new: _edits(latex, written(new).latex) + 10 * found[new])
 
     def _margins(self, k: int) -> Iterator[Case]:
         """For each point: by how much the step holds with a tree in place of side k."""
@@ -123,25 +148,25 @@ class _Mending:
         def value(tree: Expr, values: Values) -> Any:
             return evaluate(reader.tabulated(tree, list(reader.free.values())), values)
 
+        def margin(values: Values, other: Any, new: Expr) -> Any:
+            return sign * (value(new, values) - other) / (_SLACK * (np.abs(other).max() or 1.0))
+
         for values in self.points if self.link.step.sign not in "⪯⪰" else ():
-            try:
-                other = value(self.sides[1 - k], values)
-            except SENSELESS:
-                continue
-            if np.isfinite(other).all():
-                unit = sign * _SLACK * (np.abs(other).max() or 1.0)
-                yield lambda new, at=values, other=other, unit=unit: (value(new, at) - other) / unit
+            with contextlib.suppress(*SENSELESS):
+                if np.isfinite(other := value(self.sides[1 - k], values)).all():
+                    yield functools.partial(margin, values, other)
 
     def _put_back(self, k: int) -> Iterator[Expr]:
         """A mutation mostly leaves something out, so a mend must also be able to put it in."""
         sums = (each for each in all_parts(self.sides[1 - k]) if len(terms(each)) > 1)
         lost = dict.fromkeys(term for each in sums for term in parts(each))
         arrays = [x for each in self.arrays for x in (each, ops.TRANSPOSE(each, size=each.size))]
-        for node, put, *_ in mutations.sites(self.sides[k]):
+        sites = sorted(mutations.sites(self.sides[k]), key=lambda x: calculus.cost(x.node, 1))
+        for node, put, *_ in sites:
             factor, rest = factored(node)
             new = [node + term for term in lost if term.size == node.size]
-            if getattr(rest, "op", None) in PRODUCTS:
-                new += [op(*parts(rest)[::-1], size=size) * factor for op, size in _PRODUCTS]
+            if isinstance(rest, Call) and rest.op.text == MATMUL.text:
+                new += [multiplied(*rest.args[::-1], outer=x) * factor for x in (False, True)]
             if node.size == 1:
                 new += [node * each for each in self.identities + self.arrays]
             else:
@@ -149,25 +174,22 @@ class _Mending:
                 new += [functions.INVERSE(node, size=4)] * (node.size == 4)
                 new += [x for x in self.arrays if isinstance(node, Symbol) and x.size == node.size]
                 for x in arrays if rest is node else ():
-                    size = min(x.size, node.size)
-                    new += [PRODUCTS[0](*pair, size=size) for pair in ((x, node), (node, x))]
+                    new += [multiplied(x, node), multiplied(node, x)]
             yield from map(put, new)
 
 
-_PRODUCTS = [(PRODUCTS[0], 2), (PRODUCTS[0], 4), (PRODUCTS[1], 1), (PRODUCTS[2], 4)]
-
-
 def _edits(one: str, other: str) -> int:
-    same = difflib.SequenceMatcher(None, one, other, autojunk=False).get_matching_blocks()
-    return len(one) + len(other) - 2 * sum(block.size for block in same)
+    """The places that are changed, and the characters that are put there."""
+    edits = difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
+    return sum(2 + end - start for kind, _, _, start, end in edits if kind != "equal")
 
 
 def _slip(mended: Expr, yours: Expr, parameters: Sequence[Expr]) -> str:
     """The mutation that leads from the mended side back to the user's, in words."""
     text, changes = written(yours).text, mutations.changes_to(mended, parameters)
-    fitting = [each for each, put in changes if written(put(each.new)).text == text]
-    if fitting:
-        return str(min(fitting, key=lambda each: (each.rank, each.old in parameters)))
+    for each, put in sorted(changes, key=lambda pair: (pair[0].rank, pair[0].old in parameters)):
+        if written(put(each.new)).text == text:
+            return str(each)
     while len(ours := parts(mended)) == len(theirs := parts(yours)):
         unlike = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
         if len(unlike) != 1 or getattr(mended, "op", None) != getattr(yours, "op", None):

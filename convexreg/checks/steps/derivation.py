@@ -50,6 +50,8 @@ class Derivation:
                     continue
                 found = link(self.scope, step, *chain.sides[place : place + 2])
                 self.notes |= found.reader.notes
+                if step.remark:
+                    self.notes[f'The remark "{step.remark}" was not checked.'] = None
                 claim = Claim(found, premises, first=place == 0)
                 if step is chain.steps[-1] and not premises and self._assumes(claim, k):
                     self.premises, self._unsolved = (*self.premises, found), True
@@ -120,6 +122,8 @@ class Derivation:
             return True
         if has_sequel:
             return not self._holds(later[0].steps[0], *later[0].sides[:2])
+        if not found.left.axes:  # an equation between numbers is seldom one to solve
+            return False
         raise Unreadable(
             found.step.sign.start_pos,
             r"this is not true of all values, and no equation before it is being solved. If it "

@@ -18,6 +18,7 @@ MOST_WORK = 300_000  # nodes in one evaluation at the smallest sizes
 _WORK = 120_000  # nodes in each stage of a search, which is about half a second
 _DRAWS, _FEWEST = 40, 4  # that decide: as many as are wanted, and as many as a pass needs
 _LONGEST = (4, 6, 4, 9, 5, 14, 4, 6, 40)  # the largest dimension of each draw in turn
+_SCALES = (1.0, 50.0, 0.03, 5.0, 300.0, 1.0, 100.0, 1e-3, 20.0, 1000.0)  # of every other draw
 _STARTS, _CLIMB = 8, 200  # of the search for the worst case, and the moves from each start
 _SAME = 1e-9  # relative
 _JITTER = 1e-13  # relative: some hundreds of roundings in each partial result
@@ -107,12 +108,11 @@ class Search:
             least = 1 if k % 5 == 4 else 2
             lengths = self.rng.permutation(np.arange(least, max(top, len(names) + 1) + 1))
             sizes = dict(zip(names, lengths.tolist(), strict=False))
-            point = self.symbols.draw(self.rng, sizes, self.keys, wild and k % 2 == 1)
-            if self.statement.tame:
-                plain = self.symbols.draw(self.rng, sizes, self.keys).free
-                scale = (1.0, 0.3, 1.0, 3.0)[k % 4]
-                point = point._replace(free={key: np.array(scale * x) for key, x in plain.items()})
-            yield point
+            is_wild = wild and k % 2 and not self.statement.tame
+            scale = _SCALES[k // 2 % len(_SCALES)] if is_wild else 0.0
+            point = self.symbols.draw(self.rng, sizes, self.keys, scale)
+            mild = (1.0, 0.3, 1.0, 3.0)[k % 4]
+            yield point._replace(free={key: np.array(mild * x) for key, x in point.free.items()})
 
     def run(self) -> Outcome:
         draws = undefined = 0

@@ -128,15 +128,15 @@ class Symbols:
         return tuple(sizes[x] if isinstance(x, str) else x for x in self.shapes[key])
 
     def draw(
-        self, rng: Any, sizes: dict[str, int], keys: Iterable[str], wild: bool = False
+        self, rng: Any, sizes: dict[str, int], keys: Iterable[str], wild: float = 0.0
     ) -> Point:
-        """wild: of very unequal scales, and with ties and zeros, where inequalities are tight."""
+        """wild: a scale, around which they then vary, with the ties and zeros of tight cases."""
         free = {}
         for key in (each for each in keys if each not in self.drawn):
             x = np.array(rng.standard_normal(self.lengths(key, sizes)))
             if wild:
                 styles = x, x, np.sign(x), np.abs(x), x**0, x * (np.abs(x) > 1), x * (x == x.max())
-                scale = 10 ** rng.normal(0, rng.choice([0.5, 0.5, 2]))
+                scale = wild ** (rng.random() < 0.8) * 10 ** rng.normal(0, 0.5)
                 x = scale * styles[rng.integers(len(styles)) * bool(x.ndim)]
             free[key] = np.array(np.abs(x) + 0.05 * (not wild) if key in self.positive else x)
         return Point(sizes, free, int(rng.integers(2**31)))

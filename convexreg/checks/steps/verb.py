@@ -50,19 +50,18 @@ def check_steps(
     1
     """
     symbols = Symbols(shapes, random)
-    if not isinstance(steps, str):
+    with quietly():
+        if isinstance(steps, str):
+            try:
+                return _of_text(steps, symbols)
+            except Unreadable as error:
+                raise error.pointing_into(steps) from None
         if not (isinstance(steps, Sequence) and len(steps) > 1 and all(map(callable, steps))):
             raise ValueError(
                 "steps must be a string of LaTeX, or a list of two or more functions that should "
                 f"be equal; got {type(steps).__name__} {str(steps)[:60]}."
             )
-        with quietly():
-            return _of_functions(steps, symbols)
-    try:
-        with quietly():
-            return _of_text(steps, symbols)
-    except Unreadable as error:
-        raise error.pointing_into(steps) from None
+        return _of_functions(steps, symbols)
 
 
 def _of_text(text: str, symbols: Symbols) -> StepsCheck:
@@ -98,7 +97,7 @@ def _false(text: str, claim: Claim, search: Search, failure: Point | None) -> St
     lines = [f"step {step.number} is false (line {line_of(text, step.sign.start_pos)}): {cause}."]
     if mended:
         lines += [
-            f"The likely slip: {mended.words}.",
+            f"{'The likely' if found.sign == '=' else 'A possible'} slip: {mended.words}.",
             f"yours:  {mended.yours.text}",
             f"right:  {mended.right.text}",
         ]

@@ -5,6 +5,7 @@ A row and a column are both held as a plain vector. A tree's `size` is that for 
 
 from __future__ import annotations
 
+import dataclasses
 import operator
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -34,10 +35,18 @@ from convexreg.symbolic.writing import written
 Dimension = tuple[str, ...]
 UNIT: Dimension = ("1",)
 
-_INNER = ops.to_number("#0#1", "#0 #1", operator.matmul, None, level=PRODUCT)
-_OUTER = ops.on_whole("#0#1", "#0 {}#1", np.outer, None, level=PRODUCT)  # unequal to MATMUL
-PRODUCTS = MATMUL, _INNER, _OUTER
-_FILLED_OUT = ops.on_whole("@0", "@0", operator.add, None, level=SUM)
+
+def multiplied(left: Expr, right: Expr, *, outer: bool = False) -> Expr:
+    """Of two vectors or matrices. Two vectors are a row and a column, unless it is `outer`."""
+    (k, a), (m, b) = factored(left), factored(right)
+    size = 4 if outer else max(a.size * b.size // 4, 1)
+    return (_OUTER if outer else PRODUCT_OF_ARRAYS)(a, b, size=size) * (k * m)
+
+
+PRODUCT_OF_ARRAYS = dataclasses.replace(MATMUL, tidied=multiplied)
+_OUTER = ops.on_whole("#0#1", "#0 {}#1", np.outer, None, level=PRODUCT)  # {} tells it from MATMUL
+_FILLED_OUT = ops.on_whole("#0", "#0 @1", operator.mul, None, level=PRODUCT)
+_ENTRYWISE = Operation("$0∘$1", r"$0 \circ $1", operator.mul, level=SUM)
 _BRACKETED = ops.to_number("⟨@0, @1⟩", r"\langle @0, @1 \rangle", np.vdot, None)
 
 
@@ -71,7 +80,7 @@ class Shaped(NamedTuple):
     @property
     def transposed(self) -> Shaped:
         k, node = factored(self.expr)
-        turned = ops.TRANSPOSE(node, size=self.size) * k if self.axes else self.expr
+        turned = ops.transposed(node) * k if self.axes else self.expr
         return Shaped(turned, self.columns, self.rows)
 
 
@@ -151,8 +160,11 @@ class Algebra:
         """A vector stays one where its terms cancel, as in w − w."""
         if term.expr.size >= term.size:
             return term
-        zeros = self.blank(Formula("0", r"\mathbf{0}"), lambda *x: np.zeros(x), *term.axes)
-        return term._replace(expr=_FILLED_OUT(term.expr, zeros, size=term.size))
+        marks = [self.spelled(axis).replace("?", "") for axis in (term.rows, term.columns)]
+        column, row = (rf"\mathbf{{1}}_{{{x}}}".removesuffix("_{}") * (x != "1") for x in marks)
+        letter = Formula("𝟏", column + row + r"^\top" * bool(row))
+        ones = self.blank(letter, lambda *lengths: np.ones(lengths), *term.axes)
+        return term._replace(expr=_FILLED_OUT(term.expr, ones, size=term.size))
 
     def broadest(self, one: Shaped, other: Shaped, verb: str) -> Shaped:
         """Of two that meet entry by entry, the one whose shape the result has."""
@@ -168,7 +180,8 @@ class Algebra:
     def entrywise(self, one: Shaped, other: Shaped) -> Shaped:
         if not (one.axes and other.axes):
             return self.product([one, other])
-        return self.broadest(one, other, "multiplied")._replace(expr=one.expr * other.expr)
+        (k, a), (m, b) = factored(one.expr), factored(other.expr)
+        return self.broadest(one, other, "multiplied")._replace(expr=_ENTRYWISE(a, b) * (k * m))
 
     def divided(self, top: Shaped, bottom: Shaped, at: int) -> Shaped:
         if len(bottom.axes) == 2 or (bottom.axes and len(top.axes) == 2):
@@ -196,10 +209,8 @@ class Algebra:
     def _multiplied(self, left: Shaped, right: Shaped) -> Shaped:
         if not left.axes or not right.axes:
             return self.whole(left.scaled(right.expr) if left.axes else right.scaled(left.expr))
-        (k, a), (m, b) = factored(left.expr), factored(right.expr)
-        result = Shaped(ZERO, left.rows, right.columns)
-        op = _OUTER if left.columns == right.rows == UNIT else MATMUL if result.axes else _INNER
-        return result._replace(expr=op(a, b, size=result.size) * (k * m))
+        expr = multiplied(left.expr, right.expr, outer=left.columns == right.rows == UNIT)
+        return Shaped(expr, left.rows, right.columns)
 
     def inner(self, one: Shaped, other: Shaped) -> Shaped:
         if not self.alike(one, other):

@@ -7,6 +7,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 
@@ -25,6 +26,7 @@ _GAPS, _STOPS = ("&", r"\quad"), (",", ";", ".")
 _JOINING = {"and": ",", "where": "where", "with": "where"}
 _JOINING |= dict.fromkeys(["so", "hence", "thus", "therefore"], "⇒")
 _CONDITION = re.compile(r"\W*(if|when|for(?! (all|any|each|every))|assum|provided|given|s\.t|subj)")
+_REASON = re.compile(rf"{_CONDITION.pattern}|\W*(since|because|as|by|using|use|for|where|with)\b")
 
 
 @dataclass
@@ -129,17 +131,30 @@ def _rows(every: list[Token]) -> Iterator[tuple[list[Token], bool]]:
 def _without_remark(row: list[Token], words: Collection[str]) -> tuple[list[Token], list[Token]]:
     """A remark runs to the end of its row. Other words are names, or join two chains."""
     kept: list[Token] = []
+    row = [each for k, each in enumerate(row) if each not in _GAPS or row[k - 1] != each or not k]
     for k, (each, depth) in enumerate(_depths(row)):
-        rest, word = row[k : k + LONGEST_SIDE], each.strip(" ,")
-        said = [x for x in kept if x not in _GAPS]
-        after_gap = bool(said) and kept[-1] in _GAPS + _STOPS and not _is_open(said[-1])
         if depth or each in _GAPS:
-            pass
-        elif each.type == "TEXT" and word in _JOINING and not _is_aside(rest[1:]):
-            each = token("MARK", _JOINING[word], each.start_pos)
-        elif each.type == "TEXT" and word not in words:
-            is_name = each.isalpha() and word not in _JOINING and not _CONDITION.fullmatch(word)
-            if not is_name or after_gap:
+            kept.append(each)
+            continue
+        rest = row[k : k + LONGEST_SIDE]
+        after = [x for x in rest[1:4] if x not in _GAPS]
+        last = next((x for x in reversed(kept) if x not in _GAPS), None)
+        after_gap = last is not None and kept[-1] in _GAPS + _STOPS and not _is_open(last)
+        if each.type == "TEXT" and each.strip() not in words:
+            word = each.lower().strip(" ,").removeprefix("and ")
+            if word in _JOINING and after and not _is_aside(rest[rest.index(after[0], 1) :]):
+                each = token("MARK", _JOINING[word], each.start_pos)
+            elif not each.isalpha() and after and after[0].type == "RELATION":
+                continue
+            elif (
+                not each.isalpha()
+                or word in _JOINING
+                or _REASON.fullmatch(word)
+                or (after_gap and not after)
+            ):
+                if not _REASON.match(word) and not _is_aside(rest[1:]) and _relates(rest):
+                    doubt = "is what follows a step, or a reason? Take out the words, or say since."
+                    raise Unreadable(each.start_pos, doubt)
                 return kept, rest
         elif each == "∀" or (after_gap and _is_aside(rest)):
             return kept, rest
@@ -152,9 +167,12 @@ def _is_aside(rest: list[Token]) -> bool:
     if not rest or rest[0].type in ("RELATION", "SIGN", "TIMES", "ARROW"):
         return False
     in_brackets = rest[0] == "(" and rest[-1] == ")" and rest[1].type in ("TEXT", "DIGIT")
-    first = list(itertools.takewhile(lambda x: x.type != "TEXT" and x != r"\quad", rest))
-    related = any(x.type == "RELATION" and not depth for x, depth in _depths(rest))
-    return (in_brackets and not related) or bool({*first} & {*"<>∈∀…"})
+    first = "".join(itertools.takewhile(lambda x: x.type != "TEXT" and x != r"\quad", rest))
+    return (in_brackets and not _relates(rest)) or bool(re.match(r"[^=≤≥]*[<>∈∀]|.*,…", first))
+
+
+def _relates(row: list[Token]) -> bool:
+    return any(each.type == "RELATION" and not depth for each, depth in _depths(row))
 
 
 def _pieces(row: list[Token]) -> Iterator[tuple[str, list[Token]]]:
@@ -172,7 +190,7 @@ def _pieces(row: list[Token]) -> Iterator[tuple[str, list[Token]]]:
 
 
 def _is_open(last: Token) -> bool:
-    return last.type in ("RELATION", "SIGN", "TIMES") and last != "*"
+    return last.type in ("RELATION", "SIGN", "TIMES")
 
 
 def _continues(chain: Chain, piece: list[Token], lead: str, row: list[Token]) -> bool:
@@ -183,7 +201,7 @@ def _continues(chain: Chain, piece: list[Token], lead: str, row: list[Token]) ->
         return False
     if not chain.tokens[-1] or _is_open(chain.tokens[-1][-1]):
         return True
-    if piece[0] == "-" and chain.steps and any(x.type == "RELATION" for x in row):
+    if piece[0] == "-" and chain.steps and _relates(row):
         if "&" in row:
             return False
         raise Unreadable(
@@ -221,7 +239,7 @@ def _paired(side: list[Token]) -> Iterator[Token]:
             each = each.update(value=",")
         if each.type == "TEXT" and each.strip(" .").isalpha():
             each = token("NAME", each.strip(" ."), each.start_pos)
-        if last.type == "SCRIPT" and each.type == "DIGIT" and following.isdigit():
+        if last.type == "SCRIPT" and each.type == "DIGIT" and _runs_on(each, following):
             raise Unreadable(each.start_pos, "LaTeX takes only one digit here. Use braces.")
         if each in _OPENING or each in (r"\lvert", r"\lVert"):
             opened.append(each)
@@ -230,6 +248,10 @@ def _paired(side: list[Token]) -> Iterator[Token]:
         if len(opened) > DEEPEST:
             raise Unreadable(each.start_pos, f"the brackets are over {DEEPEST} deep.")
         yield (last := each)
+
+
+def _runs_on(digit: Token, following: Any) -> bool:
+    return following in set("0123456789") and following.start_pos - 1 == digit.start_pos
 
 
 @functools.cache

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import operator
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -205,7 +206,7 @@ def norm(x: Shaped, mark: str, order: Callable[[], Shaped], algebra: Algebra, at
             words = f"{algebra.described(x)}, and this norm of a matrix has several readings."
             raise Unreadable(at, words + r" Write \|A\|_F, \|A\|_2 or \|A\|_*.")
         return Shaped(_MATRIX_NORMS[mark](x.expr))
-    if op := _VECTOR_NORMS.get("2" if mark == "F" else mark.removeprefix("ℓ").removeprefix("L")):
+    if op := _VECTOR_NORMS.get("2" if mark == "F" else re.sub("^[ℓL][_^]?", "", mark)):
         return Shaped(op(x.expr))
     if not (below := order()).axes:
         return Shaped(_ANY_NORM(x.expr, below.expr))

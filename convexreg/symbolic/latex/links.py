@@ -82,7 +82,7 @@ class Link:
         return left, right
 
 
-def link(scope: Scope, step: Step, left: Tree, right: Tree, sized: bool = True) -> Link:
+def link(scope: Scope, step: Step, left: Tree, right: Tree, *, sized: bool = True) -> Link:
     """sized: the size of each I and the range of each sum must be known."""
     if step.sign not in "=≔≤≥⪯⪰":
         instead = f" Write {_INSTEAD[step.sign]}." if step.sign in _INSTEAD else ""

@@ -208,7 +208,8 @@ class Names:
         words = r"nothing says how large this is. Give its size, as in I_p or \mathbf{1}_n."
         size, mark = self.algebra.unknown(at, words), BLANK
         for each in below:
-            if (length := each.text.partition("×")[0]) not in self.scope.dimensions:
+            length = each.text.removesuffix("×" + (each.text[0] if name == "I" else "1"))
+            if length not in self.scope.dimensions:
                 raise Unreadable(place(each.node), f"{length} is not a dimension of the shapes.")
             size, mark = (length,), Formula("", f"_{{{length}}}")
         if name == "I":
@@ -256,10 +257,12 @@ class Names:
         if not (fitting := [each for each in terms if len(each.axes) >= count]):
             words = f"{self.algebra.described(terms[0])}, which cannot take this subscript. If it"
             raise Unreadable(factor.at, words + " is part of the name, give that name a shape.")
-        if fitting[1:] and fitting[0].axes == fitting[1].axes:
-            if key not in self.scope.bare and other in self.scope.bare:
-                words = f"is this an entry of {key} or of {other}? If they are one, give one shape."
+        twins = [key + "_bar", *[other] * (other in self.scope.bare)] * (key not in self.scope.bare)
+        for twin in twins if key in self.scope.symbols else ():
+            if twin in self.scope.symbols and self.scope.symbols[twin].axes == terms[0].axes:
+                words = f"is this an entry of {key} or of {twin}? If they are one, give one shape."
                 raise Unreadable(factor.at, words)
+        if fitting[1:] and fitting[0].axes == fitting[1].axes:
             return fitting[0]
         return fitting[self.choose(key, len(fitting))]
 

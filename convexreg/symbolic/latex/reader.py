@@ -92,11 +92,12 @@ class Reader(Names):
         if factor.kind == "NAME":
             return self._name(factor, rest)
         if factor.kind in ("DIGIT", "number"):
-            if leaves(factor.atom) == ["1"] and factor.scripts:
-                return self._name(_ones(factor), rest)
-            return self.scripted(
-                Shaped(as_expr(float("".join(leaves(factor.atom))))), factor.scripts
-            )
+            digits = "".join(leaves(factor.atom))
+            if digits in ("0", "1") and any(
+                x.kind == "_" or x.text in _TRANSPOSES for x in factor.scripts
+            ):
+                return self.algebra.whole(self._name(_ones(factor), rest).scaled(ONE * int(digits)))
+            return self.scripted(Shaped(as_expr(float(digits))), factor.scripts)
         if factor.kind == "norm":
             return self._norm(factor)
         if factor.kind == "fraction":
@@ -308,7 +309,11 @@ class Reader(Names):
             return functions.applied(key, args, self.algebra, factor.at)
         if len(args) != len(parameters):
             raise Unreadable(factor.at, f"{key} was defined with {len(parameters)} arguments.")
-        with self.meaning(dict(zip(parameters, args, strict=True))):
+        given = dict(zip(parameters, args, strict=True))
+        for name in given.keys() & self.scope.symbols.keys():
+            if given[name].expr == ZERO:  # the 0 of J(0) has the shape of w
+                given[name] = self.algebra.whole(self.scope.symbols[name]._replace(expr=ZERO))
+        with self.meaning(given):
             return self.expansion(key)
 
     def _nabla(self, factor: Factor, rest: list[Factor]) -> Shaped:
@@ -330,6 +335,8 @@ class Reader(Names):
         args = (
             [self.read(x) for x in items(called.atom)] if called else self.own(parameters, head.at)
         )
+        if variables and order == 1:
+            _refuse_more(rest, called.scripts if called else head.scripts)
         k = parameters.index(self.key_of(variables[0])[0]) if variables else 0
         sign = Formula("∇" + "²" * (order - 1), r"\nabla" + "^2" * (order - 1))
         sign += (
@@ -381,6 +388,8 @@ class Reader(Names):
                 rest[1], scripts = rest[1]._replace(scripts=()), rest[1].scripts
         operand = _all_of(rest[:length], sign)
         del rest[:length]
+        if len(variables) == 1:
+            _refuse_more(rest, scripts)
 
         def by(variables: list[Factor]) -> Shaped:
             if not variables:
@@ -461,6 +470,20 @@ class Reader(Names):
                 letters += factors(each)
             elif each.children[1] == "=" and len(each.children) == 3:
                 letters, first = letters + factors(each.children[0]), self.number(each.children[2])
+            elif each.children[1::2] == ["≤", "≤"]:
+                low, letter, high = each.children[::2]
+                letters, first, above = (
+                    letters + factors(letter),
+                    self.number(low),
+                    Script("^", high),
+                )
+            elif (
+                each.children[1] == "∈"
+                and (n := lone(each.children[2]))
+                and len(items(n.atom)) == 1
+                and n.kind == "brackets"
+            ):
+                letters, above = letters + factors(each.children[0]), Script("^", items(n.atom)[0])
             elif sign == "Σ" and each.children[1] in "≠<>≤≥":
                 conditions.append(each)
             else:
@@ -521,6 +544,14 @@ def _all_of(rest: list[Factor], sign: Factor) -> list[Factor]:
         raise Unreadable(sign.at, f"{sign.name} needs a formula after it.")
     taken, rest[:] = rest[:], []
     return taken
+
+
+def _refuse_more(rest: Sequence[Factor], scripts: Sequence[Script]) -> None:
+    """∇_w f(w)ᵀv is plain, but ∇_w f(w) g(w) and ∇_w f(w)² may be of the whole or of f alone."""
+    unclear = rest and not scripts and rest[0].kind != "TIMES" and rest[0].name != "∇"
+    if unclear or any(each.text.isdigit() for each in scripts):
+        at = rest[0].at if unclear else place(scripts[0].node)
+        raise Unreadable(at, "is this under the derivative? Put brackets.")
 
 
 def _ones(factor: Factor) -> Factor:

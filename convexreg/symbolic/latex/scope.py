@@ -45,8 +45,9 @@ class Scope:
     @property
     def words(self) -> set[str]:
         """The runs of letters that are one name, and not a product."""
-        own = (key.split("_")[0] for key in self.symbols)
-        return {*own, *functions.NAMES, *GREEK, "argmin", "argmax", "arg"}
+        own = {key.split("_")[0] for key in self.symbols}
+        own |= {name for name, letter in GREEK.items() if letter in own}
+        return {*own, *functions.NAMES, "argmin", "argmax", "arg"}
 
     def knows(self, key: str) -> bool:
         return key in self.symbols or key in self.definitions

@@ -75,7 +75,7 @@ class Factor(NamedTuple):
 
 def key_of(name: str) -> str:
     r"""One spelling of a name: w_hat, what and \hat{w} all give w_hat, and lambda1 gives λ_1."""
-    found = re.findall(r"[^\W\d_]+|\d+|[-+*'′∇∂∑∏]", _SUFFIX.sub(r" \1", _STYLES.sub("", name)))
+    found = re.findall(r"[^\W\d_]+|\d+|[^\s\\{}()_^,]", _SUFFIX.sub(r" \1", _STYLES.sub("", name)))
     words = [_MARKS.get(word) or GREEK.get(word, word) for word in found]
     return "_".join(sorted(words, key=lambda word: word * (word in ACCENTS or word in _RAISED)))
 
@@ -136,7 +136,8 @@ def _unbraced(node: Node, among: int) -> Iterator[Factor]:
         return
     atom, *scripts = node.children
     *others, last = factors(atom)
-    if (others and scripts) or (last.kind == "sum" and (scripts or among > 1)):
+    is_call = len(others) == 1 and others[0].name and last.kind == "brackets"
+    if (others and scripts and not is_call) or (last.kind == "sum" and (scripts or among > 1)):
         raise Unreadable(place(atom), "braces do not show in print. Put brackets here.")
     yield from others
     yield last._replace(scripts=(*last.scripts, *(Script(*each.children) for each in scripts)))

@@ -19,12 +19,12 @@ _PIECE = re.compile(
     r"%[^\n]*|\\(?:begin|end)\s*\{\w+\*?\}"
     r"(?:(?<=array\})\{[lcr| ]+\}|(?<=at\})\{\d\}|(?<=at\*\})\{\d\})?"
     r"|\\\\\*?(?:\[-?[\d.]+ ?[a-z]{2}\])?|\\(?:operatorname|tag|hspace|norm|abs)\*|\\[a-zA-Z]+|\\."
-    rf"|[a-zA-Z][\u0302-\u0304]|[a-zA-Z]+|[{_RAISED}]+|[{_LOWERED}]+|.[\u0302-\u0304]"
+    rf"|(?<=\d)e[-+]?\d|[a-zA-Z][\u0302-\u0304]|[a-zA-Z]+|[{_RAISED}]+|[{_LOWERED}]+|.[\u0302-\u0304]"
     r"|\$\$|<=>|[<>:=]=|=>|\|\||#\d|\^-\d+|[^\S\n]+|.",
     re.DOTALL,
 )
 _DISPLAY = r"equation|align|alignat|flalign|aligned|eqnarray|gather|gathered|multline|displaymath"
-_ENVIRONMENT = re.compile(rf"\\(begin|end)\s*\{{({_DISPLAY}|split)\*?\}}.*")
+_ENVIRONMENT = re.compile(rf"\\(begin|end)\s*\{{({_DISPLAY}|split|array)\*?\}}.*")
 _ARRAY = re.compile(r"\\(begin|end)\s*\{(?:([pb]?matrix)|d?cases)\}")
 _DEFINERS = [r"\newcommand", r"\renewcommand", r"\providecommand", r"\DeclareMathOperator", r"\def"]
 _ESCAPED = re.compile(r"[\a\b\f\v]|\t(?:op|heta|ext|frac|ilde|imes)|\nabla|\right")
@@ -32,7 +32,7 @@ _KINDS = {
     "SIGN": "+-",
     "TIMES": "·×∘*/",
     "SCRIPT": "^_",
-    "RELATION": "=≤≥<>≠⪯⪰≔≈∝",
+    "RELATION": "=≤≥<>≠⪯⪰≔≈∝∈",
     "ARROW": "⇒⇔",
     "DIGIT": "0123456789",
     "NAME": "⊤†∞∇∂∑∏′:" + ONES,
@@ -55,7 +55,7 @@ class Unreadable(Exception):
         return ValueError(f"{place}: {self.words}\n    {shown}\n    {' ' * column}^")
 
 
-def line_of(text: str, at: int) -> int:
+def line_of(text: str, at: int | None) -> int:
     return text.count("\n", 0, at) + 1
 
 
@@ -79,6 +79,9 @@ def tokens(text: str, words: Collection[str]) -> list[Token]:
         found += stream.next_tokens(words)
         if found[-2:] == ["{", "}"] and found[-3:-2] not in (["^"], ["_"], [r"\frac"]):
             del found[-2:]
+        elif found[-2:-1] in (["^"], ["_"]) and found[-1].type in ("SIGN", "TIMES"):
+            at = found[-1].start_pos  # as in (z)_+, which no term has to follow
+            found[-1:] = token("MARK", "{", at), found[-1], token("MARK", "}", at)
     return found
 
 
@@ -146,7 +149,7 @@ class _Stream:
         first, inside, depth = self.waiting.pop(), [], 1
         if first != "{":
             if first.isalpha() and first.isascii():
-                self.waiting += _pieces(first[1:], first.start_pos)
+                self.waiting += _pieces(first[1:], (first.start_pos or 0) + 1)
                 first = first.update(value=first[0])
             return [first]
         while self.waiting:
@@ -199,6 +202,8 @@ class _Stream:
             return [token("NAME", GREEK.get(name, name.lstrip("\\")), at)]
         if name.isalpha() and name != ONES:
             return [token("NAME", c, (at or 0) + k) for k, c in enumerate(name)]
+        if name == "^" and self.peek().isalpha():  # X^Tr is Xᵀr, and has no trace in it
+            self.waiting += self.argument(each)
         kind = next((kind for kind, every in _KINDS.items() if name in set(every)), "MARK")
         return [] if name.isspace() else [token(kind, name, at)]
 
