@@ -140,8 +140,13 @@ def _balanced(
     gradient, idle = np.zeros(problem.size), {}
     for k, term in enumerate(problem.terms):
         blocks = ~_touching(term, moved)
+        if k and term.width > 1 and not (term.atom.smooth or term.atom.indicator):
+            blocks |= _touching(term, ~moved)  # as in (Σ|wⱼ|)², where the zeros have a choice too
         if k and blocks.any() and not term.atom.smooth:
-            idle[k] = blocks, _Idle(term.only(blocks), duals[k][blocks], scales, sizes)
+            idle[k] = (
+                blocks,
+                _Idle(term.only(blocks), duals[k][blocks], point.x * moved, scales, sizes),
+            )
         elif blocks.any() and (term.atom.smooth or not point.iterations):
             offset = term.map.offset.reshape(term.shape)
             duals[k][blocks] = Envelope(term, scales).pair(offset).z[blocks]
@@ -165,13 +170,13 @@ def _balanced(
 class _Idle:
     """Accelerated projected gradient steps on a term's dual point, to lower Σ(gradientⱼ·sizeⱼ)²."""
 
-    def __init__(self, term: Term, z: Array, scales: Scales, sizes: Array) -> None:
+    def __init__(self, term: Term, z: Array, x: Array, scales: Scales, sizes: Array) -> None:
         self.map, self.squares, self.z = term.map, sizes**2, z
         self._before = z
         self.term = Envelope(term, scales).stiffened(STIFFNESS)
-        offset = term.map.offset.reshape(term.shape)
-        self.argument = term.atom.moved_inside(offset, self.term.steps)
+        self.argument = term.atom.moved_inside(term.argument(x), self.term.steps)
         entries = term.map.magnitudes
+        self.is_free = entries.times(np.abs(x)).reshape(term.shape) == 0
         crowding = self.squares * entries.transposed_times(np.ones(entries.rows), len(sizes))
         curvatures = entries.times(crowding).reshape(term.shape).max(axis=1, keepdims=True)
         self.lengths = np.where(curvatures > 0, 1 / curvatures, 0.0)
@@ -185,7 +190,7 @@ class _Idle:
         """One step. Returns what it adds to the gradient."""
         slope = self.map.times(self.squares * gradient).reshape(self.z.shape)
         wanted = self.term.start(self.argument, self.z - self.lengths * slope)
-        return self._move_to(self.term.pair(wanted).z)
+        return self._move_to(np.where(self.is_free, self.term.pair(wanted).z, self.z))
 
     def _move_to(self, z: Array) -> Array:
         change, self.z = z - self.z, z

@@ -19,7 +19,7 @@ from scipy import sparse
 
 from convexreg.conic.factorization import Damped, factorizations
 from convexreg.conic.program import ConePoint, ConeProgram, Cones, unpacking
-from convexreg.core.arrays import EPS, Array, Matrix
+from convexreg.core.arrays import EPS, TINY, Array, Matrix
 
 # Entries that should be 0 come back as noise: at rounding level if polished, else much larger.
 _NOISE_LEVELS = (0.0, 1e-14, 1e-8)
@@ -55,11 +55,11 @@ class _Balance:
         self.rounding = 4 * EPS * (1 + _SHORT_SUMS / np.sqrt(np.maximum(term_counts, 1)))
 
     def near(self, point: ConePoint) -> ConePoint | None:
-        starts = list(self._starts(point))
-        for start in starts:
-            if self._excess(start) <= 1:
+        starts = [(self._excess(start), start) for start in self._starts(point)]
+        for excess, start in starts:
+            if excess <= 1:
                 return start
-        for start in starts:
+        for _, start in sorted(starts, key=lambda pair: pair[0]):
             for _ in range(_CORRECTIONS):
                 start = self._corrected(start)
                 if (excess := self._excess(start)) <= 1:
@@ -115,8 +115,9 @@ class _Balance:
     def _moves(self, point: ConePoint) -> tuple[Matrix, Array, Matrix, Matrix]:
         """Each move's effect on the residual as a share of its terms; those terms; the moves."""
         program, terms = self.program, self._terms(point)
+        settled = self.A_sizes @ (terms == 0) > 0
         terms[terms == 0] = terms[terms > 0].min(initial=1)
-        z_moves = _moves_within_dual(program.cones, point.z, _natural(self.A_sizes, terms))
+        z_moves = _moves_within_dual(program.cones, point.z, _natural(self.A_sizes, terms), settled)
         x_moves = sparse.diags_array(_natural(self.P_sizes, terms))
         effects = sparse.hstack([program.P @ x_moves, program.A.T @ z_moves], format="csr")
         return sparse.diags_array(1 / terms) @ effects, terms, x_moves, z_moves
@@ -162,11 +163,12 @@ class _LeastNorm:
         return found
 
 
-def _moves_within_dual(cones: Cones, z: Array, free_sizes: Array) -> Matrix:
+def _moves_within_dual(cones: Cones, z: Array, free_sizes: Array, settled: Array) -> Matrix:
     """A matrix B such that z + Be is in the dual cone for small e, up to an error of size e².
 
     Each move is in proportion to z, so it slides along the cone's edge and never crosses it.
-    An equality's multiplier has no cone, and moves in steps of `free_sizes`.
+    An equality's multiplier has no cone, and moves in steps of `free_sizes`. Those also limit a
+    turn within a second-order cone, which leaves alone the rows that are `settled` at 0.
     """
     flat = np.arange(cones.inequalities.stop)
     sizes = np.abs(z[flat]) + np.where(flat < cones.zero, free_sizes[flat], 0)
@@ -174,7 +176,8 @@ def _moves_within_dual(cones: Cones, z: Array, free_sizes: Array) -> Matrix:
     curved = cones.second_order
     tails, heads = curved.tails, curved.heads[curved.cone_of_tail]
     entries += [(curved.rows, curved.heads[curved.cone_of_row], z[curved.rows])]
-    entries += [(heads, tails, z[tails]), (tails, tails, z[heads])]
+    turns = np.minimum(free_sizes[tails] / z[heads].clip(TINY), 1) * ~settled[tails]
+    entries += [(heads, tails, turns * z[tails]), (tails, tails, turns * z[heads])]
     for rows in cones.semidefinite:
         block = _symmetrized_product(z[rows])
         entries.append((rows.start + block.row, rows.start + block.col, block.data))

@@ -60,11 +60,16 @@ class ActiveSet:
     def curved(self) -> bool:
         return bool((self.second_order == SIDE).any() or (self.triple == SIDE).any())
 
-    def same_as(self, other: ActiveSet) -> bool:
-        return self.key() == other.key()
+    def changes_from(self, other: ActiveSet) -> int:
+        pairs = zip(self._states, other._states, strict=True)
+        return sum(int(np.count_nonzero(ours != theirs)) for ours, theirs in pairs)
+
+    @property
+    def _states(self) -> tuple[Array, Array, Array]:
+        return self.active, self.second_order, self.triple
 
     def key(self) -> bytes:
-        return self.active.tobytes() + self.second_order.tobytes() + self.triple.tobytes()
+        return b"".join(each.tobytes() for each in self._states)
 
     def model(self, s: Array, z: Array) -> LocalModel:
         cones = self.cones

@@ -6,6 +6,7 @@ on curved cones too.
 
 from __future__ import annotations
 
+import collections
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from convexreg.conic.program import ConePoint, ConeProgram
 from convexreg.core.arrays import EPS, TINY, Array, Matrix
 
 _SOLVED = 1e-11
-_MANY_INEQUALITIES = 500
+_MANY_INEQUALITIES, _MANY_CHANGES = 500, 100
 _NEWTON_STEPS = 90  # on all faces together; a search that needs more seldom ends well
 _CHEAP = 100_000  # entries times steps: any polish may spend so much, however brief the solve
 _SURVIVES = 1e-6  # of a random push: more than damping leaves outside the null space
@@ -126,7 +127,7 @@ def polish(program: ConeProgram, start: ConePoint, iterations: float = np.inf) -
     second = ActiveSet.near(
         cones, s, start.z / (np.abs(start.z[cones.zero :]).max(initial=0) or 1.0)
     )
-    if second.same_as(first) or next(steps, None) is None:
+    if not second.changes_from(first) or next(steps, None) is None:
         return None
     return _search_faces(program, second, start, steps)
 
@@ -147,7 +148,7 @@ def _search_faces(
 ) -> Polished | None:
     A, sizes = program.A.tocoo(), abs(program.A)
     seen: set[bytes] = set()
-    most = program.cones.nonneg
+    most, before = program.cones.nonneg, np.inf
     steps = itertools.islice(steps, _NEWTON_STEPS)
     for _ in range(30 if A.nnz < 1e5 else 12):
         point, system, solved = _solve_on_face(program, A, face, start, steps)
@@ -160,11 +161,14 @@ def _search_faces(
             sizes @ (1 / (dual_terms + _SMALL_SHARE * EPS * dual_terms.max() + TINY)) + TINY
         )
         following = face.corrected(program.b - program.A @ point.x, point.z, s_size, z_size, most)
-        if following.same_as(face):
+        if not (changes := following.changes_from(face)):
             x = _without_noise(point.x)
             middles = program.cones.exponential[:, 1]
             flat = np.any((program.b - program.A @ x)[middles] <= _SOLVED * s_size[middles])
             return Polished(ConePoint(x, point.z), system, bool(flat)) if solved else None
+        if not solved and changes > max(_MANY_CHANGES, 2 * before):
+            collections.deque(steps, 0)  # each face is worse than the last, from any start
+        before = changes
         if next(steps, None) is None:
             return None
         if following.key() in seen:  # changing everything at once can cycle

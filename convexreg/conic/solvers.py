@@ -20,7 +20,8 @@ _FIRST_ORDER_ACCURACY = (1e-6, 1e-9, 1e-10, 1e-11)
 _CLARABEL_REGULARIZATION = {2: 1e-6, 3: 1e-11}  # the last tries go either side of its default
 _LARGE = 10_000  # entries, from which a second try costs enough to plan the first one for speed
 _LAST_GAP = 1e-13  # a few more iterations reach it, and spare the polish many wrong faces
-_SUPERNODAL_FROM = 120_000  # entries of a factor; Clarabel itself turns to that solver too early
+# Entries of a factor, and of its average column. Clarabel turns to its supernodal solver too early.
+_SUPERNODAL_FROM, _SUPERNODAL_HEIGHT = 120_000, 170
 
 
 class SolverOutput(NamedTuple):
@@ -43,7 +44,8 @@ def _clarabel(program: ConeProgram, effort: int) -> SolverOutput:
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _CLARABEL_ACCURACY[effort]
-    if fill.fill(program.A, _SUPERNODAL_FROM) + program.P.nnz < _SUPERNODAL_FROM:
+    thin = max(_SUPERNODAL_FROM, _SUPERNODAL_HEIGHT * min(program.A.shape))
+    if fill.fill(program.A, thin) + program.P.nnz < thin:
         settings.direct_solve_method = "qdldl"
     if not effort and program.entries >= _LARGE and len(program.b) > program.cones.zero:
         settings.iterative_refinement_enable = False  # it is nearly half of the work

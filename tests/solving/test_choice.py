@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 import convexreg as cr
+from convexreg.certificates.columns import Columns
 from convexreg.conic import solvers
 from convexreg.core import fill
 from convexreg.core.data import check_data
@@ -117,6 +118,38 @@ def test_gradient_steps_tell_whether_the_minimizer_is_unique(twin):
     groups = cr.Penalty(lambda w: cp.norm1(w) + cp.mixed_norm(w.reshape((40, 2), order="C"), 2, 1))
     fit = cr.solve(cr.Penalized(groups, 3.0), X, y, method="proximal_gradient")
     assert fit.unique is not twin
+
+
+def test_an_image_with_missing_pixels_gets_a_bound():
+    rng = np.random.default_rng(0)
+    image = np.pad(np.ones((12, 12)), 6).ravel() + 0.3 * rng.standard_normal(576)
+    seen, w = rng.random(576) < 0.6, cp.Variable(576)
+
+    def variation(w):
+        return cp.tv(w.reshape((24, 24), order="C"))
+
+    model = cr.Penalized(cr.Penalty(variation), 0.2, intercept=False)
+    fit = cr.solve(model, sparse.eye_array(576, format="csr")[seen], image[seen], method="clarabel")
+    plain = cp.Problem(cp.Minimize(cp.sum_squares((w - image)[seen]) / 2 + 0.2 * variation(w)))
+    assert fit.objective == pytest.approx(plain.solve(cp.CLARABEL), rel=1e-7)
+
+
+@pytest.mark.parametrize("intercept", [False, True])
+def test_a_signal_has_the_same_fit_with_its_identity_stored_in_full(intercept):
+    signal = np.repeat([0.0, 3, 1], 120) + np.random.default_rng(0).standard_normal(360)
+    model = FUSED.replace(intercept=intercept)
+    full, thin = (cr.solve(model, X, signal) for X in (np.eye(360), sparse.eye_array(360)))
+    assert full.method == "clarabel"
+    assert full.objective == pytest.approx(thin.objective, rel=1e-10)
+
+
+@pytest.mark.parametrize("centre", [False, True])
+def test_a_thin_gram_matrix_shows_nearly_dependent_columns(centre):
+    band = (sparse.eye_array(500, 400) + sparse.eye_array(500, 400, k=-1) / 2).tocsc()
+    close = sparse.hstack([band, band[:, [7]] + 1e-7 * sparse.eye_array(500, 1, k=-450)], "csc")
+    indicators = sparse.eye_array(400, format="csr")[np.arange(500) % 400].tocsc()
+    found = [Columns(X, np.ones(500), centre).far_apart for X in (band, close, indicators)]
+    assert found == [True, False, not centre]
 
 
 def test_a_path_chooses_as_a_solve_does():

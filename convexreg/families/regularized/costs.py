@@ -81,8 +81,9 @@ def augmented_lagrangian(
 ) -> Cost:
     """The kinks decide how many Newton steps it takes, and whether few columns are enough."""
     kinks = [term for term in rest if not term.atom.smooth and term.map.rows > work.p / 4]
-    zeroing = any(map(holds_at_zero, kinks))
-    steps: float = 15 if not kinks else 55 if zeroing and not work.searches else 120
+    ordered = any(term.atom.indicator and not _on_single_entries(term) for term in kinks)
+    zeroing = any(map(holds_at_zero, kinks)) and not ordered
+    steps: float = 15 if not kinks else 55 if zeroing and not work.searches else 100
     if not all(map(_on_single_entries, kinks)):  # differences, whose kinks are found one by one
         steps += (50 if zeroing else 150) + work.p * work.sparse
     if any(not term.atom.smooth and term.width == 1 for term in loss):
@@ -91,8 +92,9 @@ def augmented_lagrangian(
     whole = newton.step_seconds(work.entries, work.p, searches)
     whole += (work.p > hessian.FEW_VARIABLES) * factoring(fill) / 3
     if zeroing and work.p >= few_columns.WORTHWHILE_FROM:
+        few = min(work.p // 8, work.side)
         seconds = (
-            steps * newton.step_seconds(work.entries / 10, work.p // 10, searches) + 12 * whole
+            steps * newton.step_seconds(work.entries * few / work.p, few, searches) + 12 * whole
         )
         return Cost(seconds, "it works on few of the columns")
     return Cost(2e-2 + steps * whole, "it works on the data as a dense matrix")
@@ -116,7 +118,7 @@ def interior_point(work: Work, compressed: bool, restricted: bool, fill: float) 
     reducing = work.entries * 2e-8 + compressed * work.gram
     if restricted and not (work.entrywise or work.tall):  # gradient steps pick the columns
         reducing += work.gradient_steps
-    steps = 1 if work.squared or not (compressed or restricted) else 5
+    steps = 1 if work.squared else 9 if restricted else 5 if compressed else 1
     why = "CVXPY gets a smaller problem" if compressed or restricted else "the problem is small"
     return Cost((solve + reducing) * steps, why)
 

@@ -11,7 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.certificates.collinearity import hides_a_difference
-from convexreg.certificates.columns import spreads
+from convexreg.certificates.columns import Columns, spreads
 from convexreg.conic import solvers
 from convexreg.conic.compiled import minimum
 from convexreg.core.arrays import Array, by_rows
@@ -392,6 +392,12 @@ class RegularizedFamily(Family):
             return None
         return ROUNDING.format(tol=tol, gap=gap, looser=10 ** np.ceil(np.log10(gap)))
 
+    def _is_strictly_convex(self) -> bool | None:
+        data, model = self.data, self.model
+        return (
+            model.loss.is_squared and Columns(data.X, data.u, model.intercept).far_apart
+        ) or None
+
     def _is_unique(self, evidence: Evidence, lam: float | None) -> bool | None:
         iterate = evidence.candidate
         known = iterate.unique is not None or not self.evaluation.needs_no_bound(self.model.form)
@@ -400,6 +406,6 @@ class RegularizedFamily(Family):
             and not self.evaluation.has_closed_form(self.model.form)
             and known
         ):
-            return iterate.unique
+            return self._is_strictly_convex() if iterate.unique is None else iterate.unique
         unique = self.evaluation.is_unique(iterate.coef, iterate.intercept, lam)
         return iterate.unique if unique is None else unique

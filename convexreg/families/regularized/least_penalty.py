@@ -30,7 +30,8 @@ from convexreg.core.tolerances import (
     SAME_OBJECTIVE,
     SAME_POINT,
 )
-from convexreg.families.regularized import literal
+from convexreg.cvx.reader import UnreadableError
+from convexreg.families.regularized import lambda_max, literal
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
 from convexreg.families.regularized.presolve.dantzig import on_few_columns
@@ -153,6 +154,10 @@ class LeastPenalty(Family):
             return None
         found = Candidate(np.zeros(self.data.p), self.objective.null.intercept)
         if not side.definite or self.twin.model.constraints is not None:
+            terms = self.twin.general.centred.read
+            x = None if isinstance(terms, UnreadableError) else lambda_max.unpenalized_fit(terms)
+            if x is not None and self.form.name == "delta" and self._misfit(*terms.coefficients(x)):
+                return None  # as usual, and far sooner than a solve would show
             try:
                 fit = self.twin.at(ConstrainedForm(0.0)).solve(method, effort)
             except (ConvergenceError, InfeasibleError, NotApplicableError):

@@ -15,6 +15,7 @@ from convexreg.solving.loop import retry
 
 FAR_OFF = 1e-3  # a gap above this says little about which of two points is better
 _TRIES_FOR_A_POLISH, _TRIES_TO_RESOLVE = 1, 5
+_MANY, _SHARP = 2000, 1e-10
 
 
 def best_of(
@@ -58,7 +59,9 @@ class _Tries:
         candidate, objective = evidence.candidate, evidence.objective
         priced = self._form.lam(candidate.multiplier)
         resolved = not priced or evidence.excess <= self._tol * objective
-        if candidate.stationary and (resolved or objective <= 0):
+        # On so many coefficients the solver has done its best, and a second polish is costly.
+        sharp = candidate.coef.size >= _MANY and evidence.gap <= _SHARP
+        if (candidate.stationary or sharp) and (resolved or objective <= 0):
             return 0
         return _TRIES_FOR_A_POLISH if resolved else _TRIES_TO_RESOLVE
 

@@ -15,7 +15,7 @@ from convexreg.certificates.collinearity import hides_a_difference, nearly_depen
 from convexreg.conic.compiled import quietly
 from convexreg.conic.solvers import EFFORTS
 from convexreg.core import fill
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, thinned
 from convexreg.core.candidate import Candidate
 from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
@@ -56,13 +56,19 @@ class Presolver:
         penalty_term: Callable[[Candidate, Form], float] | None = None,
     ) -> None:
         """`penalty_term`, for Newton's bound, is the objective less the loss; ∞ if infeasible."""
-        self._model, self._data, self._needs_bound = model, data, needs_bound
+        self._model, self._given, self._needs_bound = model, data, needs_bound
         self._penalty_term = penalty_term
         self._problems: dict[_Key, Problem] = {}
         self._restated: dict[tuple[Dataset, bool], list[Reduced]] = {}
         self._chosen: tuple[bytes, Dataset] | None = None
         self.statuses: list[str] = []
         self.hint: str | None = None
+
+    @functools.cached_property
+    def _data(self) -> Dataset:
+        """Centring would fill in an X that is stored in full but nearly all zeros."""
+        X = thinned(self._given.X)
+        return self._given if X is self._given.X else replace(self._given, X=X)
 
     @functools.cached_property
     def _reduced(self) -> Reduced:
@@ -140,6 +146,7 @@ class Presolver:
 
     def costs(self, work: costs.Work, form: Form) -> dict[str, Cost | None]:
         """Of the solvers that are worth trying first."""
+        work = work._replace(entries=self._data.X.size * self._data.k, sparse=self._data.is_sparse)
         stepwise = work.entries >= _NEWTON_FROM and (work.smooth or can_narrow(self._data))
         reduces = work.squared or (stepwise and form.counts_loss)
         # On few columns the working set changes little, and finding it would cost more.
