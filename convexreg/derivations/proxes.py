@@ -37,13 +37,17 @@ from convexreg.symbolic.layout import Display, Row, display, led_by, words
 from convexreg.symbolic.operations import (
     CLIP,
     INVERSE,
+    NORM1,
+    NORM2,
     NORM_INF,
+    ONTO_L1_BALL,
     SOFT,
     SQUARES,
     is_call,
     transposed,
 )
 from convexreg.symbolic.rewriting import parts
+from convexreg.symbolic.statements import AT_MOST, CASES
 from convexreg.symbolic.writing import alone, listed, relations, written
 
 STEP = 0.7  # the t of the check
@@ -54,6 +58,7 @@ class ProxFormula(NamedTuple):
     rule: str
     formula: Display
     value: Array  # at the v and t that the rule was given
+    tree: Expr | None = None  # where it needs no words
 
 
 class ProxProblem:
@@ -137,7 +142,24 @@ def _solved_linearly(of: ProxProblem) -> Iterator[ProxFormula]:
 def _prox_formula(of: ProxProblem, rule: str, prox: Expr) -> ProxFormula:
     groups = groups_in(prox)
     lead = prox_of(of.v.name) + subscript(group_index(groups)) + Formula(" =", " ={}")
-    return ProxFormula(rule, display([Row(lead, alone(prox))]), evaluate(prox, {GROUPS: groups}))
+    return ProxFormula(
+        rule, display([Row(lead, alone(prox))]), evaluate(prox, {GROUPS: groups}), prox
+    )
+
+
+def _projected(of: ProxProblem) -> Iterator[ProxFormula]:
+    """P* is r times a norm, so P holds w in the ball of radius r in the dual norm."""
+    (factor, norm), v, z = factored(of.f.value), of.v, of.f.z
+    r = ONE * factor
+    balls = {
+        NORM1(z): CLIP(v, -r, r),
+        NORM2(z): CASES(AT_MOST(NORM2(v), r), v, r * v / NORM2(v)),
+        NORM_INF(z): ONTO_L1_BALL(v, r),
+    }
+    if norm in balls and not of.f.domain:
+        yield _prox_formula(
+            of, "the prox of a constraint is the projection on its set", balls[norm]
+        )
 
 
 def _by_moreau(of: ProxProblem) -> Iterator[ProxFormula]:
@@ -172,5 +194,6 @@ RULES: tuple[Callable[[ProxProblem], Iterator[ProxFormula]], ...] = (
     _shrunk_in_groups,
     _of_one_function,
     _solved_linearly,
+    _projected,
     _by_moreau,
 )

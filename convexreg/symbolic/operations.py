@@ -182,6 +182,8 @@ def dot(left: Expr, right: Expr) -> Expr:
     if len(terms(left)) > 1 and all(k.number < 0 for k, _ in terms(left)):
         return -dot(-left, right)
     (k, a), (m, b) = factored(left), factored(right)
+    if isinstance(a, Symbol) and a.letter.text == "1" and is_call(b, ABS):
+        return total(b) * (k * m)
     return DOT(a, b) * (k * m)
 
 

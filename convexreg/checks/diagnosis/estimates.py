@@ -19,7 +19,9 @@ from convexreg.families.regularized.models import Constrained, Regularized
 from convexreg.families.regularized.residual_models import dantzig
 from convexreg.losses import EpsilonInsensitive, Hinge
 from convexreg.penalties.elementwise import L1, ElasticNet, SquaredL2
+from convexreg.solving.method import Effort
 
+_GAP = 1e-6  # relative: enough for an estimate
 _WORTHLESS = 1e-12  # of the objective: the round-off in the multiplier of a slack budget
 
 
@@ -63,9 +65,14 @@ def multiplier(trial: Trial, coef: Array) -> float:
     if has_plain_conditions(model) and not model.penalty.convex and model.penalty.concave_power:
         slope = negative_gradient(trial, coef) - 2 * model.l2 * coef  # stationary along w
         return float(slope @ coef / (model.penalty.concave_power * s)) if s else np.nan
-    if (lam := trial.changed(s=s).best.lam) is None:
+    if (lam := _budgets_multiplier(trial.changed(s=s))) is None:
         return np.nan
     return 0.0 if 0 < lam * abs(s) < _WORTHLESS * abs(trial.best.objective or 0.0) else lam
+
+
+def _budgets_multiplier(trial: Trial) -> float | None:
+    """A budget that an answer uses up often lies at a kink, where the last digits take seconds."""
+    return trial.task.solve(trial.method, Effort(_GAP), strict=False).lam
 
 
 def may_jump(model: Any) -> bool:
@@ -134,7 +141,7 @@ def _cost(trial: Trial, answer: Answer) -> float:
     # Divided by C, the soft margin is the tube's loss plus ‖w‖²/2C.
     loss = Hinge() if model.classifies else EpsilonInsensitive(epsilon)
     twin = Constrained(SquaredL2(), float(coef @ coef), loss=loss, intercept=model.intercept)
-    return 1 / (2 * (trial.variant(twin).best.lam or np.nan))
+    return 1 / (2 * (_budgets_multiplier(trial.variant(twin)) or np.nan))
 
 
 def _tube(trial: Trial, answer: Answer) -> float:

@@ -75,6 +75,7 @@ _NEGATIVE = Operation(
 )
 _LESSER = ops.function("min", 2, np.minimum, cp.minimum)
 _RISING = ops.function("ascending", 1, np.sort, acts=Acts.ON_WHOLE)
+_ACROSS = ops.on_whole("($0·1)", "($0 1)", lambda A: A.sum(-1), None)
 _MEAN = ops.function("mean", 1, np.mean, cp.mean, acts=Acts.TO_NUMBER)
 _DIAGONAL = ops.function("diag", 1, lambda A: np.diag(np.diag(A)), acts=Acts.ON_WHOLE)
 _RECIPROCALS = ops.on_whole("(1/$0, entry by entry)", "(1/$0)", lambda A: 1 / A, None)
@@ -86,6 +87,13 @@ QUADRATIC = ops.to_number(
     lambda x, K: cp.quad_form(x, cp.psd_wrap(K)),
     level=PRODUCT,
 )
+# What a loop over the entries leaves of a vector, if its range is off or it has = for +=.
+_RANGES = {
+    "the first entry of {old} is left out": ("without_first", slice(1, None)),
+    "the last entry of {old} is left out": ("without_last", slice(-1)),
+    "only the first entry of {old} counts": ("only_first", slice(1)),
+    "only the last entry of {old} counts, as with = for +=": ("only_last", slice(-1, None)),
+}
 _SIGMA = dataclasses.replace(ops.TOTAL, text="Σ$0")  # 1ᵀu would need a note, and a verdict has none
 _WITH_CONDITIONS = GIVEN, MAXIMIZE, MINIMIZE
 
@@ -195,7 +203,7 @@ def shown(tree: Expr, index: str = "") -> str:
 class Change(NamedTuple):
     old: Expr
     new: Expr
-    rank: int
+    rank: float
     words: str = _IN_PLACE
     part: Expr = ONE  # the piece that the words speak of, beside the old and the new
     within: Expr | None = None  # tells which of several copies of the old part it is
@@ -269,7 +277,7 @@ def changes_to(tree: Expr, parameters: Sequence[Expr]) -> Iterator[tuple[Change,
     present = [each for each in parameters if each in every]
     for each in present:  # of two changes that do the same, one to a parameter is the plainer
         for change in _factors(each, parameters):
-            if change.rank > COMMON:
+            if change.rank >= LIKELY:
                 yield change, functools.partial(_everywhere, tree, each)
         if _takes_a_factor(tree):
             moved = each * _everywhere(tree, each, ONE)
@@ -301,13 +309,14 @@ def changes_to(tree: Expr, parameters: Sequence[Expr]) -> Iterator[tuple[Change,
             yield change, put
 
 
-def multiplied(node: Expr, factor: Expr, rank: int) -> Change:
+def multiplied(node: Expr, factor: Expr, rank: float) -> Change:
     words = _FACTOR_WORDS.get(as_number(factor), "{old} is multiplied by {part}")
     return Change(node, factor * node, rank, words, factor)
 
 
 def _factors(node: Expr, parameters: Sequence[Expr]) -> Iterator[Change]:
-    for number, rank in ((-1, COMMON), (2, LIKELY), (0.5, LIKELY), (4, RARE), (0.25, RARE)):
+    flip = COMMON if factored(node)[0].number < 0 else COMMON + 0.5  # a minus is sooner lost
+    for number, rank in ((-1, flip), (2, LIKELY), (0.5, LIKELY), (4, RARE), (0.25, RARE)):
         yield multiplied(node, as_expr(number), rank)
     for each in parameters:
         yield multiplied(node, each, RARE)
@@ -352,6 +361,7 @@ def _left_out(node: Expr) -> Iterator[Change]:
         for new in (ops.GREATER(*args[:2]), _LESSER(args[0], args[2])):
             yield Change(node, new, LIKELY, "it clips on one side only: " + _IN_PLACE)
     if isinstance(op, _Label):
+        yield Change(node, ZERO, LIKELY, _MISSING)
         yield from (change._replace(old=node) for change in _left_out(args[0]))
     if op is GIVEN:
         yield Change(node, with_part(node, 0, ZERO), COMMON, "the term {part} is missing", args[0])
@@ -379,8 +389,12 @@ def _reordered(node: Expr) -> Iterator[Change]:
         yield Change(node, mirrored, COMMON, "the two sides are swapped in {old}")
     if op == MATMUL:
         yield Change(node, args[1] @ args[0], LIKELY)
-    if op is MAXIMIZE:
+    if op in (MATMUL, ops.DOT):
+        sums = _ACROSS(args[0], size=node.size) * ops.TOTAL(args[1])
+        yield Change(node, sums, RARE, "a sum of products is taken as a product of sums: {new}")
+    if op in (MAXIMIZE, GIVEN):
         yield from _other_boxes(node)
+    if op is MAXIMIZE:
         for x in variables(node):
             words = "{part} ≥ 0 is required, though {part} may have either sign"
             yield Change(node, op(*args, AT_LEAST(x, 0)), LIKELY, words, x)
@@ -464,11 +478,21 @@ def _mistaken(node: Expr) -> Iterator[Change]:
         yield Change(node, op(_DIAGONAL(*args)), LIKELY, "only the diagonal is inverted")
 
 
+def _kept(name: str, some: slice) -> Operation:
+    """These entries, with 0 in place of the others."""
+
+    def mask(x: Any) -> Any:
+        return np.isin(np.arange(x.size), np.arange(x.size)[some]).reshape(x.shape)
+
+    return ops.function(name, 1, lambda x: mask(x) * x, lambda x: cp.multiply(mask(x), x))
+
+
 def _confused(node: Expr, vectors: Sequence[Symbol]) -> Iterator[Change]:
     """One vector of the formula, where another belongs."""
     for other in vectors:
         if node in vectors and other is not node and index_of(node) == index_of(other):
             yield Change(node, other, LIKELY)
+            yield multiplied(node, other, RARE)
         if _op(node) is CASES and other in nodes(parts(node)[0]):
             for k, value in enumerate(parts(node)[1:], 1):
                 words = f"one case gives {{part}} in place of {shown(value)}"
@@ -493,6 +517,9 @@ def _replaced(node: Expr, parameters: Sequence[Expr]) -> Iterator[Change]:
         if isinstance(node, Symbol):
             wrapped = (each(node) for each in (ops.TOTAL, ops.SIGN, ops.TRANSPOSE))
             yield from (Change(node, new, RARE) for new in (*wrapped, ONE / node, node**0.5))
+            yield from (
+                Change(node, _kept(*_RANGES[x])(node), RARE, x) for x in _RANGES if node.size > 1
+            )
             yield Change(node, node @ node, POSSIBLE)
             yield Change(node, node / ops.NORM2(node), LIKELY)
             yield from (Change(node, other, RARE) for other in parameters)

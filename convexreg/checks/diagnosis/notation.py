@@ -46,6 +46,7 @@ _SIGNS = {
     r"diff\(": "diff takes the differences of neighbouring entries",
     r"huber\(": "huber(x; δ) is x²/2 up to |x| = δ, and δ|x| − δ²/2 beyond",
     r"berhu\(": "berhu(x; k) is |x| up to |x| = k, and (x² + k²)/(2k) beyond",
+    r"(only|without)_(first|last)\(": "the entries that are left out count as 0",
     "_g": "_g takes the entries or columns of group g, for each group",
     "xⱼᵀ": "xⱼ is column j of X",
 }

@@ -14,10 +14,10 @@ from convexreg.checks.diagnosis.search import (
     WrittenForm,
     find_slip,
     form_of,
+    has_no_formula,
     matching,
     remembered,
 )
-from convexreg.composite.entrywise import one_function_each
 from convexreg.penalties.base import Penalty
 from convexreg.symbolic import operations as ops
 from convexreg.symbolic.evaluation import Values
@@ -43,7 +43,7 @@ class FunctionSamples:
         self, penalty: Penalty, landmarks: Sequence[float], yours: list[Sample], true: list[Sample]
     ) -> None:
         self.penalty, self.landmarks, self.yours, self.true = penalty, landmarks, yours, true
-        self._at, self._by_cases = functools.cache(self._pieces), functools.cache(self._derived)
+        self._at, self._derived = functools.cache(self._pieces), functools.cache(self._derive)
 
     def slip_in_prox(self, prox: Callable) -> Slip | None:
         """`prox(v, t)` is the true one. Without a formula, only what is done around it is found."""
@@ -53,26 +53,23 @@ class FunctionSamples:
         shortcuts = {
             "it returns v − prox, the part that is removed": V - whole,
             "the sign is flipped on the step, which moves away": 2 * V - whole,
+            "it takes a gradient step": V - T * added(pieces.slopes(V)),
+            **{f"it is the prox of {P}": x.proxes(V, T)[0] for P, x in usual_penalties().items()},
         }
         if not forms:
             alone = ops.APPLY(blank("prox of each entry", "", 1), V, T)
             shortcuts["it treats each entry alone, but the penalty couples them"] = alone
-            hard = V * ops.IS_POSITIVE(ops.ABS(whole))
-            shortcuts["it thresholds but does not shrink"] = hard
+            shortcuts["it thresholds but does not shrink"] = V * ops.IS_POSITIVE(ops.ABS(whole))
         known = {
             "prox": prox,
             "prox of each entry": lambda v, t: np.concatenate([prox(x, t) for x in v[:, None]]),
         }
-        written = [(whole, ""), *((tree, words) for words, tree in shortcuts.items())]
-        # A threshold without its positive part is a gradient step too, but was not meant as one.
-        remote = [(V - T * added(pieces.slopes(V)), "it takes a gradient step")]
-        remote += [
-            (x.proxes(V, T)[0], f"it is the prox of {P}") for P, x in usual_penalties().items()
-        ]
-        plain, *taken = self._forms(written, known, remote)
-        forms = forms or self._by_cases(V) or [plain]
-        taken = [form._replace(mutable=False, right=forms[0].tree) for form in taken]
-        return find_slip([*forms, *taken]) or find_slip(self._by_cases(V))
+        remote = [(tree, words) for words, tree in shortcuts.items()]
+        plain, *taken = self._forms([(whole, "")], known, remote)
+        if not forms or has_no_formula(whole):
+            forms = self._derived(V) + (forms or [plain])
+        taken = [form._replace(right=forms[0].tree) for form in taken]
+        return find_slip([*forms, *taken]) or find_slip(self._derived(V))
 
     def slip_in_conjugate(self, conjugate: Callable | None) -> Slip | None:
         """`conjugate(z)` is the true one, to stand in where there is no formula."""
@@ -83,22 +80,18 @@ class FunctionSamples:
         ]
         for P, other in usual_penalties().items():
             remote += [(tree, f"it is the conjugate of {P}") for tree, _ in other.conjugates(Z)]
-        forms = self._forms(list(pieces.conjugates(Z)), remote=remote) or self._by_cases(Z)
+        forms = self._forms(list(pieces.conjugates(Z)), remote=remote) or self._derived(Z)
         if conjugate and not forms:
             whole = ops.APPLY(blank("P*", "", 1), Z, size=1)
             forms = self._forms([(whole, "")], {"P*": remembered(conjugate)})
-        return find_slip(forms) or find_slip(self._by_cases(Z))
+        return find_slip(forms) or find_slip(self._derived(Z))
 
-    def _derived(self, x: Expr) -> list[WrittenForm]:
-        """Case by case, as `derive` writes a function that is the same for each entry."""
-        p = self._of(self.yours[0]).p
-        if not (self._of(self.yours[0]).complete and self.penalty.convex):
-            return []
-        if not (atom := one_function_each(self.penalty.terms(p).terms, p)):
-            return []
-        from convexreg.checks.diagnosis.piecewise import by_cases  # it loads SymPy
+    def _derive(self, x: Expr) -> list[WrittenForm]:
+        """As `derive` writes it, for a function that the books do not have."""
+        from convexreg.checks.diagnosis import derived  # it loads SymPy
 
-        return self._forms([(tree, "") for tree in by_cases(atom, x, conjugate=x is Z)])[:1]
+        trees = derived.formulas(self.penalty, self._of(self.yours[0]).p, x, conjugate=x is Z)
+        return next(filter(None, (self._forms([(tree, "")]) for tree in trees)), [])
 
     def _pieces(self, p: int) -> Pieces:
         pieces = Pieces(p)

@@ -77,6 +77,8 @@ class _WrittenGradient:
             if loss.is_squared:
                 factor, inner = 2 * factor, called(R, LOSS)
             yield R, Y - X @ W - self.on_b * B, -factor, inner, ""
+            value = self.pieces.facts(loss.atom).value(R) / (2 if loss.is_squared else 1)
+            yield R, Y - X @ W - self.on_b * B, -factor, value, "the loss is not differentiated"
         elif not loss.of_residuals:  # only those that give the true gradient are kept
             signed = np.isin(data.y, (-1, 1)).all()
             sides = Y if signed else name("s", np.where(data.y > 0, 1.0, -1.0), "i")

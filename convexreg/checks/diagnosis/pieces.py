@@ -81,7 +81,7 @@ class Pieces(Names):
         return blank(letter, index) if np.ndim(value) else blank_number(letter)
 
     def scalar(self, letter: str, value: float) -> Expr:
-        return self.name(letter, value)
+        return as_expr(value) if letter in "cd" else self.name(letter, value)
 
     def array(self, letter: str, values: Array, index: str = "k") -> Symbol:
         return self.name(letter, values, index)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import heapq
 import itertools
+import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,8 +19,9 @@ from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array, rounded
 from convexreg.core.errors import ConvergenceError
 from convexreg.symbolic.evaluation import Builder, Values, evaluate
-from convexreg.symbolic.expressions import ONE, Expr, as_expr, name_of
+from convexreg.symbolic.expressions import ONE, Expr, as_expr, name_of, nodes
 from convexreg.symbolic.names import blank_number
+from convexreg.symbolic.operations import APPLY, is_call
 from convexreg.symbolic.rewriting import named_numbers, substituted
 
 # A mutant need not make sense: its shapes may not fit, or its matrix may be singular.
@@ -52,7 +55,7 @@ class WrittenForm(NamedTuple):
     costly: bool = False  # each case takes a solve
     shown: Callable[[Any], str] = mutations.shown
     meanings: Mapping[str, str] = {}
-    remote: bool = False  # a shortcut that is named only if no single change gives the same
+    remote: bool = False  # a shortcut that is named only if no likely change gives the same
 
 
 class Slip(NamedTuple):
@@ -73,8 +76,9 @@ class Slip(NamedTuple):
         return text + f"\nwhere:  {where}" * bool(where)
 
     @property
-    def rank(self) -> int:
-        return sum(change.rank + 1 for change in self.changes)
+    def rank(self) -> float:
+        own = mutations.POSSIBLE + 0.5 if self.form.remote else bool(self.form.slip)
+        return own + sum(change.rank + 1 for change in self.changes)
 
     def only_changes(self, symbol: Expr) -> str | None:
         """What stands in place of the symbol, if that is all that is wrong."""
@@ -166,11 +170,12 @@ def find_slip(forms: Sequence[WrittenForm], thorough: bool = True) -> Slip | Non
         if any(_fits(form.tree, form.cases) for form in forms if not form.slip):
             return None
     starts = [Slip(form, form.tree) for form in forms if form.mutable]
-    plain = [start for start in starts if not start.form.slip]  # three slips could be anything
+    # Three slips could be anything, and so could two around a function that has no formula.
+    plain = [x for x in starts if not (x.form.slip or has_no_formula(x.tree))]
+    remote = [Slip(form, form.tree) for form in forms if form.remote]
     stages = (
         lambda: [Slip(form, form.tree) for form in forms if form.slip and not form.remote],
-        lambda: _changed(starts),
-        lambda: [Slip(form, form.tree) for form in forms if form.remote],
+        lambda: heapq.merge(_changed(starts), remote, key=operator.attrgetter("rank")),
         lambda: (slip for start in starts for slip in _fitted(start)),
         lambda: _changed(_by_other_conventions(plain), up_to=mutations.LIKELY),
         lambda: _changed(_nearest(plain), up_to=mutations.POSSIBLE),
@@ -178,13 +183,17 @@ def find_slip(forms: Sequence[WrittenForm], thorough: bool = True) -> Slip | Non
     tried = set()
     with quietly():
         for slip in itertools.chain.from_iterable(
-            stage() for stage in stages[: None if thorough else 3]
+            stage() for stage in stages[: None if thorough else 2]
         ):
             if (key := (slip.tree, id(slip.form.cases))) not in tried:
                 if _fits(slip.tree, slip.form.cases):
                     return slip
                 tried.add(key)
     return None
+
+
+def has_no_formula(tree: Expr) -> bool:
+    return any(is_call(node, APPLY) for node in nodes(tree))
 
 
 def _misfit(case: Case, tree: Expr) -> Array:
@@ -201,7 +210,7 @@ def _fits(tree: Expr, cases: Sequence[Case]) -> bool:
 def _changed(slips: Sequence[Slip], up_to: int = mutations.RARE) -> Iterator[Slip]:
     """The likeliest first."""
     every = [
-        (slip.rank + change.rank + bool(slip.form.slip), slip, change, put)
+        (slip.rank + change.rank, slip, change, put)
         for slip in slips
         for change, put in mutations.changes_to(slip.tree, slip.form.parameters)
         if change.rank <= up_to

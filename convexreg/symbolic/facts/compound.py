@@ -11,7 +11,7 @@ from convexreg.atoms.eigenvalues import Semidefinite
 from convexreg.atoms.interval import Interval
 from convexreg.atoms.one_variable import OneVariable
 from convexreg.atoms.total import Total
-from convexreg.symbolic.expressions import ONE, ZERO, Expr, Relation, added
+from convexreg.symbolic.expressions import ONE, ZERO, Expr, Groups, Relation, added
 from convexreg.symbolic.facts.record import Facts, facts_of
 from convexreg.symbolic.names import Names
 from convexreg.symbolic.operations import balanced, stacked, total
@@ -36,13 +36,16 @@ def _semidefinite(atom: Semidefinite, names: Names) -> Facts:
 
 @facts_of.register
 def _combination(atom: Combination, names: Names) -> Facts:
-    def term(each: Summand, v: Expr) -> Expr:
+    def term(each: Summand, v: Expr, slope: bool = False) -> Expr:
         weight, stretch = (names.vector(k[:, 0], "c") for k in (each.weight, each.stretch))
-        return weight * facts_of(each.atom, names).value(
-            names.shifted(stretch * v, each.shift[:, 0])
-        )
+        facts, argument = facts_of(each.atom, names), names.shifted(stretch * v, each.shift[:, 0])
+        return weight * (stretch * facts.slope(argument) if slope else facts.value(argument))
 
-    return Facts(lambda v: added(term(each, v) for each in atom.summands))
+    def slope(v: Expr) -> Expr:
+        return added(term(each, v, slope=True) for each in atom.summands)
+
+    known = all(facts_of(each.atom, Names()).slope for each in atom.summands)
+    return Facts(lambda v: added(term(x, v) for x in atom.summands), slope=slope if known else None)
 
 
 @facts_of.register
@@ -58,7 +61,14 @@ def _one_variable(atom: OneVariable, names: Names) -> Facts:
 @facts_of.register
 def _composition(atom: Composition, names: Names) -> Facts:
     outer, inner = (facts_of(each, names) for each in (atom.outer, atom.inner))
-    return Facts(lambda v, groups=None: outer.value(inner.on(groups).value(v)))
+
+    def value(v: Expr, groups: Groups | None = None) -> Expr:
+        return outer.value(inner.on(groups).value(v))
+
+    def slope(v: Expr, groups: Groups | None = None) -> Expr:
+        return outer.slope(inner.on(groups).value(v)) * inner.on(groups).slope(v)
+
+    return Facts(value, slope=outer.slope and inner.slope and slope)
 
 
 @facts_of.register
@@ -66,5 +76,8 @@ def _total(atom: Total, names: Names) -> Facts:
     (inner, weight, width), *others = atom.parts
     if others or width > 1:
         return facts_of.dispatch(Atom)(atom, names)
-    each = facts_of(inner, names).value
-    return Facts(lambda v, groups=None: total(names.vector(weight, "c") * each(v), groups))
+    each = facts_of(inner, names)
+    return Facts(
+        lambda v, groups=None: total(names.vector(weight, "c") * each.value(v), groups),
+        slope=each.slope and (lambda v, groups=None: names.vector(weight, "c") * each.slope(v)),
+    )
