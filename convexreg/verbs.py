@@ -20,7 +20,6 @@ from convexreg.solving.method import Effort
 FAMILIES = {
     "regularized": f"{RegularizedFamily.__module__}:RegularizedFamily",
     "nonconvex": "convexreg.families.nonconvex.family:NonconvexFamily",
-    "folded": "convexreg.families.nonconvex.folded:FoldedFamily",
     "margin": "convexreg.families.margin.family:MarginFamily",
     "local": "convexreg.families.local.family:LocalFamily",
     "residual": "convexreg.families.regularized.least_penalty:ThirdForm",

@@ -61,6 +61,11 @@ class L1(ByColumn, _Entrywise):
     def without_pinned(self) -> Penalty:
         return L1(np.delete(self.weights, self.pinned, axis=0)) if len(self.pinned) else self
 
+    def on_columns(self, columns: Array, p: int) -> Penalty:
+        if self.weights is None or not is_ours(self):
+            return super().on_columns(columns, p)
+        return L1(self.weights[columns])
+
     @property
     def built_in(self) -> bool:
         """Pins are constraints, which go the way of any expression that has some."""

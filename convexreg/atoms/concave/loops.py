@@ -1,7 +1,7 @@
 """The value, slope, inverse and exact prox of concave curves, for compiled code.
 
-A curve is data, so a new penalty needs no compiling. One array, `table`, holds it all: a row for
-each coefficient j, whose penalty is weight·p(scale·|x|), and then the rows of each `Curve`.
+A curve is data, so a new penalty needs no compiling. One flat array, `table`, holds it all: three
+numbers for each coefficient j, whose penalty is weight·p(scale·|x|), then the rows of each `Curve`.
 """
 
 import math
@@ -13,24 +13,24 @@ from convexreg.core.arrays import EPS, Array
 from convexreg.core.jit import compiled_loop, helper
 
 WIDTH = 14
-WEIGHT, SCALE, CURVE = range(3)  # in a coefficient's row; CURVE counts back from the last row
+WEIGHT, SCALE, CURVE = range(3)  # of a coefficient; CURVE counts back from the end of the table
 # In a piece's row. T and the first and last STEPS of p, p′ and p″ count on from that row.
 START, END, FIRST_SLOPE, STRAIGHTENS, T, CONSTANT, LINEAR, SQUARE, STEPS = range(9)
 OPERATION, LEFT, RIGHT, RESULT = range(4)  # in a step's row
 OPERATIONS = "number", "plus", "times", "power", "exp", "log", "log1p", "atan"
 _LAST_STEP = 1e-9  # Newton's method squares its error, so the next step would be rounding
 
-_inner = helper(error_model="numpy")
+_inner = helper(error_model="numpy", forceinline=True)
 
 
-@_inner
+@helper(error_model="numpy")
 def _by_steps(table: Array, piece: int, order: int, t: float) -> float:
-    table[piece + int(table[piece, T]), RESULT] = t
-    first, last = table[piece, STEPS + 2 * order], table[piece, STEPS + 2 * order + 1]
-    for row in range(piece + int(first), piece + int(last)):
-        operation = table[row, OPERATION]
-        a = table[row - int(table[row, LEFT]), RESULT]
-        b = table[row - int(table[row, RIGHT]), RESULT]
+    table[piece + WIDTH * int(table[piece + T]) + RESULT] = t
+    first, last = table[piece + STEPS + 2 * order], table[piece + STEPS + 2 * order + 1]
+    for row in range(piece + WIDTH * int(first), piece + WIDTH * int(last), WIDTH):
+        operation = table[row + OPERATION]
+        a = table[row - WIDTH * int(table[row + LEFT]) + RESULT]
+        b = table[row - WIDTH * int(table[row + RIGHT]) + RESULT]
         if operation == 1:
             a += b
         elif operation == 2:
@@ -45,29 +45,29 @@ def _by_steps(table: Array, piece: int, order: int, t: float) -> float:
             a = np.log1p(a)
         elif operation == 7:
             a = np.arctan(a)
-        table[row, RESULT] = a
+        table[row + RESULT] = a
     return a
 
 
 @_inner
 def _on_piece(table: Array, piece: int, order: int, t: float) -> float:
-    if table[piece, STEPS]:
+    if table[piece + STEPS]:
         return _by_steps(table, piece, order, t)
-    linear, square = table[piece, LINEAR], table[piece, SQUARE]
+    linear, square = table[piece + LINEAR], table[piece + SQUARE]
     if order == 0:
-        return table[piece, CONSTANT] + t * (linear + t * square)
+        return table[piece + CONSTANT] + t * (linear + t * square)
     return linear + 2 * square * t if order == 1 else 2 * square
 
 
 @_inner
 def derivative(table: Array, j: int, order: int, x: float) -> float:
     """Of order 0, 1 or 2 with respect to |x|, from the right."""
-    weight, scale = table[j, WEIGHT], table[j, SCALE]
-    piece, t = len(table) - int(table[j, CURVE]), scale * abs(x)
+    weight, scale = table[3 * j + WEIGHT], table[3 * j + SCALE]
+    piece, t = len(table) - int(table[3 * j + CURVE]), scale * abs(x)
     if weight == 0 or t == 0:
-        return weight * scale * table[piece, FIRST_SLOPE] if weight != 0 and order == 1 else 0.0
-    while t >= table[piece, END] and table[piece, END] < np.inf:
-        piece += 1
+        return weight * scale * table[piece + FIRST_SLOPE] if weight != 0 and order == 1 else 0.0
+    while t >= table[piece + END] and table[piece + END] < np.inf:
+        piece += WIDTH
     value = weight * _on_piece(table, piece, order, t)
     return value if order == 0 else max(value * scale, 0.0) if order == 1 else value * scale * scale
 
@@ -79,25 +79,25 @@ def prox(table: Array, j: int, z: float, step: float) -> float:
     On each piece the slope of that is convex or concave. So it has at most one local minimum, which
     Newton's method nears from one side if it starts where the penalty bends least.
     """
-    scale, first = table[j, SCALE], len(table) - int(table[j, CURVE])
-    size, weight = scale * abs(z), step * table[j, WEIGHT] * scale * scale
-    if size == 0 or table[j, WEIGHT] == 0 or step == 0:
+    scale, first = table[3 * j + SCALE], len(table) - int(table[3 * j + CURVE])
+    size, weight = scale * abs(z), step * table[3 * j + WEIGHT] * scale * scale
+    if size == 0 or table[3 * j + WEIGHT] == 0 or step == 0:
         return z
     best, least = 0.0, np.inf
-    if size <= weight * table[first, FIRST_SLOPE]:
+    if size <= weight * table[first + FIRST_SLOPE]:
         if step * derivative(table, j, 0, z) >= z * z:  # then even its chord keeps x at 0
             return 0.0
         least = 0.0
-    for piece in range(first, len(table)):
-        low, high = table[piece, START], min(table[piece, END], size)
-        t = high if table[piece, STRAIGHTENS] else max(low, EPS * high)
+    for piece in range(first, len(table), WIDTH):
+        low, high = table[piece + START], min(table[piece + END], size)
+        t = high if table[piece + STRAIGHTENS] else max(low, EPS * high)
         for _ in range(100):
             curvature = 1 + weight * _on_piece(table, piece, 2, t)
             if not curvature > 0:
                 break
             move = (size - t - weight * _on_piece(table, piece, 1, t)) / curvature
             t = min(max(t + move, low), high)
-            exact = not table[piece, STEPS] or abs(move) <= _LAST_STEP * t + 4 * EPS * size
+            exact = not table[piece + STEPS] or abs(move) <= _LAST_STEP * t + 4 * EPS * size
             if exact or t in (low, high):
                 break
         if t > 0:
@@ -138,7 +138,8 @@ def crossing(table: Array, j: int, size: float, step: float) -> float:
 
 def _is_small(table: Array, *others: object) -> bool:
     """A best subset needs no more than this, and so need not wait for Numba."""
-    return len(table) < 100 and "numba" not in sys.modules and not table[:, STEPS].any()
+    by_steps = table[len(table) - int(table[CURVE]) + STEPS]
+    return len(table) < 300 and "numba" not in sys.modules and not by_steps
 
 
 @compiled_loop(_is_small)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -78,11 +79,11 @@ class Separable:
         return np.array([one.end for one in self.curves[self.which[j]].pieces[:-1]]) / self.scale[j]
 
     def times(self, factor: Any) -> Separable:
-        return replace(self, weight=self.weight * factor)
+        return Separable(self.curves, self.which, self.weight * factor, self.scale)
 
     def in_units(self, units: Any) -> Separable:
         """As a function of v, where w = units·v."""
-        return replace(self, scale=self.scale * units)
+        return Separable(self.curves, self.which, self.weight, self.scale * units)
 
     def stretched(self, lam: Any) -> Separable:
         """λ²·p(t/λ) in place of p(t), which has λ times the slope and bends as much."""
@@ -102,16 +103,15 @@ class Separable:
 
     @functools.cached_property
     def table(self) -> Array:
-        rows = [curve.rows for curve in self.curves]
-        table = np.concatenate([np.zeros((len(self.which), loops.WIDTH)), *rows])
-        from_the_end = np.cumsum([len(each) for each in rows[::-1]])[::-1]
-        table[: len(self.which), :3].T[:] = self.weight, self.scale, from_the_end[self.which]
+        rows, end = [curve.rows.ravel() for curve in self.curves], 3 * len(self.which)
+        table = np.concatenate([np.empty(end), *rows])
+        from_the_end = np.array([*itertools.accumulate(map(len, rows[::-1]))][::-1])
+        table[:end].reshape(-1, 3).T[:] = self.weight, self.scale, from_the_end[self.which]
         return table
 
     def _each(self, given: Any) -> Array:
-        entries = np.empty(np.shape(given) or len(self.which))
-        entries[:] = given
-        return entries
+        entries = np.array(given, dtype=float, order="C")
+        return entries if entries.ndim else np.full(len(self.which), entries)
 
     def _apply(self, loop: Callable, setting: Any, given: Any) -> Array:
         entries = self._each(given)

@@ -9,7 +9,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy import linalg
+from scipy.linalg import lapack
 
 from convexreg.atoms.concave import Separable
 from convexreg.core.arrays import Array, dense
@@ -19,7 +19,7 @@ MAX_COLUMNS = 500  # past this, a factorization costs more than the fit that it 
 MAX_ENTRIES = 25_000_000
 _MARGIN = 1e-10  # off the diagonal of XᵀX: more than rounding can have added to an eigenvalue
 _NO_GAIN = 1e-12  # of the objective
-_HALVINGS = 12  # of the range of log Dⱼ, which leave it to within 1%
+_HALVINGS = 11  # of the range of log Dⱼ, which leave it to within about 1%
 
 
 def may_prove(data: Dataset) -> bool:
@@ -53,13 +53,15 @@ class QuadraticMinorant:
             return np.maximum(move * (descent - D * move / 2) + costs - penalty.values(w + move), 0)
 
         high = self._hessian.diagonal()
-        low = margin = _MARGIN * high
-        for _ in range(_HALVINGS):
+        low = _MARGIN * high
+        for count in range(_HALVINGS):
             middle = np.sqrt(low * high)
             stays = gains(middle) <= _NO_GAIN * objective
             low, high = np.where(stays, low, middle), np.where(stays, middle, high)
-        try:
-            linalg.cholesky(self._hessian - np.diag(high + margin), check_finite=False)
-        except linalg.LinAlgError:
-            return math.inf
-        return float(wasted + gains(high).sum())
+            if count == _HALVINGS // 2 and not self._exceeds(low):
+                return math.inf
+        return float(wasted + gains(high).sum()) if self._exceeds(high) else math.inf
+
+    def _exceeds(self, D: Array) -> bool:
+        less = np.diag(D + _MARGIN * self._hessian.diagonal())
+        return not lapack.dpotrf(self._hessian - less)[1]

@@ -27,7 +27,7 @@ from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.models import Penalized
 from convexreg.losses import Squared
 from convexreg.penalties.elementwise import L1
-from convexreg.solving.method import Effort, Method
+from convexreg.solving.method import CHAINS, Effort, Method
 
 GLOBAL, ENUMERATION, DESCENT = "branch_and_bound", "enumeration", "coordinate_descent"
 # Sequences of convex problems: two through CVXPY, and one by the reference methods.
@@ -36,7 +36,6 @@ PATH_WORK = 2e6  # of all the searches along one path, in nominal microseconds
 SIDE_WORK = 5e6  # of the searches that tell which λ gives a budget's solution
 MAX_PATTERNS = 70_000_000  # for enumeration: about a second's worth
 
-_CHOICES = ("cvxpy", "auto")  # the values of `method` that leave the choice to us
 LOCAL_NOTE = (
     "This is a local optimum: no small change improves it, but a better fit may exist. The method "
     "has at most a rough lower bound, so the gap can be large even if this fit is the best."
@@ -101,24 +100,32 @@ class NonconvexFamily(task.NonconvexTask):
     def _most_nonzeros(self) -> int:
         return int(min(self.form.limit / self.concave.weight.max() * (1 + 4 * EPS), self.data.p))
 
+    def meaning(self, asked: str | None) -> str:
+        if asked is not None:
+            return asked
+        return self._quickest_local(None) if self.methods()[GLOBAL].refusal else "cvxpy"
+
     def _meant_by(self, method: str) -> str:
         """Left to choose, it takes a local method where no global one applies."""
-        usable = {name: one for name, one in self.methods().items() if not one.refusal}
-        if self.insists or method not in (*_CHOICES, "reference"):
+        usable = [name for name, one in self.methods().items() if not one.refusal]
+        if self.insists or method not in CHAINS:
             return method
-        if (exact := ENUMERATION if method == "reference" else GLOBAL) in usable:
-            return exact
-        return (
-            DESCENT
-            if DESCENT in usable
-            else MAJORIZATION
-            if method == "reference"
-            else next(iter(usable))
-        )
+        if method == "auto" and GLOBAL not in usable:
+            return self._quickest_local(method)
+        side = "reference" if method == "reference" else "cvxpy"
+        return next(name for name in usable if self.methods()[name].side == side)
+
+    def _quickest_local(self, asked: str | None) -> str:
+        if not self.methods()[DESCENT].refusal:
+            return DESCENT
+        convex = RegularizedFamily(self.first_majorants()[-1], self.data)
+        first = convex.chain(convex.meaning(asked))[0]
+        return self._meant_by(convex.offered("auto")[first].side)
 
     def solve(
-        self, method: str = "cvxpy", effort: Effort | None = None, strict: bool = True
+        self, method: str | None = None, effort: Effort | None = None, strict: bool = True
     ) -> Solution:
+        method = self.meaning(method)
         effort, meant = effort or Effort(), self._meant_by(method)
         if meant != GLOBAL or method == GLOBAL or effort.max_iter:
             return self._at_rest(super().solve(meant, effort, strict), effort, strict)
@@ -140,9 +147,7 @@ class NonconvexFamily(task.NonconvexTask):
         return fit
 
     def shortfall(self, best: Solution, tol: float, failures: str) -> str:
-        local = (
-            DESCENT if self._meant_by("auto") == GLOBAL and not self.form.budgeted else REWEIGHTED
-        )
+        local = REWEIGHTED if self.insists or self.form.budgeted else DESCENT
         return (
             f"No solution could be shown to be within tol={tol:g} of the global optimum: "
             f"{failures} after {best.iterations:,} nodes (the subproblems of a search). Pass "
@@ -166,7 +171,7 @@ class NonconvexFamily(task.NonconvexTask):
 
     def follower(self, method: str, effort: Effort) -> Callable[[float], Solution]:
         """Each fit starts from the last, and is searched while the work lasts."""
-        meant = self.at(PenalizedForm(1.0))._meant_by(method)
+        meant = self.at(PenalizedForm(1.0))._meant_by(self.meaning(method))
         searches = meant == GLOBAL != method
         work_limit, last = WorkLimit(PATH_WORK * searches), list[Solution]()
         descent = (

@@ -74,6 +74,19 @@ class Majorants:
         """Coefficients of about those sizes, with no zeros and no ties."""
         return self.units * np.random.default_rng(0).uniform(0.8, 1.2, self.origin.shape)
 
+    def blurs(self, form: Form) -> list[list[Array]]:
+        """Ways to move coefficients off 0, step by step, to where the penalty is less steep.
+
+        The first starts from a dense fit. The second lets a coefficient in about when its prox would
+        jump from 0.
+        """
+        ways = [[blur * self.usual for blur in _BLURS]]
+        if (concave := self.penalty.concave) and self.penalty.is_steep:
+            steps = form.price * self.units.ravel() ** 2 / (2 * self.objective.null.worth or 1.0)
+            jumps = concave.prox(concave.crossings(0.0, steps), steps).reshape(self.origin.shape)
+            ways.append([jumps / 9] * len(_BLURS))
+        return ways
+
     def touching(self, point: Array, intercept: float) -> Iterator[Array]:
         """The point, and those just beside it that give other majorants, as at a concave kink.
 
@@ -127,12 +140,9 @@ class Majorization:
         try:
             if form.budgeted:
                 ends += [self._descend(form, each) for each in self._within_budget(form)]
-            elif (
-                explore
-                and form.price
-                and not _is_reached(other := self._explored(form, start), ends)
-            ):
-                ends.append(self._descend(form, other.coef))
+            for blurs in self.majorants.blurs(form) if explore and form.price else ():
+                if not _is_reached(other := self._explored(form, start, blurs), ends):
+                    ends.append(self._descend(form, other.coef))
         except (ValueError, ConvergenceError) as failure:
             failures.append(failure)
         if not ends and form.budgeted and isinstance(failures[0], InfeasibleError):
@@ -148,10 +158,17 @@ class Majorization:
     def _step(self, form: Form, point: Array) -> Step:
         self.steps += 1
         objective, model = self.majorants.objective, self.majorants.model_at(point, form)
-        fit = RegularizedFamily(model, objective.data).solve(self.method, strict=False)
+        data, kept = objective.data, np.arange(objective.data.p)
+        if len(pinned := model.penalty.pinned) and model.constraints is None:
+            kept = np.delete(kept, pinned[len(pinned) == data.p :])  # a problem needs one column
+            l2 = model.l2[kept] if np.ndim(model.l2) else model.l2
+            model = model.replace(penalty=model.penalty.on_columns(kept, data.p), l2=l2)
+            data = data.on_columns(kept)
+        fit = RegularizedFamily(model, data).solve(self.method, strict=False)
         if not fit.gap <= SAME_OBJECTIVE:
             raise ConvergenceError(f"one of its convex problems stopped at a gap of {fit.gap:.1e}")
-        w = np.asarray(fit.coef)
+        w = np.zeros(self.penalty.shape)
+        w[kept] = fit.coef
         loss = objective.loss_at(w, fit.intercept)  # type: ignore[arg-type]
         return Step(fit, w, loss + form.penalty_term(self.penalty.value(w)))
 
@@ -175,7 +192,7 @@ class Majorization:
                     return best._replace(stationary=True)
                 point, best, history, stalls = best.coef, lower, [], 0
                 continue
-            same = np.array_equal(np.sign(point), np.sign(best.coef)) and not stalls
+            same = np.array_equal(point == 0, best.coef == 0) and not stalls
             history = [*history[-_MEMORY:], (point / units, best.coef / units)] if same else []
             step = None
             if len(history) > 1:
@@ -187,10 +204,10 @@ class Majorization:
             best, stalls = step, stalls + 1 if step.value > best.value - rounding else 0
         return best
 
-    def _explored(self, form: Form, w: Array) -> Step:
-        """Each majorant touches ever nearer to the last fit, on its far side from 0."""
-        for blur in _BLURS:
-            step = self._step(form, w + blur * np.copysign(self.majorants.usual, w))
+    def _explored(self, form: Form, w: Array, blurs: list[Array]) -> Step:
+        """Each majorant touches a little beyond the last fit, on its far side from 0."""
+        for blur in blurs:
+            step = self._step(form, w + np.copysign(blur, w))
             w = step.coef
         return step
 
@@ -202,7 +219,8 @@ class Majorization:
         lam = abs(majorants.objective.null.worth / (10 * cost or 1.0)) or 1.0
         low, high, starts = 0.0, math.inf, dict[bool, Array]()
         for _ in range(_PRICES):
-            w = self._explored(PenalizedForm(lam), majorants.origin).coef
+            price = PenalizedForm(lam)
+            w = self._explored(price, majorants.origin, majorants.blurs(price)[-1]).coef
             starts[fits := bool(form.allows(value(w)))] = w
             low, high = (low, lam) if fits else (lam, high)
             lam = 8 * low if high == math.inf else math.sqrt(low * high) or high / 8

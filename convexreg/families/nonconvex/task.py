@@ -182,10 +182,10 @@ class NonconvexTask(Family):
 
     def without_search(self, found: Candidate) -> Evidence:
         """By the candidate's own bound, or by a quadratic below the loss if that shows more."""
-        evidence = self.judge(found, "closed-form")
+        residuals = self.objective.residuals(found.coef, found.intercept)
+        evidence = self.judge(found, "closed-form", residuals)
         if not (self.may_skip_search and (minorant := self.shared.minorant)):
             return evidence
-        residuals = self.objective.residuals(found.coef, found.intercept)
         size, priced = evidence.size or evidence.objective, self.concave.times(self.form.price)
         excess = minorant.excess(priced, found.coef, residuals, size * self.rows) / self.rows
         if excess < math.inf and priced.weight.any():  # the bound is strictly convex
@@ -196,11 +196,12 @@ class NonconvexTask(Family):
         w, b = self.problem.coefficients(point.v)
         return Candidate(w, b, count, bound=self.problem.scale * (bound + self.problem.offset))
 
-    def judge(self, candidate: Candidate, bound_kind: str) -> Evidence:
+    def judge(self, candidate: Candidate, bound_kind: str, residuals: Array | None = None) -> Evidence:
         """The candidate's bound leaves out the least that the penalty can add, and `rows`."""
         w, form, least = candidate.coef, self.form, self.penalty.least
-        value = self.objective.loss_at(w, candidate.intercept)
-        value = (value + form.penalty_term(self.penalty.value(w))) / self.rows
+        if residuals is None:
+            residuals = self.objective.residuals(w, candidate.intercept)
+        value = (self.objective.loss(w, residuals) + form.penalty_term(self.penalty.value(w))) / self.rows
         constant = form.penalty_term(least) / self.rows
         size = abs(value - constant) if math.isfinite(constant) else None
         found = Evidence(

@@ -17,6 +17,7 @@ from convexreg.cvx.adoption import variables_in
 from convexreg.cvx.lifting import lifted, without_compiling
 from convexreg.cvx.silence import quietly
 from convexreg.cvx.spelling import shown
+from convexreg.cvx.terms import nonconvex_terms
 from convexreg.cvx.tree import first_fault, operands
 from convexreg.families.regularized.auxiliary import is_unbounded, minimum, value_function
 from convexreg.families.regularized.literal import (
@@ -128,7 +129,10 @@ def _validate_penalty(model: Regularized, w: cp.Variable) -> None:
     _require_unshared_variables(model, w)
     expression, conditions = penalty_and_conditions(model, w)
     stated = list(conditions.values())
-    _require_convex(what, expression)
+    try:
+        _require_convex(what, expression)
+    except ValueError as refusal:
+        raise ValueError(f"{refusal} {_nor_of_another_form(penalty, w)}".rstrip()) from None
     for constraint in stated:
         _require_convex_constraint(f"A constraint of the penalty {penalty.label}", constraint)
     if not any(v is w for part in (expression, *penalty.build(w)[1]) for v in part.variables()):
@@ -146,6 +150,14 @@ def _validate_penalty(model: Regularized, w: cp.Variable) -> None:
             _require_matching_prox(piece, w.shape)
 
 
+def _nor_of_another_form(penalty: Penalty, w: cp.Variable) -> str:
+    try:
+        nonconvex_terms(w, *penalty.as_written(w), doubting=True)
+    except ValueError as doubt:
+        return str(doubt)
+    return f"To fit it as a penalty that is not convex, declare it with size={w.shape[0]}."
+
+
 def _require_convex(what: str, expression: cp.Expression) -> None:
     if expression.is_convex():
         return
@@ -161,8 +173,7 @@ def _require_convex(what: str, expression: cp.Expression) -> None:
     raise ValueError(
         f"{failing}, where {parts}. "
         "These rules miss some convex functions. If yours is one, rewrite that part: write "
-        "cp.sum_squares(w) for w @ w, and cp.norm2(w) for sqrt(sum_squares(w)). For the "
-        "non-convex Σ|wⱼ|^q with q < 1, use cr.bridge(q)."
+        "cp.sum_squares(w) for w @ w, and cp.norm2(w) for sqrt(sum_squares(w))."
     )
 
 

@@ -142,7 +142,7 @@ class WorkingSet:
     def _fits_any_length(self) -> bool:
         """A separable term may still depend on p, as a mean does."""
         if self.penalty.built_in or not self.term:
-            return self.penalty.built_in and self.whole.separable
+            return self.penalty.built_in and self.whole.separable and not self.penalty.size
         short = np.array([-0.3, 7.0])
         try:
             with quietly():
