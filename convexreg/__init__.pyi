@@ -22,6 +22,7 @@ from .core.bases import RadialBasis as RadialBasis
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import InfeasibleError as InfeasibleError
 from .core.errors import UnboundedError as UnboundedError
+from .derivations.thresholding import thresholding as thresholding
 from .derivations.verbs import derive as derive
 from .explorer import explore as explore
 from .families.local.models import local as local

@@ -343,7 +343,12 @@ class Penalty(HasFormula, Immutable):
 
     def formula(self) -> Formula:
         legend = Legend()
-        return self.written(legend).where(*legend.entries)
+        whole = self.written(legend).where(*(one for one in legend.entries if one != _NOT_CONVEX))
+        return (
+            whole
+            if self.convex
+            else whole + Formula("   (not convex)", r"\quad \text{(not convex)}")
+        )
 
     def _sampled(self) -> Sampled:
         return Sampled(self.function or self.expression, self.as_written, "w", self.size)

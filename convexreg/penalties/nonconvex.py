@@ -62,6 +62,11 @@ class _LevellingOff(BuiltIn, Penalty):
     def concave_by_hand(self, p: int) -> Separable:
         return Separable.of(_levelling_off(*self._span), p).stretched(self.lam)
 
+    @property
+    def label(self) -> str:
+        settings = (f"{name}={value:.4g}" for name, value in self.settings().items())
+        return f"{self.name}({', '.join(settings)})"
+
     def _defined(self, legend: Legend, width: tuple[Formula, float], p: Formula) -> Formula:
         own = (Formula("λ", r"\lambda"), self.lam), width
         legend.entries += [(symbol, Formula.number(value)) for symbol, value in own]
@@ -80,6 +85,8 @@ def _levelling_off(start: float, end: float) -> Curve:
 
 class Scad(_LevellingOff):
     """The penalty of `scad`, with λ inside."""
+
+    name = "SCAD"
 
     def __init__(self, lam: float, a: float) -> None:
         self.a = self._declare(lam, "a", a, 2)
@@ -103,6 +110,8 @@ class Scad(_LevellingOff):
 
 class Mcp(_LevellingOff):
     """The penalty of `mcp`, with λ inside."""
+
+    name = "MCP"
 
     def __init__(self, lam: float, gamma: float) -> None:
         self.gamma = self._declare(lam, "gamma", gamma, 1)

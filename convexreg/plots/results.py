@@ -10,8 +10,9 @@ from convexreg.core.results.comparison import Comparison, Equivalence
 from convexreg.core.results.path import Path
 from convexreg.core.results.simulation import BiasVariance, PenaltyComparison
 from convexreg.core.results.solution import Solution
+from convexreg.core.results.thresholding import Thresholding
 from convexreg.core.results.tuning import CrossValidation, Ranking, Selection
-from convexreg.plots import coefficients, convergence, scores
+from convexreg.plots import coefficients, convergence, scores, thresholding
 
 _FIGURES: dict[type[Result], Callable[[Any, Axes | None], Axes]] = {
     Solution: coefficients.of_solution,
@@ -23,6 +24,7 @@ _FIGURES: dict[type[Result], Callable[[Any, Axes | None], Axes]] = {
     Selection: scores.of_selection,
     BiasVariance: scores.split_error,
     PenaltyComparison: scores.recovery,
+    Thresholding: thresholding.of_rule,
 }
 
 

@@ -17,7 +17,6 @@ from convexreg.core.model import Model, check_model
 from convexreg.core.results.base import show
 from convexreg.core.results.path import SHOWN_POINTS, Path
 from convexreg.core.results.solution import Solution
-from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.sweep import Sweep, check_path_size
 from convexreg.solving.method import Effort
 from convexreg.studies.grids import default_grid
@@ -77,8 +76,10 @@ def trace(
     `trim`, points that are solved one by one are dropped if they fail.
     """
     effort, watch = effort_for(tol), functools.partial(with_progress, label="path")
-    form = parameter.form_in(model)
-    if form and isinstance(task := task_for(model, data), RegularizedFamily):
+    task: Any = task_for(model, data) if parameter.is_swept_in(model) else None
+    if parameter.is_followed_in(model):
+        grid = task.lam_grid() if grid is None else grid
+    elif task:
         sweep = Sweep(task, effort, watch)
         grid = default_grid(model, data, parameter, sweep) if grid is None else grid
         return replace(sweep.run(parameter.name, grid, method), model=model.reported(task.model))
@@ -90,7 +91,7 @@ def trace(
         return point.solve(method, effort)
 
     if parameter.is_followed_in(model):
-        fits, failure = followed(task_for(model, data), grid, method, effort, trim)
+        fits, failure = followed(task, grid, method, effort, trim)
     else:
         fits, failure = along(fit, parameter, grid, trim)
     notes = () if failure is None else (left_out(len(fits), len(grid), failure),)

@@ -102,6 +102,9 @@ def prox(table: Array, j: int, z: float, step: float) -> float:
                 break
         if t > 0:
             cost = t * (t / 2 - size) + weight * _on_piece(table, piece, 0, t)
+            # An end is only a stand-in for a root that rounding has lost, so it wins no tie.
+            if t == low or t == table[piece + END]:
+                cost += 4 * EPS * size * size
             if cost < least:
                 best, least = t, cost
         if high == size:

@@ -196,12 +196,16 @@ class NonconvexTask(Family):
         w, b = self.problem.coefficients(point.v)
         return Candidate(w, b, count, bound=self.problem.scale * (bound + self.problem.offset))
 
-    def judge(self, candidate: Candidate, bound_kind: str, residuals: Array | None = None) -> Evidence:
+    def judge(
+        self, candidate: Candidate, bound_kind: str, residuals: Array | None = None
+    ) -> Evidence:
         """The candidate's bound leaves out the least that the penalty can add, and `rows`."""
         w, form, least = candidate.coef, self.form, self.penalty.least
         if residuals is None:
             residuals = self.objective.residuals(w, candidate.intercept)
-        value = (self.objective.loss(w, residuals) + form.penalty_term(self.penalty.value(w))) / self.rows
+        value = (
+            self.objective.loss(w, residuals) + form.penalty_term(self.penalty.value(w))
+        ) / self.rows
         constant = form.penalty_term(least) / self.rows
         size = abs(value - constant) if math.isfinite(constant) else None
         found = Evidence(
