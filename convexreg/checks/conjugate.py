@@ -131,8 +131,8 @@ def check_conjugate(f: Any, penalty: Penalty | Loss) -> Check:
 def _check(f: Callable, penalty: Penalty, search: bool) -> Check:
     if not penalty.convex:
         raise ValueError(
-            f"check_conjugate needs a convex penalty, got {penalty}, whose conjugate is 0 at z = 0 "
-            "and infinite elsewhere. Use check_prox for it."
+            f"check_conjugate needs a convex penalty, got {penalty}. Its conjugate is that of the "
+            "largest convex function below it, and says little about it. Use check_prox for it."
         )
     check = _ConjugateCheck(f, penalty)
     try:

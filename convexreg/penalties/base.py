@@ -33,6 +33,7 @@ from convexreg.cvx.terms import REMEMBERED, Unread, nonconvex_terms, terms_of
 from convexreg.penalties import parameters as named
 
 _NOT_CONVEX = Formula.words("a penalty that is not convex"), Formula("", "")
+_MOST_RESPONSES = 12  # that are tried, for a penalty that takes only a matrix
 Built = tuple[cp.Expression, list[cp.Constraint]]
 
 
@@ -134,11 +135,15 @@ class Penalty(HasFormula, Immutable):
         """False once it is seen to have one of the other forms. A solve refuses one with none."""
         if isinstance(self, BuiltIn) and is_ours(self):
             return True
-        with contextlib.suppress(ValueError):
-            w = cp.Variable(self._sample_lengths()[0], name="w")
-            if not (written := self.as_written(w))[0].is_dcp():
-                nonconvex_terms(w, *written, doubting=True)
-                return False
+        length = self._sample_lengths()[0]
+        for shape in length, *((length, k) for k in range(2, _MOST_RESPONSES)):
+            try:
+                written = self.as_written(w := cp.Variable(shape, name="w"))
+            except ValueError:  # it may be written for a matrix
+                continue
+            with contextlib.suppress(ValueError):
+                return written[0].is_dcp() or not nonconvex_terms(w, *written, doubting=True)
+            break
         return True
 
     def concave_by_hand(self, p: int) -> Separable | None:

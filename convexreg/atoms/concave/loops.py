@@ -154,8 +154,17 @@ def derivatives(table: Array, order: int, x: Array) -> None:
 
 @compiled_loop(_is_small)
 def proxes(table: Array, steps: Array, x: Array) -> None:
+    """Most results are 0. A chord that shows this for one size serves for the smaller ones too."""
+    curve, reach, chord = 0.0, 0.0, 0.0
     for k, j in np.ndindex(x.shape):
-        x[k, j] = prox(table, j, x[k, j], steps[j])
+        weight, scale, z = table[3 * j + WEIGHT], table[3 * j + SCALE], x[k, j]
+        size, known = scale * abs(z), table[3 * j + CURVE] == curve
+        if known and size <= min(reach, steps[j] * weight * scale * scale * chord):
+            x[k, j] = 0.0
+            continue
+        x[k, j] = prox(table, j, z, steps[j])
+        if x[k, j] == 0 and size > reach * known:
+            curve, reach, chord = table[3 * j + CURVE], size, derivative(table, j, 0, z) / weight / size
 
 
 @compiled_loop(_is_small)

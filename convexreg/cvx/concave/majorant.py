@@ -16,7 +16,7 @@ import numpy as np
 from scipy import sparse
 
 from convexreg.atoms.concave import Separable
-from convexreg.core.arrays import Array, Matrix, dense
+from convexreg.core.arrays import EPS, Array, Matrix, dense
 from convexreg.cvx.concave.entrywise import ConcaveSum, Entrywise, concave_sum, entrywise
 from convexreg.cvx.concave.proof import UnprovedError
 from convexreg.cvx.reader import read
@@ -33,17 +33,18 @@ class Majorized:
     """Raises ValueError, which says what in the expression has no such form."""
 
     def __init__(self, w: cp.Variable, expression: cp.Expression) -> None:
-        self.w, self.expression = w, expression
+        self.w = w
         self.convex: list[Weighted] = []
         self.concave: list[Weighted] = []
         self.curved: list[ConcaveSum] = []
         self.outer: list[Weighted] = []  # each a concave, monotone atom of CVXPY's
-        # In s − huber(s), the sum s stays whole.
-        inners = [entrywise(node).inner for node in _outermost(expression)]
-        sums = {id(x) for x in inners if is_linear(x) and not x.is_affine()}
-        self.constant, self._summands = _summands(w, expression, sums)
+        # In s − huber(s), a sum or a norm s stays whole.
+        inners = [f.inner for f in map(entrywise, _outermost(expression)) if f.tree != "x"]
+        whole = {id(x) for x in inners if not x.is_affine()}
+        self.constant, self._summands = _summands(w, expression, whole)
         alike: dict[str, list[tuple[Weighted, Entrywise]]] = {}
-        for weights, node in map(_by_entries, self._summands):
+        for part in self._summands:
+            weights, node = part if id(part[1]) in whole else _by_entries(part)
             f = entrywise(node)
             alike.setdefault(f.key, []).append(((weights, node), f))
         for parts in alike.values():
@@ -125,13 +126,24 @@ class Majorized:
         return self.of_groups[1].among(members.indices, self.w.size)
 
     def value(self, point: Array) -> float:
-        return float(self._values(point, self.expression)[0])
+        """By its curves, in which the terms that cancel on a plateau are already gone."""
+        *sizes, rest = self._values(point, *self._sizes, self._rest)
+        curved = zip(self.curved, sizes, strict=True)
+        return float(rest + sum(one.constant + one.terms.values(x.ravel()).sum() for one, x in curved))
+
+    @functools.cached_property
+    def _sizes(self) -> list[cp.Expression]:
+        return [each.size for each in self.curved]
+
+    @functools.cached_property
+    def _rest(self) -> cp.Expression:
+        return cp.sum([cp.Constant(self.constant), *map(_total, self.convex + self.concave + self.outer)])
 
     def rounding(self, point: Array) -> float:
-        """More than `value` can lose where its summands cancel."""
+        """More than the expression, as it was typed, can lose where its summands cancel."""
         values = self._values(point, *(node for _, node in self._summands))
         pairs = zip(self._summands, values, strict=True)
-        return _ROUND_OFF * sum(np.abs(weights * each).sum() for (weights, _), each in pairs)
+        return 100 * EPS * sum(np.abs(weights * each).sum() for (weights, _), each in pairs)
 
     def tangent(self, point: Array) -> tuple[cp.Expression, list[cp.Constraint]]:
         """The majorant at this point. A size at 0 under an infinite slope is held there."""
@@ -155,7 +167,7 @@ class Majorized:
 
     def _linearized(self, point: Array) -> Iterator[Weighted]:
         """The slopes of the concave functions, each with what it is a function of."""
-        sizes = [each.size for each in self.curved]
+        sizes = self._sizes
         jitter = 1 + _ROUND_OFF * np.cos(np.arange(point.size) ** 2).reshape(point.shape)
         found = self._values(point, *sizes), self._values(point * jitter, *sizes)
         for each, size, here, beside in zip(self.curved, sizes, *found, strict=True):
@@ -187,7 +199,8 @@ class Majorized:
 def _groups_of(w: cp.Variable, part: ConcaveSum) -> tuple[Matrix, Separable] | None:
     """Each size must be the length of some entries of w, times one factor."""
     inner, x = part.inner, part.inner
-    if kind_of(inner) in ("Pnorm", "PnormApprox") and inner.p == 2:
+    lone = kind_of(inner) == "norm1" and inner.args[0].size == 1  # CVXPY's ‖x‖₂ of one number
+    if lone or (kind_of(inner) in ("Pnorm", "PnormApprox") and inner.p == 2):
         x = inner.args[0]
     if part.power != 1 or not x.is_affine():
         return None

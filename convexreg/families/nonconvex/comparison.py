@@ -28,6 +28,12 @@ class NonconvexCrossCheck(CrossCheck):
     def floor(self) -> float:
         return self.task.objective.floor / self.task.rows
 
+    @property
+    def spread(self) -> float:
+        return (
+            super().spread if self.task.plain.loss.of_residuals else self.task.objective.null.spread
+        )
+
     def quantities(self, solution: Solution) -> dict[str, tuple[cp.Expression, float]]:
         task, w = self.task, cp.Variable(self.task.penalty.shape, name="w")
         assert solution.coef is not None
@@ -36,6 +42,9 @@ class NonconvexCrossCheck(CrossCheck):
             value = task.concave.weight @ (solution.coef != 0)
         else:
             value = task.plain.penalty.as_written(cp.Constant(solution.coef))[0].value
+        ours, read = task.penalty.value(solution.coef), task.penalty.majorized
+        if read and abs(value - ours) <= read.rounding(solution.coef):  # the typed terms cancel
+            value = ours
         whole = literal.loss(task.plain, task.data, w) + task.form.penalty_term(float(value))
         return {"the objective": (whole / task.rows, solution.objective)}
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -17,7 +18,7 @@ from convexreg.core.form import PenalizedForm
 from convexreg.core.results.solution import Solution
 from convexreg.families.nonconvex import task
 from convexreg.families.nonconvex.freedom import ConcaveDegreesOfFreedom
-from convexreg.families.nonconvex.majorization import Majorization
+from convexreg.families.nonconvex.majorization import Majorization, with_minimum
 from convexreg.families.nonconvex.reference import enumeration
 from convexreg.families.nonconvex.search.exchange import Exchange
 from convexreg.families.nonconvex.search.frontier import MAX_COLUMNS
@@ -103,7 +104,9 @@ class NonconvexFamily(task.NonconvexTask):
     def meaning(self, asked: str | None) -> str:
         if asked is not None:
             return asked
-        return self._quickest_local(None) if self.methods()[GLOBAL].refusal else "cvxpy"
+        if not self.methods()[GLOBAL].refusal:
+            return "cvxpy"
+        return "auto" if (local := self._quickest_local(None)) == DESCENT else local
 
     def _meant_by(self, method: str) -> str:
         """Left to choose, it takes a local method where no global one applies."""
@@ -127,6 +130,11 @@ class NonconvexFamily(task.NonconvexTask):
     ) -> Solution:
         method = self.meaning(method)
         effort, meant = effort or Effort(), self._meant_by(method)
+        if method == "auto" and meant == DESCENT and not self.plain.loss.is_squared:
+            # Its jumps can land where there is no minimum, and a sequence of lassos makes none.
+            with contextlib.suppress(ConvergenceError):
+                return self.solve(DESCENT, effort, strict)
+            meant = REWEIGHTED
         if meant != GLOBAL or method == GLOBAL or effort.max_iter:
             return self._at_rest(super().solve(meant, effort, strict), effort, strict)
         try:
@@ -232,8 +240,7 @@ class NonconvexFamily(task.NonconvexTask):
     def _descend(self, effort: Effort, descent: Any, last: float) -> Solution:
         found = self.descend(descent, last, effort.max_iter)
         if not (found.stationary or effort.max_iter):  # it may be chasing a minimum at infinity
-            convex = self.majorants.model_at(found.coef, self.form)
-            RegularizedFamily(convex, self.data).existence.require(self.form)
+            with_minimum(self.majorants.model_at(found.coef, self.form), self.data)
         found = replace(found, bound=self._least_loss)
         return self._solution(DESCENT, self.without_search(found), effort)
 

@@ -20,6 +20,7 @@ import scipy
 from convexreg.certificates.columns import spreads
 from convexreg.composite.nonconvex import NonConvex
 from convexreg.core.arrays import Array
+from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError
 from convexreg.core.form import Form, PenalizedForm
 from convexreg.core.results.solution import Solution
@@ -118,6 +119,21 @@ class Majorants:
         )
 
 
+def with_minimum(majorant: Regularized, data: Dataset) -> RegularizedFamily:
+    """A majorant with no minimum shows only that this descent has none, unless it is the model."""
+    family = RegularizedFamily(majorant, data)
+    try:
+        family.existence.require(majorant.form)
+    except ValueError as failure:
+        if majorant.form == PenalizedForm(0.0):
+            raise
+        raise ConvergenceError(
+            "the coefficients grew without limit where the penalty is level, as they do when some "
+            "columns separate the classes; use a stronger penalty, or one that never levels off"
+        ) from failure
+    return family
+
+
 class Majorization:
     """`method` solves each convex problem."""
 
@@ -164,7 +180,7 @@ class Majorization:
             l2 = model.l2[kept] if np.ndim(model.l2) else model.l2
             model = model.replace(penalty=model.penalty.on_columns(kept, data.p), l2=l2)
             data = data.on_columns(kept)
-        fit = RegularizedFamily(model, data).solve(self.method, strict=False)
+        fit = with_minimum(model, data).solve(self.method, strict=False)
         if not fit.gap <= SAME_OBJECTIVE:
             raise ConvergenceError(f"one of its convex problems stopped at a gap of {fit.gap:.1e}")
         w = np.zeros(self.penalty.shape)

@@ -70,9 +70,20 @@ class CoordinateDescent:
             used, stationary = self._settle(penalty.on(gram.columns), limit - sweeps)
             sweeps += used
             self._update_correlations()
-        w = np.zeros(f.shape[1])
-        w[gram.columns] = self._w
-        return f.iterate(w, sweeps, stationary=stationary and sweeps < limit)
+        return self._fit(sweeps, stationary and sweeps < limit)
+
+    def newton_step(self, penalty: Separable) -> Candidate:
+        """On the non-zeros alone, so that no coefficient jumps."""
+        columns, count = self._gram.columns, len(self._w)
+        own = self._gram.matrix[:count, :count], self._ridge[columns], self._correlations[columns]
+        _newton_step(*own, self._w, penalty.on(columns).times(1 / (2 * self.f.c)))
+        self._update_correlations()
+        return self._fit(0, False)
+
+    def _fit(self, sweeps: int, stationary: bool) -> Candidate:
+        w = np.zeros(self.f.shape[1])
+        w[self._gram.columns] = self._w
+        return self.f.iterate(w, sweeps, stationary=stationary)
 
     def _update_correlations(self) -> None:
         gram = self._gram
@@ -175,20 +186,30 @@ class ProximalNewton:
         return self._on_quadratic(_LEAST_DAMPING).entry_levels(at_level)
 
     def to(self, penalty: Separable, limit: int | None = None) -> Candidate:
-        damping, sweeps, value = _LEAST_DAMPING, 0, self._objective(self._fit, penalty)
+        damping, sweeps = _LEAST_DAMPING, 0
         for _ in range(MAX_QUADRATICS):
+            before = self._eta(self._fit)
             trial = self._on_quadratic(damping).to(penalty, limit or MAX_SWEEPS // 100)
-            sweeps, reached = sweeps + trial.iterations, self._objective(trial, penalty)
-            if reached <= value + 16 * EPS * abs(value):
-                moved = np.abs(self._eta(trial) - self._eta(self._fit))[self.loss.u > 0].max()
-                self._fit, value, damping = trial, reached, max(damping / 10, _LEAST_DAMPING)
+            sweeps += trial.iterations
+            if self._takes(trial, penalty):
+                moved = np.abs(self._eta(trial) - before)[self.loss.u > 0].max()
                 if trial.stationary and moved <= 1e3 * _STILL * self._spread:
                     return replace(trial, iterations=sweeps)
-            elif (damping := max(4 * damping, 0.01)) > _MOST_DAMPING:
+                if damping > _LEAST_DAMPING:  # a damped step alone would converge slowly
+                    self._takes(self._on_quadratic(_LEAST_DAMPING).newton_step(penalty), penalty)
+                damping = max(damping / 3, _LEAST_DAMPING)
+            elif (damping := max(10 * damping, 0.03)) > _MOST_DAMPING:
                 break
             if limit and sweeps >= limit:
                 break
         return replace(self._fit, iterations=sweeps, stationary=False)
+
+    def _takes(self, trial: Candidate, penalty: Separable) -> bool:
+        """Moves to the trial, unless it is worse."""
+        value = self._objective(self._fit, penalty)
+        if taken := self._objective(trial, penalty) <= value + 16 * EPS * abs(value):
+            self._fit = trial
+        return bool(taken)
 
     def _eta(self, fit: Candidate) -> Array:
         return self.X @ fit.coef + fit.intercept

@@ -120,10 +120,7 @@ def best_descent(f: Quadratic, penalty: Separable, lam: float, s: float) -> Cand
         np.put_along_axis(starts[-1], supports, coef, axis=1)
 
     def best_after(W: Array, steps: int, keep: int) -> Array:
-        costs = penalty.values(W)
-        if (over := costs.sum(axis=1, keepdims=True) > s).any():
-            shares = costs * s / costs.sum(axis=1, keepdims=True)
-            W = np.where(over, np.sign(W) * penalty.largest_within(shares, abs(W).max(axis=0)), W)
+        W = _within(penalty, s, W, np.abs(W) * np.linalg.norm(A, axis=0))
         for _ in range(steps if s else 0):
             W, before = _ridge_step(A, t, W, penalty, lam, s), W
             if (np.abs(W - before) <= _STILL * np.abs(W)).all():
@@ -143,6 +140,17 @@ def best_descent(f: Quadratic, penalty: Separable, lam: float, s: float) -> Cand
         ]
         W = best_after(np.unique(np.vstack([W, *seeds]), axis=0), 100, 8)
     return f.iterate(best_after(W, 2000, 1)[0], len(every))
+
+
+def _within(penalty: Separable, s: float, W: Array, effects: Array) -> Array:
+    """A row over the budget shrinks in two ways: evenly, and from its least effect up."""
+    costs = penalty.values(W)
+    over = costs.sum(axis=1) > s
+    large, costs, effects = W[over], costs[over], effects[over]
+    before = (costs[:, None, :] * (effects[:, None, :] > effects[:, :, None])).sum(axis=2)
+    shares = costs * s / costs.sum(axis=1, keepdims=True), (s - before).clip(0, costs)
+    sizes = (penalty.largest_within(each, np.abs(W).max(axis=0)) for each in shares)
+    return np.vstack([W[~over], *(np.clip(large, -size, size) for size in sizes)])
 
 
 def _ridge_step(A: Array, t: Array, W: Array, penalty: Separable, lam: float, s: float) -> Array:
