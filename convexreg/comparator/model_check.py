@@ -26,7 +26,7 @@ from convexreg.comparator.typed import (
     unconstructed,
 )
 from convexreg.conic.compiled import minimum, value_of
-from convexreg.core.arrays import Array, by_rows, dense
+from convexreg.core.arrays import EPS, Array, by_rows, dense
 from convexreg.core.data import Dataset
 from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import SAME_OBJECTIVE
@@ -34,6 +34,7 @@ from convexreg.cvx.lifting import lifted
 from convexreg.cvx.repairs import is_finite, without_infinite_bounds
 from convexreg.cvx.restatements import unlifted_size
 from convexreg.cvx.silence import quietly
+from convexreg.cvx.tree import added_parts, operands, rewrite
 from convexreg.families.regularized.columns import divided
 from convexreg.solving.cross_check import Given, differs
 from convexreg.verbs import task_for
@@ -263,7 +264,8 @@ class Evaluation:
             self.problem.b.save_value(np.asarray(b, dtype=float))
             values.append(np.asarray(dense(expression.value), dtype=float))
         drops = np.nan_to_num(values[-1] - np.array(values), posinf=0, neginf=0)
-        return values[-1], (drops if falls else np.abs(drops)).max(axis=0)
+        cancelled = 0.0 if expression.is_dcp() else 16 * EPS * _magnitude(expression)
+        return values[-1], (drops - cancelled if falls else np.abs(drops) + cancelled).max(axis=0)
 
     def has_own_variables(self, *trees: Any) -> bool:
         ours = self.problem.w.id, self.problem.b.id
@@ -310,3 +312,14 @@ class Evaluation:
 def _minimum(objective: cp.Expression, constraints: Sequence[cp.Constraint]) -> float:
     (objective, *constraints), implied = lifted([objective, *constraints])
     return minimum(objective, [*map(without_infinite_bounds, constraints), *implied])
+
+
+def _magnitude(expression: cp.Expression) -> Any:
+    """Its value with every summand positive. In a difference of convex functions, they cancel."""
+
+    def positive(node: Any) -> Any:
+        if type(node).__name__ == "NegExpression":
+            return operands(node)[0]
+        return node if added_parts(node) else cp.Constant(abs(node.value))
+
+    return rewrite([expression], positive, added_parts)[0].value

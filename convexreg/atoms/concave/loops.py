@@ -164,7 +164,11 @@ def proxes(table: Array, steps: Array, x: Array) -> None:
             continue
         x[k, j] = prox(table, j, z, steps[j])
         if x[k, j] == 0 and size > reach * known:
-            curve, reach, chord = table[3 * j + CURVE], size, derivative(table, j, 0, z) / weight / size
+            curve, reach, chord = (
+                table[3 * j + CURVE],
+                size,
+                derivative(table, j, 0, z) / weight / size,
+            )
 
 
 @compiled_loop(_is_small)

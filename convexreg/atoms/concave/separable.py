@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -85,9 +86,9 @@ class Separable:
         """As a function of v, where w = units·v."""
         return Separable(self.curves, self.which, self.weight, self.scale * units)
 
-    def stretched(self, lam: Any) -> Separable:
+    def stretched(self, lam: float) -> Separable:
         """λ²·p(t/λ) in place of p(t), which has λ times the slope and bends as much."""
-        return self.times(lam**2).in_units(1 / np.where(lam > 0, lam, 1.0))
+        return self.times(lam**2).in_units(1 / (lam or 1.0))
 
     def on(self, columns: Array) -> Separable:
         return Separable(
@@ -120,11 +121,16 @@ class Separable:
         return entries
 
 
-def entry_levels(at_level: Callable[[Array], Separable], v: Array, t: Any) -> Array:
-    """For each entry of v, the λ from which its prox is 0 under the penalty `at_level(λ)`."""
-    low, high = np.full(len(v), 1e-100), np.full(len(v), 1e100)
+def entry_level(at_level: Callable[[float], Separable], v: Array, t: Any) -> tuple[float, int]:
+    """The λ from which the prox of v is 0 under the penalty `at_level(λ)`, and the last entry to go.
+
+    Entries that cost nothing are left out.
+    """
+    low, high, t = 1e-100, 1e100, np.broadcast_to(t, v.shape)
+    if not len(left := np.flatnonzero(v * at_level(1.0).weight)):
+        return 0.0, 0
     for _ in range(62):
-        middle = np.sqrt(low * high)
-        moves = at_level(middle).prox(v, t) != 0
-        low, high = np.where(moves, middle, low), np.where(moves, high, middle)
-    return np.where((low > 1e-100) & (high < 1e100), high, 0.0)
+        middle = math.sqrt(low * high)
+        moving = left[at_level(middle).on(left).prox(v[left], t[left]) != 0]
+        low, high, left = (middle, high, moving) if len(moving) else (low, middle, left)
+    return high, int(left[0])

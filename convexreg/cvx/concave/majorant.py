@@ -129,7 +129,9 @@ class Majorized:
         """By its curves, in which the terms that cancel on a plateau are already gone."""
         *sizes, rest = self._values(point, *self._sizes, self._rest)
         curved = zip(self.curved, sizes, strict=True)
-        return float(rest + sum(one.constant + one.terms.values(x.ravel()).sum() for one, x in curved))
+        return float(
+            rest + sum(one.constant + one.terms.values(x.ravel()).sum() for one, x in curved)
+        )
 
     @functools.cached_property
     def _sizes(self) -> list[cp.Expression]:
@@ -137,7 +139,9 @@ class Majorized:
 
     @functools.cached_property
     def _rest(self) -> cp.Expression:
-        return cp.sum([cp.Constant(self.constant), *map(_total, self.convex + self.concave + self.outer)])
+        return cp.sum(
+            [cp.Constant(self.constant), *map(_total, self.convex + self.concave + self.outer)]
+        )
 
     def rounding(self, point: Array) -> float:
         """More than the expression, as it was typed, can lose where its summands cancel."""

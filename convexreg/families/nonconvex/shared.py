@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -28,9 +28,9 @@ _NEAR = 1 + 1e-9  # two values of λ that differ by rounding
 
 
 class ForEveryLam:
-    """For a separable penalty. `at_level(λ)` is its term of the objective. λ may be an array."""
+    """For a separable penalty. `at_level(λ)` is its term of the objective."""
 
-    def __init__(self, objective: Objective, at_level: Callable[[Any], Separable]) -> None:
+    def __init__(self, objective: Objective, at_level: Callable[[float], Separable]) -> None:
         self.objective, self.at_level = objective, at_level
         self.model, self.data = objective.model, objective.data
 
@@ -79,7 +79,7 @@ class ForEveryLam:
         return descent
 
     @functools.cached_property
-    def entry_levels(self) -> tuple[Array, Array]:
+    def entry_levels(self) -> tuple[float, float]:
         return self.descent().entry_levels(self.at_level)
 
     def lam_grid(self, top: float | None = None, count: int = FOLLOWED_POINTS) -> Array:
@@ -87,12 +87,12 @@ class ForEveryLam:
 
         It starts at `top`, or else where the first column enters.
         """
-        (levels, alike), tall = self.entry_levels, np.count_nonzero(self.data.u) > self.data.p
-        depth = 1e-3 if tall else 1e-2
-        if not levels.any():
+        first, slow = self.entry_levels
+        depth = 1e-3 if np.count_nonzero(self.data.u) > self.data.p else 1e-2
+        if not first:
             return np.geomspace(1, depth, count)
-        slowest, top = (np.min if tall else np.median)(alike[alike > 0]), top or levels.max()
-        return _ABOVE * np.geomspace(top, top * depth * min(1.0, slowest / levels.max()), count)
+        top = top or first
+        return _ABOVE * np.geomspace(top, top * depth * min(1.0, slow / first), count)
 
     def steps(self, last: float, lam: float) -> Array:
         """The default values between two others, where those lie more than one step apart."""

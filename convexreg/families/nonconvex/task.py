@@ -14,7 +14,7 @@ import numpy as np
 import scipy
 
 from convexreg.atoms.concave import Separable
-from convexreg.atoms.concave.separable import entry_levels
+from convexreg.atoms.concave.separable import entry_level
 from convexreg.composite.nonconvex import NonConvex
 from convexreg.core.arrays import EPS, Array
 from convexreg.core.candidate import Candidate, Evidence
@@ -77,7 +77,7 @@ class NonconvexTask(Family):
         self.shared = ForEveryLam(self.objective, self._at_level)
         self._take_level()
 
-    def _at_level(self, lam: Any) -> Separable:
+    def _at_level(self, lam: float) -> Separable:
         unit = self._unit.concave
         return unit.stretched(lam).times(self.rows) if self.stretches else unit.times(lam)
 
@@ -242,13 +242,10 @@ class NonconvexTask(Family):
         This is the iteration of Dinkelbach (1967), "On nonlinear fractional programming".
         """
         problem, known = self.problem, list[Point]()
-
-        def at_level(lam: Any) -> Separable:
-            return self._at_level(np.bincount(problem.used, lam, self.data.p)).on(problem.used)
-
-        alone = problem.A.T @ problem.t * problem.units
-        levels = entry_levels(at_level, alone, problem.units**2 / (2 * problem.scale))
-        lam = 0.0 if problem.fits_fully(problem.zero) else float(levels.max())
+        alone, lam = problem.A.T @ problem.t, 0.0
+        if not problem.fits_fully(problem.zero):
+            under = lambda level: problem.under(self._at_level(level)).penalty
+            lam = entry_level(under, alone, 1 / (2 * problem.scale))[0]
         while lam:
             # Just below a jump, the optimum is the point that the solution jumps to.
             here = self.at(PenalizedForm(lam * (1 - _BESIDE)))

@@ -16,7 +16,7 @@ from scipy.linalg import lapack
 
 from convexreg.atoms.concave import Separable
 from convexreg.atoms.concave.loops import prox
-from convexreg.atoms.concave.separable import entry_levels
+from convexreg.atoms.concave.separable import entry_level
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.candidate import Candidate
 from convexreg.core.errors import NotApplicableError
@@ -48,12 +48,20 @@ class CoordinateDescent:
             self._w = start[self._gram.columns]
             self._update_correlations()
 
-    def entry_levels(self, at_level: Callable[[Array], Separable]) -> tuple[Array, Array]:
-        """The λ at which each column would enter alone; and so, if all correlated as the first."""
-        steps, lengths = self._steps / (2 * self.f.c), np.sqrt(self.f.squares)
-        levels = entry_levels(at_level, self._correlations * self._steps, steps)
-        cosine = self._correlations[levels.argmax()] / (lengths[levels.argmax()] or 1.0)
-        return levels, entry_levels(at_level, cosine * lengths * self._steps, steps)
+    def entry_levels(self, at_level: Callable[[float], Separable]) -> tuple[float, float]:
+        """The λ at which the first column enters, and at which a short one would if as correlated.
+
+        That is the shortest in the penalty's units, or on wide data one of the median length.
+        """
+        steps, lengths, unit = self._steps / (2 * self.f.c), np.sqrt(self.f.squares), at_level(1.0)
+        top, first = entry_level(at_level, self._correlations * self._steps, steps)
+        if not top:
+            return 0.0, 0.0
+        able = np.flatnonzero(lengths * unit.weight)
+        by_length = able[np.argsort((lengths / unit.scale)[able])]
+        short = by_length[0 if self.f.shape[0] > self.f.shape[1] else len(able) // 2]
+        alike = self._correlations[first] / lengths[first] * lengths * self._steps
+        return top, entry_level(at_level, alike * (np.arange(len(alike)) == short), steps)[0]
 
     def to(self, penalty: Separable, limit: int | None = None) -> Candidate:
         """From the last fit. `stationary` says that it came to rest within `limit` sweeps."""
@@ -182,7 +190,7 @@ class ProximalNewton:
         # A second derivative of the usual size, for each row.
         self._usual = (null.worth or 1.0) / null.spread**2 * loss.u / loss.u.sum()
 
-    def entry_levels(self, at_level: Callable[[Array], Separable]) -> tuple[Array, Array]:
+    def entry_levels(self, at_level: Callable[[float], Separable]) -> tuple[float, float]:
         return self._on_quadratic(_LEAST_DAMPING).entry_levels(at_level)
 
     def to(self, penalty: Separable, limit: int | None = None) -> Candidate:

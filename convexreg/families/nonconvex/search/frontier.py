@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from convexreg.atoms.concave.separable import entry_levels
+from convexreg.atoms.concave.separable import entry_level
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.tolerances import DEFAULT_TOL
 from convexreg.families.nonconvex.search.problem import Point, UnitProblem, multiplier, polished
@@ -142,7 +142,7 @@ class Frontier:
         if problem.fits_fully(point):
             return 0.0, high
         moves = problem.negative_gradient(point.v) / 2 * (point.v == 0)
-        return float(entry_levels(problem.penalty.times, moves, 0.5).max()), high
+        return entry_level(problem.penalty.times, moves, 0.5)[0], high
 
     def jumps(self, near: float, unreached: bool) -> tuple[list[Jump], bool]:
         """The jumps that skip budgets, by rising P, and whether the work sufficed.
