@@ -40,7 +40,7 @@ class NonConvex(Composite):
         return self.least
 
     @property
-    def separable(self) -> bool:  # type: ignore[override]
+    def separable(self) -> bool:
         if (concave := self.concave) is None:
             return False
         return not any(np.ptp(each) for each in (concave.which, concave.weight, concave.scale))
@@ -73,5 +73,5 @@ class NonConvex(Composite):
             "a prox, but no subgradient or conjugate."
         )
 
-    subgradient = conjugate = _refuse
-    terms = maps = property(_refuse)  # type: ignore[assignment]
+    subgradient = conjugate = _refuse  # type: ignore[assignment]
+    terms = maps = property(_refuse)

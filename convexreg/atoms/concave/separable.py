@@ -122,7 +122,7 @@ class Separable:
 
 
 def entry_level(at_level: Callable[[float], Separable], v: Array, t: Any) -> tuple[float, int]:
-    """The λ from which the prox of v is 0 under the penalty `at_level(λ)`, and the last entry to go.
+    """The λ from which the prox of v is 0 under `at_level(λ)`, and the last entry to become 0.
 
     Entries that cost nothing are left out.
     """

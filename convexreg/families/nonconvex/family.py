@@ -82,7 +82,8 @@ class NonconvexFamily(task.NonconvexTask):
     def _no_descent(self, budgeted: bool = False) -> str | None:
         if self.inseparable or budgeted:
             return self.inseparable or "it needs the penalized form"
-        smooth = self.plain.loss.is_squared or self.objective.on_data.is_smooth
+        loss = self.objective.on_data
+        smooth = self.plain.loss.is_squared or (loss.rowwise is not None and loss.is_smooth)
         return None if smooth else "it needs a smooth loss of each row"
 
     def _too_many_to_enumerate(self) -> str | None:
@@ -191,7 +192,7 @@ class NonconvexFamily(task.NonconvexTask):
         def fit_at(lam: float) -> Solution:
             here = self.at(PenalizedForm(float(lam)))
             if descent:
-                fit = here._descend(effort, descent, last[0].lam if last else math.inf)
+                fit = here._descend(effort, descent, last[0].lam or 0.0 if last else math.inf)
             elif meant in (REWEIGHTED, CONVEX_CONCAVE, MAJORIZATION) and last and not self.counts:
                 fit = here._majorize(meant, effort, last[0].coef)
             else:

@@ -78,8 +78,8 @@ class Majorants:
     def blurs(self, form: Form) -> list[list[Array]]:
         """Ways to move coefficients off 0, step by step, to where the penalty is less steep.
 
-        The first starts from a dense fit. The second lets a coefficient in about when its prox would
-        jump from 0.
+        The first starts from a dense fit. The second lets a coefficient in about when its prox
+        would jump from 0.
         """
         ways = [[blur * self.usual for blur in _BLURS]]
         if (concave := self.penalty.concave) and self.penalty.is_steep:
@@ -185,7 +185,7 @@ class Majorization:
             raise ConvergenceError(f"one of its convex problems stopped at a gap of {fit.gap:.1e}")
         w = np.zeros(self.penalty.shape)
         w[kept] = fit.coef
-        loss = objective.loss_at(w, fit.intercept)  # type: ignore[arg-type]
+        loss = objective.loss_at(w, fit.intercept)
         return Step(fit, w, loss + form.penalty_term(self.penalty.value(w)))
 
     def _lower(self, form: Form, point: Array, than: float) -> Step | None:
@@ -202,7 +202,7 @@ class Majorization:
             rounding = _NO_GAIN * max(abs(best.value), self.majorants.objective.floor)
             moved = np.abs((best.coef - point) / units).max()
             if moved <= _STILL * np.abs(best.coef / units).max() or stalls > 2:
-                _, *others = self.majorants.touching(best.coef, best.fit.intercept)  # type: ignore[arg-type]
+                _, *others = self.majorants.touching(best.coef, best.fit.intercept)
                 tries = (self._lower(form, each, best.value - 1e5 * rounding) for each in others)
                 if (lower := next(filter(None, tries), None)) is None:
                     return best._replace(stationary=True)
@@ -228,7 +228,7 @@ class Majorization:
         return step
 
     def _within_budget(self, form: Form) -> list[Array]:
-        """The penalized fits on either side of the budget; the larger is scaled down to meet it."""
+        """The penalized fits on either side of the budget; the larger is cut down to meet it."""
         majorants, value = self.majorants, self.penalty.value
         room = form.limit - value(majorants.origin)
         cost = room if room > 0 else value(majorants.usual) - value(majorants.origin)
@@ -240,10 +240,14 @@ class Majorization:
             starts[fits := bool(form.allows(value(w)))] = w
             low, high = (low, lam) if fits else (lam, high)
             lam = 8 * low if high == math.inf else math.sqrt(low * high) or high / 8
+        found = [starts[True]] if True in starts else []
         if False in starts and room > 0:
             w = starts[False]
-            starts[False] = w * scipy.optimize.bisect(lambda k: value(k * w) - form.limit, 0, 1)
-        return [w for w in starts.values() if self._lower(form, w, math.inf)]
+            effects = np.abs(w) / majorants.units
+            fewer = (w * (effects > least) for least in np.unique(effects))
+            found.append(next(each for each in fewer if form.allows(value(each))))
+            found.append(w * scipy.optimize.bisect(lambda k: value(k * w) - form.limit, 0, 1))
+        return [w for w in found if self._lower(form, w, math.inf)]
 
 
 def _is_reached(step: Step, ends: list[Step]) -> bool:

@@ -28,6 +28,7 @@ class Folded(Model):
 
     family = "nonconvex"
     width: tuple[str, float]  # the argument that sets how slowly p levels off, and its least value
+    lam: float
     twin: Penalized
     penalty: Penalty
     loss: Loss

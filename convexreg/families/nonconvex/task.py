@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Self
 
-import numpy as np
 import scipy
 
 from convexreg.atoms.concave import Separable
@@ -244,8 +243,9 @@ class NonconvexTask(Family):
         problem, known = self.problem, list[Point]()
         alone, lam = problem.A.T @ problem.t, 0.0
         if not problem.fits_fully(problem.zero):
-            under = lambda level: problem.under(self._at_level(level)).penalty
-            lam = entry_level(under, alone, 1 / (2 * problem.scale))[0]
+            lam, _ = entry_level(
+                lambda k: problem.under(self._at_level(k)).penalty, alone, 0.5 / problem.scale
+            )
         while lam:
             # Just below a jump, the optimum is the point that the solution jumps to.
             here = self.at(PenalizedForm(lam * (1 - _BESIDE)))
