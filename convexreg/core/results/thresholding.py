@@ -50,4 +50,4 @@ class Thresholding(Result):
         lines, lead = self.formula.text.split("\n") if self.formula else [], len("prox(v) =")
         rule = Table((), [(line[:lead], line[lead:].strip()) for line in lines])
         heading = f"The rule v ↦ prox(v, t) at t = {self.t:g}, for {self.penalty.formula().text}"
-        return [heading, summary, rule][: 3 if lines else 2]
+        return [heading, summary, rule] if lines else [heading, summary]

@@ -208,7 +208,7 @@ def _root(monotone: Any, low: float, high: float) -> list[float]:
 
 def _proved(smooth: Pieces) -> Curve:
     pieces: list[Piece] = []
-    formulas = []
+    formulas: list[list[Any]] = []  # of each piece: p and its first three derivatives
     for low, high, (value,) in _side_by_side(smooth):
         chain = [value]
         for _ in range(3):
