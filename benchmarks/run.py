@@ -22,6 +22,7 @@ import logistic_path
 import losses
 import paths
 import plain
+import responses
 import smo
 import solves
 import startup
@@ -93,6 +94,7 @@ TABLES = [
             "losses": losses.speed,
             "paths": lambda: paths.speed(lasso_paths()),
             "logistic": lambda: logistic_path.speed(logistic_paths()),
+            "responses": responses.speed,
             "smo": kernel_fits,
             "startup": lambda: [*startup.speed(), *startup.first_compare()],
         },

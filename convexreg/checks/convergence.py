@@ -90,7 +90,7 @@ class ConvergenceSigns:
     def _depends_on_column_order(self) -> bool:
         trial, answer = self.attempts[0]
         model, data = trial.model, trial.given
-        if not (isinstance(model, Regularized) and model.penalty.at(trial.data.p).separable):
+        if not (isinstance(model, Regularized) and model.penalty.at(trial.data.shape).separable):
             return False
         if model.constraints is not None or model.basis is not None:
             return False
@@ -117,7 +117,7 @@ class ConvergenceSigns:
         data = trial.given
         # The ends stay, since a slip of one in an index shows there.
         order = np.r_[0, 1 + rng.permutation(data.rows - 2), data.rows - 1]
-        nudge = _NUDGE * trial.unit * rng.standard_normal(data.rows)
+        nudge = _NUDGE * trial.unit * rng.standard_normal(data.y.shape)
         labels = trial.model.classifies or (data.y % 1 == 0).all()  # or counts
         nudged = data if labels else replace(data, y=data.y + nudge)
         linear = kernel_of(trial.model) is None
@@ -149,6 +149,6 @@ class ConvergenceSigns:
 def _fraction(trial: Trial, answer: Answer) -> float:
     """The multiple of the true coefficients that the answer is, or NaN."""
     w, true = answer.coef, trial.truth.coef
-    fraction = w @ true / (true @ true) if true.any() else np.nan
+    fraction = np.vdot(w, true) / np.vdot(true, true) if true.any() else np.nan
     allowed = (trial.size(w - true) + CLOSE * trial.unit) / 10
     return fraction if trial.size(w - fraction * true) <= allowed else np.nan

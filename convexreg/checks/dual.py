@@ -173,7 +173,7 @@ def _recovers_from_the_solution(
         return False
     trial = max(trials, key=lambda each: each.size(each.truth.coef) / each.unit)
     try:
-        _, recover = call(f, trial.given.X, trial.given.y, trial.declared)
+        _, recover = call(f, trial.given.X, trial.given.given_y, trial.declared)
         early = numbers(call(recover), "", trial.truth.coef.shape)
     except Fault:
         return True
@@ -205,12 +205,13 @@ def _trend(f: Callable, solved: dict[Trial, _SolvedDual]) -> int:
 def _jittered(data: Dataset, by: float, rng: Any) -> Dataset:
     """Each entry of X changes by about this share, in a way that keeps a kernel matrix valid."""
     r = rng.standard_normal(max(data.X.shape))
-    return Dataset(data.X * (1 + by * np.outer(r[: data.rows], r[: data.p])), data.y)
+    return dataclasses.replace(data, X=data.X * (1 + by * np.outer(r[: data.rows], r[: data.p])))
 
 
 def _mixed(data: Dataset, by: float, rng: Any) -> Dataset:
     """The columns keep their span, and so does a dropped constant such as the least RSS."""
-    return Dataset(data.X @ (np.eye(data.p) + by * rng.standard_normal((data.p, data.p))), data.y)
+    mix = np.eye(data.p) + by * rng.standard_normal((data.p, data.p))
+    return dataclasses.replace(data, X=data.X @ mix)
 
 
 def _slope_sign(trials: Sequence[Trial], values: Array) -> float:
@@ -248,7 +249,7 @@ def _conventions(values: Array, trials: Sequence[Trial]) -> list[Array]:
 
 
 def _solve(f: Callable, trial: Trial) -> _SolvedDual:
-    built = call(f, trial.given.X, trial.given.y, trial.declared)
+    built = call(f, trial.given.X, trial.given.given_y, trial.declared)
     alone = isinstance(built, cp.Problem)
     problem, recover = (built, None) if alone else pair(built, "a problem or (problem, recover)")
     if not isinstance(problem, cp.Problem) or not (recover is None or callable(recover)):
@@ -321,8 +322,9 @@ def _constants(trials: Sequence[Trial]) -> dict[str, Array]:
         return {}
     factors = np.array([trial.model.loss.factor(trial.data.n) for trial in trials])
     return {
-        "the loss of y − mean(y)": factors * [t.data.n * t.data.y.var() for t in trials],
-        "the loss of y": factors * [t.data.y @ t.data.y for t in trials],
+        "the loss of y − mean(y)": factors
+        * [t.data.n * t.data.y.var(axis=0).sum() for t in trials],
+        "the loss of y": factors * [np.sum(t.data.y**2) for t in trials],
     }
 
 

@@ -45,7 +45,8 @@ def hard_problems(problems: Problems) -> Iterator[HardProblem]:
     if not problems.generated:
         return
     searches = {}
-    if kernel_of(model) is None and model.basis is None and max(problems.widths) > 1:
+    on_a_vector = kernel_of(model) is None and problems.ordinary[0].data.k == 1
+    if on_a_vector and model.basis is None and max(problems.widths) > 1:
         if isinstance(penalized_twin(model), Regularized):
             searches = _planted_events(problems)
         searches["two columns tie, and so do values of y"] = _tied(problems)

@@ -18,7 +18,7 @@ from convexreg.checks.diagnosis.of_gradients import slip_in_gradient
 from convexreg.checks.probing import kinks_along
 from convexreg.checks.problems import PLANS, Problems
 from convexreg.checks.terms import GradientProbe, Terms
-from convexreg.checks.trial import Trial, check_fitted_once, kernel_of
+from convexreg.checks.trial import check_fitted_once, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, rounded
@@ -67,7 +67,9 @@ def check_gradient(f: Callable, model: Model) -> Check:
                 for x in _kinks(f, terms, seed)[:4]:
                     probes += _probe(f, terms, x)
         except _FaultAt as fault:
-            return fault.verdict(_arguments(terms, fault.x), f"at w={brief(fault.x[:-1])}")
+            return fault.verdict(
+                _arguments(terms, fault.x), f"at w={brief(terms.split(fault.x)[0])}"
+            )
     if not probes:
         raise ValueError(
             f"check_gradient found no point at which the objective of {model!r} is finite in "
@@ -80,7 +82,7 @@ def check_gradient(f: Callable, model: Model) -> Check:
         return Check(ok=True, diagnosis=f"correct at {len(probes)} points{corners}.")
     shown = _by_hand(f, problems, failures[0]) or min(failures, key=lambda probe: not probe.smooth)
     stub, true = _as_a_stub(probes), _subgradient(shown)
-    found = None if stub else _slip(f, problems, probes)
+    found = None if stub or shown.terms.trial.data.k > 1 else _slip(f, problems, probes)
     words = found or stub
     return Check(
         ok=False,
@@ -88,8 +90,8 @@ def check_gradient(f: Callable, model: Model) -> Check:
         explained=bool(found),
         counterexample=_arguments(shown.terms, shown.x)
         | {
-            "yours": (shown.yours[:-1], float(shown.yours[-1])),
-            "true": (true[:-1].round(6), round(float(true[-1]), 6)),
+            "yours": shown.terms.split(shown.yours),
+            "true": shown.terms.split(true.round(6)),
         },
     )
 
@@ -145,13 +147,14 @@ def _slip(f: Callable, problems: Problems, probes: Sequence[GradientProbe]) -> s
 
 
 def _arguments(terms: Terms, x: Array) -> dict[str, Any]:
-    return arguments_of(terms.trial) | {"w": x[:-1], "b": float(x[-1])}
+    return arguments_of(terms.trial) | dict(zip("wb", terms.split(x), strict=True))
 
 
 def _points(terms: Terms, rng: Any) -> Iterator[Array]:
     """Anywhere, near the optimum, and at kinks: zeros, ties and the optimum itself."""
     trial = terms.trial
-    best, unit = np.append(trial.truth.coef, trial.intercept(trial.truth)), trial.unit
+    b = trial.intercept(trial.truth) + np.zeros(trial.data.k)
+    best, unit = np.append(trial.truth.coef, b), trial.unit
     yield best + unit / 3 * rng.standard_normal(len(best))
     if terms.costly:
         yield rng.choice([-1.0, 0.0, 1.0], len(best))
@@ -169,20 +172,22 @@ def _points(terms: Terms, rng: Any) -> Iterator[Array]:
 def _kinks(f: Callable, terms: Terms, seed: int) -> list[Array]:
     """Where f itself bends as one coefficient moves: a misplaced knee of the penalty is there."""
     trial = terms.trial
-    start, unit = np.append(trial.truth.coef, 0.0), 2.0 ** np.round(np.log2(trial.unit / 3))
+    start, unit = (
+        np.append(trial.truth.coef, np.zeros(trial.data.k)),
+        2.0 ** np.round(np.log2(trial.unit / 3)),
+    )
     direction = unit * np.eye(len(start))[seed % trial.data.p]
     with contextlib.suppress(Fault):  # the line may leave the penalty's domain
-        return list(kinks_along(lambda x: _yours(f, trial, x), start * (direction == 0), direction))
+        return list(kinks_along(lambda x: _yours(f, terms, x), start * (direction == 0), direction))
     return []
 
 
-def _yours(f: Callable, trial: Trial, x: Array) -> Array:
+def _yours(f: Callable, terms: Terms, x: Array) -> Array:
+    trial, (w, b) = terms.trial, terms.split(x)
     try:
-        dw, db = pair(
-            call(f, trial.given.X, trial.given.y, x[:-1], x[-1], trial.declared), "(dw, db)"
-        )
-        db = numbers(db, "db", ()) if trial.model.intercept else 0.0
-        return np.append(numbers(dw, "dw", x[:-1].shape), db)
+        dw, db = pair(call(f, trial.given.X, trial.given.given_y, w, b, trial.declared), "(dw, db)")
+        db = numbers(db, "db", np.shape(b)) if trial.model.intercept else 0 * b
+        return np.append(numbers(dw, "dw", w.shape), db)
     except Fault as fault:
         raise _FaultAt(fault, x) from fault.__cause__
 
@@ -190,14 +195,14 @@ def _yours(f: Callable, trial: Trial, x: Array) -> Array:
 def _probe(f: Callable, terms: Terms, x: Array) -> list[GradientProbe]:
     """Nothing where x is not inside the objective's domain."""
     trial, moves = terms.trial, np.ones(len(x))
-    moves[-1] = trial.model.intercept
+    moves[-trial.data.k :] = trial.model.intercept
     x = x * moves
     mixed = [np.sign(x), *np.random.default_rng(0).choice([-1.0, 0, 1], (2, len(x)))]
     directions = np.vstack([np.eye(len(x)), *mixed]) * moves
     behind, ahead, noise = terms.quotients(x, directions)
     if not np.isfinite(behind + ahead).all() or not (terms.convex or x[:-1].all()):
         return []
-    yours = _yours(f, trial, x)
+    yours = _yours(f, terms, x)
     slopes = ((behind + ahead) / 2)[:, : len(x)]
     size = np.abs(slopes).max(axis=1).sum()
     smooth = bool(np.abs(ahead - behind).sum(axis=0).max() <= _KINK * size + noise)
@@ -222,14 +227,16 @@ def _by_hand(f: Callable, problems: Problems, failure: GradientProbe) -> Gradien
     for points, terms in itertools.product((usual, rare, seen), tiny):
         for entries in points:
             with contextlib.suppress(Fault):
-                for probe in _probe(f, terms, np.resize(entries, terms.trial.data.p + 1)):
+                for probe in _probe(
+                    f, terms, np.resize(entries, (terms.trial.data.p + 1) * terms.trial.data.k)
+                ):
                     if probe.wrong.any():
                         return probe
     return None
 
 
 def _replayed(gradient: Array, terms: Terms, x: Array) -> list[GradientProbe]:
-    return _probe(lambda *_: (gradient[:-1], gradient[-1]), terms, x)
+    return _probe(lambda *_: terms.split(gradient), terms, x)
 
 
 def _subgradient(probe: GradientProbe) -> Array:
@@ -248,7 +255,7 @@ def _where(
     # Under a faint penalty, a kink at a zero or a tie is too shallow to be seen as one.
     generic = (len(np.unique(np.abs([0, *p.x[:-1]]))) == len(p.x) for p in failures if p.smooth)
     if not (shown.smooth or any(generic)):
-        w = brief(shown.x[:-1])
+        w = brief(shown.terms.split(shown.x)[0])
         return f" only at kinks, such as w={w}: what it gives there is not a subgradient"
     smooth = [probe for probe in failures if probe.smooth]
     off = np.concatenate([probe.x[:-1][probe.wrong[: len(probe.x) - 1]] for probe in smooth])

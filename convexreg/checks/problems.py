@@ -21,14 +21,16 @@ from convexreg.checks.probing import LONGEST, Lengths, far_scales, landmarks
 from convexreg.checks.strengths import tuned
 from convexreg.checks.trial import Trial, penalized_twin
 from convexreg.conic.compiled import quietly
-from convexreg.core.arrays import Array, rounded
-from convexreg.core.data import Dataset, check_data
+from convexreg.core.arrays import Array, by_response, rounded
+from convexreg.core.data import Dataset, class_indicators
 from convexreg.core.errors import ConvergenceError, InfeasibleError
 from convexreg.families.margin.kernels import RBFKernel
 from convexreg.families.margin.models import KernelModel, Margin
 from convexreg.families.regularized.columns import penalized_columns, position
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Regularized
+from convexreg.families.regularized.shapes import matrix_shape
+from convexreg.verbs import data_for
 
 
 class Plan(NamedTuple):
@@ -76,7 +78,10 @@ class Problems:
     def __init__(self, model: Any) -> None:
         self.model = model = model.without_labels()
         on_columns = isinstance(penalized_twin(model), Regularized) and model.basis is None
-        self._lengths = Lengths(model.penalty) if on_columns and not model.unbuilt else None
+        shape = matrix_shape(model)
+        self._responses = shape[1:] if shape else ()
+        on_columns = on_columns and not (model.unbuilt or shape)
+        self._lengths = Lengths(model.penalty) if on_columns else None
         self.widths = self._fitting_widths()
 
     @functools.cached_property
@@ -142,7 +147,12 @@ class Problems:
         model, rng = self.model, np.random.default_rng(0)
         plain = isinstance(model, Regularized) and model.loss.is_squared and model.lam
         plain = plain and not model.unbuilt
-        if plain and model.penalty.convex and self.fits(9) and model.penalty.at(9).definite:
+        if (
+            plain
+            and model.penalty.convex
+            and self.fits(9)
+            and model.penalty.at((9, *self._responses)).definite
+        ):
             X = rng.normal(0.3, 1, (7, 9)).round(2)
             yield from self._posed(X, _response(rng, X, 1.0), 0.8, rng)
 
@@ -169,6 +179,8 @@ class Problems:
 
     def dataset(self, X: Array, y: Array) -> Dataset:
         model = self.model
+        if self._responses:
+            return _with_responses(model.loss, X, y, *self._responses)
         if isinstance(model, Margin) and model.classifies:
             score = X[:, 0] - X[:, -1] / 2 - model.intercept * np.median(X[:, 0] - X[:, -1] / 2)
             y = np.where(score > 0, 1.0, -1.0)
@@ -213,9 +225,9 @@ class Problems:
             return []
         if isinstance(model, KernelModel) or model.basis is not None or not model.penalty.convex:
             return []
-        w = cp.Variable(self.widths[0])
+        w = cp.Variable((self.widths[0], *self._responses))
         expression, own = model.penalty.build(w)
-        y = np.full(w.size, 0.0 if model.loss.of_residuals else 1.0)  # a loss may take log y
+        y = np.full(w.shape, 0.0 if model.loss.of_residuals else 1.0)  # a loss may take log y
         loss = [] if model.loss.is_squared else [model.loss.total_at(w, y, None)]
         return landmarks([expression, *own, *side_constraints(model, w).values(), *loss])
 
@@ -245,9 +257,9 @@ class OwnProblems(Problems):
             )
         self.model, self.data = (
             model,
-            [check_data(X, y, table=model.takes_table) for X, y in pairs],
+            [data_for(model, X, y, None, None) for X, y in pairs],
         )
-        self.widths = [data.p for data in self.data]
+        self.widths, self._responses = [data.p for data in self.data], self.data[0].shape[1:]
         if model.basis is None and model.without_labels() is not model:
             if len({data.names for data in self.data}) > 1:
                 raise ValueError(
@@ -318,6 +330,22 @@ def _response(rng: Any, X: Array, skew: float) -> Array:
     noise = 0.7 * rng.standard_normal(n)
     noise[:2] = rng.uniform(2, 4, 2) * [1, -1]  # an outlier on each side
     return (X @ w + skew * rng.choice([-2, 3, 4]) + noise - noise.mean()).round(2)
+
+
+def _with_responses(loss: Any, X: Array, y: Array, k: int) -> Dataset:
+    """Each further response is made partly of y, and partly of a column."""
+    j, sizes = np.arange(k), X.std(axis=0)
+    columns = (X / np.where(sizes, sizes, 1))[:, j % X.shape[1]]
+    noise = np.cos(np.outer(np.arange(len(y)) ** 2, j + 1))
+    Y = (np.outer(y, np.cos(j)) + y.std() * (np.sin(j) * columns + (j > 0) * noise / 3)).round(2)
+    if not loss.of_classes:
+        return Dataset(
+            X, Y if loss.of_residuals else by_response(functools.partial(labels_or_counts, loss), Y)
+        )
+    labels = (Y - Y.mean(axis=0) + y.std() * noise).argmax(axis=1)
+    labels[:k] = j[: len(y)]  # so that each class occurs
+    Y, names, classes = class_indicators(labels, len(y))
+    return Dataset(X, Y, response_names=names, classes=classes)
 
 
 def labels_or_counts(loss: Any, y: Array) -> Array:

@@ -39,6 +39,7 @@ from convexreg.checks.trial import (
     check_fitted_once,
 )
 from convexreg.core import arguments
+from convexreg.core.arrays import as_intercept
 from convexreg.core.model import Model
 from convexreg.core.results.check import Check
 from convexreg.families.regularized.models import Regularized
@@ -158,9 +159,10 @@ def stub_verdict(
 
 
 def answer_of(f: Callable, trial: Trial) -> Answer:
-    coef, b = pair(call(f, trial.given.X, trial.given.y, trial.declared), "(coef, intercept)")
-    b = 0.0 if b is None and not trial.model.intercept else b
-    return Answer(numbers(coef, "coef", trial.truth.coef.shape), float(numbers(b, "intercept", ())))
+    coef, b = pair(call(f, trial.given.X, trial.given.given_y, trial.declared), "(coef, intercept)")
+    shape = trial.truth.coef.shape
+    b = np.zeros(shape[1:]) if not trial.model.intercept and not np.any(b) else b
+    return Answer(numbers(coef, "coef", shape), as_intercept(numbers(b, "intercept", shape[1:])))
 
 
 def _on_easier_problems(signs: ConvergenceSigns) -> tuple[Explanation | None, str | None]:
@@ -274,7 +276,7 @@ def _negative_controls(model: Any, penalty_shows: bool) -> Iterator[tuple[str, N
 
 def _nudged(trial: Trial) -> Answer:
     coef, intercept = trial.truth
-    nudge = np.random.default_rng(0).standard_normal(len(coef))
+    nudge = np.random.default_rng(0).standard_normal(coef.shape)
     size = _NUDGE * max(trial.size(coef), trial.unit)
     return Answer(coef + size / trial.size(nudge) * nudge, intercept)
 

@@ -8,6 +8,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import cvxpy as cp
 import numpy as np
 
 from convexreg.checks.one_number import from_sympy, on_vectors
@@ -18,10 +19,12 @@ from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.results.check import Check
 from convexreg.cvx.reader.samples import USUAL_LENGTH
+from convexreg.families.regularized.shapes import matrix_shape
 from convexreg.losses import Loss
 from convexreg.penalties.base import Penalty
 
 _EXAMPLES = {"v, t": "lambda v, t: v / (1 + 2 * t)", "z": "lambda z: z @ z / 4"}
+_ROWS = 4  # of a matrix argument
 _SCORES = np.array([0.9, -1.3, 2.2, -0.4, 1.5, -2.0, 0.3, -0.8])  # that responses are made from
 
 
@@ -40,10 +43,14 @@ def checked(
             f"penalty must be a Penalty or a Loss, got {subject!r}. Use cr.Penalty(lambda w: ...), "
             "an entry of cr.penalties or cr.losses, or a model's .penalty or .loss."
         )
+    if isinstance(subject, Penalty) and (shape := matrix_shape(subject, _ROWS)):
+        return _of_a_matrix(check, f, subject.without_labels(), shape)
     needs_y = isinstance(subject, Loss) and not subject.of_residuals
     takes_y = needs_y and _takes_y(f, len(names))
 
     def responses(n: int) -> Array:
+        if needs_y and subject.of_classes:
+            return np.eye(1, n)[0]
         if takes_y:
             return np.resize(labels_or_counts(subject, _SCORES), n)
         return np.full(n, float(needs_y))
@@ -67,7 +74,29 @@ def checked(
         y = responses(len(next(iter(shown.values()))))
         return dataclasses.replace(verdict, counterexample=shown | {"y": y})
     note = f"This is for y = 1. To check other responses, write f({call}, y)."
+    if needs_y and subject.of_classes:
+        return _noted(verdict, "This is for one row, whose class is the first.")
     return _noted(verdict, note * (needs_y and not takes_y))
+
+
+def _of_a_matrix(check: Callable, f: Callable, penalty: Penalty, shape: tuple[int, int]) -> Check:
+    """As a function of its entries, row by row. f gets matrices, and so does the counterexample."""
+    size = shape[0] * shape[1]
+
+    def yours(entries: Array, *more: float) -> Any:
+        found = f(entries.reshape(shape), *more)
+        return np.ravel(found) if np.shape(found) == shape else found
+
+    flat = Penalty(
+        lambda w: penalty.build(cp.reshape(w, shape, "C")), size=size, name=penalty.label
+    )
+    verdict = check(yours, flat, True)
+    shown = verdict.counterexample and {
+        name: np.reshape(value, shape) if np.size(value) == size else value
+        for name, value in verdict.counterexample.items()
+    }
+    note = "This is for {} × {} matrices, whose entries are listed row by row.".format(*shape)
+    return _noted(dataclasses.replace(verdict, counterexample=shown), note)
 
 
 def _takes_y(f: Callable, others: int) -> bool:
@@ -82,7 +111,10 @@ def _takes_y(f: Callable, others: int) -> bool:
 
 def _variants(subject: Any, y: Callable[[int], Array]) -> Iterator[tuple[Penalty, str]]:
     def total(r: Any) -> Any:
-        return subject.total_at(r, y(r.size), None)
+        shape = (1, r.size) if subject.of_classes else r.shape
+        return subject.total_at(
+            cp.reshape(r, shape, "C") if len(shape) > 1 else r, y(r.size).reshape(shape), None
+        )
 
     plain = Penalty(total, name=subject.label) if isinstance(subject, Loss) else subject
     plain = plain.without_labels()

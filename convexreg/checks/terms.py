@@ -9,7 +9,8 @@ import numpy as np
 
 from convexreg.checks.trial import Trial, loss_of
 from convexreg.conic.compiled import quietly
-from convexreg.core.arrays import Array
+from convexreg.core.arrays import Array, Intercept
+from convexreg.core.predictor import LinearPredictor
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.evaluation import ExpressionValue
 from convexreg.penalties.base import Penalty
@@ -30,6 +31,7 @@ class Terms:
     def __init__(self, trial: Trial) -> None:
         self.trial, model = trial, trial.model
         self.convex, self.costly, self.loss = True, False, loss_of(model)
+        self._predictor = LinearPredictor(trial.data, intercept=True)
         self.parameters: dict[str, float] = {}
         self.penalties: list[tuple[str, Penalty]] = []
         if isinstance(model, Margin):
@@ -40,7 +42,9 @@ class Terms:
                 self.parameters[model.price_symbol] = model.form.price
                 self.penalties.append((model.price_symbol, model.penalty))
             if np.ndim(model.l2):  # a weight for each column
-                squares = OnColumns(SquaredL2(), np.sqrt(model.l2), np.flatnonzero(model.l2))
+                squares = OnColumns(
+                    SquaredL2(), np.sqrt(np.ravel(model.l2)), np.flatnonzero(model.l2)
+                )
                 self.penalties.append(("", squares))
             elif model.l2:
                 self.parameters["λ₂"] = model.l2
@@ -56,19 +60,22 @@ class Terms:
         self._penalties = [self._valued(part) for part in self._parts]
 
     def _valued(self, penalty: Penalty) -> Callable[[Array], float]:
-        p = self.trial.data.p
+        p = self.trial.data.shape
         terms = penalty.at(p)
         value = terms.value if terms.explicit else ExpressionValue(penalty, p)
         self.costly |= getattr(value, "latent", False)
         return value
 
+    def split(self, x: Array) -> tuple[Array, Intercept]:
+        return self._predictor.split(x)
+
     def _loss(self, x: Array) -> float:
         data = self.trial.data
-        loss = self.loss.value(data.X @ x[:-1] + x[-1], data.y, data.u)
+        loss = self.loss.value(self._predictor(*self.split(x)), data.y, data.u)
         return self.parameters.get("C", 1.0) * loss
 
     def values(self, x: Array) -> Array:
-        return np.array([self._loss(x), *(value(x[:-1]) for value in self._penalties)])
+        return np.array([self._loss(x), *(value(self.split(x)[0]) for value in self._penalties)])
 
     def quotients(self, x: Array, directions: Array) -> tuple[Array, Array, float]:
         """Backward and forward difference quotients, a row for each term, and their rounding."""

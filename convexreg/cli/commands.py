@@ -9,16 +9,17 @@ import math
 import sys
 from argparse import Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import convexreg
-from convexreg import losses
+from convexreg import losses, penalties
 from convexreg.cli.layout import Layout
-from convexreg.cli.parser import KERNELS, LOSSES, MODEL_FLAGS
+from convexreg.cli.parser import KERNELS, LOSSES, MODEL_FLAGS, PENALTIES
 from convexreg.cli.spelling import flag_for, with_flags
-from convexreg.cli.table import NumberFormat, TextTable, encode_classes
+from convexreg.cli.table import NumberFormat, TextTable, encode_classes, encode_labels
 from convexreg.comparator.verbs import compare, equivalence
 from convexreg.core.errors import ConvergenceError, InfeasibleError
 from convexreg.core.immutable import Immutable, defaults_of
@@ -27,7 +28,7 @@ from convexreg.core.results.base import Result
 from convexreg.studies.paths import path
 from convexreg.verbs import solve
 
-_CLASSIFIERS = "To predict a class, use --model svc, --loss logistic or --loss hinge."
+_CLASSIFIERS = "To predict a class, use --model svc, or --loss logistic, hinge or multinomial."
 
 
 def run(options: Namespace) -> bool:
@@ -52,6 +53,10 @@ def run(options: Namespace) -> bool:
         if options.command == "derive":
             print(_derivation(options, model))
             return True
+    if options.file is None:  # as in --target y table.csv
+        if len(options.target) == 1:
+            raise ValueError(f"Name the table, as in: {options.command} table.csv --target y ...")
+        options.file = Path(options.target.pop())
     figure = _blank_figure(options)
     X, y, rows = _data(options, model)
     try:
@@ -115,21 +120,27 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
         print(f"convexreg: {message}", file=sys.stderr)
 
     layout = Layout(
-        options.file, options.encoding, options.target, options.header, options.row_names, tell
+        options.file, options.encoding, options.target[0], options.header, options.row_names, tell
     )
     table = TextTable(layout)
-    target = table.find("--target", options.target)
+    targets = [table.find("--target", name) for name in options.target]
+    target, labels = targets[0], None
     weights = options.weights and table.find("--weights", options.weights)
     offset = options.offset and table.find("--offset", options.offset)
-    roles = [role for role in (target, weights, offset) if role]
+    roles = [role for role in (*targets, weights, offset) if role]
     columns = table.features(options.columns, roles)
     spelling = NumberFormat(options.decimal, options.thousands)
     if not options.keep_totals:
         table.refuse_totals([*roles, *columns], spelling, options.drop_missing)
     if model.classifies:
-        encode_classes(table, target, options.positive, spelling)
+        for each in targets:
+            encode_classes(table, each, options.positive, spelling)
     elif options.positive is not None:
         raise ValueError(f"--positive does not apply to {model!r}. {_CLASSIFIERS}")
+    elif getattr(getattr(model, "loss", None), "of_classes", False):
+        if len(targets) > 1:
+            raise ValueError(f"--loss multinomial takes one --target, of labels; got {targets}.")
+        labels = encode_labels(table, target, spelling)
     elif spelling.read(cells := table.cells[target]).isna().all() and cells.nunique() == 2:
         first, second = cells.unique()
         raise ValueError(
@@ -145,7 +156,9 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
         )
     if options.standardize:
         X = _standardized(X, np.ones(len(X)) if u is None else u.to_numpy())
-    return X, numbers[target], {"sample_weight": u, "offset": numbers[offset] if offset else None}
+    y = numbers[targets] if labels is None else numbers[target].astype(int).map(labels)
+    y = numbers[target] if labels is None and len(targets) == 1 else y
+    return X, y, {"sample_weight": u, "offset": numbers[offset] if offset else None}
 
 
 def _standardized(X: Any, u: Any) -> Any:
@@ -185,7 +198,7 @@ def _plain(value: Any) -> Any:
             fields["df"] = None
             with contextlib.suppress(ValueError, ConvergenceError):
                 fields["df"] = value.df  # type: ignore[union-attr]
-        return _plain(fields)
+        return _plain(fields | ({"rank": value.rank} if hasattr(value, "rank") else {}))
     if isinstance(value, np.ndarray | np.generic):
         return _plain(value.tolist())
     if hasattr(value, "_asdict") or isinstance(value, dict):
@@ -242,10 +255,13 @@ def declared(options: Namespace) -> Any:
             owner += f" {choice}"
     delta = flags.left.pop("delta", None) if "s" in defaults_of(maker) else None
     flags.refuse_the_rest(owner)
+    if options.penalty and options.model != "lasso":
+        raise ValueError("--penalty takes the place of the lasso's, so it needs --model lasso.")
+    own = {"penalty": getattr(penalties, PENALTIES[options.penalty])()} if options.penalty else {}
+    twin = maker(**given).replace(**own) if own else maker(**given)
     if delta is None:
-        return maker(**given)
+        return twin
     for name in sorted(given.keys() & _NOT_IN_THE_THIRD_FORM):
         raise ValueError(f"--delta does not go with {flag_for(name)}; drop one of them.")
-    twin = maker(**given)
     kept = "loss", "intercept", "standardize", "unpenalized"
     return convexreg.ResidualConstrained(twin.penalty, delta, **{k: getattr(twin, k) for k in kept})

@@ -33,6 +33,7 @@ LOSSES = {
     "poisson": "Poisson",
     "multinomial": "Multinomial",
 }
+PENALTIES = {"multi_task": "MultiTask", "nuclear": "Nuclear"}  # in place of the lasso's
 KERNELS = {"linear": "LinearKernel", "polynomial": "PolynomialKernel", "rbf": "RBFKernel"}
 MODEL_FLAGS = {
     "lam": "the regularization parameter λ, for the penalized form",
@@ -118,8 +119,15 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_table_flags(command: argparse.ArgumentParser) -> None:
     table = command.add_argument_group("table")
-    table.add_argument("file", type=Path, help="a CSV or similar table")
-    table.add_argument("--target", required=True, metavar="NAME", help="the column to predict")
+    table.add_argument("file", type=Path, nargs="?", help="a CSV or similar table")
+    table.add_argument(
+        "--target",
+        required=True,
+        nargs="+",
+        action="extend",
+        metavar="NAME",
+        help="the column to predict, or several",
+    )
     table.add_argument(
         "--columns", nargs="+", metavar="NAME", help="the columns of X; by default all the others"
     )
@@ -168,6 +176,7 @@ def _add_model_flags(command: argparse.ArgumentParser) -> None:
     choice("--model", MODELS, required=True)
     choice("--loss", LOSSES)
     choice("--kernel", KERNELS)
+    choice("--penalty", PENALTIES)
     for name, meaning in MODEL_FLAGS.items():
         kind = int if name == "degree" else float
         model.add_argument(f"--{name.replace('_', '-')}", type=kind, metavar="VALUE", help=meaning)

@@ -311,6 +311,21 @@ def encode_classes(
     table.cells[column] = np.where(known, np.where(labels == chosen, "1", "0"), "")
 
 
+def encode_labels(table: TextTable, column: str, spelling: NumberFormat) -> pd.Series:
+    """Puts a number for each class in the table's column, and gives the label of each number."""
+    cells = table.cells[column]
+    labels = _labels(cells, spelling)
+    known = ~labels.isin(MISSING) | labels.isin(_MAY_BE_A_CLASS)
+    written = cells[known].groupby(labels[known]).first()
+    table.cells[column] = np.where(known, written.index.get_indexer(labels).astype(str), "")
+    for label in written[written.index.isin(_MAY_BE_A_CLASS)]:
+        table.tell(f"{label!r} counts as a class; if it marks a missing label, empty those cells")
+    numbers = spelling.read(written)
+    if numbers.notna().all():  # so that 10 comes after 9
+        written = numbers if (numbers % 1).any() else numbers.astype(int)
+    return written.reset_index(drop=True)
+
+
 def _labels(cells: pd.Series, spelling: NumberFormat) -> pd.Series:
     """One spelling for each class: Yes is yes, and +1.0 is 1."""
     numbers = spelling.read(cells) + 0.0

@@ -24,6 +24,7 @@ FIRST_DAMPING, LEAST_DAMPING, MOST_DAMPING = 1e-6, 1e-30, 1e-2
 # The line search ends where the slope is between these shares of the slope at its start.
 STILL_FALLING, JUST_RISING = 0.1, 1e-3
 SEARCH_STEPS = 30
+STALLS = 4  # steps in a row that promise no less than an earlier one
 DAMPING_MATTERS = 1e-3  # the share of a step's promised fall from which damping is adapted
 
 
@@ -46,13 +47,16 @@ class Position:
 
     @functools.cached_property
     def is_balanced(self) -> bool:
+        return self.is_within(ROUNDINGS)
+
+    def is_within(self, roundings: float) -> bool:
         noise = sum(
             each.map.magnitudes.transposed_times(
                 (each.rounding(v, z) + each.faint).ravel(), self.size
             )
             for each, v, (_, z) in zip(self.terms, self.points, self.pairs, strict=True)
         )
-        return bool(np.all(np.abs(self.gradient) <= ROUNDINGS * noise) and np.isfinite(noise).all())
+        return bool(np.all(np.abs(self.gradient) <= roundings * noise) and np.isfinite(noise).all())
 
     def moved(self, moves: Sequence[Array], length: float) -> Position:
         """Adding to v keeps the digits that working out Ax + d afresh would lose."""
@@ -86,7 +90,8 @@ class Newton:
 
         It ends when only rounding is left, or when a step promises less than `enough`.
         """
-        travelled, promised_before = np.zeros(at.size), np.inf
+        travelled, promised_before, least, stalls = np.zeros(at.size), np.inf, np.inf, 0
+        rows = max((each.term.shape[0] for each in at.terms), default=0)
         for step in range(limit):
             spend(self._seconds)
             delta = -self.hessian.solve(at.terms, at.points, at.gradient, self.damping)
@@ -96,6 +101,10 @@ class Newton:
             if step and enough and promised <= enough(at):
                 return at, travelled, True
             if promised > promised_before / 4 and at.is_balanced:
+                return at, travelled, True
+            # In a long sum of nearly equal slopes, the rounding errors do not cancel.
+            least, stalls = min(least, promised), (stalls + 1) * (promised > least / 4)
+            if stalls >= STALLS and at.is_within(rows / 2):
                 return at, travelled, True
             moves = [each.map.times(delta).reshape(each.term.shape) for each in at.terms]
             was_balanced = at.is_balanced

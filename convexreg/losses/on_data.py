@@ -16,6 +16,7 @@ from convexreg.atoms.scalar import Scalar
 from convexreg.composite import Composite, Term
 from convexreg.core.arrays import Array, Intercept, Matrix, by_rows
 from convexreg.core.errors import NotApplicableError
+from convexreg.core.responses import apart
 from convexreg.losses.base import Loss
 from convexreg.losses.latent import best_others
 
@@ -114,8 +115,12 @@ class LossOnData:
             return np.array(
                 [_root(lambda b, e=e: np.sum(self.slopes(eta + b * e) * e)) for e in axes]
             )
-        on_rows = sparse.vstack([sparse.csr_array(axes)] * len(eta))
-        b = best_others(self.loss.terms(self.y, self.u), eta, on_rows)[: len(axes)]
+        has_offset = apart(self.y)[1] is not None
+        if self.loss.of_classes and self.is_smooth and not (has_offset or eta.any()):
+            return (logs := np.log(self.u @ self.y)) - logs.mean()
+        axes = axes[:, int(self.loss.of_classes) :]  # moving all classes alike changes nothing
+        on_rows = sparse.kron(np.ones((len(eta), 1)), axes, "csr")
+        b = axes @ best_others(self.loss.terms(self.y, self.u), eta, on_rows)[: axes.shape[1]]
         return b - self.loss.of_classes * b.mean()
 
     @np.errstate(all="ignore")

@@ -24,7 +24,9 @@ from convexreg.core.candidate import Candidate
 _ENTERING = 20  # rows at a step, or as many as are in use
 _NEARLY = 0.97  # of λ: a row that would enter there is let in now
 # What a step leaves of the KKT violation: while the expansion is rough, and once it is exact.
-_ROUGH, _EXACT = 2e-2, 1e-5
+_ROUGH, _EXACT = 2e-2, 1e-4
+# The first steps at a λ multiply by a large D in single precision, which is twice as quick.
+_HASTY_STEPS, _LARGE = 10, 50_000
 _ROUNDINGS = 16 * EPS
 _STALLS = 4  # steps that gain nothing; after them what is left is rounding
 
@@ -59,15 +61,17 @@ class TruncatedNewton:
         self.V = np.vstack([np.zeros((p, k)), np.zeros(k) if b is None else b])
         self.l2 = np.vstack([np.broadcast_to(l2, (p, 1)), [0.0]])
         self.eta, self.count, self.stiffness = self.D @ self.V, 0, 1.0
+        sizes = np.r_[self.squares[self.squares > 0], u[u > 0]]
+        self._fits_single = sizes.min() > 1e-12 and sizes.max() < 1e12
         self.is_quadratic = all(term.atom.quadratic for term in loss.terms)
         self.steepest_slope = float(np.abs(self.D.T @ loss.subgradient(self.eta)).max()) or 1.0
         self._part: tuple[Array, Composite | None, Matrix, Array | None] | None = None
 
     def penalized(self, lam: float, limit: int, accuracy: float) -> Iterator[Candidate]:
         """It ends when no KKT violation is above `accuracy` times the loss's largest slope."""
-        stop, least, stalls = self.count + limit, np.inf, 0
+        stop, least, stalls, taken = self.count + limit, np.inf, 0, 0
         while self.count < stop:
-            excess = self._step(lam, accuracy, stop)
+            excess, taken = self._step(lam, accuracy, stop, taken < _HASTY_STEPS), taken + 1
             least, stalls = min(least, excess), 0 if excess < 0.9 * least else stalls + 1
             stationary = excess <= 1 or (stalls >= _STALLS and excess * accuracy < EPS**0.5)
             w = self.V[:-1] + 0.0
@@ -79,7 +83,7 @@ class TruncatedNewton:
         """The one that keeps the fit at the columns' centres where it is now."""
         return self.V[-1] - self.centres @ w
 
-    def _step(self, lam: float, accuracy: float, stop: int) -> float:
+    def _step(self, lam: float, accuracy: float, stop: int, hasty: bool) -> float:
         """Returns how many times too large the worst violation was before it."""
         self.count += 1
         slopes, curved = self.loss.subgradient(self.eta), hessian_at(self.loss, self.eta)
@@ -103,10 +107,23 @@ class TruncatedNewton:
         room = max(_ENTERING, used.sum()) if lam else len(used)
         used[np.argsort(-near)[: min(room, np.count_nonzero(near))]] = True
         rows, penalty, D, gram = self._restricted(used)
+        hasty = hasty and gram is None and D.size >= _LARGE and self._fits_single
+        kind, ridge, curvatures = (
+            np.float32 if hasty else float,
+            2 * self.l2[rows],
+            usual * self.u,
+        )
+        quick = D.astype(kind, copy=False)
 
         def hessian(move: Array) -> Array:
-            product = D.T @ curved(D @ move) if gram is None else usual * (gram @ move)
-            return product + 2 * self.l2[rows] * move
+            if gram is not None:
+                return usual * (gram @ move) + ridge * move
+            size = np.abs(move).max() or 1.0
+            moved = quick @ (move / size).astype(kind)
+            slopes = (curvatures * moved if self.is_quadratic else curved(moved)) / (usual or 1.0)
+            return (quick.T @ slopes.astype(kind)).astype(float) * (
+                size * (usual or 1.0)
+            ) + ridge * move
 
         seconds = step_seconds((D.size if gram is None else gram.size / 2) * self.V.shape[1])
         share = max(_ROUGH if rough else _EXACT, 0.3 / excess)
@@ -116,7 +133,7 @@ class TruncatedNewton:
             spend(seconds)
             if self.count >= stop:
                 break
-        self._line_search(aim, D @ aim[rows], lam)
+        self._line_search(aim, D @ aim[rows], lam, exact=self.is_quadratic and not hasty)
         return excess
 
     def _steps(self, curvature: float) -> Array:
@@ -177,14 +194,14 @@ class TruncatedNewton:
             slope_ahead = new_slope + momentum * (new_slope - slope)
             v, slope = following, new_slope
 
-    def _line_search(self, V: Array, eta: Array, lam: float) -> None:
+    def _line_search(self, V: Array, eta: Array, lam: float, exact: bool) -> None:
         """By the longest of 1, ½, ¼, … of the way that does not raise the objective, if any."""
 
         def objective(V: Array, eta: Array) -> float:
             return self.loss.value(eta) + np.vdot(V, self.l2 * V) + lam * self.penalty.value(V[:-1])
 
-        # A quadratic is its own expansion. Near the optimum, a rise may be only rounding.
-        limit = np.inf if self.is_quadratic else objective(self.V, self.eta)
+        limit = np.inf if exact else objective(self.V, self.eta)
+        # Near the optimum, a rise may be only rounding.
         limit += _ROUNDINGS * (abs(limit) + np.sum(self.u * np.abs(eta)))
         for _ in range(50):
             if limit == np.inf or objective(V, eta) <= limit:

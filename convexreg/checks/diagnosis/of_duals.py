@@ -136,6 +136,8 @@ def _written(trials: Sequence[Trial]) -> list[_WrittenDual]:
 
 def slip_in_dual(trials: Sequence[Trial], conventions: Sequence[Array]) -> Slip | None:
     """Each convention is the user's values, after undoing a harmless factor or constant."""
+    if trials[0].data.k > 1:  # the formulas are those of a vector
+        return None
     true, yours = np.array([trial.best.objective for trial in trials]), conventions[0]
     if len(np.unique(np.round(yours / np.abs(true).max(), 5)[np.isfinite(yours)])) < _TELLING:
         return None

@@ -248,5 +248,7 @@ def problem_with_values(trials: Sequence[Trial], values: Array, slacks: Array) -
 
 def formulas_of_program(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> str:
     """For a slip that is already named, the problem that was solved above the right one."""
+    if attempts[0][0].data.k > 1:  # the formulas are those of a vector
+        return ""
     slip = find_slip(program_forms(attempts[:_SHOWN], landmarks), thorough=False)
     return slip.formulas if slip else ""

@@ -49,6 +49,8 @@ _UNCENTRED = {name_of(LENGTHS): "@ is the squared length of column j before it i
 
 def slip_in_solver(attempts: Sequence[Attempt], landmarks: Sequence[float]) -> Slip | None:
     """The worst attempts come first."""
+    if attempts[0][0].data.k > 1:  # the formulas are those of a vector
+        return None
     # A wrong iteration may diverge, and on wide data a wrong formula may invert a singular matrix.
     sound = [
         (t, a) for t, a in attempts if t.data.p < t.data.rows and t.grade(a).distance < DIVERGED

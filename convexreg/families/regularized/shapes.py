@@ -18,8 +18,8 @@ from convexreg.penalties.matrices import OfMatrix
 _RESPONSES = 3, 2, *range(4, 13)
 
 
-def matrix_shape(subject: Any) -> tuple[int, int] | None:
-    """Of a W that a model or a penalty takes. None if all its parts are meant for a vector w."""
+def matrix_shape(subject: Any, p: int = USUAL_LENGTH) -> tuple[int, int] | None:
+    """Of a W that a model or a penalty takes, with p rows if it can. None if it is for a vector."""
     penalty = subject if isinstance(subject, Penalty) else getattr(subject, "penalty", None)
     if not isinstance(penalty, Penalty):
         return None
@@ -38,7 +38,7 @@ def matrix_shape(subject: Any) -> tuple[int, int] | None:
         wanted = wanted or (
             not loss.fits(ones(USUAL_LENGTH)) and loss.fits(ones((USUAL_LENGTH, 3)))
         )
-    rows = [penalty.size] if penalty.size else [USUAL_LENGTH, *SEARCHED_LENGTHS]
+    rows = [penalty.size] if penalty.size else [p, *SEARCHED_LENGTHS]
     for shape in itertools.product(rows, _RESPONSES) if wanted else ():
         with contextlib.suppress(Exception):  # a user's function may refuse a shape in any way
             for build in builders:

@@ -153,7 +153,8 @@ class Sweep:
         for i in todo:
             if task.evaluation.needs_no_bound(form := points.form_at(i)):
                 iterate = Candidate(points.coef[i], points.intercept[i], multiplier=points.lam[i])
-                one = task.evaluation(iterate, form, tol)
+                one = task.evaluation(iterate, form, tol, thorough=False)
+                one = one if one.gap <= tol else task.evaluation(iterate, form, tol)
                 points.score(i, one.objective, one.penalty_value, one.gap)
 
     def _solve(self, points: _Points, i: int, method: str, tried: bool) -> None:
