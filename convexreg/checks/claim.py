@@ -26,7 +26,7 @@ from convexreg.core.results.check import Check
 from convexreg.verbs import solve
 
 _FITS = 800  # on drawn problems, beside those of `check_solver`
-_SECONDS = 10.0  # of computing, after which no more are drawn
+_SECONDS = 15.0  # of computing, after which no more are drawn
 _TRIES = 300  # in shrinking
 _NUDGE = 1e-5  # relative: a counterexample that this undoes rests on a tie, or on rounding
 
@@ -184,7 +184,7 @@ class _Search:
         if not firm:
             lines.append(
                 f"A change of {_NUDGE:g} in the data or in λ makes it hold there, so the cause is "
-                "an exact tie, or else rounding that the claim should allow for."
+                "an exact tie or exact condition, or rounding that the claim should allow for."
             )
         if small.best.unique is False:
             lines.append("The solution is not unique there.")

@@ -93,7 +93,7 @@ def _path(start: Trial, name: str | None, rng: Any) -> Iterator[Trial]:
         return Trial(start.declared.replace(**{name: rounded(value, 3)}), start.given)
 
     def signs(trial: Trial) -> Array:
-        return np.sign(trial.truth.coef)
+        return np.sign(trial.truth.coef).ravel()
 
     top = np.inf
     with contextlib.suppress(*UNSOLVABLE):

@@ -19,11 +19,13 @@ from convexreg.symbolic.expressions import (
     Operation,
     Sum,
     Symbol,
+    as_number,
     subscript,
 )
 from convexreg.symbolic.operations import on_whole
 
 STEP = Symbol(Formula("step of a difference", "h"), value=1e-3, index="")  # relative
+MOST_TERMS = 100
 _STENCIL = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}  # exact up to the fourth power
 
 # For each sign: its LaTeX, what it makes of the values, and how tightly it holds together.
@@ -45,6 +47,8 @@ def over_index(sign: str, index: Symbol, with_limits: bool = False) -> Operation
         lead = Formula(sign, latex) + limits
 
     def numpy(body: Callable, first: float, last: float) -> Any:
+        if last - first > MOST_TERMS:
+            raise IndexError(f"a sum has over {MOST_TERMS} terms")
         return combined([body(k) for k in range(round(first), round(last) + 1)])
 
     whole = lead + " #0" if sign else Formula("@0", "@0")
@@ -94,7 +98,7 @@ def cost(expr: Expr, length: int) -> int:
         return 1 + sum(cost(node, length) for _, node in expr.terms)
     if not isinstance(expr, Call):
         return 1
-    repeats = 1 if expr.op.varies is None else length
+    repeats = 1 if expr.op.varies is None else max(length, int(as_number(expr.args[-1]) or 0))
     if expr.op.varies and has_derivative(expr):
         repeats = len(_STENCIL) * length ** int(math.log2(expr.op.varies.size))
     return 1 + repeats * cost(expr.args[0], length) + sum(cost(x, length) for x in expr.args[1:])

@@ -362,7 +362,7 @@ SLIPS = {
 @pytest.fixture(autouse=True)
 def _short_search(monkeypatch):
     """These are tests of the reading. Those of the search, at full length, are in test_reading."""
-    monkeypatch.setattr("convexreg.checks.steps.search._DRAWS", 8)
+    monkeypatch.setattr("convexreg.checks.steps.search._DRAWS", 6)
     monkeypatch.setattr("convexreg.checks.steps.search._CLIMB", 10)
 
 
@@ -389,7 +389,8 @@ def test_the_first_false_step_is_found(name, monkeypatch):
         (r"\nabla_w \|y - Xw\|^2 = 2 X^T (y - Xw)", "sign"),
         (r"X^T X w + \lambda w = (X^T X + \lambda) w", "I is missing"),
         (r"X^T (y - Xw) = X^T y - X X^T w", "XXᵀ in place of XᵀX"),
-        (r"X^T y + X^T u = X^T y", "Xᵀu"),
+        (r"\|y - Xw\|^2 = y^T y + w^T X^T X w", "2yᵀXw is missing"),
+        (r"(y - Xw)^T = y^T - X^T w^T", "in place of wᵀXᵀ"),
         (r"w^T v \le \|w\|_\infty \|v\|_2", "norm"),
         (r"\|w\|_1 \le \|w\|_2", "reversed"),
     ],

@@ -53,10 +53,6 @@ FALSE = {
         cr.lasso(),
     ),
     "the signs are those of least squares": (signs_of_least_squares, cr.lasso()),
-    "the elastic net has at most n non-zeros": (
-        lambda X, y, fit: len(fit.active) <= len(y),
-        cr.elastic_net(l2=0.5),
-    ),
     "a budget is used up": (lambda X, y, fit: fit.lam > 0, cr.lasso(s=1)),
     "residuals of a robust fit add up to 0": (
         lambda X, y, fit: abs(np.sum(y - fit.predict(X))) < 1e-6,

@@ -48,7 +48,8 @@ REFUSED = [
     (r"\sum_j w_j = w_@0 + 1", "count from 1"),
     (r"|a| @= a \quad \text{if } a > 0", "remark"),
     (r"(X^TX)^{-1} X^T y @= X^T y \quad \text{since } X^TX = I", "remark"),
-    (r"a + a = 2a \Rightarrow X^T X w @= X^T y", "gradient that is 0"),
+    (r"a + a = 2a \Rightarrow X^T X w @= X^T y", "an equation to solve"),
+    (r"X^T X @= I \\ \|Xw\| = \|w\|", "an equation to solve"),
     (r"(X^T X)^{-1} X^T @= X^T (X X^T)^{-1}", "hardly ever both defined"),
     (r"$$a = a$$ @= a + 1", "outside"),
     ("a = @\frac{a}{1}", "backslash"),
@@ -74,6 +75,9 @@ TOO_MUCH = {
     "symbols long": "a = " + "a + " * 400 + "a",
     "deep": "a = " + "(" * 100 + "a" + ")" * 100,
     "is over 20 deep": "a = " + r"\sqrt" * 100 + " a",
+    "too large": "0 = " + "(" * 10 + "9" + ")^8" * 10,
+    "too long. Split": "A" * 550 + " = A A",
+    "hardly ever": r"\sum_{i=1}^{p^9} b = b",
     "relations": "a" + " = a" * 300,
     "symbols. Give fewer": r"\def\z{\z\z} a = \z",
     "factors": r"f(a) = aaaaaaaaaa \\ g(a) = " + "f(a)" * 30 + r"\\ 0 = " + "g(a)" * 30,
@@ -121,6 +125,7 @@ DELICATE = [
     r"w^T X^T X w - 2 y^T X w + y^T y \ge 0",
     r"\log e^{100 a} = 100 a \le \log(1 + e^{100 a})",
     r"\|w - w + b\|^2 = p b^2",
+    r"w \succeq w - 1",
     r"X^\dagger y = X^+ y = (X^TX)^{-1} X^T y",
     r"r = y - Xw \\ (X^Tr)_j = x_j^Tr \\ |a| = (a)_+ + (-a)_+ \\ a = a",
     r"\sqrt{a^2} = |a| = (a^2)^{1/2}",
@@ -132,7 +137,7 @@ FAINT = [
     r"\sqrt{a^2} = a",
     r"\|w\|_0 = p",
     r"\max(a, -20) = a",
-    r"\|w\|_1 \le 5 \|w\|_2",
+    r"\|w\|_1 \le 9 \|w\|_2",
     r"\|w\|_1 \le 0.99 \sqrt{p} \|w\|_2",
     r"w^T A w \ge 0",
     r"e^a \ge 1 + a + a^2/300",
@@ -176,6 +181,17 @@ def test_an_estimate_that_ends_a_derivation_must_be_the_solution(unmended):
     text += r"\\ \hat y = X \hat w = X w"
     assert "Step 1 is assumed" in cr.check_steps(text, SHAPES).diagnosis
     assert cr.check_steps(text.replace("+", "-"), SHAPES).step == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        (r"0 = \nabla_w \|y - Xw\|^2 = 2 X^T (Xw - y) \Rightarrow w = (X^TX)^{-1} X^T y", 1),
+        (r"X^TXw + \lambda w = (X^TX + \lambda I)w = v \\ (X^TX + \lambda I)^{-1} v = w", 2),
+    ],
+)
+def test_the_equation_to_solve_may_be_anywhere_in_its_chain(text, number):
+    assert f"Step {number} is assumed" in cr.check_steps(text, SHAPES).diagnosis
 
 
 def test_an_equivalence_is_checked_in_both_directions(unmended):

@@ -60,10 +60,12 @@ def mend(claim: Claim, symbols: Symbols, failure: Point | None) -> Mend | None:
     if sign in _REVERSED and not found.misfit and mending.holds(sides, _REVERSED[sign]):
         return Mend("the inequality is reversed", _line(sides, sign), _line(sides, _REVERSED[sign]))
     suspects = [k for k in (1, 0)[: 1 + claim.first] if sides[k] != ZERO] or [0]
-    stages = (_PUT_BACK, _CHANGED) if found.misfit else (_CHANGED, _PUT_BACK, _CHANGED_TWICE)
-    for stage, k in itertools.product(stages[: None if sign == "=" else 2], suspects):
+    once = (_PUT_BACK, _CHANGED) if found.misfit else (_CHANGED, _PUT_BACK)
+    twice = [(k, _CHANGED_TWICE) for k in suspects if sign == "=" and not found.misfit]
+    for k, stage in [*itertools.product(suspects, once), *twice]:
         for tree in mending.candidates(k, stage):
-            if mending.holds(both := (sides[0], tree) if k else (tree, sides[1]), sign):
+            both = (sides[0], tree) if k else (tree, sides[1])
+            if written(both[0]) != written(both[1]) and mending.holds(both, sign):
                 words = _slip(tree, sides[k], mending.parameters)
                 return Mend(words, _line(sides, sign), _line(both, sign))
     return None
@@ -138,8 +140,9 @@ class _Mending:
                 find_slip([form], thorough=stage == _CHANGED_TWICE)
             for new in self._put_back(k) if stage == _PUT_BACK else ():
                 find_slip([form._replace(tree=new, mutable=False)], thorough=False)
-        latex = written(tree).latex
-        return sorted(found, key=lambda new: _edits(latex, written(new).latex) + 10 * found[new])
+        edits = {new: _edits(written(tree).latex, written(new).latex) for new in found}
+        shown = (new for new in found if edits[new])  # one within a definition does not show
+        return sorted(shown, key=lambda new: edits[new] + 10 * found[new])
 
     def _margins(self, k: int) -> Iterator[Case]:
         """For each point: by how much the step holds with a tree in place of side k."""
@@ -151,15 +154,17 @@ class _Mending:
         def margin(values: Values, other: Any, new: Expr) -> Any:
             return sign * (value(new, values) - other) / (_SLACK * (np.abs(other).max() or 1.0))
 
-        for values in self.points if self.link.step.sign not in "⪯⪰" else ():
+        for values in self.points if not self.link.is_semidefinite else ():
             with contextlib.suppress(*SENSELESS):
                 if np.isfinite(other := value(self.sides[1 - k], values)).all():
                     yield functools.partial(margin, values, other)
 
     def _put_back(self, k: int) -> Iterator[Expr]:
         """A mutation mostly leaves something out, so a mend must also be able to put it in."""
-        sums = (each for each in all_parts(self.sides[1 - k]) if len(terms(each)) > 1)
-        lost = dict.fromkeys(term for each in sums for term in parts(each))
+        sums = [parts(each) for each in all_parts(self.sides[1 - k]) if len(terms(each)) > 1]
+        pairs = (pair for each in sums for pair in itertools.combinations(each[:4], 2))
+        crossed = (_inner(a, b) for a, b in pairs)
+        lost = dict.fromkeys([*itertools.chain(*sums), *(2 * each for each in crossed)])
         arrays = [x for each in self.arrays for x in (each, ops.TRANSPOSE(each, size=each.size))]
         sites = sorted(mutations.sites(self.sides[k]), key=lambda x: calculus.cost(x.node, 1))
         for node, put, *_ in sites:
@@ -178,6 +183,15 @@ class _Mending:
             yield from map(put, new)
 
 
+def _inner(one: Expr, other: Expr) -> Expr:
+    factor, rest = factored(one)
+    return (
+        multiplied(ops.transposed(rest), other) * factor
+        if one.size == other.size > 1
+        else one * other
+    )
+
+
 def _edits(one: str, other: str) -> int:
     """The places that are changed, and the characters that are put there."""
     edits = difflib.SequenceMatcher(None, one, other, autojunk=False).get_opcodes()
@@ -190,6 +204,8 @@ def _slip(mended: Expr, yours: Expr, parameters: Sequence[Expr]) -> str:
     for each, put in sorted(changes, key=lambda pair: (pair[0].rank, pair[0].old in parameters)):
         if written(put(each.new)).text == text:
             return str(each)
+    if len(terms(lost := mended - yours)) == 1 and set(terms(lost)) <= set(terms(mended)):
+        return f"the term {written(lost).text} is missing"
     while len(ours := parts(mended)) == len(theirs := parts(yours)):
         unlike = [(a, b) for a, b in zip(ours, theirs, strict=True) if a != b]
         if len(unlike) != 1 or getattr(mended, "op", None) != getattr(yours, "op", None):

@@ -19,6 +19,10 @@ from convexreg.symbolic.latex.syntax import leaves, letter_of
 from convexreg.symbolic.latex.tokens import Unreadable
 
 ARROWS = ("⇒", "⇔")
+_EQUATION_OR_SLIP = (
+    "this is not true of all values. Is it an equation to solve? If so, write it alone, with "
+    r"\Rightarrow before the next line. If not, check it with no arrow and no line after it."
+)
 
 
 class Derivation:
@@ -44,22 +48,24 @@ class Derivation:
             premises = () if fresh else self.premises
             solved = self._solved_for(chain, premises[-1]) if premises and self._unsolved else ""
             self._unsolved &= not solved
-            for place, step in enumerate(chain.steps):
-                if place == 0 and (new := self._definition(chain)):
-                    yield from self._define(new, chain, solved)
-                    continue
-                found = link(self.scope, step, *chain.sides[place : place + 2])
+            if new := self._definition(chain):
+                yield from self._define(new, chain, solved)
+            steps = list(enumerate(chain.steps))[bool(new) :]
+            links = [link(self.scope, step, *chain.sides[j : j + 2]) for j, step in steps]
+            equation = None if premises or not links else self._equation(links, k)
+            for found in links:
                 self.notes |= found.reader.notes
-                if step.remark:
-                    self.notes[f'The remark "{step.remark}" was not checked.'] = None
-                claim = Claim(found, premises, first=place == 0)
-                if step is chain.steps[-1] and not premises and self._assumes(claim, k):
-                    self.premises, self._unsolved = (*self.premises, found), True
-                    self.notes[f"Step {step.number} is assumed, as an equation to solve."] = None
-                    continue
-                yield claim
-                if chain.lead == "⇔" and place == 0 and premises:
-                    yield Claim(link(self.scope, step, *premises[-1].sides), (found,))
+                if remark := found.step.remark:
+                    self.notes[f'The remark "{remark}" was not checked.'] = None
+                if found is not equation:
+                    yield Claim(found, premises, first=found.step is chain.steps[0])
+            if equation:
+                self.premises, self._unsolved = (*self.premises, equation), True
+                self.notes[f"Step {equation.step.number} is assumed, as an equation to solve."] = (
+                    None
+                )
+            if chain.lead == "⇔" and premises and links and not new:
+                yield Claim(link(self.scope, chain.steps[0], *premises[-1].sides), (links[0],))
         for each in self.scope.definitions.values():  # one that is never used is read all the same
             if all(map(self.scope.knows, each.parameters)):
                 link(self.scope.without(each.key), self._equals, each.body, each.body, sized=False)
@@ -94,51 +100,54 @@ class Derivation:
         return side_of(letter_of(key).latex, self.scope.words)
 
     def _solved_for(self, chain: Chain, premise: Link) -> str:
-        """The premise's w, if the chain starts w = …, ŵ = … or w* = …, and w has its shape."""
-        new = self.scope.definition_in(*chain.sides[:2])
-        if not new or new.parameters or new.indices or chain.steps[0].sign != "=":
-            return ""
-        keys = [x for x in (new.key, new.key.split("_")[0]) if x in premise.reader.used]
+        """The premise's w, if the chain has w, ŵ or w* alone at one end, and w has its shape."""
+        names = map(self.scope.definition_in, (chain.sides[0], chain.sides[-1]), chain.sides[1::-1])
+        plain = (x.key for x in names if x and not x.parameters and not x.indices)
+        keys = (x for key in plain for x in (key, key.split("_")[0]) if x in premise.reader.used)
         fitting = (x for x in keys if x in self.scope.symbols and premise.has_shape_of(x))
-        return next(fitting, "")
+        return next(fitting, "") if chain.steps[0].sign == "=" else ""
 
-    def _assumes(self, claim: Claim, k: int) -> bool:
-        """Whether the relation that ends chain k is no identity, but an equation to be solved."""
-        found, chain, later = claim.link, self.chains[k], self.chains[k + 1 :]
-        start = found if claim.first else link(self.scope, found.step, *chain.sides[:2])
-        is_zero = ZERO in (found.left.expr, found.right.expr)
-        if found.misfit or (has_derivative(start) and not (is_zero and start.reader.stationary)):
-            return False
-        if not is_zero and (not claim.first or self._is_defined(found)):
-            return False
-        is_solved = found.sign == "=" and any(self._solved_for(each, found) for each in later)
-        set_to_zero = has_derivative(start) and found.sign == "=" and not claim.first
-        has_sequel = bool(later) and later[0].lead in ARROWS
-        if not (set_to_zero or is_solved or has_sequel or chain.lead in ARROWS):
-            return False
-        if not search_for(Claim(found), self.symbols).run().failure:
-            return False
-        if set_to_zero or is_solved:
-            return True
-        if has_sequel:
-            return not self._holds(later[0].steps[0], *later[0].sides[:2])
-        if not found.left.axes:  # an equation between numbers is seldom one to solve
-            return False
-        raise Unreadable(
-            found.step.sign.start_pos,
-            r"this is not true of all values, and no equation before it is being solved. If it "
-            r"comes of a gradient that is 0, write that first. If not, take out the arrow.",
-        )
+    def _equation(self, links: list[Link], k: int) -> Link | None:
+        """The relation of chain k that is no identity, but an equation to be solved."""
+        chain, later = self.chains[k], self.chains[k + 1 :]
+        has_arrow = bool(later) and later[0].lead in ARROWS
+        zeros = [x for x in (links[-1], links[0]) if ZERO in (x.left.expr, x.right.expr)]
+        is_solved = links[0].sign == "=" and any(self._solved_for(x, links[0]) for x in later)
+        if any(each.misfit for each in links):
+            return None
+        if any(map(has_derivative, links)):  # a gradient is set to 0, or else only worked out
+            is_set = any(each.reader.stationary for each in links)
+            goes_on = has_arrow or is_solved or (links[1:] and links[-1].sign == "=")
+            return next(filter(self._fails, zeros[:1] if is_set and goes_on else []), None)
+        is_plain = len(links) == len(chain.steps) and not self._is_defined(links[0])
+        candidates = zeros[:1] or links * (is_plain and (is_solved or len(links) == 1))
+        may_be = later or chain.lead in ARROWS
+        found, *others = [*filter(self._fails, candidates if may_be else [])] or [None]
+        if found is None or (is_solved and not others):
+            return found
+        if not others and later and self._holds(later[0]):
+            return None  # nothing rests on it, and so an arrow means "therefore"
+        if not others and has_arrow:
+            return found
+        # An equation between numbers is seldom one to solve.
+        is_used = found.left.axes and later and self._holds(later[0], found)
+        if others or is_used or (found.left.axes and chain.lead in ARROWS):
+            raise Unreadable(found.step.sign.start_pos, _EQUATION_OR_SLIP)
+        return None
+
+    def _fails(self, found: Link) -> bool:
+        return search_for(Claim(found), self.symbols).run().failure is not None
 
     def _is_defined(self, found: Link) -> bool:
         """Whether it starts with a name that has been defined, as J(w)."""
         name = self.scope.definition_in(*found.sides)
         return name is not None and name.key in self.scope.definitions
 
-    def _holds(self, step: Step, left: Tree, right: Tree) -> bool:
+    def _holds(self, chain: Chain, *premises: Link) -> bool:
+        """Of its first relation."""
         with contextlib.suppress(Unreadable):
-            found = link(self.scope, step, left, right)
-            return not found.misfit and search_for(Claim(found), self.symbols).run().holds
+            found = link(self.scope, chain.steps[0], *chain.sides[:2])
+            return not found.misfit and search_for(Claim(found, premises), self.symbols).run().holds
         return False
 
     def may_rest_on_remark(self, step: Step) -> bool:
@@ -146,6 +155,6 @@ class Derivation:
         formula = re.sub("[<>]", lambda sign: "≤≥"[sign[0] == ">"], step.reason)
         try:
             (said,) = chains(formula, self.scope.words)
-            return not self._holds(said.steps[0], *said.sides[:2])
+            return not self._holds(said)
         except (Unreadable, ValueError):
             return bool(step.remark)

@@ -18,6 +18,7 @@ MOST_WORK = 300_000  # nodes in one evaluation at the smallest sizes
 _WORK = 120_000  # nodes in each stage of a search, which is about half a second
 _DRAWS, _FEWEST = 40, 4  # that decide: as many as are wanted, and as many as a pass needs
 _LONGEST = (4, 6, 4, 9, 5, 14, 4, 6, 40)  # the largest dimension of each draw in turn
+_LONGEST_VECTOR = 300
 _SCALES = (1.0, 50.0, 0.03, 5.0, 300.0, 1.0, 100.0, 1e-3, 20.0, 1000.0)  # of every other draw
 _STARTS, _CLIMB = 8, 200  # of the search for the worst case, and the moves from each start
 _SAME = 1e-9  # relative
@@ -102,16 +103,19 @@ class Search:
     def points(self, wild: bool = True, longest: tuple[int, ...] = _LONGEST) -> Iterator[Point]:
         """No two dimensions are equal, so that a wrong transpose shows."""
         names = self.symbols.dimensions
+        has_matrix = any(len(self.symbols.shapes[key]) == 2 for key in self.keys)
         for k, top in enumerate(itertools.cycle(longest)):
+            if top == _LONGEST[-1] and k % 2 and not (has_matrix or self.statement.tame):
+                top = _LONGEST_VECTOR
             while top > 3 and self.statement.work(top) > _WORK / 20:
-                top -= 1
+                top -= 1 + top // 10
             least = 1 if k % 5 == 4 else 2
             lengths = self.rng.permutation(np.arange(least, max(top, len(names) + 1) + 1))
             sizes = dict(zip(names, lengths.tolist(), strict=False))
             is_wild = wild and k % 2 and not self.statement.tame
             scale = _SCALES[k // 2 % len(_SCALES)] if is_wild else 0.0
             point = self.symbols.draw(self.rng, sizes, self.keys, scale)
-            mild = (1.0, 0.3, 1.0, 3.0)[k % 4]
+            mild = (1.0, 0.3, 1.0, 3.0)[k % 4] if wild else 1.0
             yield point._replace(free={key: np.array(mild * x) for key, x in point.free.items()})
 
     def run(self) -> Outcome:
@@ -119,7 +123,8 @@ class Search:
         for point in itertools.islice(self.points(), 10 * _DRAWS):
             if (holds := self.holds_at(point)) is False:
                 return Outcome(point, draws, undefined)
-            draws, undefined = draws + bool(holds), undefined + (holds is None)
+            draws += bool(holds) and 1 not in point.sizes.values()  # too much holds of 1 × 1
+            undefined += holds is None
             if draws >= _DRAWS or self.work > _WORK * (1 if draws >= 3 * _FEWEST else 20):
                 break
         if self.statement.sign != "=" and draws:

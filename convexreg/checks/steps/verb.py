@@ -17,6 +17,7 @@ from convexreg.checks.steps.search import Outcome, Search, Statement, Values
 from convexreg.checks.steps.symbols import Point, Symbols
 from convexreg.conic.compiled import quietly
 from convexreg.core.results.check import StepsCheck
+from convexreg.symbolic.evaluation import JITTER
 from convexreg.symbolic.latex.tokens import Unreadable, line_of
 
 _UNDEFINED = (
@@ -56,6 +57,8 @@ def check_steps(
                 return _of_text(steps, symbols)
             except Unreadable as error:
                 raise error.pointing_into(steps) from None
+            except RecursionError:
+                raise ValueError("steps has a product that is too long. Split it.") from None
         if not (isinstance(steps, Sequence) and len(steps) > 1 and all(map(callable, steps))):
             raise ValueError(
                 "steps must be a string of LaTeX, or a list of two or more functions that should "
@@ -159,7 +162,7 @@ def _of_functions(steps: Sequence[Callable], symbols: Symbols) -> StepsCheck:
             raise ValueError(f"steps[{k}] takes {key}, which has no shape. Add it to shapes.")
 
     def value(k: int, values: Values) -> Any:
-        jitter = values.get("jitter", lambda x: x)
+        jitter = values.get(JITTER, lambda x: x)
         try:
             given = (
                 jitter(np.asarray(values[x])[()] if x in symbols.names else values[x])

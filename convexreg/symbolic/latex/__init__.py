@@ -5,5 +5,7 @@ chains, grammar      where each chain of relations starts and ends, and the pars
 syntax               the parts of a parse
 algebra, functions   trees with their shapes, and what can be done to them
 scope, names         what the names mean so far, and which of them a decorated letter is
-reader, links        the tree that a side stands for, and a relation between two sides
+reader               the tree that a side stands for
+derivatives, sums    its parts that bind a variable: ∇ and ∂, and Σ and E
+links                a relation between two sides
 """

@@ -158,7 +158,7 @@ class Algebra:
 
     def whole(self, term: Shaped) -> Shaped:
         """A vector stays one where its terms cancel, as in w − w."""
-        if term.expr.size >= term.size:
+        if term.expr.size >= term.size or self.misfit:
             return term
         marks = [self.spelled(axis).replace("?", "") for axis in (term.rows, term.columns)]
         column, row = (rf"\mathbf{{1}}_{{{x}}}".removesuffix("_{}") * (x != "1") for x in marks)

@@ -39,6 +39,11 @@ class Link:
         return {"≔": "=", "⪯": "≤", "⪰": "≥"}.get(self.step.sign, str(self.step.sign))
 
     @property
+    def is_semidefinite(self) -> bool:
+        """Between vectors, ⪯ is ≤ in each entry."""
+        return self.step.sign in "⪯⪰" and 4 in (self.left.size, self.right.size)
+
+    @property
     def misfit(self) -> str:
         return self.reader.algebra.misfit
 
@@ -53,7 +58,7 @@ class Link:
     def compared(self) -> tuple[Expr, Expr]:
         """Its sides as the numbers that the sign is to hold between."""
         left, right, free = self.left.expr, self.right.expr, list(self.reader.free.values())
-        if self.step.sign in "⪯⪰" and (larger := Relation(right, self.sign, left).excess) != ZERO:
+        if self.is_semidefinite and (larger := Relation(right, self.sign, left).excess) != ZERO:
             least = functions.LEAST_EIGENVALUE(larger)
             left, right = (least, ZERO) if self.sign == "≥" else (ZERO, least)
         if free and left.size != right.size:  # a number beside a vector, in each row of the table
@@ -100,6 +105,8 @@ def link(scope: Scope, step: Step, left: Tree, right: Tree, *, sized: bool = Tru
             failures.append(found)
         except Unreadable as error:
             failures.append(error)
+        except OverflowError:
+            raise Unreadable(step.sign.start_pos, "a number in this step is too large.") from None
         for what, count in reader.choices.items():
             others = [picks | {what: k} for k in range(1, count) if what not in picks]
             waiting += [x for x in others if x not in waiting and len(waiting) < _MOST_READINGS]
@@ -121,20 +128,14 @@ def _read(reader: Reader, step: Step, *sides: Tree) -> Link:
             raise Unreadable(place(side), words)
     left, right = terms
     algebra, at = reader.algebra, step.sign.start_pos
-    if step.sign in "⪯⪰":
+    found = Link(step, (sides[0], sides[1]), left, right, reader)
+    if found.is_semidefinite:
         algebra.square(algebra.broadest(left, right, "compared"), "eigenvalues")
-    elif step.sign in "≤≥" and 2 in (len(left.axes), len(right.axes)):
+        return found
+    if found.sign != "=" and 4 in (left.size, right.size):
         raise Unreadable(at, r"between matrices this has two readings. Write \preceq, or entries.")
-    else:
-        turned = left.either_way or right.either_way
-        algebra.may_spread &= step.sign in "≤≥" and not reader.unsure_of_vectors
-        algebra.broadest(
-            left,
-            right.transposed if turned and _crossed(left, right) else right,
-            "equal" if step.sign in "=≔" else "compared",
-        )
-    return Link(step, (sides[0], sides[1]), left, right, reader)
-
-
-def _crossed(left: Shaped, right: Shaped) -> bool:
-    return left.size == right.size == 2 and left.is_column != right.is_column
+    if (left.either_way or right.either_way) and left.is_column != right.is_column:
+        right = right.transposed
+    algebra.may_spread &= found.sign != "=" and not reader.unsure_of_vectors
+    algebra.broadest(left, right, "equal" if found.sign == "=" else "compared")
+    return found

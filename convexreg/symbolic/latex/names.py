@@ -196,6 +196,8 @@ class Names:
     def _constant(self, factor: Factor, below: Sequence[Script]) -> Shaped | None:
         name, at = factor.key(), factor.at
         if name in self.indices or name in self.free:
+            if name in self.scope.dimensions:
+                raise Unreadable(at, f"{name} is both an index and a dimension here. Rename one.")
             return Shaped((self.indices.get(name) or self.free[name]).expr)
         if name in self.scope.dimensions and not below:
             return self.scope.dimensions[name]

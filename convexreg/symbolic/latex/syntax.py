@@ -147,3 +147,11 @@ def lone(node: Node) -> Factor | None:
     """The one factor that it consists of."""
     first, *others = factors(node)
     return None if others else first
+
+
+def all_of(rest: list[Factor], sign: Factor) -> list[Factor]:
+    """Takes the rest of a product, which a sign such as Σ applies to."""
+    if not rest:
+        raise Unreadable(sign.at, f"{sign.name} needs a formula after it.")
+    taken, rest[:] = rest[:], []
+    return taken
