@@ -51,8 +51,14 @@ def iterates(problem: Composite, always: Array, near: PrimalDual | None) -> Iter
 
 @np.errstate(all="ignore")
 def _start(problem: Composite, always: Array, near: PrimalDual | None) -> PrimalDual | None:
-    kinks = (term.map.single_entries[1] for term in problem.terms[1:] if not term.atom.smooth)
-    # Kinks in differences alone leave no variable at 0.
+    # Kinks in differences alone leave no variable at 0, nor does a norm of them all, as max|wⱼ|.
+    kinks = (
+        term.map.single_entries[1]
+        for term in problem.terms[1:]
+        if not (
+            term.atom.smooth or (term.atom.norm and term.shape[0] == 1 and term.atom.ranks <= 2)
+        )
+    )
     if problem.size < WORTHWHILE_FROM or sum(map(len, kinks)) < problem.size / 4:
         return None
     scales, zeros = Scales.of(problem), [np.zeros(term.shape) for term in problem.terms]

@@ -33,7 +33,7 @@ def path(
     *,
     grid: Any = None,
     over: str | cp.Parameter | None = None,
-    method: str = "auto",
+    method: str | None = "auto",
     tol: float | None = None,
     sample_weight: Any = None,
     offset: Any = None,
@@ -50,6 +50,7 @@ def path(
     >>> cr.path(cr.lasso(), [1, 2, 3], [2, 4, 6], grid=[4, 2, 0]).coef.round(6).tolist()
     [[0.0], [1.0], [2.0]]
     """
+    method = "auto" if method is None else method
     if isinstance(model, cp.Problem):
         if any(given is not None for given in (X, y, sample_weight, offset)):
             raise ValueError("A CVXPY problem holds its own data; give over= and grid= by name.")

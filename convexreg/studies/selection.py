@@ -60,7 +60,7 @@ def select(
     grid: Any = None,
     over: str | None = None,
     noise: float | None = None,
-    method: str = "auto",
+    method: str | None = "auto",
     sample_weight: Any = None,
     offset: Any = None,
 ) -> Selection:
@@ -77,6 +77,7 @@ def select(
         with too few rows for that, from the fit that cross-validation chooses. "gcv" needs none,
         and for labels and counts it is 1.
     """
+    method = "auto" if method is None else method
     criterion = arguments.choice("criterion", criterion, _CRITERIA)
     noise = None if noise is None else arguments.number("noise", noise, positive=True)
     data = check_model(model).responses(data_for(model, X, y, sample_weight, offset))

@@ -41,7 +41,7 @@ def cross_validate(
     rescale: bool = True,
     seed: int = 0,
     scoring: Any = DEFAULT,
-    method: str = "auto",
+    method: str | None = "auto",
     n_jobs: int | None = None,
     groups: Any = None,
     sample_weight: Any = None,
@@ -71,6 +71,7 @@ def cross_validate(
     groups: a group for each row, which is passed to the splitter.
     """
     given = model_or_models
+    method = "auto" if method is None else method
     several = isinstance(given, Iterable) and not isinstance(given, str)
     members: Any = given.values() if isinstance(given, Mapping) else given if several else [given]
     models = [*map(check_model, members)]

@@ -105,7 +105,9 @@ def interior_point(work: Work, compressed: bool, restricted: bool, fill: float) 
 
     fill: the entries of the factor of a sparse X.
     """
-    columns = min(work.p, max(work.side // 2, 40)) if restricted else work.p
+    columns = (
+        min(work.p, max(work.side if work.ridged else work.side // 2, 40)) if restricted else work.p
+    )
     rows = columns if compressed else work.rows
     entries = rows * columns / 2 if compressed else work.entries * columns / work.p
     entries *= 1 if work.smooth or compressed else 2  # each side of a kink has the row
@@ -114,7 +116,7 @@ def interior_point(work: Work, compressed: bool, restricted: bool, fill: float) 
         solve += factoring(min(fill, columns**2 / 2))
     else:
         solve += entries * 1e-8 * min(rows, columns)
-    solve += work.sorts * (3e-2 + columns * 3e-3)
+    solve += work.sorts * (3e-2 + columns * 5e-3)
     reducing = work.entries * 2e-8 + compressed * work.gram
     if restricted and not (work.entrywise or work.tall):  # gradient steps pick the columns
         reducing += work.gradient_steps
