@@ -26,6 +26,7 @@ import responses
 import smo
 import solves
 import startup
+import survival
 import zoo
 from measure import Row
 from tabulate import tabulate
@@ -95,6 +96,7 @@ TABLES = [
             "paths": lambda: paths.speed(lasso_paths()),
             "logistic": lambda: logistic_path.speed(logistic_paths()),
             "responses": responses.speed,
+            "survival": survival.speed,
             "smo": kernel_fits,
             "startup": lambda: [*startup.speed(), *startup.first_compare()],
         },

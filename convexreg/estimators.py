@@ -118,9 +118,8 @@ class ConvexRegressor(RegressorMixin, _ConvexEstimator):
         if getattr(getattr(self.model, "loss", None), "of_classes", False):
             raise ValueError(f"{self.model!r} predicts classes; give it to ConvexClassifier.")
         if of_risk_sets := getattr(getattr(self.model, "loss", None), "of_risk_sets", False):
-            y = data_for(
-                self.model, X, y, None, None
-            ).given_y  # before its columns lose their names
+            # Read now, since scikit-learn's checks would drop the names of its columns.
+            y = data_for(self.model, X, y, None, None).given_y
         several = np.asarray(y).ndim == 2 and np.asarray(y).shape[1] > 1
         X, y = self._validated(X, y, y_numeric=True, multi_output=several)
         self._solve(X, y, sample_weight, offset)

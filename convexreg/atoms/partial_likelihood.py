@@ -118,15 +118,18 @@ class Chain:
     def slopes(self) -> Array:
         return self.expected - self.f.events
 
-    def contrasts(self, A: Matrix) -> Array:
-        """Each row less the mean of those before it, by their shares; then the mixed terms'."""
+    def contrasts(self, A: Matrix, order: Array | None = None) -> Array:
+        """Each row less the mean of those before it, by their shares; then the mixed terms'.
+
+        order: the row of A for each entry, unless they are in order.
+        """
         if np.prod(A.shape) > MAX_ENTRIES:
             raise NotApplicableError(
                 f"under the Cox loss it needs {A.shape[1]:,} columns of {A.shape[0]:,} rows as a "
                 f"full matrix, past its limit of {MAX_ENTRIES:,} entries"
             )
-        A = dense(A).T
-        A = A - A[..., :1]  # so that a constant column gives exact zeros
+        A = dense(A).T.take(np.arange(len(self.v)) if order is None else order, axis=-1)
+        A -= A[..., :1].copy()  # so that a constant column gives exact zeros
         means = _carried_sums(A * self._masses, self._steps, self._carries)
         means /= self._sums
         before, last = (means[..., at[self.tied]] for at in (self.f.before, self.f.last))

@@ -69,7 +69,9 @@ class _Search:
         """None if a solve or an inverse of the claim's own fails on these data."""
         self.last = trial
         try:
-            said = call(self.claim, trial.given.X, trial.given.y, fit or trial.best, name="claim")
+            said = call(
+                self.claim, trial.given.X, trial.given.given_y, fit or trial.best, name="claim"
+            )
         except Fault as fault:
             if isinstance(fault.__cause__, ConvergenceError | np.linalg.LinAlgError):
                 return None
@@ -108,7 +110,10 @@ class _Search:
     def fails_as_solved(self, trial: Trial) -> bool:
         """By the method that someone would use to see it for themselves."""
         with contextlib.suppress(ConvergenceError):
-            return self.holds(trial, solve(trial.declared, trial.given.X, trial.given.y)) is False
+            return (
+                self.holds(trial, solve(trial.declared, trial.given.X, trial.given.given_y))
+                is False
+            )
         return False
 
     def is_firm(self, trial: Trial) -> bool:
@@ -126,7 +131,7 @@ class _Search:
     def _arrays(self, trial: Trial) -> Arrays:
         name = self.varied
         own = {name: np.array(float(getattr(trial.declared, name)))} if name else {}
-        return {"X": np.array(trial.given.X), "y": np.array(trial.given.y)} | own
+        return {"X": np.array(trial.given.X), "y": trial.given.given_y} | own
 
     def _fails(self, arrays: Arrays) -> Trial | None:
         """Data that the claim was not written for, such as one column, are no counterexample."""

@@ -118,7 +118,9 @@ class ConvergenceSigns:
         # The ends stay, since a slip of one in an index shows there.
         order = np.r_[0, 1 + rng.permutation(data.rows - 2), data.rows - 1]
         nudge = _NUDGE * trial.unit * rng.standard_normal(data.y.shape)
-        labels = trial.model.classifies or (data.y % 1 == 0).all()  # or counts
+        labels = (
+            trial.model.classifies or data.y.dtype.names or (data.y % 1 == 0).all()
+        )  # or counts
         nudged = data if labels else replace(data, y=data.y + nudge)
         linear = kernel_of(trial.model) is None
         other = Trial(trial.declared, nudged.take(order) if linear else nudged)

@@ -285,6 +285,6 @@ def _null_dual_point(trial: Trial) -> Array:
     data, model = trial.data, trial.model
     loss = LossOnData(model.loss, data.y, data.u)
     b = loss.null_fit(model.intercept).intercept
-    if loss.rowwise is None:
+    if loss.rowwise is None and not loss.is_smooth:
         return (data.y - b) * np.linalg.norm(_dual_point(trial)) / np.linalg.norm(data.y - b)
     return -loss.slopes(np.full(data.rows, b))

@@ -97,7 +97,7 @@ def _path(start: Trial, name: str | None, rng: Any) -> Iterator[Trial]:
 
     top = np.inf
     with contextlib.suppress(*UNSOLVABLE):
-        top = lam_max(start.declared, start.given.X, start.given.y) if name == "lam" else top
+        top = lam_max(start.declared, start.given.X, start.given.given_y) if name == "lam" else top
     shares = np.array(_SHARES) ** rng.uniform(0.8, 1.25)
     grid = [at(each) for each in (top * shares if 0 < top < np.inf else 20 * level * shares**2)]
     yield from grid

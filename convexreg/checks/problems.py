@@ -30,6 +30,7 @@ from convexreg.families.regularized.columns import penalized_columns, position
 from convexreg.families.regularized.literal import side_constraints
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.shapes import matrix_shape
+from convexreg.losses.cox import survival_by
 from convexreg.verbs import data_for
 
 
@@ -228,7 +229,11 @@ class Problems:
         w = cp.Variable((self.widths[0], *self._responses))
         expression, own = model.penalty.build(w)
         y = np.full(w.shape, 0.0 if model.loss.of_residuals else 1.0)  # a loss may take log y
-        loss = [] if model.loss.is_squared else [model.loss.total_at(w, y, None)]
+        loss = (
+            []
+            if model.loss.is_squared or model.loss.of_risk_sets
+            else [model.loss.total_at(w, y, None)]
+        )
         return landmarks([expression, *own, *side_constraints(model, w).values(), *loss])
 
 
@@ -350,6 +355,8 @@ def _with_responses(loss: Any, X: Array, y: Array, k: int) -> Dataset:
 
 def labels_or_counts(loss: Any, y: Array) -> Array:
     """Most losses of a user's take 0 and 1. One with no probability has the labels −1 and 1."""
+    if loss.of_risk_sets:
+        return survival_by(y)
     sizes = np.exp((y - y.mean()) / (2 * y.std() or 1))
     if loss.built_in and not loss.classifies:
         return np.round(3 * sizes - 1).clip(min=0)

@@ -17,6 +17,7 @@ from convexreg.checks.problems import labels_or_counts
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
+from convexreg.core.errors import NotApplicableError
 from convexreg.core.results.check import Check
 from convexreg.cvx.reader.samples import USUAL_LENGTH
 from convexreg.families.regularized.shapes import matrix_shape
@@ -47,6 +48,11 @@ def checked(
         return _of_a_matrix(check, f, subject.without_labels(), shape)
     needs_y = isinstance(subject, Loss) and not subject.of_residuals
     takes_y = needs_y and _takes_y(f, len(names))
+    if needs_y and subject.of_risk_sets:
+        raise NotApplicableError(
+            f"{subject!r} ties the rows of each risk set together, so it has no prox or conjugate "
+            "without data. cr.check_gradient, check_solver and check_dual take a model with it."
+        )
 
     def responses(n: int) -> Array:
         if needs_y and subject.of_classes:

@@ -13,6 +13,7 @@ from convexreg.core.arrays import Array, Intercept
 from convexreg.core.predictor import LinearPredictor
 from convexreg.families.margin.models import Margin
 from convexreg.families.regularized.evaluation import ExpressionValue
+from convexreg.losses.on_data import LossOnData
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.columns import OnColumns
 from convexreg.penalties.elementwise import SquaredL2
@@ -30,8 +31,10 @@ class Terms:
 
     def __init__(self, trial: Trial) -> None:
         self.trial, model = trial, trial.model
-        self.convex, self.costly, self.loss = True, False, loss_of(model)
+        self.convex, self.loss = True, loss_of(model)
         self._predictor = LinearPredictor(trial.data, intercept=True)
+        self._on_data = LossOnData(self.loss, trial.data.y, trial.data.u)
+        self.costly = self._on_data.latent is not None
         self.parameters: dict[str, float] = {}
         self.penalties: list[tuple[str, Penalty]] = []
         if isinstance(model, Margin):
@@ -70,8 +73,7 @@ class Terms:
         return self._predictor.split(x)
 
     def _loss(self, x: Array) -> float:
-        data = self.trial.data
-        loss = self.loss.value(self._predictor(*self.split(x)), data.y, data.u)
+        loss = self._on_data.value(self._predictor(*self.split(x)))
         return self.parameters.get("C", 1.0) * loss
 
     def values(self, x: Array) -> Array:

@@ -132,9 +132,19 @@ def _data(options: Namespace, model: Model) -> tuple[Any, Any, Any]:
     spelling = NumberFormat(options.decimal, options.thousands)
     if not options.keep_totals:
         table.refuse_totals([*roles, *columns], spelling, options.drop_missing)
-    if model.classifies:
+    if options.loss == "cox":
+        if len(targets) != 2:
+            raise ValueError("--loss cox needs two columns, as in --target TIME EVENT.")
+        if options.positive is not None:
+            encode_classes(table, targets[1], options.positive, spelling)
+    elif model.classifies:
         for each in targets:
-            encode_classes(table, each, options.positive, spelling)
+            amounts = spelling.read(table.cells[each]).dropna()
+            shares = (
+                options.loss == "logistic" and amounts.between(0, 1).all() and (amounts % 1).any()
+            )
+            if options.positive is not None or not shares:
+                encode_classes(table, each, options.positive, spelling)
     elif options.positive is not None:
         raise ValueError(f"--positive does not apply to {model!r}. {_CLASSIFIERS}")
     elif getattr(getattr(model, "loss", None), "of_classes", False):
@@ -219,7 +229,7 @@ class _Flags:
     """The flags that were given and have not yet been used."""
 
     def __init__(self, options: Namespace) -> None:
-        names = (*MODEL_FLAGS, "loss", "kernel", "unpenalized")
+        names = (*MODEL_FLAGS, "loss", "kernel", "ties", "unpenalized")
         self.left = {name: v for name in names if (v := getattr(options, name)) is not None}
         if options.no_intercept:
             self.left["intercept"] = False

@@ -32,6 +32,7 @@ LOSSES = {
     "hinge": "Hinge",
     "poisson": "Poisson",
     "multinomial": "Multinomial",
+    "cox": "Cox",
 }
 PENALTIES = {"multi_task": "MultiTask", "nuclear": "Nuclear"}  # in place of the lasso's
 KERNELS = {"linear": "LinearKernel", "polynomial": "PolynomialKernel", "rbf": "RBFKernel"}
@@ -176,6 +177,7 @@ def _add_model_flags(command: argparse.ArgumentParser) -> None:
     choice("--model", MODELS, required=True)
     choice("--loss", LOSSES)
     choice("--kernel", KERNELS)
+    choice("--ties", ("breslow", "efron"))
     choice("--penalty", PENALTIES)
     for name, meaning in MODEL_FLAGS.items():
         kind = int if name == "degree" else float

@@ -12,7 +12,6 @@ import cvxpy as cp
 
 from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
-from convexreg.core.data import check_data
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
 from convexreg.derivations import exposition, parts, proxes, samples, subjects
@@ -31,6 +30,7 @@ from convexreg.symbolic.expressions import nodes
 from convexreg.symbolic.facts.record import atom_of
 from convexreg.symbolic.layout import Display, prose
 from convexreg.symbolic.names import Parameters
+from convexreg.verbs import data_for
 
 _CHECKED = prose("Each formula was checked against numerical values.")
 
@@ -134,9 +134,7 @@ def _first_that_fits(model: Any, lengths: list[int], weighted: bool) -> RandomPr
 
 
 def _on_data(model: Any, size: int | None, parameters: Parameters, *data: Any) -> Any:
-    working = working_of(
-        model, check_data(*data, table=model.takes_table), FromTheData(parameters=parameters)
-    )
+    working = working_of(model, data_for(model, *data), FromTheData(parameters=parameters))
     p = working.primal.w.size
     if size not in (None, p) and not working.primal.kernel:
         raise ValueError(

@@ -34,7 +34,7 @@ from convexreg.cvx.adoption import Argument
 from convexreg.cvx.lifting import lifted, without_compiling
 from convexreg.cvx.reader import Reading, Sampled, UnreadableError, read
 from convexreg.cvx.silence import quietly
-from convexreg.losses.latent import completed
+from convexreg.losses.latent import Latent
 
 # A prox with so long a step goes to the minimum, or to within rounding of a limit at infinity.
 _LONG_STEP = 1e20
@@ -156,10 +156,12 @@ class Loss(HasFormula, Immutable):
             vars(self)["_latent"] = bool(constraints) or len(each.variables()) > 1
         return vars(self).get("_latent", False)
 
-    def variables(self, eta: Array, y: Array, u: Array) -> list[tuple[str, Array]]:
-        """Its own, by name, at their best for these predictions."""
-        reading = self._reading(y, u)
-        return reading.variables(completed(reading.composite, self._given(eta, y))[0])
+    def latent(self, y: Array, u: Array) -> Latent | None:
+        return Latent(self._reading(y, u)) if self.is_latent(y) else None
+
+    def argument_at(self, eta: Array, y: Array) -> Array:
+        """What the expression is a function of."""
+        return y - eta if self.of_residuals else eta
 
     def terms(self, y: Array, u: Array) -> Composite:
         """The loss as terms over η. Raises `UnreadableError` if it has none."""
@@ -208,8 +210,8 @@ class Loss(HasFormula, Immutable):
 
     def value(self, eta: Array, y: Array, u: Array) -> float:
         """The loss of these predictions, with the sample weights u."""
-        if self.is_latent(y):
-            return completed(self._reading(y, u).composite, self._given(eta, y))[1]
+        if latent := self.latent(y, u):
+            return latent(self.argument_at(eta, y))[1]
         each = self.by_row(eta, y)
         # A row of weight 0 is left out, even where its loss overflows.
         total = u @ (each if u.all() else np.where(u, each, 0)) if len(each) == len(u) else each[0]
@@ -291,14 +293,11 @@ class Loss(HasFormula, Immutable):
             given = cp.Variable(y.shape)
             with without_compiling():
                 each, constraints = self._adopted(given, y)
-            whole = read(given, cp.sum(each), constraints).composite
-            return np.array([completed(whole, self._given(eta, y))[1]])
-        each, _ = self._adopted(cp.Constant(self._given(eta, y)), y)
+            latent = Latent(read(given, cp.sum(each), constraints))
+            return np.array([latent(self.argument_at(eta, y))[1]])
+        each, _ = self._adopted(cp.Constant(self.argument_at(eta, y)), y)
         each = np.atleast_1d(each.value).astype(float)
         return each.reshape(len(each), -1).sum(axis=1)
-
-    def _given(self, eta: Array, y: Array) -> Array:
-        return y - eta if self.of_residuals else eta
 
     @without_compiling()
     def _reading(self, y: Array, u: Array, total: Callable | None = None) -> Reading:

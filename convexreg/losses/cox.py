@@ -56,6 +56,11 @@ class Cox(BuiltIn, PredictionLoss):
                 f"y has no events: all the {len(y)} rows being fitted are censored, so the partial "
                 "likelihood does not depend on w. In the second column of y, 1 marks an event."
             )
+        if np.count_nonzero(y["time"] >= y["time"][y["event"] == 1].min()) < 2:
+            raise ValueError(
+                "The only event in y comes after every other row has left, so the partial "
+                "likelihood does not depend on w. It needs an event with another row at risk."
+            )
 
     def total_at(self, given: cp.Expression, y: Array, u: Array | None) -> cp.Expression:
         y, offset = apart(y)

@@ -18,7 +18,7 @@ from convexreg.core.arrays import Array, Intercept, Matrix, by_rows
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.responses import apart
 from convexreg.losses.base import Loss
-from convexreg.losses.latent import best_others
+from convexreg.losses.latent import Latent, best_moves
 
 
 class NullFit(NamedTuple):
@@ -44,10 +44,15 @@ class LossOnData:
     def __init__(self, loss: Loss, y: Array, u: Array) -> None:
         self.loss, self.y, self.u = loss, y, u
         self.weights = loss.factor(u.sum()) * u
+        self._chain: tuple[Array, Chain] | None = None  # the last, with its η
 
     @functools.cached_property
     def rowwise(self) -> Scalar | None:
         return self.loss.rowwise(self.y)
+
+    @functools.cached_property
+    def latent(self) -> Latent | None:
+        return self.loss.latent(self.y, self.u)
 
     @functools.cached_property
     def risk_sets(self) -> Term | None:
@@ -65,18 +70,24 @@ class LossOnData:
         return self.loss.of_risk_sets or (self.rowwise is not None and self.rowwise.smooth)
 
     def value(self, eta: Array) -> float:
-        return self.risk_sets.value(eta) if self.risk_sets else self.loss.value(eta, self.y, self.u)
+        if self.risk_sets:
+            return self.chain(eta).value
+        if self.latent:
+            return self.latent(self.loss.argument_at(eta, self.y))[1]
+        return self.loss.value(eta, self.y, self.u)
 
     def chain(self, eta: Array) -> Chain:
         assert self.risk_sets is not None
-        return Chain(self.risk_sets.atom, self.risk_sets.map(eta))  # type: ignore[arg-type]
+        if self._chain is None or not np.array_equal(self._chain[0], eta):
+            self._chain = eta.copy(), Chain(self.risk_sets.atom, self.risk_sets.map(eta))  # type: ignore[arg-type]
+        return self._chain[1]
 
     def contrasts(self, eta: Array) -> Contrasts:
         if (term := self.risk_sets) is None:
             return Contrasts(lambda moves: moves, self.slopes(eta), self.second_derivatives(eta))
         chain, order = self.chain(eta), term.map.matrix.indices
         return Contrasts(
-            lambda moves: chain.contrasts(moves[order]),
+            lambda moves: chain.contrasts(moves, order),
             chain.contrast_slopes,
             chain.second_derivatives,
         )
@@ -84,7 +95,7 @@ class LossOnData:
     def slopes(self, eta: Array) -> Array:
         """Of each row's weighted loss. It needs one that is `rowwise` or smooth."""
         if self.risk_sets:
-            return self.risk_sets.subgradient(eta)
+            return self.risk_sets.map.transposed_times(self.chain(eta).slopes, len(eta))
         assert self.rowwise is not None
         return self._weighted(self.rowwise.subgradient(eta.reshape(-1, 1)).reshape(eta.shape))
 
@@ -102,7 +113,7 @@ class LossOnData:
             return 0.0
         if eta.ndim > 1:
             return self._best_shifts(eta)
-        if self.loss.is_latent(self.y):
+        if self.latent:
             return float(self._best_shifts(eta[:, None])[0])
         if self.rowwise is None:
             return float(scipy.optimize.minimize_scalar(lambda b: self.value(eta + b)).x)
@@ -120,7 +131,7 @@ class LossOnData:
             return (logs := np.log(self.u @ self.y)) - logs.mean()
         axes = axes[:, int(self.loss.of_classes) :]  # moving all classes alike changes nothing
         on_rows = sparse.kron(np.ones((len(eta), 1)), axes, "csr")
-        b = axes @ best_others(self.loss.terms(self.y, self.u), eta, on_rows)[: axes.shape[1]]
+        b = axes @ best_moves(self.terms, eta, on_rows)
         return b - self.loss.of_classes * b.mean()
 
     @np.errstate(all="ignore")
@@ -132,6 +143,8 @@ class LossOnData:
             return NullFit(b, float(spread), self.value(zero + b) - self.value(self.y))
         if self.loss.of_classes or self.risk_sets:  # η is a log of a ratio, which has no units
             return NullFit(b, 1.0, self.value(zero + b) - self.loss.least(self.y, self.u))
+        if self.latent:  # it has no term for each row to try moves on
+            return NullFit(b, 1.0, abs(self.value(zero + b + 1) - self.value(zero + b)))
         at_null = self._by_row(zero + b)
 
         @functools.cache

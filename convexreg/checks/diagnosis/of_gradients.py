@@ -79,7 +79,9 @@ class _WrittenGradient:
             yield R, Y - X @ W - self.on_b * B, -factor, inner, ""
             value = self.pieces.facts(loss.atom).value(R) / (2 if loss.is_squared else 1)
             yield R, Y - X @ W - self.on_b * B, -factor, value, "the loss is not differentiated"
-        elif not loss.of_residuals:  # only those that give the true gradient are kept
+        elif not (
+            loss.of_residuals or loss.of_risk_sets
+        ):  # only those that give the true gradient are kept
             signed = np.isin(data.y, (-1, 1)).all()
             sides = Y if signed else name("s", np.where(data.y > 0, 1.0, -1.0), "i")
             codings = ("0 and 1", "−1 and 1")[:: 1 if signed else -1]
@@ -91,7 +93,9 @@ class _WrittenGradient:
             yield ETA, eta, -factor, 2 * sides * ops.POSITIVE(1 - sides * ETA), ""
             yield ETA, eta, factor, ops.EXP(ETA) - Y, ""
         on_data = LossOnData(loss, data.y, data.u)
-        if (not loss.built_in or (loss.atom and not slope)) and on_data.rowwise:
+        if on_data.risk_sets or (
+            (not loss.built_in or (loss.atom and not slope)) and on_data.rowwise
+        ):
             yield ETA, eta, ONE, ops.APPLY(name("loss′", on_data.slopes), ETA), ""
 
 

@@ -209,6 +209,9 @@ def _written(trials: Sequence[Trial], landmarks: Sequence[float]) -> list[_Writt
         return []
     if np.ndim(getattr(model, "l2", 0.0)):  # λ₂ is no one number to write a formula in
         return []
+    y = trials[0].data.y
+    if y.dtype.names or loss_of(model).is_latent(y):  # the loss is no formula in η and y
+        return []
     convex = isinstance(model, Margin) or model.penalty.convex
     return [_WrittenProgram(trial, landmarks) for trial in trials if convex]
 

@@ -16,6 +16,7 @@ from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.form import PenalizedForm
 from convexreg.core.results.solution import Solution
+from convexreg.cvx.fingerprint import by_name
 from convexreg.families.nonconvex import task
 from convexreg.families.nonconvex.freedom import ConcaveDegreesOfFreedom
 from convexreg.families.nonconvex.majorization import Majorization, with_minimum
@@ -268,7 +269,8 @@ class NonconvexFamily(task.NonconvexTask):
     @property
     def _least_loss(self) -> float | None:
         loss = self.plain.loss
-        return 0.0 if loss.built_in and loss.deviance() is loss else None
+        known = loss.built_in and loss.deviance() is loss
+        return loss.least(self.data.y, self.data.u) if known else None
 
     def _exchange(self, effort: Effort) -> Solution:
         problem, s = self.problem, self.form.limit
@@ -297,6 +299,7 @@ class NonconvexFamily(task.NonconvexTask):
                 notes.append(_LAM_UNKNOWN)
         s = None if self.stretches else self.form.s(self.penalty.value(found.coef))
         own["_sensitivity"] = self.sensitivity() if converged or local else None
+        own["variables"] = by_name(self.objective.variables(found)) or None
         return self.report(
             method, evidence, effort.tol, lam=lam, s=s, unique=unique, notes=notes, **own
         )

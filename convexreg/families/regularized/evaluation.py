@@ -193,11 +193,7 @@ class GapEvaluation:
 
     def variables(self, candidate: Candidate) -> dict[str, Array]:
         """The loss's and the penalty's own variables, at their best for these coefficients."""
-        loss, data, of_loss = self.model.loss, self.data, []
-        if loss.is_latent(data.y):
-            eta = self.objective.predictor(candidate.coef, candidate.intercept)
-            of_loss = loss.variables(eta, data.y, data.u)
-        return by_name([*of_loss, *self._penalty_variables(candidate)])
+        return by_name([*self.objective.variables(candidate), *self._penalty_variables(candidate)])
 
     def _penalty_variables(self, candidate: Candidate) -> Iterable[tuple[str, Array]]:
         if not isinstance(self.penalty, ExpressionValue):

@@ -177,7 +177,7 @@ def _sweeps(
 
 
 class ProximalNewton:
-    """The same for any smooth loss of each row, on its quadratic at the last fit.
+    """The same for any smooth loss, on its quadratic at the last fit.
 
     A quadratic that promises more than the loss gives is made to curve more, as by Levenberg and
     Marquardt. `loss` is a `LossOnData`.
@@ -229,7 +229,8 @@ class ProximalNewton:
 
     def _on_quadratic(self, damping: float) -> CoordinateDescent:
         eta = self._eta(self._fit)
-        weights = self.loss.second_derivatives(eta) + damping * self._usual
-        targets = eta - self.loss.slopes(eta) / np.where(weights > 0, weights, 1.0)
-        f = Quadratic(self.X, targets, weights, self.intercept, 0.5, self.l2)
+        contrasts, slopes, weights = self.loss.contrasts(eta)
+        weights = weights + damping * (self._usual if self.loss.rowwise else self._usual.mean())
+        targets = contrasts(eta) - slopes / np.where(weights > 0, weights, 1.0)
+        f = Quadratic(contrasts(self.X), targets, weights, self.intercept, 0.5, self.l2)
         return CoordinateDescent(f, self._fit.coef)

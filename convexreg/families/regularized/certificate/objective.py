@@ -40,7 +40,6 @@ class Objective:
         # Taking y off both η and y keeps the digits that cancel, where the loss allows it.
         self._origin = data.y if model.loss.of_residuals else np.zeros(data.y.shape)
         self._y = np.zeros(data.y.shape) if model.loss.of_residuals else data.y
-        self._on_origin = LossOnData(model.loss, self._y, data.u)
 
     def residuals(self, w: Array, b: Intercept) -> Array:
         """What `loss` takes: y − Xw − b, but with 0 for y unless the loss is one of residuals.
@@ -75,11 +74,23 @@ class Objective:
         return np.multiply.outer(self.column_sizes, LAST_DIGITS * np.sqrt(self.data.n * squares))
 
     def loss(self, w: Array, residuals: Array) -> float:
-        fit = self._on_origin.value(-residuals)
+        if self.on_data.latent and self.model.loss.of_residuals:
+            fit = self.on_data.latent(residuals)[1]
+        elif self.model.loss.of_residuals:
+            fit = self.model.loss.value(-residuals, self._y, self.data.u)
+        else:
+            fit = self.on_data.value(-residuals)
         return fit + float(np.vdot(w, self.model.l2 * w))
 
     def loss_at(self, w: Array, b: Intercept) -> float:
         return self.loss(w, self.residuals(w, b))
+
+    def variables(self, fit: Candidate) -> list[tuple[str, Array]]:
+        """The loss's own, at their best for this fit."""
+        if not (latent := self.on_data.latent):
+            return []
+        r = self.residuals(fit.coef, fit.intercept)
+        return latent.variables(r if self.model.loss.of_residuals else -r)
 
     def rise(self, start: Candidate, end: Candidate) -> float:
         """The loss at `end` less that at `start`, with no digits lost to a constant or an outlier.
@@ -143,7 +154,7 @@ class Objective:
 
     def _floor_of_rows(self) -> float:
         """The rows' losses may have either sign, and their sum may pass through 0."""
-        if self.on_data.risk_sets or self.model.loss.is_latent(self.data.y):
+        if self.on_data.risk_sets or self.on_data.latent:
             return EXACT_FIT * self.null.worth
         loss, y, counted = self.model.loss, self.data.y, self.data.u > 0
         weights, null = self.on_data.weights[counted], np.full(y.shape, self.null.intercept)
@@ -174,6 +185,8 @@ class Objective:
             )
             return max(EXACT_FIT * null, 1e10 * noise if noise > null else 0)
         centres = [np.average(y, 0, u), np.median(y[u > 0], 0)] if self.model.intercept else [0]
+        if self.on_data.latent:  # each value takes a solve, and a lower floor is safe
+            return self.size(self.loss(zero, _EXACT_AT_A_KINK * (y - centres[-1])))
         null, near = (
             min(self.size(self.loss(zero, k * (y - c))) for c in centres)
             for k in (1, _EXACT_AT_A_KINK)

@@ -75,6 +75,7 @@ class Newton:
         if self.loss.rowwise:
             width = float(np.median(np.abs(observed(self.loss.y)))) or width
         free_steps = _FREE_STEPS if self._start is None and self._can_narrow else 0
+        was_short = False
         for count in range(_STEPS):
             if exact := self._curves_enough(eta, reached):
                 expand, damping = functools.partial(Expansion.of, self.loss), _SMOOTH_DAMPING
@@ -97,7 +98,9 @@ class Newton:
                 if (
                     not self.loss.rowwise
                 ):  # `trusted` goes row by row, so the caller finds the bound
-                    yield replace(found, bound=None, unique=None)
+                    # As there, it takes one more step for the last digits.
+                    yield from [replace(found, bound=None, unique=None)] * was_short
+                    was_short = True
                     continue
                 yield from self._last_steps(found, solve, penalty_term)
                 return

@@ -200,7 +200,7 @@ def compresses(data: Dataset) -> bool:
 
 def _about_the_medians(model: Regularized, data: Dataset) -> Reduced:
     """One wild entry would drag a mean so far that subtracting it rounded the others away."""
-    if not model.intercept:
+    if not model.ignores_a_shift:
         return Reduced(model, data)
     sample = data.X[:: max(1, data.rows // _ROWS_FOR_A_MEDIAN)]
     x_shift = None if data.is_sparse else np.median(sample, axis=0)
@@ -210,7 +210,7 @@ def _about_the_medians(model: Regularized, data: Dataset) -> Reduced:
         model,
         Dataset(X, data.y - y_shift if np.any(y_shift) else data.y, data.weights),
         0.0,
-        x_shift,
+        x_shift if model.intercept else None,
         y_shift,
     )
 
