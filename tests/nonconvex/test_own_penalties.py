@@ -209,6 +209,27 @@ def test_standardized_and_unpenalized_columns_keep_the_global_optimum():
     np.testing.assert_allclose((fit.coef * raw.std(axis=0))[:5], by_hand.coef, rtol=1e-8)
 
 
+@pytest.mark.parametrize(
+    "expression",
+    [
+        lambda w: cp.sum(cp.log1p(5 * cp.abs(w)[1:])),
+        lambda w: np.r_[0, np.ones(5)] @ cp.log1p(cp.abs(w / 0.2)),
+        lambda w: sum(cp.log(1 + cp.abs(w[j]) / 0.2) for j in range(1, 6)),
+    ],
+    ids=["sliced", "weighted", "in a loop"],
+)
+def test_each_spelling_of_a_separable_penalty_gets_the_global_optimum(expression):
+    fit = cr.solve(cr.Penalized(cr.Penalty(expression), 6), X, y)
+    plain = cr.solve(cr.Penalized(LOG, 6, unpenalized=[0]), X, y)
+    assert (fit.converged, fit.objective) == (True, pytest.approx(plain.objective))
+
+
+def test_reweighting_on_wide_data_starts_from_equal_weights():
+    A, b = regression(30, 100)
+    fit = cr.solve(cr.scad(lam=0.5), A, b, method="reweighted_l1")
+    assert cr.kkt(cr.scad(lam=0.5), A, b, fit.coef)
+
+
 def test_several_responses_share_their_zeros_under_a_function_of_the_rows():
     rows = cr.Penalty(lambda W: cp.sum(cp.log1p(cp.norm(W, 2, axis=1) / 0.2)))
     model, Y = cr.Penalized(rows, 8), np.c_[y, X[:, 0] + np.cos(np.arange(30))]

@@ -18,6 +18,7 @@ from convexreg.cvx.tree import Node, operands
 
 MAX_CURVES = 40  # different ones in a sum; each takes a proof
 _KINKED = "abs", "maximum", "minimum", "HuberAtom"
+_MOVES = "index", "special_index", "reshape", "transpose"
 _SAME_NAME = {"PowerApprox": "Power"}
 
 
@@ -61,6 +62,10 @@ def entrywise(root: Node) -> Entrywise:
         name, parts = _SAME_NAME.get(kind_of(node), kind_of(node)), operands(node)
         if norm := _root_of_squares(node):
             return Entrywise.itself(norm[0], ("DivExpression", ("Power", "x", 2.0), norm[1]))
+        if name in _MOVES and not node.is_affine():  # |w|[1:] is |w[1:]|
+            f = of(parts[0])
+            if f.inner.shape == parts[0].shape and not [*_arrays(f.tree)]:
+                return Entrywise.itself(node.copy([f.inner]), f.tree)
         if name not in (*SMOOTH, *_KINKED) or (node.is_affine() and not _is_a_multiple(node)):
             return Entrywise.itself(node)
         varying = [of(part) for part in parts if not part.is_constant()]
