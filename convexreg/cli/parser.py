@@ -89,6 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="the page to write; by default %(default)s",
     )
+    _add_check_flags(command("check", "find the first false step of a derivation in LaTeX"))
     derive = command("derive", "write out a model's Lagrangian, dual and optimality conditions")
     _add_model_flags(derive)
     derive.add_argument(
@@ -116,6 +117,20 @@ def build_parser() -> argparse.ArgumentParser:
         "--grid", type=float, nargs="+", metavar="VALUE", help="the values to solve at"
     )
     return parser
+
+
+def _add_check_flags(check: argparse.ArgumentParser) -> None:
+    check.add_argument("file", type=Path, help="a text or .tex file")
+    for flag, metavar, meaning in (
+        ("--shapes", "NAME=DIMS", "as X=n,p y=n lambda, where a name alone is a number"),
+        ("--random", "NAME", "the symbols that expectations are taken over"),
+    ):
+        check.add_argument(flag, nargs="+", default=[], metavar=metavar, help=meaning)
+    check.add_argument(
+        "--lines", type=int, nargs=2, metavar=("FIRST", "LAST"), help="read only these lines"
+    )
+    check.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16")
+    check.add_argument("--json", action="store_true", help="print the result's fields")
 
 
 def _add_table_flags(command: argparse.ArgumentParser) -> None:

@@ -39,9 +39,10 @@ def search_for(claim: Claim, symbols: Symbols) -> Search:
     fixed = max((x for key in keys for x in symbols.shapes[key] if isinstance(x, int)), default=1)
 
     @functools.cache
-    def work(length: int) -> int:
+    def work(length: int, axes: int = 1) -> int:
+        """axes: the most that a symbol has which is solved for."""
         each = [sum(calculus.cost(x, max(length, fixed)) for x in one.compared) for one in links]
-        return each[0] + 10 * length * sum(each[1:])
+        return each[0] + 20 * max(length, fixed) ** axes * sum(each[1:])
 
     if work(3) > MOST_WORK:
         words = "this step has too many sums and derivatives within each other. Split it."
@@ -57,7 +58,9 @@ def search_for(claim: Claim, symbols: Symbols) -> Search:
         return Search(symbols, statement)
     for unknowns in itertools.islice(_unknowns(claim.premises, symbols), 20):
         settled = functools.partial(_settled, claim.premises, unknowns)
-        search = Search(symbols, statement._replace(settled=settled))
+        axes = max((len(symbols.shapes[key]) for key in unknowns), default=0)
+        solving = statement._replace(settled=settled, work=functools.partial(work, axes=axes))
+        search = Search(symbols, solving)
         if any(search.values(x) is not None for x in itertools.islice(search.points(), 12)):
             return search
     words = "no values were found that meet this, so what follows from it cannot be checked."
