@@ -26,6 +26,7 @@ import responses
 import smo
 import solves
 import startup
+import survey
 import survival
 import zoo
 from measure import Row
@@ -113,6 +114,8 @@ TABLES = [
     Table("Leave-one-out from one path", leave_one_out.COLUMNS, {"alo": leave_one_out.times}),
     Table("Its difference from refitting", leave_one_out.ERRORS, {"alo": leave_one_out.errors}),
     Table("Any CVXPY problem", plain.COLUMNS, {"plain": plain.times}),
+    Table("Ordinary jobs", survey.COLUMNS, {"survey": survey.speed}),
+    Table("At ten times their size", SCALING, {"survey-sizes": survey.scaling}),
     Table("The choice of method", CHOICE, {"choice": choice.speed}),
     Table("The reference method on expressions", zoo.COLUMNS, {"expressions": zoo.times}),
     Table("Hard cases for a conic solver", SCALING, {"cliffs": cliffs.scaling}),

@@ -15,6 +15,7 @@ from sklearn.neighbors import kneighbors_graph
 
 import convexreg as cr
 from convexreg.core import jit
+from convexreg.families.margin.reference.kernel_rows import CACHE_BYTES
 
 COLUMNS = {
     "work": "Work",
@@ -198,7 +199,10 @@ def _race(work: str, job: Job) -> Row:
 
 
 def scaling() -> list[Row]:
-    return [footprint(f"{work}, times 10", _prepare, work) for work in JOBS]
+    return [
+        footprint(f"{work}, times 10", _prepare, work, cache=("SVR" in work) * CACHE_BYTES / 1e6)
+        for work in JOBS
+    ]
 
 
 def _prepare(work: str) -> tuple:

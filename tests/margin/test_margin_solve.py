@@ -219,7 +219,7 @@ def test_frames_and_bases_keep_their_names_and_the_data_is_left_alone():
 
 def test_cvxpy_refuses_a_large_kernel_before_computing_it():
     rows = np.arange(100_000.0)
-    for verb in (cr.solve, cr.formulate):
+    for verb in (lambda *given: cr.solve(*given, method="cvxpy"), cr.formulate):
         with pytest.raises(ValueError, match=r"at most 2,000 rows.*method='smo'"):
             verb(cr.svr(0.1, C=1, kernel=lambda A, B: 1 / 0), rows, rows)
 

@@ -289,7 +289,7 @@ def test_the_declarations_print_and_change():
         (lambda: cr.ridge(lam=1, s=1, kernel=RBF), "not both"),
         (lambda: cr.ridge(kernel="rbf"), "kernel must be"),
         (lambda: cr.solve(RIDGE.replace(kernel="precomputed"), -np.eye(25), y), "indefinite"),
-        (lambda: cr.solve(RIDGE, *regression(2001, 1)), "method='closed_form'"),
+        (lambda: cr.solve(RIDGE, *regression(2001, 1), method="cvxpy"), "method='closed_form'"),
         (lambda: cr.solve(RIDGE, *regression(8001, 1), method="auto"), "at most 8,000 rows"),
         (lambda: cr.to_sklearn(RIDGE, X, y), "intercept=False"),
         (lambda: cr.from_sklearn(svm.SVC(class_weight="balanced"), X, LABELS), "sample_weight="),

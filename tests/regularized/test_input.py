@@ -146,7 +146,7 @@ def test_sparse_data_is_never_made_dense(method):
 def test_work_past_the_limit_is_refused():
     huge = np.broadcast_to(np.arange(4000.0), (4000, 4000))
     with pytest.raises(ValueError, match=r"past its limit of 10,000,000.*method='auto'"):
-        cr.solve(cr.ridge(), huge, huge[0])
+        cr.solve(cr.ridge(), huge, huge[0], method="cvxpy")
     with pytest.raises(ValueError, match="past the limit"):
         cr.solve(cr.ridge(basis=cr.PolynomialBasis(60)), X, y)
 

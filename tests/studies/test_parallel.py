@@ -32,6 +32,14 @@ def drawn_on(stream, monkeypatch, quiet_seconds=0):
     return stream.getvalue()
 
 
+def test_compare_counts_its_methods_on_a_bar(monkeypatch):
+    monkeypatch.setattr(parallel, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    cr.compare(cr.ridge(), X, y, methods=["cvxpy", "closed_form"])
+    assert "compare" in terminal.getvalue()
+    assert "0/2" in terminal.getvalue()
+
+
 def test_a_terminal_gets_one_bar_for_the_whole_study(monkeypatch):
     text = drawn_on(Terminal(), monkeypatch)
     assert "cross_validate" in text
