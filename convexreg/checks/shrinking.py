@@ -53,7 +53,7 @@ def _effort(arrays: Arrays) -> tuple[float, ...]:
     """Of reading it: the number of entries, then their digits, then their sizes."""
     entries = np.concatenate([np.ravel(each) for each in arrays.values()])
     digits = sum(np.count_nonzero(entries != entries.round(k)) for k in _DECIMALS)
-    return len(entries), digits, np.abs(entries - 0.25).sum()
+    return len(entries), int(digits), np.abs(entries - 0.25).sum()
 
 
 def _shorter(arrays: Arrays, axes: Axes) -> Iterator[Arrays]:

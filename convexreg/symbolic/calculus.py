@@ -38,8 +38,9 @@ OVER_AN_INDEX: dict[str, tuple[str, Callable, int]] = {
 }
 
 
-def over_index(sign: str, index: Symbol, with_limits: bool = False) -> Operation:
+def over_index(sign: str, index: Expr, with_limits: bool = False) -> Operation:
     """Takes a formula, and the first and last value of the index."""
+    assert isinstance(index, Symbol)
     latex, combined, level = OVER_AN_INDEX[sign]
     lead = Formula(sign, latex) + subscript(index.letter.text)
     if with_limits:
@@ -55,8 +56,9 @@ def over_index(sign: str, index: Symbol, with_limits: bool = False) -> Operation
     return on_whole(whole.text, whole.latex, numpy, None, level=level, varies=index)
 
 
-def derivative(variable: Symbol) -> Operation:
+def derivative(variable: Expr) -> Operation:
     """Takes a formula, the point and `STEP`. The variable's axes come first in the result."""
+    assert isinstance(variable, Symbol)
     text, latex = f"∇_{variable.letter.text} $0", rf"\nabla_{{{variable.letter.latex}}} (@0)"
     return on_whole(text, latex, differences, None, level=SUM, varies=variable)
 
@@ -68,11 +70,12 @@ def differences(f: Callable, x: Any, step: float) -> Array:
     return np.reshape(slopes, np.shape(x) + np.shape(slopes[0]))[()]
 
 
-def expectation(variable: Symbol) -> Operation:
+def expectation(variable: Expr) -> Operation:
     """Takes a formula, and the variable's mean and standard deviation.
 
     Its entries are uncorrelated. It has a few equally likely outcomes, so the result is exact.
     """
+    assert isinstance(variable, Symbol)
 
     def numpy(body: Callable, mean: Any, deviation: Any) -> Any:
         outcomes = _standard_outcomes(np.size(mean)).reshape(-1, *np.shape(mean))

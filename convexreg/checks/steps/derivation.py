@@ -122,8 +122,10 @@ class Derivation:
         is_plain = len(links) == len(chain.steps) and not self._is_defined(links[0])
         candidates = zeros[:1] or links * (is_plain and (is_solved or len(links) == 1))
         may_be = later or chain.lead in ARROWS
-        found, *others = [*filter(self._fails, candidates if may_be else [])] or [None]
-        if found is None or (is_solved and not others):
+        if not may_be or not (failing := [*filter(self._fails, candidates)]):
+            return None
+        found, *others = failing
+        if is_solved and not others:
             return found
         if not others and later and self._holds(later[0]):
             return None  # nothing rests on it, and so an arrow means "therefore"

@@ -110,7 +110,7 @@ class Symbols:
         def term(key: str, shape: Shape) -> Shaped:
             axes = [(x,) if isinstance(x, str) else UNIT * x for x in shape]
             symbol = Symbol(letter_of(key), 2 ** sum(x != UNIT for x in axes), index="")
-            return Shaped(parameter(symbol) if key in self.positive else symbol, *axes)
+            return Shaped.along(parameter(symbol) if key in self.positive else symbol, axes)
 
         lengths = {x: Symbol(Formula(x, letter_of(x).latex), index="") for x in self.dimensions}
         symbols = {key: term(key, shape) for key, shape in self.shapes.items()}

@@ -59,12 +59,13 @@ def check_steps(
                 raise error.pointing_into(steps) from None
             except RecursionError:
                 raise ValueError("steps has a product that is too long. Split it.") from None
+        functions: Any = steps
         if not (isinstance(steps, Sequence) and len(steps) > 1 and all(map(callable, steps))):
             raise ValueError(
                 "steps must be a string of LaTeX, or a list of two or more functions that should "
                 f"be equal; got {type(steps).__name__} {str(steps)[:60]}."
             )
-        return _of_functions(steps, symbols)
+        return _of_functions(functions, symbols)
 
 
 def _of_text(text: str, symbols: Symbols) -> StepsCheck:

@@ -58,6 +58,12 @@ class Shaped(NamedTuple):
     columns: Dimension = UNIT
     either_way: bool = False
 
+    @classmethod
+    def along(cls, expr: Expr, axes: Sequence[Dimension]) -> Shaped:
+        """A number, a column or a matrix."""
+        rows, columns, *_ = *axes, UNIT, UNIT
+        return cls(expr, rows, columns)
+
     @property
     def axes(self) -> list[Dimension]:
         return [each for each in (self.rows, self.columns) if each != UNIT]

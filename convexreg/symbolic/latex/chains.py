@@ -167,7 +167,8 @@ def _is_aside(rest: list[Token]) -> bool:
     if not rest or rest[0].type in ("RELATION", "SIGN", "TIMES", "ARROW"):
         return False
     in_brackets = rest[0] == "(" and rest[-1] == ")" and rest[1].type in ("TEXT", "DIGIT")
-    first = "".join(itertools.takewhile(lambda x: x.type != "TEXT" and x != r"\quad", rest))
+    start = itertools.takewhile(lambda x: x.type != "TEXT" and x != r"\quad", rest)
+    first = "".join(start)
     return (in_brackets and not _relates(rest)) or bool(re.match(r"[^=≤≥]*[<>∈∀]|.*,…", first))
 
 
@@ -177,7 +178,8 @@ def _relates(row: list[Token]) -> bool:
 
 def _pieces(row: list[Token]) -> Iterator[tuple[str, list[Token]]]:
     """What lies between its gaps, each with the gap before it."""
-    gap, piece = "", []
+    gap = ""
+    piece: list[Token] = []
     for k, (each, depth) in enumerate(_depths(row)):
         if each == "." and row[k + 1 : k + 2] and row[k + 1].type == "DIGIT":
             each = each.update("POINT")

@@ -131,7 +131,8 @@ def _by(
     """The derivative of all the rest, or only of a defined function at its front."""
     if len(variables) > 2:
         raise Unreadable(sign.at, "derivatives past the second are not read.")
-    length, scripts = len(rest), ()
+    length = len(rest)
+    scripts: Sequence[Script] = ()
     if rest and not whole and reader.parameters_of(reader.key_of(rest[0])[0]):
         length = 1 + (rest[1:] != [] and rest[1].kind == "brackets")
         if length == 2:
@@ -172,7 +173,7 @@ def _slope(
         words = "books lay out this derivative in different ways. Write it entry by entry."
         raise Unreadable(at, words)
     reader.stationary |= any(point.expr == each.expr for each in reader.scope.symbols.values())
-    op = calculus.derivative(variable.expr)  # type: ignore[arg-type]
+    op = calculus.derivative(variable.expr)
     slope = op(body.expr, point.expr, calculus.STEP, size=shape.size)
     term = Shaped(slope, shape.rows, shape.columns)
     return term.under(functions.SYMMETRIC) if square else term

@@ -142,7 +142,7 @@ INDICATORS = {
 EITHER = Operation(
     "(@1 if @0, else @2)",
     r"\begin{cases} @1 & @0 = 1 \\ @2 & \text{otherwise} \end{cases}",
-    lambda holds, a, b: np.where(holds, a, b)[()],
+    lambda holds, a, b: np.asarray(np.where(holds, a, b))[()],
 )
 
 
@@ -171,7 +171,7 @@ def applied(name: str, args: list[Shaped], algebra: Algebra, at: int) -> Shaped:
     if name in _OF_A_MATRIX or not x.axes:
         raise Unreadable(at, f"{algebra.described(x)}, which {name} does not take.")
     if len(x.axes) == 1:
-        return Shaped(_DIAG(x.expr, size=4), *x.axes * 2)
+        return Shaped.along(_DIAG(x.expr, size=4), x.axes * 2)
     return Shaped(_DIAG(algebra.square(x, "diagonal").expr, size=2), x.rows)
 
 

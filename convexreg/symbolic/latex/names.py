@@ -159,12 +159,12 @@ class Names:
         if len(axes := [each.dimension for each in indices] + term.axes) > 2:
             raise Unreadable(factor.at, f"{key} needs its subscripts here.")
         if indices:
-            term = Shaped(self.tabulated(term.expr, indices), *axes)
+            term = Shaped.along(self.tabulated(term.expr, indices), axes)
         return functions.named(factor.written(labels), term)
 
     def tabulated(self, expr: Expr, indices: Sequence[Index]) -> Expr:
         for each in reversed(indices):
-            table = calculus.over_index("", each.expr)  # type: ignore[arg-type]
+            table = calculus.over_index("", each.expr)
             expr = table(expr, ONE, each.last, size=2 * expr.size)
         return expr
 
@@ -231,7 +231,7 @@ class Names:
             ):
                 continue
             if factor.accents == ("bar",):
-                mean = Shaped(_MEAN(term.expr, size=term.size // 2), *term.axes[1:])
+                mean = Shaped.along(_MEAN(term.expr, size=term.size // 2), term.axes[1:])
                 options.append((functions.named(factor.written(), mean), f"the mean of {each}"))
             if (
                 factor.accents in ((), ("bar",))
@@ -336,7 +336,7 @@ class Names:
         left = [term.axes[axis] for axis, each in enumerate(indices) if not each]
         below = _below([each for each in indices if each or firm])
         op = functions.entry(name + below, tuple(axis for axis, _ in given))
-        picked = Shaped(op(term.expr, *(x.expr for _, x in given), size=2 ** len(left)), *left)
+        picked = Shaped.along(op(term.expr, *(x.expr for _, x in given), size=2 ** len(left)), left)
         # A row of X may be meant as a row, unless it is written in lower case.
         if (
             left

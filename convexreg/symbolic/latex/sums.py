@@ -136,5 +136,5 @@ def _run_through(
         if above and alone:  # its own dimension is then of no use
             reader.algebra.same(index.dimension, ("1", "1"))
     partial = first not in (None, ONE) or (above is not None and name is None)
-    op = calculus.over_index(sign, index.expr, partial or alone)  # type: ignore[arg-type]
+    op = calculus.over_index(sign, index.expr, partial or alone)
     return term.under(op, ONE if first is None else first, last)

@@ -125,7 +125,7 @@ def factors(node: Node) -> list[Factor]:
     if isinstance(node, Tree) and node.data == "accented":
         accent, inside = node.children
         if not (letter := lone(inside)) or not letter.name:
-            raise Unreadable(accent.start_pos, "an accent can stand only on a letter.")
+            raise Unreadable(place(accent), "an accent can stand only on a letter.")
         return [letter._replace(accents=(*letter.accents, str(accent)))]
     return [Factor(node)]
 

@@ -96,7 +96,8 @@ def _mathematics(pieces: list[Token]) -> list[Token]:
         lambda each: each in ("$$", r"\[", r"\]") or _ENVIRONMENT.match(each),
         lambda each: each in ("$", r"\(", r"\)"),
     ):
-        found, opened, in_text = [], [], 0
+        opened: list[Token] = []
+        found, in_text = [], 0
         for before, each in zip(["", *pieces], pieces, strict=False):
             in_text += (each == "{" and (in_text > 0 or before in spellings.TEXT)) - (
                 each == "}" and in_text > 0
@@ -222,7 +223,7 @@ class _Stream:
         if name[0] in _RAISED + _LOWERED or name.startswith("^-"):
             script = "_" if name[0] in _LOWERED else "^"
             return _pieces(f"{script}{{{unicodedata.normalize('NFKC', name.lstrip('^'))}}}", at)
-        letter, *marks = unicodedata.normalize("NFD", name)
+        letter, *marks = list(unicodedata.normalize("NFD", name))
         accent = next((word for word, mark in ACCENTS.items() if marks == [mark]), None)
         return _pieces(rf"\{accent} {letter}", at) if accent else None
 
