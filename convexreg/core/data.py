@@ -211,11 +211,12 @@ def check_data(
     else:
         matrix, names = _as_matrix(X, "X")
         _check_finite("X", matrix, names, totals=(totals := _totals(matrix)))
-    target, *columns = read_y(y, matrix.shape[0])
+    target, responses, classes = read_y(y, matrix.shape[0])
     labels = check_row_order(X=X, y=y, sample_weight=sample_weight, offset=offset)
-    offset = None if offset is None else check_offset(offset, target.shape, columns[0])
+    offset = None if offset is None else check_offset(offset, target.shape, responses)
+    rest = names, labels, offset, responses, classes
     if sample_weight is None:
-        data = Dataset(matrix, target, None, names, labels, offset, *columns)
+        data = Dataset(matrix, target, None, *rest)
         if totals is not None:  # on tall data, one more pass over X shows in a path's time
             vars(data)["totals"] = totals
         return data
@@ -227,9 +228,7 @@ def check_data(
         )
     if not weights.any():
         raise ValueError("sample_weight is zero for every row; give some row a positive weight.")
-    return Dataset(
-        matrix, target, None if (weights == 1).all() else weights, names, labels, offset, *columns
-    )
+    return Dataset(matrix, target, None if (weights == 1).all() else weights, *rest)
 
 
 def is_table(X: Any) -> bool:

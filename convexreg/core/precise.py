@@ -30,8 +30,8 @@ def product(A: Matrix, B: Array, plus: Array | float = 0.0) -> Array:
 def affine(X: Matrix, w: Array, *offsets: Array | float) -> Array:
     """Xw + Σ offsets, with the same accuracy. Each offset is broadcast to the shape of Xw."""
     if w.ndim > 1:
-        whole = (np.broadcast_to(offset, (X.shape[0], w.shape[1])) for offset in offsets)
-        return by_response(functools.partial(affine, X), w, *whole)
+        wide = (np.broadcast_to(offset, (X.shape[0], w.shape[1])) for offset in offsets)
+        return by_response(functools.partial(affine, X), w, *wide)
     extra = np.column_stack([np.broadcast_to(offset, X.shape[0]) for offset in offsets])
     whole = sparse.hstack([X, extra]) if sparse.issparse(X) else np.hstack([X, extra])
     return product(whole, np.r_[w, np.ones(len(offsets))])

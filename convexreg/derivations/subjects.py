@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cvxpy as cp
 import numpy as np
@@ -64,7 +64,7 @@ def of_matrix_penalty(penalty: Penalty, shape: tuple[int, int]) -> Subject:
     _check_convex(f"The penalty {penalty.label}", value, constraints)
     source = Transcription(PlainProblem(cp.Problem(cp.Minimize(value), constraints)))
     primal = source.primal
-    primal.w = source.tree(W)
+    primal.w = cast(Any, source.tree(W))
     notes = [
         prose("This is written for a @ of {} rows and {} columns.".format(*shape), primal.w.name)
     ]

@@ -127,14 +127,15 @@ def _stems(ax: Axes, title: str, fits: dict[str, Solution]) -> Axes:
     first = next(iter(fits.values()))
     dual = first.coef is None
     values: Array = np.array(
-        [np.ravel(fit.dual_coef if dual else fit.coef) for fit in fits.values()]
+        [np.asarray(fit.dual_coef if dual else fit.coef).ravel() for fit in fits.values()]
     )
     count = values.shape[1]
     measure, position = ("dual coefficient β", "row") if dual else _words(first)
     by_name = count <= MAX_ROWS and not dual
     places = (
         style.name_rows(
-            ax, entry_labels(first.feature_names, first.response_names, np.shape(first.coef))
+            ax,
+            entry_labels(first.feature_names, first.response_names, np.asarray(first.coef).shape),
         )
         if by_name
         else np.arange(count)
@@ -172,7 +173,7 @@ def _heat_map(ax: Axes, title: str, fit: Solution) -> Axes:
     coef = np.asarray(fit.coef)
     (p, k), top = coef.shape, np.abs(coef).max() or 1.0
     colours = colormaps["RdBu_r"].with_extremes(bad=style.PALE_GREY)
-    look = {"vmin": -top, "vmax": top, "aspect": "auto", "interpolation": "nearest"}
+    look: dict[str, Any] = {"vmin": -top, "vmax": top, "aspect": "auto", "interpolation": "nearest"}
     image = ax.imshow(np.ma.masked_equal(coef, 0), colours, **look)
     ax.figure.colorbar(image, ax=ax, label="coefficient (grey is exactly 0)")
     rows, columns = labels(fit.feature_names, p), labels(fit.response_names, k, "y")

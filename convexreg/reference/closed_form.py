@@ -64,6 +64,7 @@ class Spectrum:
         """V·weights."""
         if self._V is not None:
             return self._V @ weights
+        assert self._U is not None
         return self.f.transposed_times(self._U @ (weights / by_rows(self.values, weights)))
 
     def ridge(self, lam: float) -> Array:

@@ -86,7 +86,9 @@ class Path(Result):
 
     @property
     def entry_names(self) -> list[str]:
-        return entry_labels(self.feature_names, self.response_names, np.shape(self.coef)[1:])
+        return entry_labels(
+            self.feature_names, self.response_names, np.asarray(self.coef).shape[1:]
+        )
 
     @property
     def fits(self) -> tuple[Solution, ...]:

@@ -32,7 +32,7 @@ def applies(model: Regularized, penalty: Composite) -> bool:
     """Only of a built-in loss is min f known."""
     assert penalty.layers is not None
     free = penalty.layers.bare & (penalty.layers.l1 + penalty.layers.l2 == 0)
-    return model.loss.built_in and np.count_nonzero(free) <= _MOST_FREE
+    return model.loss.built_in and int(np.count_nonzero(free)) <= _MOST_FREE
 
 
 class ShrunkGap(FenchelGap):
@@ -51,7 +51,7 @@ class ShrunkGap(FenchelGap):
     def misfit(self, r: Array, rho: Array) -> float:
         """For a ρ that is a multiple of `centred`."""
         (best, z), loss = self._best, self.objective.on_data
-        theta = -np.vdot(rho, z) / np.vdot(z, z) if z.any() else 1.0
+        theta = -float(np.vdot(rho, z) / np.vdot(z, z)) if z.any() else 1.0
         here = loss.value(self._eta)
         there = here if best is self._eta else loss.value(best)
         rest = theta * np.vdot(z, best - self._eta) - (1 - theta) * self._least
