@@ -194,7 +194,9 @@ class ConvexClassifier(ClassifierMixin, _ConvexEstimator):
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         eta = self._eta(X, offset)
-        return self.classes_[eta.argmax(axis=1) if eta.ndim > 1 else (eta > 0).astype(int)]
+        return np.asarray(self.classes_)[
+            eta.argmax(axis=1) if eta.ndim > 1 else (eta > 0).astype(int)
+        ]
 
     @available_if(_ConvexEstimator._has_mean)
     def predict_proba(self, X: Any, offset: Any = None) -> Array:

@@ -80,7 +80,7 @@ class Problems:
         self.model = model = model.without_labels()
         on_columns = isinstance(penalized_twin(model), Regularized) and model.basis is None
         shape = matrix_shape(model)
-        self._responses = shape[1:] if shape else ()
+        self._responses: tuple[int, ...] = shape[1:] if shape else ()
         on_columns = on_columns and not (model.unbuilt or shape)
         self._lengths = Lengths(model.penalty) if on_columns else None
         self.widths = self._fitting_widths()

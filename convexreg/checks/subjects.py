@@ -48,6 +48,7 @@ def checked(
         return _of_a_matrix(check, f, subject.without_labels(), shape)
     needs_y = isinstance(subject, Loss) and not subject.of_residuals
     takes_y = needs_y and _takes_y(f, len(names))
+    of_classes = isinstance(subject, Loss) and subject.of_classes
     if needs_y and subject.of_risk_sets:
         raise NotApplicableError(
             f"{subject!r} ties the rows of each risk set together, so it has no prox or conjugate "
@@ -55,7 +56,7 @@ def checked(
         )
 
     def responses(n: int) -> Array:
-        if needs_y and subject.of_classes:
+        if of_classes:
             return np.eye(1, n)[0]
         if takes_y:
             return np.resize(labels_or_counts(subject, _SCORES), n)
@@ -80,7 +81,7 @@ def checked(
         y = responses(len(next(iter(shown.values()))))
         return dataclasses.replace(verdict, counterexample=shown | {"y": y})
     note = f"This is for y = 1. To check other responses, write f({call}, y)."
-    if needs_y and subject.of_classes:
+    if of_classes:
         return _noted(verdict, "This is for one row, whose class is the first.")
     return _noted(verdict, note * (needs_y and not takes_y))
 

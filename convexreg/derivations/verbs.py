@@ -83,8 +83,8 @@ def derive(subject: Any, *, size: Any = None, weighted: bool = False) -> Any:
 def _size_and_shape(subject: Any, size: Any) -> tuple[int | None, Any]:
     """p if it was given, and (p, k) if the subject is to be written in matrices."""
     if isinstance(size, tuple | list) and len(size) == 2:
-        p, k = (arguments.whole_number("size", each, at_least=1) for each in size)
-        return p, (p, k) if k > 1 else None
+        rows, k = (arguments.whole_number("size", each, at_least=1) for each in size)
+        return rows, (rows, k) if k > 1 else None
     p = None if size is None else arguments.whole_number("size", size, at_least=1)
     shape = matrix_shape(subject) if isinstance(subject, Model | Penalty) else None
     return p, shape and (p or shape[0], shape[1])

@@ -28,6 +28,7 @@ _ROUGH, _EXACT = 2e-2, 1e-4
 # The first steps at a λ multiply by a large D in single precision, which is twice as quick.
 _HASTY_STEPS, _LARGE = 10, 50_000
 _ROUNDINGS = 16 * EPS
+_FIRST_RUN = 100  # iterations of FISTA
 _STALLS = 4  # steps that gain nothing; after them what is left is rounding
 
 Operator = Callable[[Array], Array]
@@ -69,6 +70,7 @@ class TruncatedNewton:
 
     def penalized(self, lam: float, limit: int, accuracy: float) -> Iterator[Candidate]:
         """It ends when no KKT violation is above `accuracy` times the loss's largest slope."""
+        self._began = self.count
         stop, least, stalls, taken = self.count + limit, np.inf, 0, 0
         while self.count < stop:
             excess, taken = self._step(lam, accuracy, stop, taken < _HASTY_STEPS), taken + 1
@@ -108,27 +110,21 @@ class TruncatedNewton:
         used[np.argsort(-near)[: min(room, np.count_nonzero(near))]] = True
         rows, penalty, D, gram = self._restricted(used)
         hasty = hasty and gram is None and D.size >= _LARGE and self._fits_single
-        kind, ridge, curvatures = (
-            np.float32 if hasty else float,
-            2 * self.l2[rows],
-            usual * self.u,
-        )
-        quick = D.astype(kind, copy=False)
+        quick, ridge = D.astype(np.float32 if hasty else float, copy=False), 2 * self.l2[rows]
 
         def hessian(move: Array) -> Array:
             if gram is not None:
                 return usual * (gram @ move) + ridge * move
-            size = np.abs(move).max() or 1.0
-            moved = quick @ (move / size).astype(kind)
-            slopes = (curvatures * moved if self.is_quadratic else curved(moved)) / (usual or 1.0)
-            return (quick.T @ slopes.astype(kind)).astype(float) * (
-                size * (usual or 1.0)
-            ) + ridge * move
+            moved = _times(quick, move)
+            slopes = usual * self.u * moved if self.is_quadratic else curved(moved)
+            return _times(quick.T, slopes) + ridge * move
 
         seconds = step_seconds((D.size if gram is None else gram.size / 2) * self.V.shape[1])
         share = max(_ROUGH if rough else _EXACT, 0.3 / excess)
         expansion = self.V[rows], gradient[rows], hessian, steps[rows]
         aim = self.V.copy()
+        # Rounding may keep FISTA from its aim. The next step can tell, and may run for longer.
+        stop = min(stop, self.count + max(_FIRST_RUN, self.count - self._began))
         for aim[rows] in self._fista(*expansion, penalty, lam, share):
             spend(seconds)
             if self.count >= stop:
@@ -208,6 +204,12 @@ class TruncatedNewton:
                 self.V, self.eta = V, eta
                 return
             V, eta = (self.V + V) / 2, (self.eta + eta) / 2
+
+
+def _times(A: Matrix, B: Array) -> Array:
+    """In A's precision, with B scaled to fit in it."""
+    size = np.abs(B).max() or 1.0
+    return size * (A @ (B / size).astype(A.dtype)).astype(float)
 
 
 def _prox(penalty: Composite, V: Array, steps: Array, lam: float) -> Array:

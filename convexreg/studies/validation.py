@@ -222,7 +222,7 @@ class _Trial:
         scores = np.full((len(self.folds), len(line)), np.nan)
         if predicted is not None:
             folds, rows = np.array([list(self._alone), list(self._alone.values())])
-            known = np.isfinite(predicted).all(axis=(0, *range(2, predicted.ndim)))[rows]
+            known = np.isfinite(predicted[:, rows]).all(axis=(0, *range(2, predicted.ndim)))
             folds, rows = folds[known], rows[known]
             scores[folds] = self.score.of_each_row(line.model, self.data, rows, predicted[:, rows])
         return scores

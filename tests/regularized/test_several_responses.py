@@ -94,6 +94,21 @@ def test_both_forms_are_refereed(penalty):
     assert_allclose(twin.coef, fit.coef, atol=1e-6)
 
 
+def test_the_third_form_has_the_same_fit_and_rank():
+    fit = cr.solve(cr.Penalized(Nuclear(), 20), X, Y)
+    third = cr.solve(cr.ResidualConstrained(Nuclear(), fit.objective - 20 * fit.s), X, Y)
+    assert_allclose(third.coef, fit.coef, atol=1e-6)
+    assert third.rank == fit.rank < K
+
+
+def test_the_nuclear_norm_on_many_columns_meets_its_conditions():
+    wide = np.random.default_rng(0).standard_normal((N, 400))
+    fit = cr.solve(cr.Penalized(Nuclear(), 30), wide, Y)
+    slopes = wide.T @ (Y - fit.predict(wide))
+    assert np.linalg.norm(slopes, 2) == pytest.approx(30)
+    assert np.vdot(slopes, fit.coef) == pytest.approx(30 * np.linalg.norm(fit.coef, "nuc"))
+
+
 def test_certify_tells_a_right_matrix_from_a_wrong_one():
     right, wrong = theirs(12), theirs(24)
     assert cr.certify(TASKS, X, Y, right.coef_.T, right.intercept_).optimal

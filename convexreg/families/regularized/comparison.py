@@ -182,9 +182,9 @@ class LeastPenaltyCrossCheck(CrossCheck):
             np.asarray(solution.coef),
             solution.objective or 0.0,
         )
-        by_cvxpy = ExpressionValue(twin.model.penalty, len(w))(w)
-        loss = literal.loss(twin.model, twin.data, cp.Variable(len(w), name="w"))
-        ours = twin.evaluation.objective.loss_at(w, solution.intercept or 0.0)
+        by_cvxpy = ExpressionValue(twin.model.penalty, w.shape)(w)
+        loss = literal.loss(twin.model, twin.data, cp.Variable(w.shape, name="w"))
+        ours = twin.evaluation.objective.loss_at(w, solution.point.intercept)
         units = max(abs(penalty_value), self.floor) / (
             max(abs(ours), twin.evaluation.objective.floor) or 1.0
         )

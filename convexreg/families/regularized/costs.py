@@ -32,6 +32,8 @@ class Work(NamedTuple):
     sorts: bool  # the penalty charges coefficients by their rank
     zeroing: bool  # the penalty holds coefficients at 0, alone or in groups
     searches: bool  # the penalty's prox searches for a root
+    k: int  # columns of η
+    semidefinite: int  # the side of the matrix that CVXPY needs for the penalty's singular values
 
     @property
     def side(self) -> int:
@@ -112,6 +114,9 @@ def interior_point(work: Work, compressed: bool, restricted: bool, fill: float) 
     entries = rows * columns / 2 if compressed else work.entries * columns / work.p
     entries *= 1 if work.smooth or compressed else 2  # each side of a kink has the row
     solve = 1.5e-2 + entries * 4e-6 + (rows + columns) * 3e-5
+    if work.k > 1:  # a smooth loss takes a few cones for each entry of η
+        solve += work.k * (columns * 3e-4 + rows * (3e-5 if work.squared else 2e-4))
+    solve += (work.semidefinite**2 / 2) ** 3 * 1e-9
     if work.sparse and not compressed:
         solve += factoring(min(fill, columns**2 / 2))
     else:

@@ -244,7 +244,7 @@ class GapEvaluation:
         if net.model.loss.is_squared or not net.model.loss.of_residuals or not net.on_data.rowwise:
             return net
         wild = np.abs(net.residuals(fit.coef, fit.intercept)) > _WILD * self._faint / FAINT_TERM
-        wild = wild.reshape(len(u), -1).all(axis=1)
+        wild = np.asarray(wild.reshape(len(u), -1).all(axis=1))
         if not (wild.any() and u[~wild].any()):
             return net
         return Objective(net.model, replace(self.data, weights=u * ~wild), self.penalty)

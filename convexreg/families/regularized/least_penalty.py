@@ -17,7 +17,7 @@ import numpy as np
 from convexreg.certificates.columns import spreads
 from convexreg.conic import solvers
 from convexreg.core import fill
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import EPS, Array, Intercept
 from convexreg.core.candidate import Candidate, Evidence
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError, NotApplicableError
@@ -34,6 +34,7 @@ from convexreg.cvx.reader import UnreadableError
 from convexreg.families.regularized import lambda_max, literal
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.intercept import FREE_INTERCEPT, intercept_is_unique
+from convexreg.families.regularized.matrices import tidied
 from convexreg.families.regularized.presolve.dantzig import on_few_columns
 from convexreg.families.regularized.presolve.problem import penalty_reach
 from convexreg.families.regularized.presolve.reduction import compresses
@@ -85,7 +86,7 @@ class LeastPenalty(Family):
         return _Sensitivity(type(self), model, self.data, form=self.form)
 
     def measure(self, point: Candidate, solved: Solution | None = None) -> Evidence:
-        if not np.isfinite(np.r_[point.coef, point.intercept]).all():
+        if not np.isfinite(np.append(point.coef, point.intercept)).all():
             return Evidence(point, np.inf, infeasibility="they are not finite")
         with np.errstate(all="ignore"):
             penalty_value, infeasibility = self.twin.evaluation.penalty_value(point, self.form)
@@ -107,7 +108,8 @@ class LeastPenalty(Family):
         """What P would be if a column alone explained y."""
         columns = spreads(self.data.X, self.data.u)
         sizes = self.objective.null.spread / np.where(columns > 0, columns, np.inf)
-        return penalty_reach(self.twin.evaluation.penalty, sizes)
+        every = np.broadcast_to(sizes, self.data.shape[::-1]).T
+        return penalty_reach(self.twin.evaluation.penalty, every)
 
     def _run(self, method: str, effort: Effort) -> Solution:
         best = retry(
@@ -120,6 +122,7 @@ class LeastPenalty(Family):
             self._refuse_if_infeasible(method, effort)
         if best is None:
             raise ConvergenceError("it returned no solution")
+        best = self._tidied(best, effort.tol) if self.data.k > 1 else best
         point, converged = best.candidate, best.gap <= effort.tol
         unique = point.unique if converged else None
         notes = [NOT_UNIQUE] if unique is False else []
@@ -135,6 +138,17 @@ class LeastPenalty(Family):
             None if best.infeasibility else self.twin.evaluation.variables(point) or None
         )
         return self.report(method, best, effort.tol, notes=notes, **own)
+
+    def _tidied(self, found: Evidence, tol: float) -> Evidence:
+        """As the penalized twin would be, if the fit then is still good enough."""
+        point, twin = found.candidate, self.twin.evaluation
+        fit = Candidate(point.coef, point.intercept)
+        if lam := self.form.lam(point.multiplier):
+            form = PenalizedForm(lam)
+            fit = tidied(twin(replace(fit, multiplier=lam), form, tol), twin, form, tol).candidate
+        b = fit.intercept - self.model.loss.of_classes * np.mean(fit.intercept)
+        trial = self.measure(replace(point, coef=fit.coef, intercept=b)).bounded_by(point.bound)
+        return trial if trial.gap <= tol else found
 
     def _candidates(self, method: str, effort: Effort) -> Iterator[Candidate]:
         if free := self._at_no_penalty(method, effort):
@@ -152,7 +166,7 @@ class LeastPenalty(Family):
         side = self.twin.evaluation.penalty_terms
         if not side.least_at_zero:
             return None
-        found = Candidate(np.zeros(self.data.p), self.objective.null.intercept)
+        found = Candidate(np.zeros(self.data.shape), self.objective.null.intercept)
         if not side.definite or self.twin.model.constraints is not None:
             terms = self.twin.general.centred.read
             x = None if isinstance(terms, UnreadableError) else lambda_max.unpenalized_fit(terms)
@@ -162,7 +176,7 @@ class LeastPenalty(Family):
                 fit = self.twin.at(ConstrainedForm(0.0)).solve(method, effort)
             except (ConvergenceError, InfeasibleError, NotApplicableError):
                 return None
-            found = Candidate(np.asarray(fit.coef), fit.intercept or 0.0)
+            found = Candidate(np.asarray(fit.coef), fit.point.intercept)
         if self._misfit(found.coef, found.intercept):
             return None
         return replace(
@@ -178,7 +192,7 @@ class LeastPenalty(Family):
     def _refuse_if_infeasible(self, method: str, effort: Effort) -> None:
         return
 
-    def _misfit(self, w: Array, b: float) -> str | None:
+    def _misfit(self, w: Array, b: Intercept) -> str | None:
         """In what way the fit is not good enough, if it is not."""
         raise NotImplementedError
 
@@ -186,7 +200,7 @@ class LeastPenalty(Family):
 class ThirdForm(LeastPenalty):
     def __init__(self, model: Any, data: Dataset) -> None:
         super().__init__(model, data)
-        null = np.zeros(self.data.p), self.objective.null.intercept
+        null = np.zeros(self.data.shape), self.objective.null.intercept
         self._constant = self.twin.evaluation.objective.loss_at(*null) - self.objective.loss_at(
             *null
         )
@@ -224,7 +238,7 @@ class ThirdForm(LeastPenalty):
                 method, replace(effort, history=False)
             )
             return fit, self.form.level - self.objective.loss_at(
-                np.asarray(fit.coef), fit.intercept or 0.0
+                np.asarray(fit.coef), fit.point.intercept
             )
 
         def spare(square: float) -> float:
@@ -247,7 +261,7 @@ class ThirdForm(LeastPenalty):
         )
         yield Candidate(
             np.asarray(fit.coef),
-            fit.intercept or 0.0,
+            fit.point.intercept,
             fit.iterations or 0,
             1 / lam,
             True,
@@ -256,7 +270,7 @@ class ThirdForm(LeastPenalty):
             {name: dual / lam for name, dual in duals.items()},
         )
 
-    def _misfit(self, w: Array, b: float) -> str | None:
+    def _misfit(self, w: Array, b: Intercept) -> str | None:
         loss, delta = self.objective.loss_at(w, b), self.model.delta
         if loss - self.form.level <= FEASIBILITY * self._size + LAST_DIGITS * abs(delta):
             return None
@@ -298,7 +312,7 @@ class Dantzig(LeastPenalty):
             d = literal.dantzig_weights(self.twin.model, self.data.p)
             yield from on_few_columns(self.objective.predictor, d, self.form, method)
 
-    def _misfit(self, w: Array, b: float) -> str | None:
+    def _misfit(self, w: Array, b: Intercept) -> str | None:
         data, lam = self.data, self.model.lam
         r, sizes = self.objective.residuals(w, b), self.objective.column_sizes
         mean = self.objective.predictor.mean(r)

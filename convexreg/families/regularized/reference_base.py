@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from convexreg.atoms.spectral import Spectral
 from convexreg.composite import Composite
 from convexreg.composite.entrywise import Powers
 from convexreg.core.arrays import EPS, Array, Intercept
@@ -197,6 +198,8 @@ class ProblemData:
             sorts=any(atom.ranks > 2 for atom in atoms),
             zeroing=any(map(costs.holds_at_zero, terms)),
             searches=any(atom.searches for atom in atoms),
+            k=data.k,
+            semidefinite=max((sum(a.shape) for a in atoms if isinstance(a, Spectral)), default=0),
         )
 
     @functools.cached_property

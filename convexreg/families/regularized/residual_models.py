@@ -13,6 +13,7 @@ from convexreg.core.form import DantzigForm, ResidualForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
 from convexreg.families.regularized.models import Penalized
+from convexreg.families.regularized.shapes import matrix_shape
 from convexreg.losses import Absolute, Loss
 from convexreg.penalties.base import Penalty
 from convexreg.penalties.elementwise import L1
@@ -90,7 +91,7 @@ class ResidualConstrained(ResidualModel):
             )
 
     def read_y(self, y: Any, rows: int) -> Responses:
-        return self.twin.read_y(y, rows) if self.loss.of_risk_sets else super().read_y(y, rows)
+        return self.twin.read_y(y, rows)
 
     def replace(self, **changes: Any) -> Any:
         """A new model with some arguments changed. Giving lam or s switches to that form."""
@@ -112,7 +113,11 @@ class ResidualConstrained(ResidualModel):
         return super().replace(**{name: getattr(twin, name) for name in names})
 
     def formula(self) -> Formula:
+        return self.formula_for(None)
+
+    def formula_for(self, coef: Array | None) -> Formula:
         legend = Legend()
+        legend.shape = matrix_shape(self) if coef is None else coef.shape if coef.ndim > 1 else None
         penalty = self.twin.written_penalty(legend)
         fit = self.loss.written(legend) + Formula(" ≤ δ", r" \le \delta")
         return self.twin.stated(penalty, [fit], [(Formula("δ", r"\delta"), self.delta)], legend)

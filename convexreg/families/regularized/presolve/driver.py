@@ -148,7 +148,7 @@ class Presolver:
         """Of the solvers that are worth trying first."""
         work = work._replace(entries=self._data.X.size * self._data.k, sparse=self._data.is_sparse)
         stepwise = work.entries >= _NEWTON_FROM and (work.smooth or can_narrow(self._data))
-        reduces = work.squared or (stepwise and form.counts_loss)
+        reduces = work.squared or (stepwise and form.counts_loss and work.k == 1)
         # On few columns the working set changes little, and finding it would cost more.
         priced = form.counts_loss and form != PenalizedForm(0.0)
         restricted = reduces and work.p > _FEW_COLUMNS and priced and self._restricts
