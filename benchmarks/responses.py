@@ -5,6 +5,7 @@ The rivals would take minutes. Each is stopped once it has lost, so its time is 
 
 import functools
 import importlib.util
+import os
 import signal
 import warnings
 from collections.abc import Callable, Sequence
@@ -142,11 +143,15 @@ def _row(verb: str, case: Case, ours: Row, rival: Row | None, target: float) -> 
 
 def _within(seconds: float, run: Callable[..., Any], *arguments: Any) -> tuple[Any, Row]:
     """In a copy of this process, which ends itself after that much CPU time."""
-    with ProcessPoolExecutor(1, get_context("fork")) as process:
-        try:
+    before = os.times()
+    try:
+        with ProcessPoolExecutor(1, get_context("fork")) as process:
             result, taken = process.submit(_with_timer, seconds, run, arguments).result()
-        except BrokenProcessPool:
-            return None, {"their_seconds": seconds, "stopped": True}
+    except BrokenProcessPool:  # measured, since a rival that crashes has not run out of time
+        now = os.times()
+        taken = now.children_user - before.children_user
+        taken += now.children_system - before.children_system
+        return None, {"their_seconds": taken, "stopped": True}
     return result, {"their_seconds": taken, "stopped": False}
 
 

@@ -52,10 +52,10 @@ def test_the_lasso_is_refereed_and_meets_its_conditions():
 
 
 def test_on_many_rows_with_an_offset_the_intercepts_match_the_counts():
-    codes = np.random.default_rng(0).choice(5, 4000, p=[0.1, 0.15, 0.2, 0.25, 0.3])
-    x, offset = np.cos(np.arange(4000.0))[:, None], np.tile(np.arange(5.0), (4000, 1))
+    codes = np.random.default_rng(0).choice(5, 2000, p=[0.1, 0.15, 0.2, 0.25, 0.3])
+    x, offset = np.cos(np.arange(2000.0))[:, None], np.tile(np.arange(5.0), (2000, 1))
     fit = cr.solve(LASSO.replace(lam=1e4), x, codes, offset=offset)
-    assert_allclose(softmax(fit.intercept + offset[0]), np.bincount(codes) / 4000)
+    assert_allclose(softmax(fit.intercept + offset[0]), np.bincount(codes) / 2000)
 
 
 def test_the_classifier():

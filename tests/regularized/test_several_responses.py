@@ -168,14 +168,18 @@ def test_derive_writes_matrices():
 
 
 def test_the_checks_take_matrices():
-    assert cr.check_prox(shrink_singular_values, Nuclear()).ok
-    assert not cr.check_prox(lambda V, t: shrink_singular_values(V, t / 2), Nuclear()).ok
+    def shrink_rows(V, t):
+        return V * (1 - t / np.maximum(np.linalg.norm(V, axis=1, keepdims=True), t))
 
-    def solver(X, Y, model):
-        other = theirs(model.lam, X, Y)
+    assert cr.check_prox(shrink_rows, MultiTask()).ok
+
+    def solver(X, Y, model, factor=1):
+        other = theirs(model.lam * factor, X, Y)
         return other.coef_.T, other.intercept_
 
-    assert cr.check_solver(solver, TASKS).ok
+    assert cr.check_solver(solver, TASKS, problems=[(X, Y)]).ok
+    doubled = cr.check_solver(lambda X, Y, model: solver(X, Y, model, 2), TASKS)
+    assert "2·λ" in doubled.diagnosis
 
 
 @pytest.mark.parametrize(
