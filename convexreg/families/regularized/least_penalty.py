@@ -168,10 +168,8 @@ class LeastPenalty(Family):
             return None
         found = Candidate(np.zeros(self.data.shape), self.objective.null.intercept)
         if not side.definite or self.twin.model.constraints is not None:
-            terms = self.twin.general.centred.read
-            x = None if isinstance(terms, UnreadableError) else lambda_max.unpenalized_fit(terms)
-            if x is not None and self.form.name == "delta" and self._misfit(*terms.coefficients(x)):
-                return None  # as usual, and far sooner than a solve would show
+            if self._is_too_simple():
+                return None
             try:
                 fit = self.twin.at(ConstrainedForm(0.0)).solve(method, effort)
             except (ConvergenceError, InfeasibleError, NotApplicableError):
@@ -182,6 +180,14 @@ class LeastPenalty(Family):
         return replace(
             found, multiplier=0.0, stationary=True, bound=0.0, unique=side.definite or None
         )
+
+    def _is_too_simple(self) -> bool:
+        """Whether the best fit with P(w) = 0 misses δ, where that is quick to see."""
+        terms = self.twin.general.centred.read
+        if isinstance(terms, UnreadableError) or self.form.name != "delta":
+            return False
+        x = lambda_max.unpenalized_fit(terms)
+        return x is not None and bool(self._misfit(*terms.coefficients(x)))
 
     def _intercept_is_unique(self, fit: Candidate) -> bool | None:
         return intercept_is_unique(self.objective, fit.coef, fit.intercept, fit.stationary)
@@ -209,7 +215,7 @@ class ThirdForm(LeastPenalty):
     def methods(self) -> Mapping[str, Method]:
         if not self._can_search:
             return super().methods()
-        return super().methods() | {
+        return dict(super().methods()) | {
             name: one._replace(cost=Cost(_TRIALS * one.cost.seconds, one.cost.why))
             for name, one in self.twin.methods().items()
             if one.cost
