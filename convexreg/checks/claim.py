@@ -15,15 +15,14 @@ from convexreg.checks.events import hard_problems
 from convexreg.checks.extremes import along_path, drawn_trials, main_parameter, with_fewer_rows
 from convexreg.checks.problems import OwnProblems, Problems
 from convexreg.checks.shrinking import Arrays, shrunk
-from convexreg.checks.trial import UNSOLVABLE, Trial, check_fitted_once
+from convexreg.checks.trial import UNSOLVABLE, Trial, check_fitted_once, loss_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import rounded
-from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError
 from convexreg.core.model import Model
 from convexreg.core.results.check import Check
-from convexreg.verbs import solve
+from convexreg.verbs import data_for, solve
 
 _FITS = 800  # on drawn problems, beside those of `check_solver`
 _SECONDS = 15.0  # of computing, after which no more are drawn
@@ -137,7 +136,8 @@ class _Search:
         """Data that the claim was not written for, such as one column, are no counterexample."""
         X, y, own = arrays["X"], arrays["y"], {x: float(arrays[x]) for x in arrays.keys() - {*"Xy"}}
         with contextlib.suppress(Fault, *UNSOLVABLE):
-            trial = Trial(self.problems.model.replace(**own), Dataset(X, y))
+            model = self.problems.model.replace(**own)
+            trial = Trial(model, data_for(model, X, y, None, None))
             if trial.best.converged and self.holds(trial) is False:
                 return trial
         return None
@@ -168,6 +168,8 @@ class _Search:
         """Problems that often have the same fit: with fewer rows or columns, or in other units."""
         arrays, name = self._arrays(trial), self.varied
         X, y, coef = arrays["X"], arrays["y"], trial.truth.coef
+        if not (y.ndim == coef.ndim == 1 and loss_of(trial.model).of_residuals):
+            return  # labels and times cannot be mixed or moved
         yield from (arrays | {"X": A, "y": b} for A, b in with_fewer_rows(X, y))
         for j in range(X.shape[1]) if coef.shape == X.shape[1:] else ():
             yield arrays | {"X": np.delete(X, j, axis=1), "y": y - X[:, j] * coef[j]}

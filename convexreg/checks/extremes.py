@@ -116,4 +116,4 @@ def with_fewer_rows(X: Array, y: Array) -> Iterator[tuple[Array, Array]]:
     for rows in (p, p + 1):
         plain, centred = (np.linalg.qr(each)[1][:rows] for each in (both, _centred(both)))
         for each in (plain, scipy.linalg.helmert(len(centred) + 1).T @ centred):
-            yield each[:, :p], each[:, p:].reshape(-1, *y.shape[1:])
+            yield each[:, :p], each[:, p]

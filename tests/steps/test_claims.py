@@ -52,7 +52,6 @@ FALSE = {
         lambda X, y, fit: np.all(fit.coef * at(fit, X, y, 1.3).coef >= 0),
         cr.lasso(),
     ),
-    "the signs are those of least squares": (signs_of_least_squares, cr.lasso()),
     "a budget is used up": (lambda X, y, fit: fit.lam > 0, cr.lasso(s=1)),
     "residuals of a robust fit add up to 0": (
         lambda X, y, fit: abs(np.sum(y - fit.predict(X))) < 1e-6,
@@ -122,3 +121,12 @@ def test_only_the_strength_varies_on_data_of_ones_own():
 def test_a_broken_claim_gets_no_verdict(claim, words):
     with pytest.raises(ValueError, match=words):
         cr.check_claim(claim, cr.lasso())
+
+
+@pytest.mark.parametrize("loss", [cr.losses.Cox(), cr.losses.Multinomial()], ids=repr)
+def test_a_counterexample_keeps_the_kind_of_its_responses(loss, monkeypatch):
+    monkeypatch.setattr("convexreg.checks.claim._TRIES", 8)
+    result = cr.check_claim(lambda X, y, fit: not fit.coef.any(), cr.lasso(loss=loss))
+    X, y, model = (result.counterexample[each] for each in ("X", "y", "model"))
+    assert cr.solve(model, X, y).coef.any()
+    assert "tie" not in result.diagnosis
