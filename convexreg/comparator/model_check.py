@@ -192,9 +192,8 @@ class ModelCheck:
                 return
             doubt = "the problem could not be solved as typed"
             if -np.inf < least < bound:
-                rivals = iter(
-                    [(value_of(problem.w), value_of(problem.b) if problem.has_intercept else 0.0)]
-                )
+                b: Any = value_of(problem.b) if problem.has_intercept else 0.0
+                rivals = iter([(value_of(problem.w), b)])
         for rival in (Evaluation(problem, *point) for point in rivals):
             if rival.settle_own_variables():
                 value, noise = rival.value(problem.objective, _NEAR)

@@ -18,6 +18,7 @@ from convexreg.derivations import exposition, optimality
 from convexreg.derivations.duals import Dualization, stated
 from convexreg.derivations.lagrange import Lagrangian
 from convexreg.derivations.optimality import Claim, neighbourhood
+from convexreg.derivations.plain.letters import Letters
 from convexreg.derivations.plain.transcription import Transcription
 from convexreg.derivations.results import OF_MATRICES, OF_PROBLEMS, ProblemDerivation, explained
 from convexreg.derivations.verification import SAME_OPTIMUM, optimum, work
@@ -63,6 +64,7 @@ def of_problem(given: cp.Problem, sample: Mapping[str, str] | None = None) -> Pr
         steps = exposition.steps(working)
         checked = _confirmation(program, working, [*itertools.chain(*recovered)])
     if sample:
+        assert isinstance(primal.names, Letters)
         primal.names.of_a_sample(sample)
         checked = Formula(
             *(each.replace(_ON_ITS_DATA, _ON_A_SAMPLE) for each in (checked.text, checked.latex))
