@@ -73,14 +73,18 @@ def test_a_tutorial_names_the_kernel_of_its_notebook(name):
     assert notebook.metadata["kernelspec"]["language"] == "python"
 
 
-def test_links_lead_to_files():
-    """The site's build also checks the headings that they lead to, but does not read the README."""
-    targets = [
-        page.parent / target
-        for page in PAGES
-        for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
-    ]
-    assert [target for target in targets if not target.exists()] == []
+def anchors_of(page):
+    prose = re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.stem)
+def test_links_lead_to_files_and_headings(page):
+    for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        assert not anchor or anchor in anchors_of(target)
 
 
 def test_the_index_lists_every_page():
