@@ -17,7 +17,7 @@ import convexreg as cr
 SHAPE, POINTS, GAP = (5_000, 100), 30, 1e-8
 SOLVE_TARGET, PATH_TARGET = 20.0, 1.0
 PATIENCE = 3.0  # seconds: a peer that takes longer and is still short of the gap is not tightened
-TIME_LIMIT = 15.0  # seconds, for plain CVXPY
+TIME_LIMIT = 8.0  # seconds, for plain CVXPY
 MODEL = cr.lasso(loss=cr.losses.Cox())
 
 Array = np.ndarray
@@ -52,7 +52,7 @@ def _skglm(X: Array, y: Array, grid: Array, tol: float) -> Array:
 
 # Each with ever tighter tolerances, of which the first leaves a gap above GAP.
 PEERS: dict[str, tuple[Callable[..., Array], Sequence[float]]] = {
-    "adelie": (_adelie, [1e-14, 1e-15, 1e-16, 1e-18]),
+    "adelie": (_adelie, [1e-13, 1e-14, 1e-15, 1e-16, 1e-18]),
     "skglm": (_skglm, [1e-7, 1e-8, 1e-9, 1e-10]),
 }
 
@@ -61,7 +61,7 @@ def speed() -> list[Row]:
     with threadpool_limits(1), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # the gap is measured, whatever a rival says of it
         X, y, grid = _problem(*SHAPE)
-        _ours(X, y, grid[:2], GAP)  # imports, and Numba's compilation
+        cr.solve(MODEL.replace(lam=grid[3]), X, y, method="reference")  # imports, and compilation
         return [_solve(X, y, grid[0] / 20), *_paths(X, y, grid)]
 
 

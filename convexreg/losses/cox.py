@@ -48,8 +48,9 @@ class Cox(BuiltIn, PredictionLoss):
     def check(self, y: Array) -> None:
         if not y.dtype.names:
             raise ValueError(
-                "Cox() decides how y is read, so it cannot come from FromData. Give it to the "
-                "model itself, as loss=cr.losses.Cox()."
+                "Cox() needs y as times and events, and here y is one number for each row. Give "
+                "it to the model itself, as loss=cr.losses.Cox(): it cannot come from FromData, "
+                "or be used in a study that simulates y."
             )
         if not y["event"].any():
             raise ValueError(

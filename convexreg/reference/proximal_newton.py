@@ -7,11 +7,14 @@ the KKT conditions, take part.
 Lee, Sun and Saunders (2014), "Proximal Newton-type methods for minimizing composite functions".
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from convexreg.core.arrays import EPS, Array, Matrix
 from convexreg.core.candidate import Candidate
@@ -22,6 +25,11 @@ _SETTLED = 1e-7  # of the misfit, in length; the step after so short a one would
 _FARTHEST = 1e4  # times the usual: how far a row with little curvature may ask its η to move
 _ENTERING = 20  # columns at a step, or as many as are in use
 _ONE_ROUND = 1000  # sweeps: more than a round has
+_TALL = 10  # rows for each column, from which a path's steps share a factor of the Hessian
+_STALE, _SLOW = 0.1, 6  # a new one is due after this change in the Hessian, or so many steps
+_LAST_STEP = 50  # times the gap wanted; with an older Hessian, steps shrink only by a ratio
+_NEXT = 0.5  # a column whose slope has this share of its limit may enter soon
+_INDEPENDENT = 1e-3  # a column that the others explain more closely would lose digits in it
 
 
 class SmoothLoss(Protocol):
@@ -30,6 +38,27 @@ class SmoothLoss(Protocol):
     def value(self, eta: Array, /) -> float: ...
     def slopes(self, eta: Array, /) -> Array: ...
     def contrasts(self, eta: Array, /) -> tuple[Callable, Array, Array]: ...
+
+
+class _Factor(NamedTuple):
+    """The Hessian on some centred columns as RᵀR, which stands in for all their rows."""
+
+    columns: Array
+    weights: Array  # the second derivatives that it was made with
+    root: Array
+    means: Array
+    intercept: bool
+
+    def squares(self, w: Array, b: float, gradient: Array, in_b: float, ridge: Array) -> Quadratic:
+        """With the loss's present slopes in w and b, so an older Hessian only slows the steps."""
+        w, slopes = w[self.columns], gradient[self.columns] - self.means * in_b
+        targets = self.root @ w - lapack.dtrtrs(self.root, slopes, trans=1)[0]
+        f = Quadratic(self.root, targets, np.ones(len(w)), False, l2=ridge[self.columns])
+        f.x_mean, f.y_mean = (
+            self.means,
+            b + self.means @ w - self.intercept * in_b / self.weights.sum(),
+        )
+        return f
 
 
 class ProximalNewton:
@@ -51,15 +80,17 @@ class ProximalNewton:
         self.norms = np.sqrt(np.where(squares, squares, np.inf))
         self.w, self.b, self.count = np.zeros(X.shape[1]), start or 0.0, 0
         self.eta = np.full(X.shape[0], self.b)
+        self._factor: _Factor | None = None
         self.steepest_slope = float(np.abs(self.X.T @ loss.slopes(self.eta)).max()) or 1.0
 
     def penalty(self, w: Array) -> float:
         (lq, q), size = self.power, np.abs(w)
         return float(self.l1 @ size + self.l2 @ w**2 + (lq and lq * np.sum(size**q)))
 
-    def penalized(self, lam: float, limit: int) -> Iterator[Candidate]:
-        for _ in range(limit):
-            stationary = self._step(lam)
+    def penalized(self, lam: float, limit: int, gap: float | None = None) -> Iterator[Candidate]:
+        """gap: what is enough, if this is one λ of many. Else it goes to the last digits."""
+        for steps in range(limit):
+            stationary = self._step(lam, gap if steps < _SLOW else None)
             yield Candidate(self.w + 0.0, self.intercept_for(self.w), self.count, lam, stationary)
             if stationary:
                 return
@@ -68,7 +99,7 @@ class ProximalNewton:
         """The one that keeps the fit at the columns' centres where it is now."""
         return float(self.b - self.centres @ w)
 
-    def _step(self, lam: float) -> bool:
+    def _step(self, lam: float, gap: float | None) -> bool:
         """True once there is nothing left to gain."""
         contrasts, slopes, second_derivatives = self.loss.contrasts(self.eta)
         self.count += 1
@@ -79,28 +110,53 @@ class ProximalNewton:
             np.abs(slopes) * second_derivatives.sum() / np.abs(slopes).sum() / _FARTHEST,
         )
         misses = np.divide(slopes, weights, out=np.zeros(len(slopes)), where=weights > 0)
-        columns = self._working_set(self.loss.slopes(self.eta), lam)
-        X = self.X[:, columns]
-        squares = Quadratic(
-            contrasts(X),
-            contrasts(self.eta) - misses,
-            weights,
-            self.intercept,
-            l2=self.ridge[columns],
-        )
+        misfit, by_row = slopes @ misses, self.loss.slopes(self.eta)
+        gradient = self.X.T @ by_row
+        columns = self._working_set(gradient, lam)
+        factor = self._factor_for(columns, gradient, lam, contrasts, weights) if gap else None
+        if gap and factor:
+            columns, settled = factor.columns, _LAST_STEP * min(gap, 1e-8)
+            squares = factor.squares(self.w, self.b, gradient, by_row.sum(), self.ridge)
+        else:
+            X, settled = contrasts(self.X[:, columns]), _SETTLED
+            targets = contrasts(self.eta) - misses
+            squares = Quadratic(X, targets, weights, self.intercept, l2=self.ridge[columns])
         descent = CoordinateDescent(squares, self.l1[columns], self.l2[columns], *self.power)
         descent.w = self.w[columns]
         aim, w = next(descent.penalized(lam, _ONE_ROUND)), np.zeros(len(self.w))
-        w[columns] = aim.coef
-        eta = X @ aim.coef + aim.intercept
-        if weights @ contrasts(eta - self.eta) ** 2 <= _SETTLED**2 * (slopes @ misses):
+        w[columns], move = aim.coef, aim.coef - self.w[columns]
+        eta = (self.X @ w if factor else self.X[:, columns] @ aim.coef) + aim.intercept
+        shift = aim.intercept - self.b + squares.x_mean @ move
+        if np.sum(squares.times(move) ** 2) + weights.sum() * shift**2 <= settled**2 * misfit:
             self.w, self.b, self.eta = w, aim.intercept, eta
             return True
-        return not self._line_search(w, aim.intercept, eta, lam, slopes @ misses)
+        return not self._line_search(w, aim.intercept, eta, lam, misfit)
 
-    def _working_set(self, slopes: Array, lam: float) -> Array:
+    def _factor_for(
+        self, columns: Array, gradient: Array, lam: float, contrasts: Callable, weights: Array
+    ) -> _Factor | None:
+        """On tall data: the last one while it serves, or else one with the next columns too."""
+        if sparse.issparse(self.X) or self.X.shape[0] < _TALL * self.X.shape[1]:
+            return None
+        if (
+            (last := self._factor)
+            and set(columns.tolist()) <= set(last.columns.tolist())
+            and np.abs(weights - last.weights).sum() <= _STALE * weights.sum()
+        ):
+            return last
+        columns = np.union1d(columns, np.flatnonzero(np.abs(gradient) > _NEXT * lam * self.l1))
+        f = Quadratic(contrasts(self.X[:, columns]), 0 * weights, weights, self.intercept)
+        sizes = np.sqrt(np.where(f.squares > 0, f.squares, np.inf))
+        root, failed = lapack.dpotrf(f.gram() / np.outer(sizes, sizes))
+        usable = not failed and root.diagonal().min() > _INDEPENDENT
+        self._factor = (
+            _Factor(columns, weights, root * sizes, f.x_mean, self.intercept) if usable else None
+        )
+        return self._factor
+
+    def _working_set(self, gradient: Array, lam: float) -> Array:
         used = self.w != 0
-        violation = (np.abs(self.X.T @ slopes) - lam * self.l1) / self.norms
+        violation = (np.abs(gradient) - lam * self.l1) / self.norms
         violation[used] = -np.inf
         room = max(_ENTERING, used.sum()) if lam and self.l1.any() else len(used)
         count = max(1, min(room, np.count_nonzero(violation > 0)))

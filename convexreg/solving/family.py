@@ -31,7 +31,7 @@ class Family(Program):
     def __init__(self, model: Any, data: Dataset) -> None:
         self.model, expanded = model.prepared(data)
         self.data = self.model.responses(expanded.data)
-        self.inputs = Inputs(data.p, data.names, expanded.basis)
+        self.inputs = Inputs(data.p, data.names, expanded.basis, data.offset is not None)
 
     def formulate_at(self, query: Any) -> Formulation:
         raise ValueError(

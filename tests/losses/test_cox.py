@@ -219,3 +219,14 @@ def test_bad_responses_are_refused_with_their_cause(given, message):
 def test_scores_that_mean_nothing_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         cr.cross_validate(cr.ridge(loss=Cox()), X, y, grid=[1], **options)
+
+
+def test_the_intercept_returns_with_another_loss():
+    penalty, squared = cr.penalties.L1(), cr.losses.Squared()
+    for model in (
+        cr.lasso(lam=1, loss=Cox()),
+        cr.Penalized(penalty, 1, loss=Cox()).replace(s=2),
+        cr.ResidualConstrained(penalty, 99, loss=Cox()),
+    ):
+        assert not model.intercept
+        assert model.replace(loss=squared).intercept

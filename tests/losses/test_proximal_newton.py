@@ -89,3 +89,20 @@ def test_a_repeated_column_is_reported():
 def test_a_path_down_to_no_penalty_on_separable_classes_is_refused():
     with pytest.raises(ValueError, match="At lam=0: The classes are separable"):
         cr.path(cr.lasso(loss=Logistic()), X, ETA > 0.1, grid=[1, 0])
+
+
+@pytest.mark.parametrize("tol", [1e-8, 1e-11])
+@pytest.mark.parametrize("loss", [Logistic(), Poisson(), cr.losses.Cox("efron")], ids=repr)
+def test_a_path_on_many_rows_is_the_fits_one_by_one(loss, tol):
+    """Its steps reuse a Hessian, in which a rare column's part goes out of date the soonest."""
+    rng = np.random.default_rng(1)
+    X = np.c_[rng.standard_normal((400, 4)) * [1, 30, 0.1, 1] + 5, np.arange(400) < 12]
+    eta = (X - X.mean(axis=0)) @ [0.7, -0.02, 3, 0, 2]
+    events, times = rng.random(400) < expit(eta), np.ceil(9 * rng.exponential(np.exp(-eta)))
+    y = np.c_[times, events] if isinstance(loss, cr.losses.Cox) else events
+    model = cr.elastic_net(l1=1, l2=0.1, loss=loss)
+    path = cr.path(model, X, y, grid=np.geomspace(500, 0.01, 12), tol=tol)
+    assert set(path.methods) == {"proximal_newton"}
+    for i in (3, 7, 11):
+        fit = cr.solve(model.replace(l1=path.grid[i]), X, y, method="cvxpy")
+        assert_allclose(path.coef[i], fit.coef, atol=1e-5)

@@ -136,3 +136,9 @@ def test_an_estimator_that_was_fitted_with_one_needs_one_to_predict():
     assert_allclose(estimator.predict(X, offset=OFFSET), rates * np.exp(OFFSET))
     with pytest.raises(ValueError, match="these rows need one too"):
         estimator.score(X, COUNTS)
+
+
+def test_a_printed_fit_says_that_it_had_one():
+    model = cr.ridge(lam=1)
+    assert "offset" in str(cr.solve(model, X, Y, offset=OFFSET))
+    assert "offset" not in str(cr.solve(model, X, Y))

@@ -29,6 +29,7 @@ class Inputs:
     p: int
     names: tuple[str, ...] | None
     basis: Callable[[Matrix], Matrix] | None
+    had_offset: bool = False
 
     def features(self, X: Any) -> Matrix:
         table = getattr(self.basis, "like", None) is not None
@@ -191,6 +192,7 @@ class Solution(Result):
 
     def _blocks(self) -> list[str | Table]:
         support = None if self.support_indices is None else len(self.support_indices)
+        had_offset = self._inputs is not None and self._inputs.had_offset
         summary = facts(
             method=self.method if self.converged else f"{self.method} (NOT converged)",
             objective=self.objective,
@@ -198,6 +200,7 @@ class Solution(Result):
             lam=self.lam,
             s=self.s,
             intercept=self.intercept,
+            offset="given; pass it to predict too" if had_offset else None,
             intercept_range=self.intercept_range,
             rank=self.rank,
             epsilon=self.epsilon,

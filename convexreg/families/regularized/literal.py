@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 
 import cvxpy as cp
@@ -16,7 +17,7 @@ from convexreg.cvx.lifting import lifted
 from convexreg.families.regularized.models import Regularized
 from convexreg.formulations import Formulation, linear_predictor, regularized
 
-OWN = "penalty_", "loss_"  # begin the names of the constraints that belong to those parts
+OWN = re.compile(r"penalty_|loss_\d+$")  # the names of the constraints that belong to those parts
 
 
 def formulate(model: Regularized, data: Dataset, form: Form) -> Formulation:
@@ -87,6 +88,6 @@ def side_constraints_as_written(model: Regularized, w: cp.Variable) -> dict[str,
             raise ValueError(
                 f"constraints must return CVXPY constraints such as [w >= 0], got {constraint!r}."
             )
-        if name == "budget" or str(name).startswith(OWN):
+        if name == "budget" or OWN.match(str(name)):
             raise ValueError(f"The constraint name {name!r} is reserved; choose another.")
     return given

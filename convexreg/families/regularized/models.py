@@ -71,7 +71,8 @@ class Regularized(Model):
         self.l2 = _checked_l2(l2)
         self.constraints = constraints
         self.basis = check_basis(basis)
-        self.intercept = arguments.flag("intercept", intercept) and not self.loss.of_risk_sets
+        self._intercept_asked = arguments.flag("intercept", intercept)  # kept for another loss
+        self.intercept = self._intercept_asked and not self.loss.of_risk_sets
 
     def _declare_columns(self, standardize: bool, unpenalized: Any) -> None:
         self.standardize = arguments.flag("standardize", standardize)
@@ -158,8 +159,8 @@ class Regularized(Model):
         return isinstance(self.penalty, Zero)
 
     def _shared(self) -> dict[str, Any]:
-        names = ("penalty", "loss", "l2", "constraints", "basis", "intercept")
-        return {name: getattr(self, name) for name in (*names, "standardize", "unpenalized")}
+        names = ("penalty", "loss", "l2", "constraints", "basis", "standardize", "unpenalized")
+        return {name: getattr(self, name) for name in names} | {"intercept": self._intercept_asked}
 
     def unnamed(self) -> Any:
         """The same problem as a plain Penalized or Constrained."""
@@ -176,7 +177,10 @@ class Regularized(Model):
         return twin
 
     def declaration(self) -> tuple[Any, dict[str, Any]]:
-        return super().declaration() if self._named is None else self._named[:2]
+        if self._named is not None:
+            return self._named[:2]
+        maker, given = super().declaration()
+        return maker, given | {"intercept": self._intercept_asked}
 
     def __getattr__(self, name: str) -> Any:
         if self._named is not None and name in self._named.arguments:

@@ -225,7 +225,8 @@ class ByProximalNewton(WarmStarted):
         return ProximalNewton(of.data.X, of.loss, start, model.l2, of.powers)
 
     def penalized(self, lam: float) -> Iterable[Candidate]:
-        return self._solver.penalized(lam, self.limit)
+        of_many = self.path_end is not None and self.of.model.form.limit == np.inf
+        return self._solver.penalized(lam, self.limit, self.effort.tol if of_many else None)
 
     def intercept(self, w: Array) -> float:
         return self._solver.intercept_for(w)

@@ -93,6 +93,10 @@ class ResidualConstrained(ResidualModel):
     def read_y(self, y: Any, rows: int) -> Responses:
         return self.twin.read_y(y, rows)
 
+    def declaration(self) -> tuple[Any, dict[str, Any]]:
+        maker, given = super().declaration()
+        return maker, given | {"intercept": self.twin.settings()["intercept"]}
+
     def replace(self, **changes: Any) -> Any:
         """A new model with some arguments changed. Giving lam or s switches to that form."""
         if changes.keys() & {"lam", "s"}:

@@ -122,6 +122,7 @@ class FenchelGap:
             + np.sum(self.model.l2 * (w - k * a) ** 2)
             + abs(priced + conjugate - k * worth)
             for k, conjugate in choices
+            if conjugate < np.inf
         ]
         return float(np.fmin.reduce(gaps, initial=np.inf))
 

@@ -84,9 +84,7 @@ class Problem:
         reduced, variables = self.reduced, self.formulation.variables
         model, duals = reduced.model, {}
         for name, constraint in self.formulation.constraints.items():
-            if not str(name).startswith(literal.OWN) and not isinstance(
-                constraint.dual_value, list
-            ):
+            if not literal.OWN.match(str(name)) and not isinstance(constraint.dual_value, list):
                 duals[name] = np.array(constraint.dual_value, dtype=float)
         budget = duals.pop(form.constraint or "", None)
         w, unique = value_of(self.fitted), self.compiled.is_unique(attempt, self.fitted)
