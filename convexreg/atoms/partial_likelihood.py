@@ -61,7 +61,7 @@ class PartialLikelihood(Atom):
             "it needs the proximal operator of the Cox loss, and has no formula"
         )
 
-    def curvature(self, v: Array) -> Factored:
+    def curvature(self, v: Array) -> Factored:  # type: ignore[override]
         chain = self.at(v)
         return Factored(chain.expected[None], chain.contrasts, chain.second_derivatives)
 

@@ -49,7 +49,7 @@ def checked(
     needs_y = isinstance(subject, Loss) and not subject.of_residuals
     takes_y = needs_y and _takes_y(f, len(names))
     of_classes = isinstance(subject, Loss) and subject.of_classes
-    if needs_y and subject.of_risk_sets:
+    if isinstance(subject, Loss) and subject.of_risk_sets:
         raise NotApplicableError(
             f"{subject!r} ties the rows of each risk set together, so it has no prox or conjugate "
             "without data. cr.check_gradient, check_solver and check_dual take a model with it."

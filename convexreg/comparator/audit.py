@@ -120,7 +120,7 @@ def _read_times(y: Any) -> Any:
     is_record = np.asarray(y).dtype.names and table.dtypes.iloc[0].kind == "b"
     turned = is_record or [str(name).lower() for name in table] == ["event", "time"]
     columns = table.to_numpy(dtype=float).T[:: -1 if turned else 1]
-    return np.asarray(np.rec.fromarrays(list(columns), names=("time", "event")))
+    return np.asarray(np.rec.fromarrays(list(columns), dtype=[("time", float), ("event", float)]))
 
 
 def _read_vector(values: Any) -> Any:

@@ -167,7 +167,7 @@ def times_and_events(y: Any, rows: int) -> Responses:
     """Two columns that are one response. Records are taken too, as scikit-survival has them."""
     names = column_names(y)
     if fields := getattr(getattr(y, "dtype", None), "names", None):
-        names = sorted(fields, key=lambda name: y.dtype[name].kind == "b")
+        names = tuple(sorted(fields, key=lambda name: y.dtype[name].kind == "b"))
         y = np.column_stack([y[name] for name in names])
     if np.shape(y) != (rows, 2):
         raise ValueError(

@@ -135,7 +135,7 @@ class Existence:
         w, _ = LinearPredictor(self.data, False).split(direction)
         used = used_rows(np.abs(w) > _MOVED)
         if self.model.loss.of_classes or self.data.k > 1:
-            moved = moved.reshape(np.count_nonzero(self.data.u), -1).any(axis=1)
+            moved = np.asarray(moved.reshape(np.count_nonzero(self.data.u), -1).any(axis=1))
         names = [repr(self.data.names[j]) if self.data.names else str(j) for j in used[:_NAMED]]
         columns = f"column{'s' * (len(used) > 1)} {', '.join(names)}{', …' * (len(used) > _NAMED)}"
         share = "every row" if moved.all() else f"{moved.sum()} of the {len(moved)} rows"
