@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import QuantileRegressor, Ridge
 
 import convexreg as cr
 from convexreg.certificates.columns import Columns
@@ -150,6 +150,13 @@ def test_a_thin_gram_matrix_shows_nearly_dependent_columns(centre):
     indicators = sparse.eye_array(400, format="csr")[np.arange(500) % 400].tocsc()
     found = [Columns(X, np.ones(500), centre).far_apart for X in (band, close, indicators)]
     assert found == [True, False, not centre]
+
+
+def test_a_loss_with_a_kink_on_large_sparse_data_matches_a_linear_program():
+    X, y = scattered(250, 30)
+    fit = cr.solve(cr.lasso(lam=1, loss=cr.losses.Absolute()), X, y, method="cvxpy")
+    theirs = QuantileRegressor(alpha=1 / 500).fit(X, y)
+    assert fit.coef == pytest.approx(theirs.coef_, abs=1e-7)
 
 
 def test_a_path_chooses_as_a_solve_does():

@@ -21,6 +21,8 @@ from convexreg.formulations import Formulation, assemble
 from convexreg.losses.on_data import LossOnData
 from convexreg.penalties.base import Penalty
 
+_MANY = 5000  # entries of a sparse X, beyond a few in each row
+
 
 class StandIn:
     """Takes the place of X in a formulation, where `X @ w` becomes Zv, and `tie` says w = Tv."""
@@ -34,6 +36,21 @@ class StandIn:
     def __matmul__(self, w: cp.Variable) -> cp.Expression:
         self.tie = w == self.T @ self.v
         return self.Z @ self.v
+
+
+class Predictions:
+    """Takes the place of X, where `X @ w` becomes a variable that `tie` holds there.
+
+    CVXPY repeats a row of X for each side of a kink, which doubles the side of a sparse factor.
+    """
+
+    def __init__(self, X: Matrix) -> None:
+        self.X, self.shape = X, X.shape
+
+    def __matmul__(self, w: cp.Variable) -> cp.Expression:
+        eta = cp.Variable((self.shape[0], *w.shape[1:]))
+        self.tie = eta == self.X @ w
+        return eta
 
 
 class Problem:
@@ -151,9 +168,11 @@ def _formulate(model: Regularized, reduced: Reduced, form: Form) -> Formulation:
     data, ties = reduced.without_round_off(), {}
     if reduced.separation:
         data = replace(data, X=StandIn(data.X, reduced.separation.T, data.shape))
+    elif data.is_sparse and not model.loss.is_squared and data.X.size >= _MANY + 4 * data.rows:
+        data = replace(data, X=Predictions(data.X))
     written = literal.formulate(model, data, form)
     objective, variables = written.problem.objective.expr, written.variables
-    if reduced.separation:
+    if hasattr(data.X, "tie"):
         ties["penalty_basis"] = data.X.tie
     if model.intercept and model.loss.of_classes:  # of the equally good b, take one
         ties["penalty_intercepts"] = cp.sum(variables["b"]) == 0
