@@ -39,7 +39,7 @@ def _as_a_name(node: Node) -> Node:
     if isinstance(node, cp.Constant):
         size = " × ".join(map(str, node.shape))
         name = f"<{size} numbers>" if node.size > 1 else _number(node.value.sum())
-        return node if node._name else cp.Parameter(node.shape, name)
+        return node if node.name().isidentifier() else cp.Parameter(node.shape, name)
     if not _is_function(node):
         return node
     letters = type(node).__name__.removesuffix("Approx").removesuffix("Atom").replace("_", "")

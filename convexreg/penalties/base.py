@@ -232,7 +232,7 @@ class Penalty(HasFormula, Immutable):
             raise ValueError(f"The penalty {self.label} cannot be used. {doubt}") from None
 
     def _sample_lengths(self) -> list[int]:
-        lengths = (piece._sampled().length() for piece in self.pieces() if not piece.built_in)
+        lengths = (piece.sampled().length() for piece in self.pieces() if not piece.built_in)
         return [self.size] if self.size else [*filter(None, lengths), USUAL_LENGTH]
 
     def sample(self) -> Composite:
@@ -335,7 +335,7 @@ class Penalty(HasFormula, Immutable):
         call = (Formula.words(self.name) if self.name else Formula("P", "P")) + "(w)"
         if legend is None:
             return call
-        formula = self._sampled().written(legend).as_function()
+        formula = self.sampled().written(legend).as_function()
         self._say_if_not_convex(legend)
         if not self.name:
             return formula
@@ -355,7 +355,7 @@ class Penalty(HasFormula, Immutable):
             else whole + Formula("   (not convex)", r"\quad \text{(not convex)}")
         )
 
-    def _sampled(self) -> Sampled:
+    def sampled(self) -> Sampled:
         return Sampled(self.function or self.expression, self.as_written, "w", self.size)
 
     def _on(self, name: str, given: Any) -> tuple[Composite, Array]:

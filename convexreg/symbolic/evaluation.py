@@ -56,8 +56,8 @@ def _evaluated(expr: Expr, values: Values) -> Any:
             values = {**values, name_of(name): evaluate(each, values)}
         return values[name_of(name)]
     if variable := expr.op.varies:
-        body, *others = expr.args
-        key, given = variable.name.text, [evaluate(each, values) for each in others]
+        body, *rest = expr.args
+        key, given = variable.name.text, [evaluate(each, values) for each in rest]
         return expr.op.numpy(lambda x: evaluate(body, {**values, key: x}), *given)
     args = [evaluate(arg, values) for arg in expr.args]
     if expr.op.acts is not Acts.ON_BLOCKS:

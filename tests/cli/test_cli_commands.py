@@ -214,5 +214,8 @@ PAGE = (Path(__file__).parents[2] / "docs/command-line.md").read_text("utf-8")
 def test_each_command_in_the_docs_runs(run, line):
     homes = pd.DataFrame(X, columns=["area", "age", "rooms"])
     homes.assign(sold=np.where(y > np.median(y), "yes", "no")).to_csv("sales.csv", index=False)
+    Path("homework.tex").write_text(
+        "\n" * 45 + r"\[ \|X \beta\|^2 = \beta^T X^T X \beta \]" + "\n" * 20
+    )
     outcome = run(line, homes.assign(price=50 * y).to_csv(index=False))
     assert (outcome.code, outcome.err) == (0, "")

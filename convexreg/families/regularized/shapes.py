@@ -24,7 +24,7 @@ def matrix_shape(subject: Any, p: int = USUAL_LENGTH) -> tuple[int, int] | None:
     if not isinstance(penalty, Penalty):
         return None
     pieces = [piece for piece in penalty.without_labels().pieces() if not piece.needs_data]
-    own = [piece._sampled() for piece in pieces if not piece.built_in]
+    own = [piece.sampled() for piece in pieces if not piece.built_in]
     builders: list[Callable] = [piece.as_written for piece in pieces]
     loss, unbuilt = getattr(subject, "loss", None), getattr(subject, "unbuilt", ())
     if (stated := getattr(subject, "constraints", None)) and "constraints" not in unbuilt:

@@ -221,8 +221,8 @@ class Sweep:
         if self.task is not whole:
             coef = np.zeros((len(coef), *whole.data.shape))
             coef[:, self.columns] = points.coef / by_rows(self.scales[self.columns], points.coef[0])
-            seen = {"columns": self.columns, "scales": self.scales}
-            sensitivity = sensitivity and replace(sensitivity, **seen)
+            if sensitivity:
+                sensitivity = replace(sensitivity, columns=self.columns, scales=self.scales)
         by_spectrum = self.closed_form if over != "s" else None  # a budget's λ moves with y
         return Path(
             model=whole.model,
