@@ -42,7 +42,7 @@ def ball_outline(
     penalty.check_size(2)
     reach = np.broadcast_to(np.asarray(reach, dtype=float), 2)
     if not penalty.convex:
-        vertices = _concave(penalty, s, reach)
+        vertices = _concave(penalty, s, reach, sag)
     elif not s and penalty.at(2).definite:
         vertices = np.zeros((1, 2))
     elif (value := _finite_everywhere(penalty)) and value(centre := np.array(centre, float)) < s:
@@ -96,12 +96,16 @@ class QuadraticLoss:
         return self.centre + np.vstack([unit, unit[:1]]) @ axes.T
 
 
-def _concave(penalty: Any, s: float, reach: Array) -> Array:
+def _concave(penalty: Any, s: float, reach: Array, sag: float) -> Array:
     """By sharing the budget out between the two coefficients."""
     if (concave := (terms := penalty.at(2)).concave) is None:
+        if terms.value(np.zeros(2)) < s:
+            vertices = _by_rays(lambda w: terms.value(w) - s, (-reach, reach), sag)
+            if _is_a_star(lambda w: terms.value(w) <= s, vertices, reach):
+                return vertices
         raise ValueError(
-            f"The ball of {penalty.label} cannot be drawn: a penalty that is not convex must be a "
-            "sum of concave, rising functions of the |wⱼ|."
+            f"The ball of {penalty.label} at s={s:g} cannot be drawn: it must have 0 strictly "
+            "inside, and no ray from 0 may leave it and come back."
         )
     most = concave.values(reach)  # what each coefficient costs at the window's edge
     if (s := s - terms.least) < 0:
@@ -119,6 +123,13 @@ def _concave(penalty: Any, s: float, reach: Array) -> Array:
     return whole[(whole != np.roll(whole, 1, axis=0)).any(axis=1)]
 
 
+def _is_a_star(inside: Callable[[Array], bool], vertices: Array, reach: Array) -> bool:
+    """Whether a few points on the rays through some vertices are on the side that they seem."""
+    some = vertices[:: len(vertices) // 24 + 1]
+    tries = ((k * vertex, k < 1) for vertex in some for k in (0.3, 0.6, 0.9, 1.1, 1.5, 2, 4))
+    return all(inside(w) == seems for w, seems in tries if np.all(np.abs(w) <= reach))
+
+
 def _finite_everywhere(penalty: Penalty) -> Callable[[Array], float] | None:
     """w ↦ P(w), unless P has constraints, a domain or variables of its own."""
     if penalty.built_in:
@@ -131,7 +142,7 @@ def _finite_everywhere(penalty: Penalty) -> Callable[[Array], float] | None:
 
 
 def _by_rays(overspent: Callable[[Array], float], window: tuple[Array, Array], sag: float) -> Array:
-    """A convex ball around the origin, from where rays leave it. No solver's accuracy enters."""
+    """A ball that each ray from the origin leaves once. No solver's accuracy enters."""
 
     def leave(direction: Array) -> Array:
         end = direction / np.max(direction / np.array(window))
@@ -193,7 +204,7 @@ def _refined(starts: Array, between: Callable[[Array, Array], Any], sag: float) 
         if (length := np.linalg.norm(b - a)) <= sag / 100:
             return [a]
         middle = between(a, b)
-        if _cross(middle - a, b - a) <= sag * length:
+        if abs(_cross(middle - a, b - a)) <= sag * length:
             return [a, middle] if (middle - a) @ (b - middle) > 0 else [a]
         return up_to(a, middle) + up_to(middle, b)
 

@@ -262,3 +262,25 @@ def test_groups_from_lists_of_positions_need_no_size():
     np.testing.assert_allclose(penalty.prox(v, 1), shrunk * (v == 1))
     with pytest.raises(ValueError, match="exact prox"):
         L1_LESS_L2.prox([1, 2], 1)
+
+
+def test_the_square_of_a_sum_of_roots_is_refused_with_a_reason():
+    penalty = cr.Penalty(lambda w: cp.sum(cp.sqrt(cp.abs(w))) ** 2)
+    with pytest.raises(ValueError, match="not shown to be concave"):
+        cr.solve(cr.Penalized(penalty), np.eye(3), np.arange(3.0))
+
+
+def test_a_constant_stays_inside_the_printed_sum():
+    penalty = cr.Penalty(lambda w: cp.sum(1 - cp.exp(-2 * cp.abs(w))))
+    assert str(penalty).startswith("Σⱼ [1 − exp(−2|wⱼ|)]")
+
+
+def test_the_ball_of_l1_less_l2_is_traced_on_its_boundary():
+    from convexreg.plots.outline import ball_outline
+
+    outline = ball_outline(cr.Penalty(lambda w: cp.norm1(w) - cp.norm2(w)), 0.5, 3.0)
+    seen = outline[np.abs(outline).max(axis=1) < 3 - 1e-9]
+    assert len(seen) > 20
+    np.testing.assert_allclose(np.abs(seen).sum(axis=1) - np.hypot(*seen.T), 0.5)
+    with pytest.raises(ValueError, match="cannot be drawn"):
+        ball_outline(cr.Penalty(lambda w: cp.sum(cp.log1p(cp.abs(w - 1)))), 0.5, 3.0)

@@ -45,9 +45,9 @@ class Sensitivity:
 
     def jacobian(self, fit: "Solution", name: str) -> Array:
         raise ValueError(
-            "jacobian is for a converged fit of a convex penalty, or of kernel ridge, under a "
-            "smooth loss such as Squared(), Huber() or Logistic(). This fit is not one: solve at "
-            "two nearby values, and take the difference."
+            "jacobian is for a converged fit of a convex or separable penalty, or of kernel ridge, "
+            "under a smooth loss such as Squared(), Huber() or Logistic(). This fit is not one: "
+            "solve at two nearby values, and take the difference."
         )
 
 

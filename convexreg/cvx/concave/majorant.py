@@ -81,6 +81,8 @@ class Majorized:
             raise UnprovedError("any of those")
         if not (inner.is_affine() or self._is_never_negative(inner)):
             raise UnprovedError("a function of something that is never negative")
+        if power == 2 and not (inner.is_affine() or inner.is_convex()):
+            raise UnprovedError("concave")
         return concave_sum([(weights, f) for (weights, _), f in parts], power)
 
     def _is_never_negative(self, node: Node) -> bool:

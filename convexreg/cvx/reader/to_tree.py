@@ -29,6 +29,7 @@ MOST_SUMMANDS = 8  # a longer sum is cut short
 Spelled = dict[int, tuple[Callable[..., Expr], list[Affine]]]  # by place among the variables
 # What the reader has no rule for, or would write as minus a convex function.
 _SPELLINGS: dict[str, Callable[..., Expr]] = {
+    "AddExpression": lambda *parts: added(parts),
     "multiply": times,
     "DivExpression": over,
     "minimum": lambda *parts: function("min", len(parts), np.minimum)(*parts),
@@ -44,13 +45,21 @@ def spelled_out(walk: Walk, root: Node) -> Spelled:
     """Gives each such part of a tree a variable of its own, and says what that stands for."""
     spelled: Spelled = {}
     for node in () if root.is_dcp() else nodes(root, branches=operands):
-        if kind_of(node) in _SPELLINGS and not (is_linear(node) or node.is_constant()):
+        if kind_of(node) in _SPELLINGS and (
+            _is_shifted(node) or not (is_linear(node) or node.is_constant())
+        ):
             parts = [Affine.of(walk.value(part)) for part in operands(node)]
             spelled[len(walk.graph.variables)] = _SPELLINGS[kind_of(node)], parts
             walk.graph.variables.append(("", walk.stand_in(node)))
         elif kind_of(node) == "MulExpression" and not is_linear(node):
             raise ValueError("A product of two matrices that vary has no formula.")
     return spelled
+
+
+def _is_shifted(node: Node) -> bool:
+    """As 1 − exp(−|w|) is. Taken apart, its sum would have the length of w for a constant."""
+    is_a_vector_sum = kind_of(node) == "AddExpression" and node.size > 1 and not node.is_convex()
+    return is_a_vector_sum and any(part.is_constant() for part in operands(node))
 
 
 class Trees:

@@ -18,15 +18,16 @@ from convexreg.core.form import PenalizedForm
 from convexreg.core.results.solution import Solution
 from convexreg.cvx.fingerprint import by_name
 from convexreg.families.nonconvex import task
-from convexreg.families.nonconvex.freedom import ConcaveDegreesOfFreedom
 from convexreg.families.nonconvex.majorization import Majorization, with_minimum
 from convexreg.families.nonconvex.reference import enumeration
 from convexreg.families.nonconvex.search.exchange import Exchange
 from convexreg.families.nonconvex.search.frontier import MAX_COLUMNS
 from convexreg.families.nonconvex.search.state import WorkLimit
+from convexreg.families.nonconvex.sensitivity import ConcaveSensitivity
 from convexreg.families.nonconvex.shared import SEARCHED_POINTS
 from convexreg.families.regularized.family import NOT_UNIQUE, RegularizedFamily
 from convexreg.families.regularized.models import Penalized
+from convexreg.families.regularized.sensitivity.loss import is_smooth
 from convexreg.losses import Squared
 from convexreg.penalties.elementwise import L1
 from convexreg.solving.method import CHAINS, Effort, Method
@@ -165,11 +166,14 @@ class NonconvexFamily(task.NonconvexTask):
             f"method={local!r} for a local optimum."
         )
 
-    def sensitivity(self) -> ConcaveDegreesOfFreedom | None:
-        if self.unsearchable or self.rows != 1:
+    def sensitivity(self) -> ConcaveSensitivity | None:
+        smooth = self.plain.loss.is_squared or is_smooth(self.objective.on_data)
+        if self.concave is None or not smooth:
             return None
-        data, penalty = replace(self.data, y=self.data.y.copy()), self.penalty
-        return ConcaveDegreesOfFreedom(self.plain, data, self.concave, penalty.least, self.form)
+        data, least = replace(self.data, y=self.data.y.copy()), self.penalty.least
+        return ConcaveSensitivity(
+            NonconvexFamily, self.plain, data, self.concave, least, self.form, self.rows
+        )
 
     def lam_grid(self) -> Array | None:
         """The default values of λ, where coordinate descent follows them."""

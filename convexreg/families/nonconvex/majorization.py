@@ -28,6 +28,7 @@ from convexreg.core.tolerances import SAME_OBJECTIVE
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Regularized
+from convexreg.families.regularized.validation import skip_penalty_checks
 from convexreg.penalties.nonconvex import majorant
 
 MAX_STEPS = 200  # of one descent
@@ -47,6 +48,18 @@ class Step(NamedTuple):
     stationary: bool = False
 
 
+def majorant_model(model: Regularized, penalty: NonConvex, point: Array, form: Form) -> Regularized:
+    convex, constant = majorant(penalty, point)
+    if form.budgeted and form.allows(constant):  # rounding may leave a little less than 0
+        form = form.at(max(form.level - constant, 0.0))
+    elif form.budgeted:
+        raise InfeasibleError("the majorant leaves nothing of the budget")
+    model = model.replace(**{"penalty": convex, "basis": None, form.name: form.level})
+    if not convex.built_in:  # it is convex as it was built, and lies above a bounded function
+        skip_penalty_checks(model, penalty.shape)
+    return model
+
+
 class Majorants:
     """The convex problems that touch a model's own. `objective.model` is that model."""
 
@@ -55,13 +68,7 @@ class Majorants:
         self.origin = np.zeros(penalty.shape)
 
     def model_at(self, point: Array, form: Form) -> Regularized:
-        penalty, constant = majorant(self.penalty, point)
-        if form.budgeted and form.allows(constant):  # rounding may leave a little less than 0
-            form = form.at(max(form.level - constant, 0.0))
-        elif form.budgeted:
-            raise InfeasibleError("the majorant leaves nothing of the budget")
-        changes = {"penalty": penalty, "basis": None, form.name: form.level}
-        return self.objective.model.replace(**changes)
+        return majorant_model(self.objective.model, self.penalty, point, form)
 
     @functools.cached_property
     def units(self) -> Array:

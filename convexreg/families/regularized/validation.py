@@ -59,6 +59,10 @@ def validate(model: Regularized, data: Dataset) -> list[str]:
     return notes[key]
 
 
+def skip_penalty_checks(model: Regularized, shape: tuple[int, ...]) -> None:
+    _passed.setdefault(model.penalty, {})[shape, model.constraints] = []
+
+
 def require_every_class(data: Dataset) -> None:
     if data.classes is not None and not (counts := data.u @ observed(data.y)).all():
         raise ValueError(
