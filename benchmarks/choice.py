@@ -69,7 +69,8 @@ def race(work: str, model: Any, X: np.ndarray, y: np.ndarray) -> Row:
         "against": best,
         "their_seconds": times[best],
         "ratio": ours / times[best],
-        "met": "yes" if ours <= TARGET * times[best] else "NO",
+        "met": ours <= TARGET * times[best],
+        "aim": f"within {TARGET:g} times the quickest method",
     }
 
 

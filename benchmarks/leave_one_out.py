@@ -13,9 +13,8 @@ COLUMNS = {
     "path": "One path, seconds",
     "seconds": '`cv="alo"`, seconds',
     "times": "Times as long",
-    "met": "Within 2",
 }
-ERRORS = {"work": "Work", "df": "Most df", "error": "Largest difference, %", "met": "Within 3%"}
+ERRORS = {"work": "Work", "df": "Most df", "error": "Largest difference, %"}
 
 GROUPS = GroupLasso(np.arange(50).reshape(-1, 5).tolist())
 MIXED = cr.Penalty(lambda w: cp.norm1(w) + cp.tv(w))
@@ -60,7 +59,7 @@ def _times(name: str, model: cr.Penalized, n: int, p: int) -> Row:
     path = min(timed(lambda: cr.path(model, X, y))[1] for _ in range(2))
     alo = min(timed(lambda: cr.cross_validate(model, X, y, cv="alo"))[1] for _ in range(2))
     row = {"work": f"{name}, {n} × {p}", "path": path, "seconds": alo, "times": alo / path}
-    return row | {"met": "yes" if alo <= 2 * path else "NO"}
+    return row | {"met": alo <= 2 * path, "aim": "within twice the time of a path"}
 
 
 def errors() -> list[Row]:
@@ -73,6 +72,6 @@ def errors() -> list[Row]:
         refitted = cr.cross_validate(model, X, y, grid=quick.grid[some], cv=n)
         error = 100 * float(np.abs(quick.mean[some] / refitted.mean - 1).max())
         df = float(cr.path(model, X, y, grid=quick.grid).df.max())
-        met = "yes" if error <= 3 else "NO"
-        rows.append({"work": f"{name}, {n} × {p}", "df": df, "error": error, "met": met})
+        verdict = {"met": error <= 3, "aim": "within 3% of refitting"}
+        rows.append({"work": f"{name}, {n} × {p}", "df": df, "error": error} | verdict)
     return rows

@@ -1,6 +1,6 @@
 """Runs the benchmarks, or the sections named, and prints the tables of docs/benchmarks.md.
 
-It needs Linux.
+The rows that miss their targets follow on standard error. It needs Linux.
 """
 
 import argparse
@@ -40,8 +40,6 @@ SPEED = {
     "their_seconds": "Their seconds",
     "their_gap": "Their gap",
     "ratio": "Speed-up",
-    "target": "Target",
-    "met": "Met",
 }
 PEERS = {
     "work": "Work",
@@ -57,7 +55,6 @@ SCALING = {
     "gap": "Gap",
     "data": "Data, MB",
     "peak": "Peak on top, MB",
-    "limit": "Limit, MB",
 }
 CHOICE = {
     "work": "Work",
@@ -66,9 +63,9 @@ CHOICE = {
     "against": "Quickest",
     "their_seconds": "Its seconds",
     "ratio": "Times as long",
-    "met": "Within 2",
 }
-TIMES = {"work": "Work", "verdict": "Verdict", "seconds": "Seconds", "limit": "Limit"}
+TIMES = {"work": "Work", "verdict": "Verdict", "seconds": "Seconds"}
+SECONDS = {"work": "Work", "seconds": "Seconds"}
 
 # Each of these fills rows of two tables, and runs once.
 lasso_paths = functools.cache(paths.solvers)
@@ -99,9 +96,12 @@ TABLES = [
             "responses": responses.speed,
             "survival": survival.speed,
             "smo": kernel_fits,
-            "startup": lambda: [*startup.speed(), *startup.first_compare()],
+            "startup": startup.speed,
         },
     ),
+    Table("The first result", SECONDS, {"startup": startup.first_compare}),
+    Table("Ordinary jobs", survey.COLUMNS, {"survey": survey.speed}),
+    Table("At ten times their size", SCALING, {"survey-sizes": survey.scaling}),
     Table(
         "The peers",
         PEERS,
@@ -114,8 +114,6 @@ TABLES = [
     Table("Leave-one-out from one path", leave_one_out.COLUMNS, {"alo": leave_one_out.times}),
     Table("Its difference from refitting", leave_one_out.ERRORS, {"alo": leave_one_out.errors}),
     Table("Any CVXPY problem", plain.COLUMNS, {"plain": plain.times}),
-    Table("Ordinary jobs", survey.COLUMNS, {"survey": survey.speed}),
-    Table("At ten times their size", SCALING, {"survey-sizes": survey.scaling}),
     Table("The choice of method", CHOICE, {"choice": choice.speed}),
     Table("The reference method on expressions", zoo.COLUMNS, {"expressions": zoo.times}),
     Table("Hard cases for a conic solver", SCALING, {"cliffs": cliffs.scaling}),
@@ -129,17 +127,25 @@ TABLES = [
 SECTIONS = list(dict.fromkeys(name for table in TABLES for name in table.sections))
 
 
-def show(table: Table, wanted: list[str]) -> None:
+def show(table: Table, wanted: list[str]) -> list[Row]:
     rows = []
     for name in (name for name in table.sections if name in wanted):
         print(f"({table.title}: {name})", file=sys.stderr, flush=True)
         rows += table.sections[name]()
-    for row in rows:
-        if "target" in row:
-            row["met"] = "yes" if row["ratio"] >= row["target"] else "NO"
     if cells := [[_cell(name, row.get(name)) for name in table.columns] for row in rows]:
         text = tabulate(cells, list(table.columns.values()), "github", disable_numparse=True)
         print(f"## {table.title}\n\n{text}\n", flush=True)
+    return rows
+
+
+def miss(row: Row) -> str | None:
+    """How a row falls short of what its section asks, if it does."""
+    if "target" in row and row["ratio"] < row["target"]:
+        return f"a speed-up of {row['ratio']:.3g}, under {row['target']:.3g}"
+    used, unit = ("peak", "MB") if "peak" in row else ("seconds", "s")
+    if "limit" in row and row[used] > row["limit"]:
+        return f"{row[used]:.3g} {unit}, over {row['limit']:.4g}"
+    return None if row.get("met", True) else f"not {row['aim']}"
 
 
 def _cell(name: str, value: object) -> str:
@@ -159,8 +165,9 @@ def main() -> None:
     packages = ("cvxpy", "clarabel", "numpy", "scipy", "numba", "scikit-learn")
     versions = ", ".join(f"{name} {version(name)}" for name in packages)
     print(f"{platform.machine()}, Python {platform.python_version()}, {versions}.\n")
-    for table in TABLES:
-        show(table, wanted)
+    rows = [row for table in TABLES for row in show(table, wanted)]
+    misses = [f"Missed: {row['work']}: {how}" for row in rows if (how := miss(row))]
+    print("\n".join(dict.fromkeys(misses)) or "No target was missed.", file=sys.stderr)
 
 
 if __name__ == "__main__":

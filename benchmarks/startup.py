@@ -39,7 +39,7 @@ def speed() -> list[Row]:
 
 
 def first_compare() -> list[Row]:
-    """From a new interpreter, with nothing compiled, against the first release of this library."""
+    """In a new interpreter, with nothing compiled. The first release only sets the target."""
     rows = []
     with tempfile.TemporaryDirectory() as older:
         command = ["git", "-C", str(ROOT), "archive", FIRST_RELEASE, "convexreg"]
@@ -54,7 +54,6 @@ def first_compare() -> list[Row]:
                 ours, theirs = (min(turn[side][k] for turn in turns) for side in (0, 1))
                 rows.append(
                     {"work": f"first compare, {model[3:].split('(')[0]}{what}", "seconds": ours}
-                    | {"against": "the first release", "their_seconds": theirs}
                     | {"ratio": theirs / ours, "target": FIRST_COMPARE_TARGET}
                 )
     return rows

@@ -19,11 +19,10 @@ SHAPES = {"tall": (300, 12), "wide": (50, 120)}
 MEDIAN_LIMIT, WORST_LIMIT = 2.0, 30.0  # CPU seconds
 COLUMNS = {
     "work": "Work",
-    "median": f"Median seconds (limit {MEDIAN_LIMIT:g})",
-    "worst": f"Worst (limit {WORST_LIMIT:g})",
+    "median": "Median seconds",
+    "worst": "Worst",
     "slowest": "Slowest",
     "gap": "Largest gap",
-    "met": "Met",
 }
 
 
@@ -193,7 +192,8 @@ def _summary(shape: str) -> Row:
         "worst": max(seconds),
         "slowest": cases[np.argmax(seconds)].name,
         "gap": max(fit.gap for fit in fits),
-        "met": "yes" if quick and all(fit.converged for fit in fits) else "NO",
+        "met": quick and all(fit.converged for fit in fits),
+        "aim": f"all converged, in {MEDIAN_LIMIT:g} s at the median and {WORST_LIMIT:g} s at worst",
     }
 
 
