@@ -27,7 +27,7 @@ _ENTERING = 20  # columns at a step, or as many as are in use
 _ONE_ROUND = 1000  # sweeps: more than a round has
 _TALL = 10  # rows for each column, from which a path's steps share a factor of the Hessian
 _STALE, _SLOW = 0.1, 6  # a new one is due after this change in the Hessian, or so many steps
-_LAST_STEP = 50  # times the gap wanted; with an older Hessian, steps shrink only by a ratio
+_NEGLIGIBLE = 0.5  # of the gap that is wanted: a step so short need not be taken
 _NEXT = 0.5  # a column whose slope has this share of its limit may enter soon
 _INDEPENDENT = 1e-3  # a column that the others explain more closely would lose digits in it
 
@@ -81,6 +81,7 @@ class ProximalNewton:
         self.w, self.b, self.count = np.zeros(X.shape[1]), start or 0.0, 0
         self.eta = np.full(X.shape[0], self.b)
         self._factor: _Factor | None = None
+        self._stride = 0.0  # the length of the last step at this λ, as a share of the misfit's
         self.steepest_slope = float(np.abs(self.X.T @ loss.slopes(self.eta)).max()) or 1.0
 
     def penalty(self, w: Array) -> float:
@@ -89,6 +90,7 @@ class ProximalNewton:
 
     def penalized(self, lam: float, limit: int, gap: float | None = None) -> Iterator[Candidate]:
         """gap: what is enough, if this is one λ of many. Else it goes to the last digits."""
+        self._stride = 0.0
         for steps in range(limit):
             stationary = self._step(lam, gap if steps < _SLOW else None)
             yield Candidate(self.w + 0.0, self.intercept_for(self.w), self.count, lam, stationary)
@@ -114,8 +116,8 @@ class ProximalNewton:
         gradient = self.X.T @ by_row
         columns = self._working_set(gradient, lam)
         factor = self._factor_for(columns, gradient, lam, contrasts, weights) if gap else None
-        if gap and factor:
-            columns, settled = factor.columns, _LAST_STEP * min(gap, 1e-8)
+        if gap and factor:  # The steps shrink by a ratio, which tells the length of the next.
+            columns, settled = factor.columns, np.sqrt(_NEGLIGIBLE * min(gap, 1e-8) * self._stride)
             squares = factor.squares(self.w, self.b, gradient, by_row.sum(), self.ridge)
         else:
             X, settled = contrasts(self.X[:, columns]), _SETTLED
@@ -127,7 +129,10 @@ class ProximalNewton:
         w[columns], move = aim.coef, aim.coef - self.w[columns]
         eta = (self.X @ w if factor else self.X[:, columns] @ aim.coef) + aim.intercept
         shift = aim.intercept - self.b + squares.x_mean @ move
-        if np.sum(squares.times(move) ** 2) + weights.sum() * shift**2 <= settled**2 * misfit:
+        self._stride = np.sqrt(
+            (np.sum(squares.times(move) ** 2) + weights.sum() * shift**2) / misfit
+        )
+        if self._stride <= settled:
             self.w, self.b, self.eta = w, aim.intercept, eta
             return True
         return not self._line_search(w, aim.intercept, eta, lam, misfit)

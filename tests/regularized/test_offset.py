@@ -142,3 +142,10 @@ def test_a_printed_fit_says_that_it_had_one():
     model = cr.ridge(lam=1)
     assert "offset" in str(cr.solve(model, X, Y, offset=OFFSET))
     assert "offset" not in str(cr.solve(model, X, Y))
+
+
+def test_a_concave_penalty_takes_one_under_the_logistic_loss():
+    """At so small a λ, MCP is flat at every coefficient of the plain fit."""
+    theirs = sm.GLM(1.0 * LABELS, sm.add_constant(X), sm.families.Binomial(), offset=OFFSET).fit()
+    fit = cr.solve(cr.mcp(lam=1e-3, loss=Logistic()), X, LABELS, offset=OFFSET)
+    assert_allclose(fit.coef, theirs.params[1:], atol=1e-5)

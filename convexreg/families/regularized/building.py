@@ -61,7 +61,7 @@ def unbuilt_parts(model: Regularized) -> tuple[str, ...]:
 def built_parts(model: Any, names: Sequence[str], data: Dataset) -> dict[str, Any]:
     """The loss comes first, since it says how y is read."""
     built: dict[str, Any] = {}
-    loss = model.loss
+    loss, data = model.loss, data.as_given()
     if "loss" in names:
         loss = _loss(model.loss.expression, data)
     rows = (
