@@ -10,7 +10,7 @@ import sys
 import time
 from collections import Counter
 
-from derivations import CLASSROOM, CORPUS, LATER
+from derivations import CLASSROOM, CORPUS, HELD_OUT, LATER
 from tabulate import tabulate
 
 COLUMNS = ["Slips", "Explained", "Only caught", "Misleading", "Right ones", "Right ones failed"]
@@ -42,7 +42,7 @@ def counts(derivations, words, show) -> Counter[str]:
 
 if __name__ == "__main__":
     words, show = [word for word in sys.argv[1:] if word != "--show"], "--show" in sys.argv
-    given = {"Corpus": CORPUS, "Later": LATER, "Classroom": CLASSROOM}
+    given = {"Corpus": CORPUS, "Later": LATER, "Classroom": CLASSROOM, "Held out": HELD_OUT}
     sets = {name: counts(each, words, show) for name, each in given.items()}
     rows = [[name, *(found[column] for column in COLUMNS)] for name, found in sets.items()]
     print(tabulate(rows, ["Set", *COLUMNS], tablefmt="github"))

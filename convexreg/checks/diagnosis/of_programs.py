@@ -33,7 +33,7 @@ from convexreg.symbolic.evaluation import Values, evaluate
 from convexreg.symbolic.expressions import ONE, Acts, Expr, added
 from convexreg.symbolic.facts.entrywise import SOFTPLUS
 from convexreg.symbolic.names import blank
-from convexreg.symbolic.rewriting import parts, substituted
+from convexreg.symbolic.rewriting import parts, substituted, with_part
 from convexreg.symbolic.statements import AT_LEAST, AT_MOST, EQUAL, MINIMIZE
 
 _DIFFERENCES = ops.function("diff", 1, np.diff, cp.diff, acts=Acts.ON_WHOLE)
@@ -42,6 +42,7 @@ _USUAL_PENALTIES = [
     for argument in (W, _DIFFERENCES(W))
     for norm in (ops.NORM1, ops.SQUARES, ops.NORM2, ops.NORM_INF)
 ]
+_USUAL_LOSSES = [ops.NORM1(R), ops.NORM2(R), ops.SQUARES(R)]
 _STEP = 0.03  # of the coefficients: from an answer to the points beside it
 _BETTER = 1e-4  # of the objective: more than a solver of ordinary accuracy leaves to be gained
 _SHOWN = 6  # problems on which a formula must hold, where it only shows a slip that is known
@@ -103,7 +104,9 @@ class _WrittenProgram:
             yield MINIMIZE(added(self._penalty()), AT_MOST(self._loss(), limit), *sides)
         else:
             level = name("s" if model.form.budgeted else model.price_symbol, model.form.level)
-            value = self._loss() + (name("λ₂", model.l2) * ops.SQUARES(W) if model.l2 else 0)
+            value = (loss := self._loss()) + (
+                name("λ₂", model.l2) * ops.SQUARES(W) if model.l2 else 0
+            )
             if model.has_no_penalty:
                 yield MINIMIZE(value, *sides)
                 return
@@ -123,6 +126,9 @@ class _WrittenProgram:
                 self.shortcuts.append((margins, words))
             words = "the budget s is used as λ" if budgeted else "λ is used as the budget s"
             self.shortcuts.append((stated(own, not budgeted), words))
+            for other in _USUAL_LOSSES if model.loss.of_residuals else ():
+                tree = with_part(right := stated(own, budgeted), 0, parts(right)[0] - loss + other)
+                self.shortcuts.append((tree, f"the loss is taken to be {shown(other)}"))
             for other in _USUAL_PENALTIES:
                 words = f"the penalty is taken to be {shown(other)}"
                 self.shortcuts.append((stated([other], budgeted), words))

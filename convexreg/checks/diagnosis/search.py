@@ -208,10 +208,10 @@ def _fits(tree: Expr, cases: Sequence[Case]) -> bool:
 
 
 def _changed(slips: Sequence[Slip], up_to: int = mutations.RARE) -> Iterator[Slip]:
-    """The likeliest first."""
+    """The likeliest first, and of those the ones in the most usual way of writing."""
     every = [
-        (slip.rank + change.rank, slip, change, put)
-        for slip in slips
+        ((int(rank := slip.rank + change.rank), k, rank), slip, change, put)
+        for k, slip in enumerate(slips)
         for change, put in mutations.changes_to(slip.tree, slip.form.parameters)
         if change.rank <= up_to
     ]
