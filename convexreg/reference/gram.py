@@ -112,7 +112,10 @@ class Gram:
         products = (
             np.array([r @ block for r in residuals]) if len(residuals) < 4 else residuals @ block
         )
-        return products - np.outer(residuals @ f.root, means)
+        if means.any():  # in place, since on wide data this is the largest array of a path
+            for row, total in zip(products, residuals @ f.root, strict=True):
+                row -= total * means
+        return products
 
 
 def row_products(left: Matrix, right: Matrix) -> Array:

@@ -250,7 +250,8 @@ class Homotopy:
         suspected[gram.columns] = False
         suspects = np.flatnonzero(suspected & (gram.norms > 0))
         bounds = np.outer(levels[1:], self.weights[suspects]) + noise * gram.norms[suspects]
-        beyond = np.abs(gram.correlations_of(residuals[1:], suspects)) > bounds
+        reached = gram.correlations_of(residuals[1:], suspects)
+        beyond = np.abs(reached, out=reached) > bounds
         violators = beyond.any(axis=0)
         if not violators.any():
             return len(levels), suspects[violators], at_anchors[-1]
