@@ -52,6 +52,7 @@ def on_vectors(f: Callable, sample: Sequence[Any], summed: bool) -> Callable | N
             with contextlib.suppress(Fault):  # this number may lie outside its domain
                 return each if np.size(call(f, *one)) == 1 else None
         return None
-    if summed and getattr(whole, "shape", None) == sample[0].shape != (1,):
+    is_vector = getattr(whole, "shape", None) == sample[0].shape != (1,)
+    if summed and is_vector and not np.array_equal(whole, sample[0]):  # z itself is a stub
         return lambda *arguments: np.sum(f(*arguments))
     return None

@@ -107,7 +107,7 @@ SLIPS = {
     "wrong: optimal for 2·C": (check_solver, libsvm(times=2), RBF),
     "γ/2 in place of γ": (check_solver, libsvm(gamma=0.25), RBF),
     "C/2 and 2·ε": (check_dual, svr_dual(cap=0.5, tube=2), SOFT),
-    "halved, and it is optimal for 2·C": (check_dual, svr_dual(half=1), SOFT),
+    "the factor ½ is missing": (check_dual, svr_dual(half=1), SOFT),
     "1 − α in place of α": (
         check_gradient,
         gradient(
