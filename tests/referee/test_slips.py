@@ -203,3 +203,11 @@ def test_every_change_to_a_formula_can_be_made_and_printed(penalty):
         for change, put in mutations.changes_to(tree, [T]):
             assert str(change)
             assert mutations.shown(put(change.new))
+
+
+def test_other_data_and_another_lam_are_named_together():
+    def solver(X, y, model):
+        return np.linalg.solve(X.T @ X + 2 * model.lam * np.eye(X.shape[1]), X.T @ y), 0.0
+
+    said = cr.check_solver(solver, cr.ridge()).diagnosis
+    assert "the intercept is left out, and it is optimal for 2·λ" in said
