@@ -141,9 +141,8 @@ class Penalty(HasFormula, Immutable):
                 written = self.as_written(w := cp.Variable(shape, name="w"))
             except ValueError:  # it may be written for a matrix
                 continue
-            with contextlib.suppress(ValueError):
+            with contextlib.suppress(ValueError):  # ‖W‖* − ‖W‖F shows it only on a matrix
                 return written[0].is_dcp() or not nonconvex_terms(w, *written, doubting=True)
-            break
         return True
 
     def concave_by_hand(self, p: int) -> Separable | None:

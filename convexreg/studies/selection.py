@@ -173,7 +173,11 @@ def _noise(richest: Any, loss: Loss, data: Dataset, tune: Callable) -> tuple[flo
     model selection in regression".
     """
     counted, loss = np.count_nonzero(data.u), _unscaled(loss)
-    rows = LossOnData(loss, data.y, data.u)
+    if (rows := LossOnData(loss, data.y, data.u)).rowwise is None:
+        raise ValueError(
+            "select cannot estimate the noise under a loss that ties the residuals together. Pass "
+            "noise=, or use criterion='gcv' or cr.cross_validate."
+        )
 
     def estimate(model: Any) -> float | None:
         fit = task_for(model, data).solve("auto")

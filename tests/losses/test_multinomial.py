@@ -74,3 +74,10 @@ def test_a_class_that_a_fold_lacks_is_named():
 def test_separated_classes_need_a_penalty():
     with pytest.raises(ValueError, match="separa"):
         cr.solve(RIDGE.replace(lam=0), X, X[:, :3].argmax(axis=1))
+
+
+def test_the_coefficients_of_an_unpenalized_column_add_up_to_zero():
+    model = LASSO.replace(unpenalized=[2])
+    fit, path = cr.solve(model, X + 2, LABELS), cr.path(model, X + 2, LABELS, grid=[6, 2])
+    assert_allclose(fit.coef[2].sum(), 0, atol=1e-12)
+    assert_allclose(path.coef[1, 2], fit.coef[2], atol=1e-6)

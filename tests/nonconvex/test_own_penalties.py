@@ -284,3 +284,16 @@ def test_the_ball_of_l1_less_l2_is_traced_on_its_boundary():
     np.testing.assert_allclose(np.abs(seen).sum(axis=1) - np.hypot(*seen.T), 0.5)
     with pytest.raises(ValueError, match="cannot be drawn"):
         ball_outline(cr.Penalty(lambda w: cp.sum(cp.log1p(cp.abs(w - 1)))), 0.5, 3.0)
+
+
+def test_a_power_of_a_quasi_norm_is_the_bridge_penalty():
+    typed, (X, y) = cr.Penalty(lambda w: cp.pnorm(cp.abs(w), 0.5) ** 0.5), regression()
+    fit, known = (cr.solve(m, X, y) for m in (cr.Penalized(typed, 5), cr.bridge(0.5, lam=10)))
+    assert fit.converged
+    np.testing.assert_allclose(fit.coef, known.coef, atol=1e-7)
+
+
+def test_a_penalty_that_is_not_convex_only_on_matrices_is_read():
+    penalty = cr.Penalty(lambda W: cp.normNuc(W) - cp.norm(W, "fro"))
+    fit = cr.solve(cr.Penalized(penalty, 5, intercept=False), np.eye(2), np.diag([3.0, 1.0]))
+    np.testing.assert_allclose(fit.coef, np.diag([3.0, 0.0]), atol=1e-6)  # rank one is free

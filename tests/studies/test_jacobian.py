@@ -149,3 +149,23 @@ def test_refusals_say_why(model, name, data, message):
     fit = cr.solve(model, *data)
     with pytest.raises(ValueError, match=message):
         fit.jacobian(name)
+
+
+def test_a_loss_that_ties_the_rows_moves_as_on_whitened_data():
+    whiten = np.eye(24)[1:] - 0.5 * np.eye(24)[:-1]
+    model = cr.ridge(lam=3, loss=lambda r: cp.sum_squares(whiten @ r), intercept=False)
+    plain = cr.ridge(lam=3, intercept=False)
+    fit, known = cr.solve(model, X, y), cr.solve(plain, whiten @ X, whiten @ y)
+    np.testing.assert_allclose(fit.jacobian("lam"), known.jacobian("lam"), atol=1e-8)
+    np.testing.assert_allclose(fit.jacobian("y"), known.jacobian("y") @ whiten, atol=1e-8)
+    tried = {"grid": [30, 3], "noise": 1}
+    np.testing.assert_allclose(
+        cr.select(model, X, y, **tried).df, cr.select(plain, whiten @ X, whiten @ y, **tried).df
+    )
+    with pytest.raises(ValueError, match="Pass noise="):
+        cr.select(model, X, y, grid=[30, 3])
+
+
+def test_an_intercept_that_the_loss_cannot_see_is_not_taken_off_df():
+    fit = cr.solve(cr.lasso(lam=5, loss=lambda r: cp.sum_squares(cp.diff(r))), X, y)
+    assert fit.df == pytest.approx(len(fit.active))

@@ -255,8 +255,11 @@ def _summands(
 
 
 def _by_entries(part: Weighted) -> Weighted:
-    """‖x‖₁ as Σ|xᵢ|, and ‖x‖² as Σxᵢ², so that they join the other functions of xᵢ."""
+    """‖x‖₁, ‖x‖² and ‖x‖_q^q as sums, so that they join the other functions of xᵢ."""
     weights, node = part
+    of_norm = kind_of(node).startswith("Power") and kind_of(node.args[0]).startswith("Pnorm")
+    if of_norm and (q := float(node.p.value)) < 1 and abs(q - node.args[0].p) < 4 * EPS:
+        return _spread(weights, node.args[0]), cp.power(node.args[0].args[0], q)
     squares = kind_of(node) == "quad_over_lin" and node.args[1].is_constant()
     if not (squares or kind_of(node) == "norm1"):
         return part

@@ -48,7 +48,7 @@ class ConcaveSensitivity(Sensitivity):
 
     def degrees_of_freedom(self, fit: Solution) -> float:
         system = _CurvedSystem(self, fit)
-        return float(np.vdot(system.inverse, system.gram)) - system.at.of.intercepts
+        return float(np.vdot(system.inverse, system.gram)) - system.at.intercepts
 
     def jacobian(self, fit: Solution, name: str) -> Array:
         held, coef = _WithSlopesHeld(self, fit, name).result().x, np.asarray(fit.coef)

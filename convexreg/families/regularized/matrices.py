@@ -26,8 +26,10 @@ def tidied(found: Evidence, evaluation: GapEvaluation, form: Form, tol: float) -
     model, w, b = evaluation.model, found.candidate.coef, found.candidate.intercept
     if not model.loss.of_classes:
         return found
-    if model.has_no_penalty and model.constraints is None and not np.any(model.l2):
-        w = w - w.mean(axis=1, keepdims=True)
+    if model.constraints is None and not np.any(model.l2):  # a shift of a free row changes nothing
+        free = np.ones((len(w), 1))
+        free[getattr(model.penalty, "columns", slice(None))] = model.has_no_penalty
+        w = w - free * w.mean(axis=1, keepdims=True)
     return replace(found, candidate=replace(found.candidate, coef=w, intercept=b - np.mean(b)))
 
 

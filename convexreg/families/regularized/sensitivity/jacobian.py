@@ -152,7 +152,7 @@ class Differentiation:
         size = at.loss.reach / np.sqrt(at.usual_curvature * at.of.u.sum())
         change = size * np.random.default_rng(0).standard_normal(len(at.of.u))
         move = Derivative(*(each @ change for each in found))
-        return found if self._holds(move, STEP, [at.of] * 2, self._cross * change) else None
+        return found if self._holds(move, STEP, [at.of] * 2, self._pushes(change)) else None
 
     @functools.cached_property
     def _given(self) -> Linearization:
@@ -212,7 +212,7 @@ class Differentiation:
                 f"jacobian('y') would have {of.p:,} × {len(of.u):,} entries, which is past "
                 f"the limit of {MAX_ENTRIES:,}. Use fewer rows or columns."
             )
-        if not at.expansion.is_diagonal:
+        if not (at.expansion.is_diagonal or of.model.loss.of_residuals):
             raise ValueError(
                 f"Under {of.model.loss!r}, y holds classes or ranks, which cannot change by a "
                 "little. So there is no jacobian('y')."
@@ -220,14 +220,13 @@ class Differentiation:
         rise: Any = 0.0
         if self.level == "delta":
             rise = self._in_y(lambda loss: loss.weights * loss.loss.by_row(self._eta, loss.y))
-        return self._completed(-self._cross[:, None] * at.image, rise)
+        return self._completed(-self._pushes(at.image), rise)
 
-    @functools.cached_property
-    def _cross(self) -> Array:
-        """∂²ℓᵢ/∂ηᵢ∂yᵢ."""
+    def _pushes(self, moves: Array) -> Array:
+        """∂²ℓ/∂η∂y times each column."""
         if self.at.of.model.loss.of_residuals:
-            return -self.at.expansion.diagonal
-        return self._in_y(lambda loss: loss.slopes(self._eta))
+            return -self.at.expansion.times(moves)
+        return (moves.T * self._in_y(lambda loss: loss.slopes(self._eta))).T
 
     def _in_y(self, each: Any) -> Array:
         """The derivative of a number for each row, by differences that never go below y."""

@@ -17,7 +17,7 @@ from convexreg.atoms.interval import Interval
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.composite.face import UNPOLISHED, LossModel, face_at
 from convexreg.composite.sensitivity import MIXED_NOISE, Directions, FaceSystem
-from convexreg.core.arrays import EPS, Array
+from convexreg.core.arrays import EPS, Array, dense
 from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_POINT
@@ -280,6 +280,16 @@ class Linearization:
         varies = np.linalg.norm(directions.restricted(gradient)) > MIXED_NOISE * whole
         return self.penalty_gradient if varies else None
 
+    @property
+    def intercepts(self) -> int:
+        """How many of them count. A loss of the differences between residuals sees none."""
+        of = self.of
+        if self.expansion.is_diagonal or not (of.intercepts and of.model.loss.of_residuals):
+            return of.intercepts
+        seen = self.expansion.root_times(dense(of.design[:, of.p :]))
+        noise = MIXED_NOISE * np.sqrt(np.abs(self.expansion.diagonal).sum())
+        return int(np.linalg.matrix_rank(seen, noise))
+
     def degrees_of_freedom(self) -> float:
         """The trace of the hat matrix, without the intercept. NaN if the face is not known."""
         if not self.known:
@@ -287,7 +297,7 @@ class Linearization:
         of, normal = self.of, self.normal
         if not self.directions.stiffness.any() and of.is_a_signal:
             return float(len(self.directions.stiffness) - (normal is not None))
-        total = self.system.trace() - of.intercepts
+        total = self.system.trace() - self.intercepts
         if normal is None:
             return total
         v = self.system.solve(normal)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 
 import numpy as np
@@ -10,14 +11,17 @@ from scipy import sparse
 from convexreg.composite import Composite
 from convexreg.composite.face import eigenpairs
 from convexreg.core.arrays import Array, dense
+from convexreg.core.errors import NotApplicableError
 from convexreg.losses.on_data import LossOnData
 
 
 def is_smooth(loss: LossOnData) -> bool:
-    """Of a user's loss, only one with a term for each entry of η is known to be."""
-    if loss.rowwise is not None or not loss.loss.built_in:
+    if loss.rowwise is not None or loss.latent or loss.loss.of_classes or loss.loss.of_risk_sets:
         return loss.is_smooth
-    return all(term.atom.smooth for term in loss.loss.terms(loss.y, loss.u).terms)
+    with contextlib.suppress(NotApplicableError):  # it may have no terms
+        whole = loss.loss.terms(loss.y, loss.u)
+        return whole.size == whole.p and all(term.atom.smooth for term in whole.terms)
+    return False
 
 
 class Expansion:
@@ -42,6 +46,15 @@ class Expansion:
         for term, curvature in self._curvatures:
             found += term.map.squares.transposed_times(curvature.diagonal.ravel(), len(found))
         return found
+
+    def times(self, moves: Array) -> Array:
+        """The Hessian times each column."""
+        if self.is_diagonal:
+            return (moves.T * self.diagonal).T
+        if moves.ndim > 1:
+            return np.reshape([self.times(move) for move in moves.T], moves.T.shape).T
+        bent = ((t, c.times(t.map.times(moves).reshape(t.shape))) for t, c in self._curvatures)
+        return np.sum([t.map.transposed_times(z.ravel(), len(moves)) for t, z in bent], axis=0)
 
     def root_times(self, moves: Array) -> Array:
         """S·moves, where SᵀS is the Hessian and each column is a move of η."""
