@@ -193,3 +193,16 @@ def test_the_checks_take_matrices():
 def test_errors_name_the_cause(model, y, options, message):
     with pytest.raises(ValueError, match=message):
         cr.solve(model, X, y, **options)
+
+
+@pytest.mark.parametrize("copied", [False, True])
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_wide_fit_is_unique_unless_a_column_in_it_has_a_copy(classes, copied):
+    wide = np.random.default_rng(0).standard_normal((40, 300))
+    if copied:
+        wide[:, -1] = wide[:, 0]
+    model, y = TASKS.replace(lam=4), wide[:, :K]
+    if classes:
+        model, y = model.replace(loss=cr.losses.Multinomial()), y.argmax(axis=1)
+    fit = cr.solve(model, wide, y, method="truncated_newton")
+    assert fit.unique is (not copied)

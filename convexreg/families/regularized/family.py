@@ -32,7 +32,11 @@ from convexreg.families.regularized.matrices import tidied
 from convexreg.families.regularized.models import Regularized
 from convexreg.families.regularized.presolve.driver import Presolver
 from convexreg.families.regularized.reference_base import ProblemData
-from convexreg.families.regularized.references import REFERENCES, ByProximalGradient
+from convexreg.families.regularized.references import (
+    REFERENCES,
+    ByProximalGradient,
+    ByTruncatedNewton,
+)
 from convexreg.families.regularized.sensitivity.fits import FaceSensitivity
 from convexreg.families.regularized.sensitivity.loss import is_smooth
 from convexreg.families.regularized.terms import ModelTerms
@@ -63,6 +67,7 @@ CONSTANT = (
     "The objective, {objective:.3g}, is mostly a constant, which leaves too few digits to show a "
     "gap of tol={tol:g} in the rest. Leave the constant out of the loss or the penalty."
 )
+_BY_PRODUCTS = ByProximalGradient.name, ByTruncatedNewton.name  # they never factor a face
 _FEW_ROUNDINGS = 30  # a solve ends within a few last digits of the optimum, not at the nearest
 _LAST_TRIES = 3  # of a solver that stands in for one that has failed
 _FAR_ABOVE = 100  # times the tolerance
@@ -277,7 +282,7 @@ class RegularizedFamily(Family):
         if best.infeasibility and method not in REFERENCES and not effort.max_iter:
             self._refuse_if_infeasible(self.general.least_penalty())
         solution = self.solution(method, best, effort.tol)
-        if solution.converged and solution.unique is None and method == ByProximalGradient.name:
+        if solution.converged and solution.unique is None and method in _BY_PRODUCTS:
             solution = self.solution(method, self._with_uniqueness(best), effort.tol)
         return replace(solution, history=history if effort.history else None)
 

@@ -83,7 +83,8 @@ class General(ByTerms):
 
     def _too_large(self, read: ModelTerms) -> str | None:
         """Judged on X itself, since the loss's terms would be a copy of it."""
-        maps = [AffineMap(self.data.X), *(term.map for term in (*read.penalty, *read.sides))]
+        maps = [AffineMap(self.data.X)] * self.data.k
+        maps += [term.map for term in (*read.penalty, *read.sides)]
         return hessian.refusal(maps, read.size) or fill.refusal(self.data.X)
 
     def _start_near(self, form: Form) -> PrimalDual | None:

@@ -22,6 +22,7 @@ from convexreg.core.tolerances import LAST_DIGITS
 from convexreg.families.regularized.certificate.objective import Objective
 from convexreg.families.regularized.models import Regularized
 
+_FIRMLY = 1e-4  # of the largest correlation: a gap of 1e-8 leaves them four digits
 _NOT_UNDONE = 1e-9  # a least-squares residual above this is no rounding error
 
 
@@ -174,14 +175,24 @@ class FenchelGap:
             moving = used_rows(ridge == 0)
             independent = self._columns(moving).independent()
             return independent or (independent if len(moving) == len(self._unpenalized) else None)
-        if lam == 0 or not (self.penalty.powers or self.penalty.box_weight):
-            independent = self._columns(np.arange(self.data.p)).independent()
-            return independent if lam == 0 else independent or None
+        if lam == 0:
+            return self._columns(np.arange(self.data.p)).independent()
         g = self.correlations(self.centred(r), w) / lam
+        if not (self.penalty.powers or self.penalty.box_weight):
+            return self._columns(self._not_held_at_zero(w, g)).independent() or None
         # Such a penalty ties no two responses together.
         moves, k = flat_directions(self.penalty, w.ravel(), g.ravel()), self.data.k
         found = {self._pinned(*(_seen(each[j::k]) for each in moves)) for j in range(k)}
         return False if False in found else None if None in found else True
+
+    def _not_held_at_zero(self, w: Array, g: Array) -> Array:
+        """The columns that some minimizer may use. Any other stays at 0 under a larger |gⱼ| too."""
+        if not all(term.atom.even and not term.map.offset.any() for term in self.penalty.terms):
+            return np.arange(self.data.p)
+        steepest = max(np.abs(g).max(), TINY)
+        pushed = g + np.copysign(_FIRMLY * steepest, g) * (w == 0)
+        step = (np.abs(w).max() or 1.0) / steepest
+        return used_rows((w != 0) | (self.penalty.prox(w + step * pushed, step) != 0))
 
     def _pinned(self, free: Matrix, one_sided: Matrix) -> bool | None:
         """Whether every move along these directions changes the fit."""
