@@ -23,6 +23,10 @@ class Absolute(Scalar):
     def prox(self, v: Array, t: Array) -> Array:
         return v - np.minimum(np.maximum(v, -t), t)
 
+    def split(self, v: Array, t: Array) -> tuple[Array, Array]:
+        cut = np.minimum(np.maximum(v, -t), t)
+        return v - cut, cut / t
+
     def prox_jacobian(self, v: Array, t: Array) -> Curvature:
         return Curvature.of_diagonal(np.abs(v) > t)
 

@@ -28,6 +28,9 @@ class Pinball(Scalar):
     def prox(self, v: Array, t: Array) -> Array:
         return v - np.minimum(np.maximum(v, t * self.left), t * self.right)
 
+    def split(self, v: Array, t: Array) -> tuple[Array, Array]:
+        return self.prox(v, t), np.minimum(np.maximum(v / t, self.left), self.right)
+
     def prox_jacobian(self, v: Array, t: Array) -> Curvature:
         return Curvature.of_diagonal((v < t * self.left) | (v > t * self.right))
 

@@ -19,6 +19,8 @@ from convexreg.core.arrays import EPS, Array, Matrix, dense
 
 # With fewer variables, a full matrix is quicker than any use of structure.
 FEW_VARIABLES, FEW_VECTORS = 400, 8
+# So many take less time than the bookkeeping of one sparse product.
+FEW_PRODUCTS = 5_000_000
 # A row with so few entries has few enough pairs of them to list.
 SHORT_ROW = 4
 # A full matrix of this side takes 128 MB, and about a second to factor.
@@ -69,15 +71,15 @@ class Hessian:
             return self._wide_solver(terms, curvatures, damping)(g)
         matrix = damping * self._metric_matrix
         for k, (each, curvature) in enumerate(zip(terms, curvatures, strict=True)):
-            if k in self._pairs and curvature.is_diagonal:
+            if k in self._pairs and isinstance(curvature, Curvature):
                 self._pairs[k].add_to(matrix, (curvature.diagonal / each.steps).ravel())
-                continue
-            gram = self._constant.get(k)
-            if gram is None:
-                gram = self._gram(_rows(each, curvature))
-            if each.atom.quadratic:
-                self._constant[k] = gram
-            matrix += gram
+                self._gram(_low_rank_rows(each, curvature), matrix)
+            elif each.atom.quadratic:
+                if k not in self._constant:
+                    self._constant[k] = self._gram(_rows(each, curvature))
+                matrix += self._constant[k]
+            else:
+                self._gram(_rows(each, curvature), matrix)
         lengths = np.sqrt(np.maximum(matrix.diagonal(), EPS * self._metric_diagonal))
         matrix /= np.outer(lengths, lengths)
         if not np.isfinite(matrix).all():
@@ -109,10 +111,12 @@ class Hessian:
             self._factored = made_of, wide.solver(parts, damping, self._metric_diagonal)
         return self._factored[1]
 
-    def _gram(self, parts: Sequence[Rows]) -> Array:
-        gram = np.zeros((self.size, self.size))
+    def _gram(self, parts: Sequence[Rows], onto: Array | None = None) -> Array:
+        gram = np.zeros((self.size, self.size)) if onto is None else onto
         for rows in parts:
-            columns = rows.matrix.shape[1]
+            count, columns = rows.matrix.shape
+            if count * columns**2 <= FEW_PRODUCTS:
+                rows = Rows(dense(rows.matrix), rows.weights)
             gram[:columns, :columns] += dense(rows.gram())
         return gram
 
@@ -170,20 +174,23 @@ class _Pairs:
 
 def _rows(term: Envelope, curvature: Curvature | Factored) -> list[Rows]:
     """AᵀCA as weighted rows: those of A for the diagonal of C, and qᵀA for each of its vectors."""
-    matrix, (blocks, width) = term.map.quickest, term.term.shape
+    matrix = term.map.quickest
     if isinstance(curvature, Factored):
         return [Rows(curvature.contrasts(matrix), curvature.weights / term.steps[0, 0]).in_use()]
     weights = (curvature.diagonal / term.steps).ravel()
-    parts = [Rows(matrix, weights).in_use()]
-    block, rank = np.nonzero(curvature.strengths)
-    if len(block):
-        vectors = (curvature.vectors / np.sqrt(term.steps)[:, None, :])[block, rank]
-        columns = block[:, None] * width + np.arange(width)
-        entries = vectors.ravel(), columns.ravel(), width * np.arange(len(block) + 1)
-        mixing = sparse.csr_array(entries, shape=(len(block), blocks * width))
-        mixed = (dense(mixing) if min(len(block), blocks) <= FEW_VECTORS else mixing) @ matrix
-        parts.append(Rows(mixed, curvature.strengths[block, rank]))
-    return parts
+    return [Rows(matrix, weights).in_use(), *_low_rank_rows(term, curvature)]
+
+
+def _low_rank_rows(term: Envelope, curvature: Curvature) -> list[Rows]:
+    (blocks, width), (block, rank) = term.term.shape, np.nonzero(curvature.strengths)
+    if not len(block):
+        return []
+    vectors = (curvature.vectors / np.sqrt(term.steps)[:, None, :])[block, rank]
+    columns = block[:, None] * width + np.arange(width)
+    entries = vectors.ravel(), columns.ravel(), width * np.arange(len(block) + 1)
+    mixing = sparse.csr_array(entries, shape=(len(block), blocks * width))
+    mixing = dense(mixing) if min(len(block), blocks) <= FEW_VECTORS else mixing
+    return [Rows(mixing @ term.map.quickest, curvature.strengths[block, rank])]
 
 
 def _solve_by_qr(root: Array, g: Array) -> Array:

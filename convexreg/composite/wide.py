@@ -82,10 +82,15 @@ def solver(parts: Sequence[Rows], damping: float, metric: Array) -> Callable[[Ar
 
 
 def _summed(short: Sequence[Rows], diagonal: Array) -> Matrix:
+    """S, from its parts' arrays, since SciPy's own stacking takes longer than the product."""
     size = len(diagonal)
-    maps = [AffineMap(sparse.csr_array(rows.matrix)).widened(size) for rows in short]
-    matrix = sparse.vstack([AffineMap.identity(size).matrix, *(each.matrix for each in maps)])
-    return Rows(matrix, np.concatenate([diagonal, *(rows.weights for rows in short)])).gram()
+    parts = [sparse.csr_array(rows.matrix) for rows in short]
+    data = np.concatenate([np.ones(size), *(each.data for each in parts)])
+    columns = np.concatenate([np.arange(size), *(each.indices for each in parts)])
+    counts = np.concatenate([[0], np.ones(size, int), *(np.diff(each.indptr) for each in parts)])
+    weights = np.concatenate([diagonal, *(rows.weights for rows in short)])
+    matrix = sparse.csr_array((data, columns, np.cumsum(counts)), shape=(len(weights), size))
+    return Rows(matrix, weights).gram()
 
 
 def _stacked(long: Sequence[Rows], size: int) -> tuple[Array, Array]:
@@ -100,10 +105,12 @@ def _stacked(long: Sequence[Rows], size: int) -> tuple[Array, Array]:
 
 def _factored(S: Matrix, U: Array) -> tuple[Callable[[Array], Array], Array]:
     """r ↦ S⁻¹r, and US⁻¹Uᵀ. Penalties on single entries or on neighbours make S a narrow band."""
-    entries = S.tocoo()
-    width = int(np.max(entries.row - entries.col))
+    columns = np.repeat(np.arange(S.shape[0]), np.diff(S.indptr))  # or rows, as S is symmetric
+    below = S.indices - columns
+    width = int(below.max())
     if width <= LONG_ROW and len(U):
-        band = np.array([np.pad(S.diagonal(-k), (0, k)) for k in range(width + 1)])
+        band, lower = np.zeros((width + 1, S.shape[0])), below >= 0
+        band[below[lower], columns[lower]] = S.data[lower]
         band[0] *= 1 + LEAST_DIAGONAL
         root, failed = linalg.lapack.dpbtrf(band, lower=True)
         if not failed:

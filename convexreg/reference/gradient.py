@@ -17,11 +17,11 @@ class Subdifferentiable(Protocol):
     def subgradient(self, w: Array, /) -> Array: ...
 
 
-def checkpoints(limit: int) -> Iterator[range]:
+def checkpoints(limit: int, shortest: int = 1) -> Iterator[range]:
     """Runs of iterations, each a tenth as long as all before it."""
     done = 0
     while done < limit:
-        following = min(limit, max(done + 1, int(1.1 * done)))
+        following = min(limit, max(done + shortest, int(1.1 * done)))
         yield range(done + 1, following + 1)
         done = following
 
@@ -85,9 +85,11 @@ def subgradient(
 
 
 def proximal_gradient(
-    f: Quadratic, prox: Callable[[Array, float], Array] | Projection, limit: int
+    f: Quadratic, prox: Callable[[Array, float], Array] | Projection, limit: int, shortest: int = 1
 ) -> Iterator[Candidate]:
     """FISTA, restarted whenever the momentum points uphill. A projection makes it projected.
+
+    It takes at least `shortest` steps from one point that it yields to the next.
 
     Beck and Teboulle (2009), "A fast iterative shrinkage-thresholding algorithm for linear inverse
     problems"; O'Donoghue and Candès (2015), "Adaptive restart for accelerated gradient schemes".
@@ -95,7 +97,7 @@ def proximal_gradient(
     gradient, step = _fast_gradient(f), 1 / f.curvature
     w = extrapolated = f.zero()
     momentum, products = 1.0, min(w.size**2 / 2, f.stored.size)
-    for run in checkpoints(limit):
+    for run in checkpoints(limit, shortest):
         spend(len(run) * step_seconds(products, isinstance(prox, Projection)))
         for _ in run:
             moved = extrapolated - step * gradient(extrapolated)

@@ -26,6 +26,7 @@ from convexreg.reference.quadratic import Quadratic
 from convexreg.solving.method import Cost
 
 _STEPS_A_POINT = 500  # of a path; a point that needs more goes to another method
+_STEPS_A_GAP = 15  # a gap costs about as much as ten gradient steps
 _NEEDS_POWERS = "it needs a penalty made of |w|, w² and |w|^q"
 _NEEDS_PROX = "it needs the penalty's prox"
 
@@ -310,7 +311,8 @@ class ByProximalGradient(Reference):
         def prox(v: Array, step: float) -> Array:
             return self.of.penalty.prox(v, form.price * step) if form.price else v
 
-        return gradient.proximal_gradient(self.of.f, _projection(self.of, form) or prox, self.limit)
+        step, run = _projection(self.of, form) or prox, 1 if self.effort.history else _STEPS_A_GAP
+        return gradient.proximal_gradient(self.of.f, step, self.limit, run)
 
 
 class ByADMM(Reference):
