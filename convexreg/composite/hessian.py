@@ -21,6 +21,8 @@ from convexreg.core.arrays import EPS, Array, Matrix, dense
 FEW_VARIABLES, FEW_VECTORS = 400, 8
 # So many take less time than the bookkeeping of one sparse product.
 FEW_PRODUCTS = 5_000_000
+# With more than this share of non-zeros, a full product is quicker than a sparse one.
+FULL = 0.1
 # A row with so few entries has few enough pairs of them to list.
 SHORT_ROW = 4
 # A full matrix of this side takes 128 MB, and about a second to factor.
@@ -115,7 +117,7 @@ class Hessian:
         gram = np.zeros((self.size, self.size)) if onto is None else onto
         for rows in parts:
             count, columns = rows.matrix.shape
-            if count * columns**2 <= FEW_PRODUCTS:
+            if count * columns**2 <= FEW_PRODUCTS or rows.matrix.size > FULL * count * columns:
                 rows = Rows(dense(rows.matrix), rows.weights)
             gram[:columns, :columns] += dense(rows.gram())
         return gram

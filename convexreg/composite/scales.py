@@ -5,6 +5,7 @@ They only set step lengths. A poor guess costs iterations, and never changes an 
 
 from __future__ import annotations
 
+import weakref
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from convexreg.core.arrays import Array
 STEEP = 1e3  # the growth of a term when its argument doubles: as fast as the tenth power
 SWOLLEN = 30
 
+_known: weakref.WeakKeyDictionary[Composite, Scales] = weakref.WeakKeyDictionary()
+
 
 @dataclass(frozen=True)
 class Scales:
@@ -25,6 +28,8 @@ class Scales:
     @classmethod
     def of(cls, problem: Composite) -> Scales:
         """The loss sizes the variables that it sees, and each later term those that it adds."""
+        if problem in _known:
+            return _known[problem]
         sizes = np.zeros(problem.size)
         with np.errstate(all="ignore"):
             while not sizes.all():
@@ -34,7 +39,8 @@ class Scales:
                 if np.count_nonzero(sizes == 0) == unknown:
                     sizes = _assume_ones(problem, sizes)
             changes = (_usual_change(term, sizes) for term in problem.terms)
-            return cls(sizes, next((change for change in changes if change > 0), 1.0))
+            _known[problem] = cls(sizes, next((change for change in changes if change > 0), 1.0))
+        return _known[problem]
 
     def reaching(self, x: Array) -> Scales:
         """With no variable's size below its entry of x."""

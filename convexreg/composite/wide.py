@@ -108,13 +108,14 @@ def _factored(S: Matrix, U: Array) -> tuple[Callable[[Array], Array], Array]:
     columns = np.repeat(np.arange(S.shape[0]), np.diff(S.indptr))  # or rows, as S is symmetric
     below = S.indices - columns
     width = int(below.max())
-    if width <= LONG_ROW and len(U):
+    if width <= LONG_ROW:
         band, lower = np.zeros((width + 1, S.shape[0])), below >= 0
         band[below[lower], columns[lower]] = S.data[lower]
         band[0] *= 1 + LEAST_DIAGONAL
         root, failed = linalg.lapack.dpbtrf(band, lower=True)
         if not failed:
-            half = linalg.lapack.dtbtrs(root, U.T, uplo="L")[0] if width else U.T / root.T
+            banded = width and len(U)
+            half = linalg.lapack.dtbtrs(root, U.T, uplo="L")[0] if banded else U.T / root[:1].T
             return lambda r: linalg.lapack.dpbtrs(root, r, lower=True)[0], half.T @ half
     safer = sparse.csc_array(S + sparse.diags_array(LEAST_DIAGONAL * S.diagonal()))
     factor = splu(safer, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0.0)

@@ -13,6 +13,7 @@ from convexreg.solving.method import Cost
 
 _GRADIENT_STEPS = 500  # that the proximal gradient method takes on well-conditioned columns
 _FIRST_ORDER_PAYS = 100_000  # entries, from which one factorization beats one for each iteration
+_COUPLED_PRODUCTS = 5e9  # about half a second
 CUTTING_PLANES = Cost(1e6, "no other applies")  # a last resort, whatever the size
 
 
@@ -62,6 +63,13 @@ class Work(NamedTuple):
             1 if self.tall or self.zeroing or self.ridged or self.powered else 6
         )  # many w fit y
         return steps + self.entries * 5e-8 + self.tall * self.gram
+
+    @property
+    def couples_too_many(self) -> bool:
+        """Whether one Newton system on all the responses would cost many solves by products."""
+        rows, size = self.rows * self.k, self.p * self.k
+        side = size if self.semidefinite else min(rows, size)
+        return self.k > 1 and side**2 * max(rows, size) > _COUPLED_PRODUCTS
 
     def trials(self, count: int) -> int:
         """A budget is met by trying about so many values of λ."""

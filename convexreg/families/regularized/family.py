@@ -288,7 +288,7 @@ class RegularizedFamily(Family):
 
     def _with_uniqueness(self, found: Evidence) -> Evidence:
         """Gradient steps cannot tell, and the default method must say as much as CVXPY would."""
-        if self.methods()[NEWTON].refusal:
+        if self.methods()[NEWTON].refusal or self.work.couples_too_many:
             return found
         centred, fit = self.general.centred, found.candidate
         x = centred.with_intercept(fit.coef, fit.intercept, +1)
