@@ -109,7 +109,8 @@ def diagnosis_of(trial: Trial, answer: Answer, grade: Grade) -> str:
             f"not optimal: the objective is {grade.objective:.10g}, and the {optimum}. The "
             f"duality gap is {grade.gap:.1e}, above tol={trial.tol:g}."
         )
-    found = slip_in_problem([(trial, answer)])
+    # Where our own solve fails, those of all the neighbouring problems would too, and slowly.
+    found = slip_in_problem([(trial, answer)]) if trial.best.converged else None
     if grade.infeasibility:
         near = f"within {grade.distance:.0e} of the optimum, so perhaps not converged"
         cause = found.words if found else near if grade.distance <= NEARLY / 10 else None

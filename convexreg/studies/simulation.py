@@ -202,6 +202,7 @@ def _exact_moments(model: Model, truth: Dataset, queries: Matrix) -> tuple[Array
 def _is_quadratic(model: Model, data: Dataset) -> bool:
     return (
         isinstance(model, Penalized)
+        and model.penalty.convex
         and model.loss.is_squared
         and model.constraints is None
         and (
