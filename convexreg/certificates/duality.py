@@ -35,11 +35,11 @@ MOST_GUESSED = 1e10
 @dataclass(frozen=True)
 class Bound:
     objective: float  # ∞ where x is infeasible
-    excess: float  # how far the objective can be above the optimum; ∞ where there is no bound
+    absolute_gap: float  # how far the objective can be above the optimum; ∞ where there is no bound
 
     @property
     def lower_bound(self) -> float:
-        return self.objective - self.excess if self.excess < np.inf else -np.inf
+        return self.objective - self.absolute_gap if self.absolute_gap < np.inf else -np.inf
 
 
 @np.errstate(all="ignore")
@@ -53,15 +53,15 @@ def fenchel_bound(problem: Composite, point: PrimalDual) -> Bound:
     objective = sum(float(each.sum()) for each in values)
     size = sum(float(np.abs(each).sum()) for each in values)
     # z = 0 is always balanced, and it is the only useful dual point of an exact fit.
-    excess = abs(objective - problem.floor()) + EPS * size
-    if not excess <= NEGLIGIBLE * size and not hessian.refusal(problem.maps, problem.size):
+    absolute_gap = abs(objective - problem.floor()) + EPS * size
+    if not absolute_gap <= NEGLIGIBLE * size and not hessian.refusal(problem.maps, problem.size):
         scales = scales.lowered_to(size, problem)
         scales = replace(scales, objective=min(scales.objective, MOST_GUESSED * size or np.inf))
         for terms in _smoothings(problem, point, scales):
-            excess = np.fmin(excess, _excess(problem, point, terms, inside, size))
-            if excess <= GOOD_ENOUGH * size:
+            absolute_gap = np.fmin(absolute_gap, _excess(problem, point, terms, inside, size))
+            if absolute_gap <= GOOD_ENOUGH * size:
                 break
-    return Bound(objective, float(np.fmin(excess, np.inf)))
+    return Bound(objective, float(np.fmin(absolute_gap, np.inf)))
 
 
 def _smoothings(problem: Composite, point: PrimalDual, scales: Scales) -> Iterator[list[Envelope]]:

@@ -30,7 +30,9 @@ class Evidence:
 
     candidate: Candidate
     objective: float
-    excess: float = math.inf  # the objective less the bound, which subtracting gives to few digits
+    absolute_gap: float = (
+        math.inf
+    )  # the objective less the bound, which subtracting gives to few digits
     _: KW_ONLY
     floor: float = 0.0  # under the gap's divisor
     size: float | None = None  # that divisor, where it is not |objective|
@@ -46,22 +48,24 @@ class Evidence:
         return (
             math.inf
             if self.infeasibility
-            else relative(self.excess + LAST_DIGITS * size, size, self.floor)
+            else relative(self.absolute_gap + LAST_DIGITS * size, size, self.floor)
         )
 
     @property
     def lower_bound(self) -> float:
         rounding = LAST_DIGITS * abs(self.objective)
-        return self.objective - self.excess - rounding if self.gap < math.inf else -math.inf
+        return self.objective - self.absolute_gap - rounding if self.gap < math.inf else -math.inf
 
     def bounded_by(self, bound: float | None) -> Self:
         """A bound above the objective shows that it is itself off by that much."""
-        return replace(self, excess=math.inf if bound is None else abs(self.objective - bound))
+        return replace(
+            self, absolute_gap=math.inf if bound is None else abs(self.objective - bound)
+        )
 
 
-def relative(excess: float, objective: float, floor: float) -> float:
+def relative(absolute_gap: float, objective: float, floor: float) -> float:
     """An absolute gap as a relative one."""
     divisor = max(abs(objective), floor)
-    if not math.isfinite(excess + divisor):
+    if not math.isfinite(absolute_gap + divisor):
         return math.inf
-    return excess / divisor if divisor else math.inf if excess else 0.0
+    return absolute_gap / divisor if divisor else math.inf if absolute_gap else 0.0

@@ -28,7 +28,7 @@ from convexreg.core.tolerances import DEFAULT_TOL
 NEWTON, CUTTING = "augmented_lagrangian", "cutting_planes"
 
 # A coefficient this far below the largest, each in its own units, is the rounding of a zero.
-DUST = 1e-13
+ROUND_OFF = 1e-13
 # With no coefficient above this share of its typical size, all of them are.
 ALL_DUST = 1e-15
 # Under a budget, only those that are also this far below the largest.
@@ -44,7 +44,9 @@ EXACT = 1e-10
 class Run(NamedTuple):
     rounds: list[PrimalDual]
     bound: float
-    excess: float  # of the last round's objective over the bound, as a share of that objective
+    absolute_gap: (
+        float  # of the last round's objective over the bound, as a share of that objective
+    )
     unique: bool | None = None
 
 
@@ -71,16 +73,16 @@ class ByTerms:
         for change in self.substitutions(problem):
             begun = change.new(start) if start and not runs else None
             runs.append(self._run(problem, change, limit, begun, free, tiny))
-            if runs[-1].excess <= CLOSED or limit or cutting.applies(problem):
+            if runs[-1].absolute_gap <= CLOSED or limit or cutting.applies(problem):
                 break
         warm = start is not None or (
             free is not None and problem.size >= few_columns.WORTHWHILE_FROM
         )
         warm = warm and not cutting.applies(problem)
-        if warm and len(runs) == 1 and runs[0].excess > DEFAULT_TOL and not limit:
+        if warm and len(runs) == 1 and runs[0].absolute_gap > DEFAULT_TOL and not limit:
             # Multipliers that start far too large cannot be undone, so this starts at 0.
             runs.append(self._run(problem, change, None, None, None, tiny))
-        best = min(runs, key=lambda run: run.excess)
+        best = min(runs, key=lambda run: run.absolute_gap)
         return best._replace(bound=max(run.bound for run in runs))
 
     @np.errstate(all="ignore")
@@ -133,8 +135,10 @@ class ByTerms:
         rounds = [change.original(point) for point in rounds]
         rounds[-1], objective = self._tidied(problem, rounds[-1], tiny)
         floor = EXACT * Scales.of(change.problem).objective
-        excess = abs(objective - bound) / max(abs(objective), floor)
-        return Run(rounds, float(np.fmax(bound, -np.inf)), float(np.fmin(excess, np.inf)), unique)
+        absolute_gap = abs(objective - bound) / max(abs(objective), floor)
+        return Run(
+            rounds, float(np.fmax(bound, -np.inf)), float(np.fmin(absolute_gap, np.inf)), unique
+        )
 
     def _tidied(
         self, problem: Composite, point: PrimalDual, tiny: bool
@@ -146,9 +150,9 @@ class ByTerms:
         x, p = point.x.copy(), self.count
         sizes = np.abs(x[:p]) / Scales.of(problem).variables[:p]
         faint = min(ALL_DUST, FAINT * sizes.max()) if tiny else ALL_DUST
-        round_off = sizes <= max(DUST * sizes.max(), faint)
+        round_off = sizes <= max(ROUND_OFF * sizes.max(), faint)
         x[:p] = with_exact_ties(np.where(round_off, 0.0, x[:p]))
-        if (tidy := domain.objective(problem, x)) <= objective + DUST * abs(objective):
+        if (tidy := domain.objective(problem, x)) <= objective + ROUND_OFF * abs(objective):
             return replace(point, x=x), tidy
         return point, objective
 
@@ -166,8 +170,8 @@ def _best_bound(problem: Composite, point: PrimalDual) -> Bound:
     """Very short last steps sharpen x but blur the dual point. Starting again restores it."""
     bound = fenchel_bound(problem, point)
     size = abs(bound.objective)
-    if not (point.stationary and CLOSED * size < bound.excess < NEARLY_CLOSED * size):
+    if not (point.stationary and CLOSED * size < bound.absolute_gap < NEARLY_CLOSED * size):
         return bound
     *_, again = lagrangian.iterates(problem, STEPS_AGAIN, point)
     second = fenchel_bound(problem, replace(point, duals=again.duals))
-    return min(bound, second, key=lambda each: each.excess)
+    return min(bound, second, key=lambda each: each.absolute_gap)

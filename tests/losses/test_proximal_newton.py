@@ -53,8 +53,8 @@ def test_the_bound_of_a_wrong_point_stays_below_the_optimum(model, y):
         w = best.coef * (1 - size * noise.random(6))
         b = best.intercept + model.intercept * size * noise.standard_normal()
         found = evaluation(Candidate(w, b, multiplier=best.lam), model.form, tol=1e-8)
-        assert found.objective - found.excess <= best.objective + 1e-13 * abs(best.objective)
-        finite += found.excess < np.inf
+        assert found.objective - found.absolute_gap <= best.objective + 1e-13 * abs(best.objective)
+        finite += found.absolute_gap < np.inf
     assert finite >= 10
 
 

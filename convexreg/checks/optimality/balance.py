@@ -57,9 +57,9 @@ def balance(problem: Composite, x: Array, sizes: Array, tol: float) -> Balance:
         forces = np.maximum(_forces(problem, duals)[:count], floor / tol)
         steps = tol * sizes / np.maximum(forces, _ROUNDING * np.max(forces * sizes) / sizes)
         noise = 16 * EPS * np.maximum(np.abs(x), sizes) / steps  # the rounding of x, as a slope
-        pull = _pushed(problem, smooth)[:count]
+        gradient = _pushed(problem, smooth)[:count]
         for _ in range(2):
-            target = moved[:count] - steps * pull
+            target = moved[:count] - steps * gradient
             found = _step([terms[k] for k in kinked], problem.size, target, steps, sizes)
             moved, converged = found.x, converged and found.stationary
         for k, z in zip(kinked, found.duals, strict=True):

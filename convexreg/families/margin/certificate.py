@@ -124,12 +124,12 @@ class MarginGap:
             w = self.space.without_noise(candidate.coef, candidate.dual, self.tube.spread)
             candidate = replace(candidate, coef=w)
         primal = self.primal(candidate.coef, None, candidate.dual, fit)
-        excess = np.inf if primal.infeasibility else self._excess(candidate, primal)
+        absolute_gap = np.inf if primal.infeasibility else self._excess(candidate, primal)
         candidate = replace(candidate, intercept=primal.intercept)
         return MarginEvidence(
             candidate,
             primal.objective,
-            excess,
+            absolute_gap,
             floor=self.floor,
             infeasibility=primal.infeasibility,
             primal=primal,
@@ -188,16 +188,16 @@ class RidgeGap:
     def __call__(self, candidate: Candidate) -> Evidence:
         found, r = self.primal(candidate, None)
         if (lam := candidate.multiplier) is None:  # at a budget of 0, only b is free
-            excess = float(self.u @ (r - self.centred(r)) ** 2)
+            absolute_gap = float(self.u @ (r - self.centred(r)) ** 2)
         elif not lam:
-            excess = self._left_to_fit(r)
+            absolute_gap = self._left_to_fit(r)
         elif isinstance(self.space, ExplicitSpace):
-            excess = self._at_best_beta(lam, candidate.coef, r)
+            absolute_gap = self._at_best_beta(lam, candidate.coef, r)
         else:
-            excess = self._at_its_beta(lam, candidate.dual, r)
+            absolute_gap = self._at_its_beta(lam, candidate.dual, r)
         if lam:
-            excess += lam * abs(self.model.form.s(found.penalty_value) - found.penalty_value)
-        return replace(found, excess=excess * _PROJECTION_ERROR)
+            absolute_gap += lam * abs(self.model.form.s(found.penalty_value) - found.penalty_value)
+        return replace(found, absolute_gap=absolute_gap * _PROJECTION_ERROR)
 
     def _at_its_beta(self, lam: float, beta: Array, r: Array) -> float:
         imbalance = abs(beta.sum()) * self.model.intercept

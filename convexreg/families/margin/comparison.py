@@ -19,9 +19,9 @@ from convexreg.core.results.solution import Solution
 from convexreg.core.tolerances import DEFAULT_TOL, SAME_OBJECTIVE, SAME_POINT
 from convexreg.families.margin.family import MarginFamily
 from convexreg.families.margin.limits import range_of_C
+from convexreg.families.margin.presolve import literal
 from convexreg.families.margin.recheck import Recomputed, recheck_margin, recheck_ridge
 from convexreg.families.margin.ridge import KernelRidgeFamily
-from convexreg.families.margin.route import literal
 from convexreg.families.margin.spaces import KernelSpace
 from convexreg.families.regularized.family import RegularizedFamily
 from convexreg.families.regularized.models import Constrained
@@ -157,7 +157,7 @@ class MarginCrossCheck(KernelCrossCheck):
         value = self._literal_value("primal", primal)
         of_dual = self._literal_value("dual", dual, w=self.task.space.features.T @ beta)
         # The optima that CVXPY itself reached show a wrong problem even if polishing mended it.
-        optima = list(self.task.route.optima.values()) or [0.0]
+        optima = list(self.task.presolve.optima.values()) or [0.0]
         found = {
             "strong duality": max(abs(value - of_dual), np.ptp(optima)),
             "complementary slackness": self._complementarity(primal, beta),

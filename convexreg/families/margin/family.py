@@ -21,8 +21,8 @@ from convexreg.families.margin.certificate import MarginEvidence, MarginGap
 from convexreg.families.margin.kernel_family import KernelFamily
 from convexreg.families.margin.kernels import RBFKernel
 from convexreg.families.margin.models import Margin
+from convexreg.families.margin.presolve import FORMS, MarginPresolve, literal, read_back
 from convexreg.families.margin.reference import kernel_rows, smo
-from convexreg.families.margin.route import FORMS, MarginRoute, literal, read_back
 from convexreg.families.margin.spaces import KernelSpace, Space
 from convexreg.families.margin.tube import tube_for
 from convexreg.formulations import Formulation
@@ -59,7 +59,7 @@ class MarginFamily(KernelFamily):
     def _pose(self, model: Margin) -> None:
         self.model, self.tube = model, tube_for(model, self.kept)
         self.gap = MarginGap(self.space, self.tube)
-        self.route = MarginRoute(model, self.space, self.tube, self.kept.weights)
+        self.presolve = MarginPresolve(model, self.space, self.tube, self.kept.weights)
         self._by_cvxpy: dict[tuple[str, str, float], MarginEvidence] = {}
 
     def at(self, **changes: float | None) -> MarginFamily:
@@ -147,14 +147,14 @@ class MarginFamily(KernelFamily):
     def _search(self, solver: str, form: str, tol: float) -> MarginEvidence:
         """A polished point that certifies ends the search. An unpolished one gets more tries."""
         best = retry(
-            self.route.candidates(solver, form),
+            self.presolve.candidates(solver, form),
             self.gap,
             tol,
             patience=lambda judged: 0 if judged.candidate.stationary else 2,
         )
         if best is None:
             raise ConvergenceError(
-                f"it returned no solution ({', '.join(set(self.route.statuses))})"
+                f"it returned no solution ({', '.join(set(self.presolve.statuses))})"
             )
         return best
 
@@ -176,7 +176,7 @@ class MarginFamily(KernelFamily):
             misses[removed] = 1 - y * f if model.classifies else np.abs(f - y) - tube.epsilon
         on = np.abs(misses) <= tolerance
         unique = primal.pinned if converged else None
-        radius = np.sqrt(2 * evidence.excess)  # the objective is 1-strongly convex in w
+        radius = np.sqrt(2 * evidence.absolute_gap)  # the objective is 1-strongly convex in w
         rough = converged and not candidate.stationary and radius > _ROUGH * np.sqrt(primal.norm)
         notes = {
             "The objective is accurate, but w could not be refined to full precision: it is only "

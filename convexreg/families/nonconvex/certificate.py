@@ -40,7 +40,7 @@ class QuadraticMinorant:
         self._varies = np.flatnonzero(hessian.diagonal())
         self._hessian = hessian[np.ix_(self._varies, self._varies)]
 
-    def excess(self, whole: Separable, w: Array, residuals: Array, objective: float) -> float:
+    def absolute_gap(self, whole: Separable, w: Array, residuals: Array, objective: float) -> float:
         """The most by which the objective at w can exceed the optimum; ∞ if nothing is shown."""
         level = self._intercept * np.average(residuals, weights=self._weights)
         descent = (np.sqrt(self._weights) * (residuals - level)) @ self._rows - 2 * self._l2 * w

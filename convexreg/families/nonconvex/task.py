@@ -186,10 +186,14 @@ class NonconvexTask(Family):
         if not (self.may_skip_search and (minorant := self.shared.minorant)):
             return evidence
         size, priced = evidence.size or evidence.objective, self.concave.times(self.form.price)
-        excess = minorant.excess(priced, found.coef, residuals, size * self.rows) / self.rows
-        if excess < math.inf and priced.weight.any():  # the bound is strictly convex
+        absolute_gap = (
+            minorant.absolute_gap(priced, found.coef, residuals, size * self.rows) / self.rows
+        )
+        if absolute_gap < math.inf and priced.weight.any():  # the bound is strictly convex
             found = replace(found, unique=True)
-        return replace(evidence, candidate=found, excess=min(excess, evidence.excess))
+        return replace(
+            evidence, candidate=found, absolute_gap=min(absolute_gap, evidence.absolute_gap)
+        )
 
     def candidate(self, point: Point, count: int, bound: float) -> Candidate:
         w, b = self.problem.coefficients(point.v)

@@ -92,7 +92,7 @@ class PlainProgram(Program):
         for entries in self.terms.with_zeros(point.coef, 100 * tol) if given.gap > tol else ():
             tidy = self.terms.measure(Candidate(entries), tol).bounded_by(bound)
             if np.isfinite(moved := abs(given.objective - tidy.objective)) and tidy.objective:
-                tidy = replace(tidy, excess=tidy.excess + moved)
+                tidy = replace(tidy, absolute_gap=tidy.absolute_gap + moved)
             best = min(best, tidy, key=lambda each: each.gap)
         return replace(best, objective=self._stated(given.objective), size=best.size or 0.0)
 

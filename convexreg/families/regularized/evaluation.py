@@ -156,11 +156,13 @@ class GapEvaluation:
         lost = LAST_DIGITS * max(abs(loss) + abs(penalty_term) - size, 0.0)  # to a constant
         if closed or (lost > _WELL_WITHIN * tol * size and self.needs_no_bound(form)):
             price, enough = form.lam(candidate.multiplier), _WELL_WITHIN * tol * size
-            excess = self._closed_form(w, r, price, form, penalty_value, enough, thorough)
-            excess = min(value, excess) if self.fenchel else excess  # squares are never below 0
-            return replace(found, excess=excess, size=size, bound_kind="closed-form")
+            absolute_gap = self._closed_form(w, r, price, form, penalty_value, enough, thorough)
+            absolute_gap = (
+                min(value, absolute_gap) if self.fenchel else absolute_gap
+            )  # squares are never below 0
+            return replace(found, absolute_gap=absolute_gap, size=size, bound_kind="closed-form")
         net = Evidence(candidate, loss + penalty_term).bounded_by(candidate.bound)
-        return replace(found, excess=net.excess + lost, size=size)
+        return replace(found, absolute_gap=net.absolute_gap + lost, size=size)
 
     def penalty_value(self, candidate: Candidate, form: Form) -> tuple[float, str | None]:
         """P(w), and the constraint that the point breaks, if any."""
@@ -233,10 +235,10 @@ class GapEvaluation:
             self.size(of.loss_at(theirs.coef, theirs.intercept), evidence.penalty_value, form, of)
             for of in (self.net, self._without_outliers(ours))
         )
-        excess = max(rise + open_, 0.0)
-        if rise > 0 and rise * size > excess * typical:
-            size = excess * typical / rise
-        return replace(evidence, excess=excess, size=size)
+        absolute_gap = max(rise + open_, 0.0)
+        if rise > 0 and rise * size > absolute_gap * typical:
+            size = absolute_gap * typical / rise
+        return replace(evidence, absolute_gap=absolute_gap, size=size)
 
     def _without_outliers(self, fit: Candidate) -> Objective:
         """A wild residual is as good as a constant, since no fit makes it much smaller."""

@@ -378,10 +378,10 @@ class RegularizedFamily(Family):
         """Where the gap is small, but too large to say much about the penalty's share."""
         stake = lam * self.model.form.limit
         doubts = {
-            NEARLY_EXACT: evidence.excess > _FAR_ABOVE * tol * abs(evidence.objective) > 0,
+            NEARLY_EXACT: evidence.absolute_gap > _FAR_ABOVE * tol * abs(evidence.objective) > 0,
             # A closed-form gap is taken at the multiplier, and so vouches for it.
             FAINT_BUDGET: evidence.bound_kind == "numerical"
-            and 0 < stake < _FOUR_DIGITS * evidence.excess,
+            and 0 < stake < _FOUR_DIGITS * evidence.absolute_gap,
         }
         return [note for note, applies in doubts.items() if applies]
 
@@ -392,8 +392,8 @@ class RegularizedFamily(Family):
         if solution.objective is None or solution.lower_bound is None or not gap < 1:
             return None
         cost = self.evaluation.objective.rounding_cost(coef, solution.intercept)
-        excess = solution.objective - solution.lower_bound
-        if not (cost > excess * tol / gap and excess <= _FEW_ROUNDINGS * cost):
+        absolute_gap = solution.objective - solution.lower_bound
+        if not (cost > absolute_gap * tol / gap and absolute_gap <= _FEW_ROUNDINGS * cost):
             return None
         return ROUNDING.format(tol=tol, gap=gap, looser=10 ** np.ceil(np.log10(gap)))
 

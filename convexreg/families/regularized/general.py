@@ -93,7 +93,7 @@ class General(ByTerms):
             return None
         before, run = self._latest
         alike = before.kind == form.kind and before.level and form.level
-        return run.rounds[-1] if alike and before != form and run.excess <= CLOSED else None
+        return run.rounds[-1] if alike and before != form and run.absolute_gap <= CLOSED else None
 
     def _solved(
         self, problem: Problem, form: Form, limit: int | None, start: PrimalDual | None

@@ -83,8 +83,8 @@ def least_point(terms: ModelTerms) -> tuple[Array, bool] | None:
 
     def stays(target: Array) -> bool:
         distance = AffineMap(sparse.diags_array(1 / sizes).tocsr(), -target / sizes)
-        pull = Term(Square(), distance, FAINT * scales.objective / terms.p)
-        moved = lagrangian.minimize(Composite([pull, *problem.terms], terms.size))
+        negative_gradient = Term(Square(), distance, FAINT * scales.objective / terms.p)
+        moved = lagrangian.minimize(Composite([negative_gradient, *problem.terms], terms.size))
         return moved.stationary and bool(np.all(np.abs(moved.x[: terms.p] - w) <= UNMOVED * sizes))
 
     return w, stays(w + sizes * away) and stays(w - sizes * away)
@@ -111,12 +111,14 @@ def lam_max(terms: ModelTerms, known: Array) -> float | None:
         return None
     if basis.unresisted > BALANCED * scale:
         return _unstoppable(basis.unresisted / scale)
-    if not len(basis.pull):
+    if not len(basis.negative_gradient):
         return 0.0
     ends = np.cumsum([0, *(term.map.rows for term in kinked)])
     kinked = [term.on(AffineMap(basis.A[ends[k] : ends[k + 1]])) for k, term in enumerate(kinked)]
-    scale = max(float(np.linalg.norm(basis.pull)), BALANCED * scale)
-    return _price_that_stops(basis.pull, scale, kinked[: len(rest)], kinked[len(rest) :])
+    scale = max(float(np.linalg.norm(basis.negative_gradient)), BALANCED * scale)
+    return _price_that_stops(
+        basis.negative_gradient, scale, kinked[: len(rest)], kinked[len(rest) :]
+    )
 
 
 def _completed(problem: Composite, known: Array, sizes: Array) -> Array | None:
@@ -164,19 +166,23 @@ class _Basis(NamedTuple):
     """Of the directions that some kink or constraint resists."""
 
     A: Matrix  # the rows of the kinks and constraints
-    pull: Array  # minus the slope of the smooth terms
+    negative_gradient: Array  # minus the slope of the smooth terms
     unresisted: float  # the length of the pull along all other directions
 
 
-def _basis(rows: Matrix, pull: Array) -> _Basis | None:
+def _basis(rows: Matrix, negative_gradient: Array) -> _Basis | None:
     """One in which the rows are far from dependent, as those of a trend filter are not."""
     rows = sparse.csr_array(rows)
     used = np.unique(rows.nonzero()[1])
-    unresisted, rows, pull = float(np.linalg.norm(np.delete(pull, used))), rows[:, used], pull[used]
+    unresisted, rows, negative_gradient = (
+        float(np.linalg.norm(np.delete(negative_gradient, used))),
+        rows[:, used],
+        negative_gradient[used],
+    )
     if len(np.unique(AffineMap(rows).single_entries[1])) == len(used):
-        return _Basis(rows, pull, unresisted)
+        return _Basis(rows, negative_gradient, unresisted)
     if _in_echelon(rows):  # each row is a direction of its own, and stays sparse
-        weights, left = _least_squares(rows, pull)
+        weights, left = _least_squares(rows, negative_gradient)
         return _Basis(
             sparse.eye_array(len(weights), format="csr"), weights, np.hypot(unresisted, left)
         )
@@ -186,12 +192,16 @@ def _basis(rows: Matrix, pull: Array) -> _Basis | None:
     U, values, V = linalg.svd(dense(rows) / np.where(lengths, lengths, 1), full_matrices=False)
     rank = int(np.sum(values > hessian.DEPENDENT * values[0] * np.sqrt(len(used))))
     U, values, V = U[:, :rank], values[:rank], V[:rank]
-    unresisted = np.hypot(unresisted, np.linalg.norm(pull - V.T @ (V @ pull)))
+    unresisted = np.hypot(
+        unresisted, np.linalg.norm(negative_gradient - V.T @ (V @ negative_gradient))
+    )
     if rank == len(U):  # each row is a direction of its own
         return _Basis(
-            sparse.diags_array(lengths[:, 0]).tocsr(), U @ (V @ pull / values), unresisted
+            sparse.diags_array(lengths[:, 0]).tocsr(),
+            U @ (V @ negative_gradient / values),
+            unresisted,
         )
-    return _Basis(lengths * U, V @ pull / values, unresisted)
+    return _Basis(lengths * U, V @ negative_gradient / values, unresisted)
 
 
 def _in_echelon(rows: Matrix) -> bool:
@@ -202,38 +212,42 @@ def _in_echelon(rows: Matrix) -> bool:
     return len(np.unique(np.minimum.reduceat(rows.indices, rows.indptr[:-1]))) == rows.shape[0]
 
 
-def _least_squares(rows: Matrix, pull: Array) -> tuple[Array, float]:
+def _least_squares(rows: Matrix, negative_gradient: Array) -> tuple[Array, float]:
     """The mix of the rows that is nearest to the pull, and its distance.
 
     The normal equations of second differences would have no digits left.
     """
-    size, lengths = len(pull), sparse.linalg.norm(rows, axis=1)
+    size, lengths = len(negative_gradient), sparse.linalg.norm(rows, axis=1)
     unit = rows / lengths[:, None]
     system = sparse.block_array(
         [[RESOLVED * sparse.eye_array(size), unit.T], [unit, None]], format="csc"
     )
-    found = sparse.linalg.splu(system).solve(np.pad(pull, (0, len(lengths))))
+    found = sparse.linalg.splu(system).solve(np.pad(negative_gradient, (0, len(lengths))))
     return found[size:] / lengths, RESOLVED * float(np.linalg.norm(found[:size]))
 
 
 def _price_that_stops(
-    pull: Array, scale: float, rest: list[Term], penalty: list[Term]
+    negative_gradient: Array, scale: float, rest: list[Term], penalty: list[Term]
 ) -> float | None:
     """Newton's method from λ = 0, on the length of the steepest way down that is left at λ.
 
     That way is the d that minimizes ½‖d − pull‖² + rest(d) + λ·penalty(d). Along it the objective
     falls by ‖d‖², so the price has to rise by at least ‖d‖²/penalty(d).
     """
-    if not rest and (whole := Composite(penalty, len(pull))).has_dual_norm and whole.definite:
-        return whole.dual_norm(pull)
+    if (
+        not rest
+        and (whole := Composite(penalty, len(negative_gradient))).has_dual_norm
+        and whole.definite
+    ):
+        return whole.dual_norm(negative_gradient)
     lam = guessed = doubt = 0.0
     held = [*rest, *(term for term in penalty if term.atom.indicator)]
     priced = [term for term in penalty if not term.atom.indicator]
     # P is least at x, so any way down for P alone is the error of x, and so is a rise that small.
-    error = _error_of_slope(len(pull), held, priced)
+    error = _error_of_slope(len(negative_gradient), held, priced)
     for _ in range(MAX_ROUNDS):
         charged = [term.scaled(lam) for term in priced if lam]
-        if (d := _way_down(pull, [*held, *charged], RESOLVED * scale)) is None:
+        if (d := _way_down(negative_gradient, [*held, *charged], RESOLVED * scale)) is None:
             return None
         length, rise = np.linalg.norm(d), sum(term.value(d) for term in priced)
         if length <= RESOLVED * scale:
@@ -251,7 +265,11 @@ def _price_that_stops(
             return None
         else:
             # A way that was found only roughly falls by something else, and the step can overshoot.
-            fall = pull @ d - lam * rise - sum(t.value(d) for t in rest if not t.atom.indicator)
+            fall = (
+                negative_gradient @ d
+                - lam * rise
+                - sum(t.value(d) for t in rest if not t.atom.indicator)
+            )
             doubt = abs(fall - length**2) / rise if length > BALANCED * scale else 0.0
             lam += float(length**2 / rise)
     return None
@@ -265,18 +283,22 @@ def _error_of_slope(size: int, held: list[Term], priced: list[Term]) -> float:
     return 0.0 if way is None else float(np.linalg.norm(way))
 
 
-def _way_down(pull: Array, terms: list[Term], negligible: float) -> Array | None:
+def _way_down(negative_gradient: Array, terms: list[Term], negligible: float) -> Array | None:
     """Any dual point shows that the way is no longer than what it leaves of the pull."""
     if not terms:
-        return pull
-    size = len(pull)
-    distance = Term(Square(), AffineMap(AffineMap.identity(size).matrix, -pull), 0.5)
+        return negative_gradient
+    size = len(negative_gradient)
+    distance = Term(Square(), AffineMap(AffineMap.identity(size).matrix, -negative_gradient), 0.5)
     for point in lagrangian.iterates(Composite([distance, *terms], size)):
         pairs = zip(terms, point.duals[1:], strict=True)
-        left = pull - sum(term.map.transposed_times(z.ravel(), size) for term, z in pairs)
+        left = negative_gradient - sum(
+            term.map.transposed_times(z.ravel(), size) for term, z in pairs
+        )
         if np.linalg.norm(left) <= negligible:
             return np.zeros(size)
-    resolved = point.stationary or np.linalg.norm(left - point.x) <= BALANCED * np.linalg.norm(pull)
+    resolved = point.stationary or np.linalg.norm(left - point.x) <= BALANCED * np.linalg.norm(
+        negative_gradient
+    )
     return point.x if resolved else None
 
 

@@ -262,7 +262,7 @@ class ThirdForm(LeastPenalty):
         except (ConvergenceError, ValueError):  # as where a small λ has no solution
             return
         penalty_value, duals = fit.s or 0.0, fit.multipliers or {}
-        excess = fit.gap * self.twin.evaluation.size(
+        absolute_gap = fit.gap * self.twin.evaluation.size(
             self.form.level - left, penalty_value, PenalizedForm(lam)
         )
         yield Candidate(
@@ -271,7 +271,7 @@ class ThirdForm(LeastPenalty):
             fit.iterations or 0,
             1 / lam,
             True,
-            penalty_value - (excess + left) / lam,
+            penalty_value - (absolute_gap + left) / lam,
             fit.unique,
             {name: dual / lam for name, dual in duals.items()},
         )

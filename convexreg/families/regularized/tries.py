@@ -58,7 +58,7 @@ class _Tries:
         """Under the floor of a nearly exact fit, a gap leaves the penalty's share unresolved."""
         candidate, objective = evidence.candidate, evidence.objective
         priced = self._form.lam(candidate.multiplier)
-        resolved = not priced or evidence.excess <= self._tol * objective
+        resolved = not priced or evidence.absolute_gap <= self._tol * objective
         # On so many coefficients the solver has done its best, and a second polish is costly.
         sharp = candidate.coef.size >= _MANY and evidence.gap <= _SHARP
         if (candidate.stationary or sharp) and (resolved or objective <= 0):

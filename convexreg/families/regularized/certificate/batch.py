@@ -122,20 +122,26 @@ class BatchGap:
 
         theta = np.fmin.reduce(limits / (np.abs(h) + error), axis=1, initial=1.0)
         slack = limits * sizes - theta[:, None] * (h * w - error * sizes)
-        excess = (1 - theta) ** 2 * (c * fits.squares + ridge * length) + np.abs(slack).sum(axis=1)
+        absolute_gap = (1 - theta) ** 2 * (c * fits.squares + ridge * length) + np.abs(slack).sum(
+            axis=1
+        )
         if ridge.any():
             z = np.where(w != 0, limits * np.sign(w), np.clip(h, -limits, limits))
-            excess = np.fmin(excess, np.sum((np.abs(h - z) + error) ** 2, axis=1) / (4 * ridge))
+            absolute_gap = np.fmin(
+                absolute_gap, np.sum((np.abs(h - z) + error) ** 2, axis=1) / (4 * ridge)
+            )
 
         missed = c * self.data.n * fits.offset**2
         penalty_value = sizes @ prices + self.terms.l2 * length
         objective = c * fits.squares + missed + self.model.l2 * length
         objective += form.price * penalty_value
-        excess += lam * np.abs(form.s(penalty_value) - penalty_value)
+        absolute_gap += lam * np.abs(form.s(penalty_value) - penalty_value)
         # No objective is below 0, which bounds an exact fit.
-        excess = np.minimum(excess + missed, np.abs(objective))
-        excess += 2 * c * fits.squares_error + 4 * EPS * objective
-        gap = np.where(excess == 0, 0.0, excess / np.maximum(objective, self.objective.floor))
+        absolute_gap = np.minimum(absolute_gap + missed, np.abs(objective))
+        absolute_gap += 2 * c * fits.squares_error + 4 * EPS * objective
+        gap = np.where(
+            absolute_gap == 0, 0.0, absolute_gap / np.maximum(objective, self.objective.floor)
+        )
         feasible = form.allows(penalty_value)
         tied = np.any((w == 0) & (np.abs(h) >= (1 - TIE) * limits), axis=1) & (ridge == 0)
         return Bounds(objective, penalty_value, np.where((gap >= 0) & feasible, gap, np.inf), tied)

@@ -46,7 +46,7 @@ def literal(model: Margin, data: Dataset, form: str) -> Formulation:
     return classifiers[pick](X, y, C, u, intercept)
 
 
-class MarginRoute:
+class MarginPresolve:
     def __init__(self, model: Margin, space: Space, tube: Tube, weights: Array | None) -> None:
         self.model, self.space, self.tube, self.weights = model, space, tube, weights
         self.statuses: list[str] = []  # of the runs that gave no point
