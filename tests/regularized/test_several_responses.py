@@ -206,3 +206,9 @@ def test_a_wide_fit_is_unique_unless_a_column_in_it_has_a_copy(classes, copied):
         model, y = model.replace(loss=cr.losses.Multinomial()), y.argmax(axis=1)
     fit = cr.solve(model, wide, y, method="truncated_newton")
     assert fit.unique is (not copied)
+
+
+def test_the_general_methods_size_limit_counts_every_response():
+    wide = np.random.default_rng(0).standard_normal((300, 5000))
+    with pytest.raises(ValueError, match="at most 4000 variables"):
+        cr.solve(TASKS, wide, wide[:, :10], method="augmented_lagrangian")
