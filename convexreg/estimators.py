@@ -14,8 +14,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import check_columns, is_table
 from convexreg.core.immutable import Immutable
+from convexreg.core.inputs import check_columns, is_table
 from convexreg.core.labels import check_row_order, column_names, labels_of
 from convexreg.core.model import Model, check_model
 from convexreg.losses import Loss, Poisson, PredictionLoss

@@ -19,8 +19,9 @@ from convexreg.checks.trial import Answer, Trial, kernel_of
 from convexreg.conic.compiled import quietly
 from convexreg.core import arguments
 from convexreg.core.arrays import dense
-from convexreg.core.data import Dataset, check_matrix, check_vector
+from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, NotApplicableError
+from convexreg.core.inputs import check_matrix, check_vector
 from convexreg.core.labels import as_names, by_name, check_row_order, labels_of, positions
 from convexreg.core.model import Model, check_model
 from convexreg.core.results.conditions import Condition, Conditions

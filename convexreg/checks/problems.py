@@ -22,8 +22,9 @@ from convexreg.checks.strengths import tuned
 from convexreg.checks.trial import Trial, penalized_twin
 from convexreg.conic.compiled import quietly
 from convexreg.core.arrays import Array, by_response, rounded
-from convexreg.core.data import Dataset, class_indicators
+from convexreg.core.data import Dataset
 from convexreg.core.errors import ConvergenceError, InfeasibleError
+from convexreg.core.y_readers import class_indicators
 from convexreg.families.margin.kernels import RBFKernel
 from convexreg.families.margin.models import KernelModel, Margin
 from convexreg.families.regularized.columns import penalized_columns, position

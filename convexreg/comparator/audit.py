@@ -27,7 +27,7 @@ from convexreg.comparator.typed import (
 from convexreg.core import repeats
 from convexreg.core.arrays import Matrix, dense
 from convexreg.core.bases import PolynomialBasis, RadialBasis
-from convexreg.core.data import is_table, rows_of
+from convexreg.core.inputs import is_table, rows_of
 from convexreg.core.responses import observed
 from convexreg.core.results.solution import Solution
 from convexreg.solving.cross_check import CrossCheck, Given, differs

@@ -27,14 +27,9 @@ from convexreg.comparator.counterparts import (
 from convexreg.composite.entrywise import Powers
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, Shape, constant_columns, dense, standard_deviations
-from convexreg.core.data import (
-    Dataset,
-    check_data,
-    class_indicators,
-    one_response,
-    several_responses,
-)
+from convexreg.core.data import Dataset, check_data
 from convexreg.core.model import Model, check_model, models_only
+from convexreg.core.y_readers import class_indicators, one_response, several_responses
 from convexreg.families.margin.models import KernelModel, ridge
 from convexreg.families.regularized import named
 from convexreg.families.regularized.columns import column_scales, divided, penalized_columns

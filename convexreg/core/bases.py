@@ -16,8 +16,9 @@ from scipy import sparse
 
 from convexreg.core import arguments, repeats
 from convexreg.core.arrays import Array, Matrix
-from convexreg.core.data import Dataset, check_matrix, is_table, rows_of
+from convexreg.core.data import Dataset
 from convexreg.core.immutable import Immutable, is_ours
+from convexreg.core.inputs import check_matrix, is_table, rows_of
 from convexreg.core.labels import (
     ByColumn,
     as_names,

@@ -8,10 +8,11 @@ from typing import Any, ParamSpec, Self, TypeVar
 
 from convexreg.core.arrays import Array
 from convexreg.core.bases import Expanded, expand
-from convexreg.core.data import Dataset, Responses, one_response
+from convexreg.core.data import Dataset
 from convexreg.core.formula import Formula, HasFormula
 from convexreg.core.immutable import Immutable
 from convexreg.core.responses import with_offset
+from convexreg.core.y_readers import Responses, one_response
 
 Arguments = ParamSpec("Arguments")
 Outcome = TypeVar("Outcome")

@@ -14,9 +14,10 @@ import cvxpy as cp
 import numpy as np
 
 from convexreg.core.arrays import Array, dense
-from convexreg.core.data import Dataset, class_indicators
+from convexreg.core.data import Dataset
 from convexreg.core.errors import NotApplicableError
 from convexreg.core.formula import Formula
+from convexreg.core.y_readers import class_indicators
 from convexreg.cvx.lifting import lifted
 from convexreg.cvx.tree import rewrite
 from convexreg.derivations import parts

@@ -25,11 +25,11 @@ from convexreg.composite import AffineMap, Composite, Term
 from convexreg.composite.entrywise import one_function_each
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Responses, several_responses
 from convexreg.core.errors import extent
 from convexreg.core.formula import Formula, HasFormula, Legend
 from convexreg.core.immutable import Immutable
 from convexreg.core.responses import apart, observed
+from convexreg.core.y_readers import Responses, several_responses
 from convexreg.cvx.adoption import Argument
 from convexreg.cvx.lifting import lifted, without_compiling
 from convexreg.cvx.reader import Reading, Sampled, UnreadableError, read

@@ -14,10 +14,10 @@ from convexreg.atoms.partial_likelihood import PartialLikelihood
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Responses, times_and_events
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.core.responses import apart, records
+from convexreg.core.y_readers import Responses, times_and_events
 from convexreg.losses.base import SUM
 from convexreg.losses.prediction import PredictionLoss
 

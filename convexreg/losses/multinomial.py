@@ -8,10 +8,10 @@ from convexreg.atoms.linear import Linear
 from convexreg.atoms.log_sum_exp import LogSumExp
 from convexreg.composite import AffineMap, Composite, Term
 from convexreg.core.arrays import Array
-from convexreg.core.data import Responses, class_indicators
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.core.responses import apart
+from convexreg.core.y_readers import Responses, class_indicators
 from convexreg.losses.prediction import PredictionLoss
 
 _SURE = 50.0  # a lead in η at which the other classes have a probability of 0, to rounding

@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, dense
-from convexreg.core.data import Dataset, check_data, check_vector
+from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
+from convexreg.core.inputs import check_vector
 from convexreg.core.model import Model, models_only
 from convexreg.core.results.solution import Solution
 from convexreg.families.local.models import Local, kernel_weights

@@ -12,8 +12,9 @@ import numpy as np
 
 from convexreg.core import arguments
 from convexreg.core.arrays import EPS, Array, dense
-from convexreg.core.data import Dataset, check_data, check_vector
+from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
+from convexreg.core.inputs import check_vector
 from convexreg.core.labels import by_name
 from convexreg.core.model import Model
 from convexreg.core.results.simulation import LABELS, PenaltyComparison

@@ -11,15 +11,9 @@ import numpy as np
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, Matrix, dense
-from convexreg.core.data import (
-    Dataset,
-    check_data,
-    check_matrix,
-    check_new_rows,
-    check_vector,
-    is_table,
-)
+from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
+from convexreg.core.inputs import check_matrix, check_new_rows, check_vector, is_table
 from convexreg.core.labels import check_row_order
 from convexreg.core.model import Model, models_only
 from convexreg.core.results.simulation import BiasVariance

@@ -12,11 +12,12 @@ import numpy as np
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset, Responses, check_data
+from convexreg.core.data import Dataset, check_data
 from convexreg.core.errors import located
 from convexreg.core.model import Model, check_model, models_only
 from convexreg.core.results.tuning import CrossValidation
 from convexreg.core.tolerances import DEFAULT_TOL
+from convexreg.core.y_readers import Responses
 from convexreg.studies import candidates, leave_one_out
 from convexreg.studies.candidates import Candidates, Line, choose, choose_among, rank
 from convexreg.studies.folds import Fold, for_fold, is_approximate, is_rescaled, make_folds

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from convexreg.core.arrays import Array, rank_of
-from convexreg.core.data import plus_offset
+from convexreg.core.inputs import plus_offset
 from convexreg.core.model import Model
 from convexreg.core.results.base import MAX_ROWS, Result, Table, entry_labels, facts, labels
 from convexreg.core.results.solution import Inputs, Solution

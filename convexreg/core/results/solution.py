@@ -9,7 +9,7 @@ import numpy as np
 
 from convexreg.core.arrays import Array, Intercept, Matrix, rank_of, used_rows
 from convexreg.core.candidate import Candidate
-from convexreg.core.data import check_new_rows, plus_offset
+from convexreg.core.inputs import check_new_rows, plus_offset
 from convexreg.core.model import Model
 from convexreg.core.results.base import Result, Table, by_name, coefficient_blocks, facts, labels
 

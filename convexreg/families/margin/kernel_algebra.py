@@ -12,9 +12,9 @@ from scipy import sparse
 from convexreg.core import arguments
 from convexreg.core.arrays import Array, Matrix, dense
 from convexreg.core.bases import MAX_FEATURE_ENTRIES
-from convexreg.core.data import check_matrix, check_new_rows
 from convexreg.core.formula import Formula, HasFormula
 from convexreg.core.immutable import Immutable
+from convexreg.core.inputs import check_matrix, check_new_rows
 
 _DOT = Formula("·", r" \cdot ")
 

@@ -7,10 +7,11 @@ from typing import Any
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset, Responses
+from convexreg.core.data import Dataset
 from convexreg.core.form import Form, PenalizedForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
+from convexreg.core.y_readers import Responses
 from convexreg.families.regularized.models import Penalized
 from convexreg.losses import Loss, Squared
 from convexreg.penalties.base import Penalty

@@ -99,7 +99,7 @@ class _WithSlopesHeld(Differentiation):
         if self.name == "y":
             fit = self.sensitivity.of_majorant(self.fit)
             return Derivative(Differentiation(fit.sensitivity, fit, "y").result().x[: w.size], 0)
-        if self._of_another_form:
+        if self.of_another_form:
             raise ValueError(
                 "Under a penalty that is not convex, the other form may have another fit. Ask for "
                 f"jacobian({self.level!r}), or solve the model with {self.name}= first."
@@ -115,6 +115,6 @@ class _WithSlopesHeld(Differentiation):
         return Derivative((above - below) / (2 * h), 0)
 
     def _solved(self, w: Array, h: float) -> Array:
-        task = self._program(self._changed(self.name, self.known[self.name][1] + h))
+        task = self.program_of(self.model_with(self.name, self.known[self.name][1] + h))
         model = task.sensitivity().majorant(w)
         return np.asarray(RegularizedFamily(model, task.data).solve("auto").coef)

@@ -107,7 +107,7 @@ def augmented_lagrangian(
             steps * newton.step_seconds(work.entries * few / work.p, few, searches) + 12 * whole
         )
         return Cost(seconds, "it works on few of the columns")
-    return Cost(2e-2 + steps * whole, "it works on the data as a dense matrix")
+    return Cost(2e-2 + steps * whole, "it takes few Newton steps")
 
 
 def interior_point(work: Work, compressed: bool, restricted: bool, fill: float) -> Cost:

@@ -11,11 +11,12 @@ import numpy as np
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
 from convexreg.core.bases import check_basis
-from convexreg.core.data import Dataset, Responses
+from convexreg.core.data import Dataset
 from convexreg.core.form import ConstrainedForm, Form, PenalizedForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.immutable import BuiltIn
 from convexreg.core.model import Model
+from convexreg.core.y_readers import Responses
 from convexreg.cvx.reader import Sampled
 from convexreg.families.regularized import building
 from convexreg.families.regularized.columns import Unpenalized, check_unpenalized

@@ -8,10 +8,11 @@ from typing import Any
 
 from convexreg.core import arguments
 from convexreg.core.arrays import Array
-from convexreg.core.data import Dataset, Responses
+from convexreg.core.data import Dataset
 from convexreg.core.form import DantzigForm, ResidualForm
 from convexreg.core.formula import Formula, Legend
 from convexreg.core.model import Model
+from convexreg.core.y_readers import Responses
 from convexreg.families.regularized.models import Penalized
 from convexreg.families.regularized.shapes import matrix_shape
 from convexreg.losses import Absolute, Loss

@@ -82,10 +82,10 @@ class Differentiation:
             raise ValueError(NOT_UNIQUE)
         self.name, self.known = name, known
         self.level = price if form.name == "lam" else form.name
-        self._of_another_form = name in levels and name != self.level
+        self.of_another_form = name in levels and name != self.level
 
     def result(self) -> Derivative:
-        if self._of_another_form:
+        if self.of_another_form:
             return self._beside(self.name, 0.0).result()
         if (found := self._tested()) is not None:
             return found
@@ -106,7 +106,7 @@ class Differentiation:
     def _allows(self, name: str, side: int) -> bool:
         try:
             value = self.known[name][1]
-            self._changed(name, value + side * FURTHER * PAST * STEP * (abs(value) or 1.0))
+            self.model_with(name, value + side * FURTHER * PAST * STEP * (abs(value) or 1.0))
         except (KeyError, ValueError):
             return False
         return True
@@ -281,7 +281,7 @@ class Differentiation:
         near.loss = near.loss._replace(metric=self.at.loss.metric)
         return _proximal_step(near, self._refined[1]).x
 
-    def _changed(self, name: str, value: float) -> Any:
+    def model_with(self, name: str, value: float) -> Any:
         """The model on its features, with one number changed."""
         holder, model = self.known[name][0], self.fit.model
         change = {name.rpartition(".")[2]: value}
@@ -289,7 +289,7 @@ class Differentiation:
             change = {holder: getattr(model, holder).replace(**change)}
         return model.replace(basis=None, **change)
 
-    def _program(self, model: Any) -> Any:
+    def program_of(self, model: Any) -> Any:
         y, offset = apart((data := self.sensitivity.data).y)
         return self.sensitivity.family(model, replace(data, y=y, offset=offset))
 
@@ -297,7 +297,7 @@ class Differentiation:
         """With the parameter so much higher and lower. Neither, at an end of its range."""
 
         def at(value: float) -> Linearizer:
-            program = self._program(self._changed(self.name, value))
+            program = self.program_of(self.model_with(self.name, value))
             return Linearizer(program.sensitivity().model, program.data)
 
         value = self.known[self.name][1]
@@ -322,8 +322,8 @@ class Differentiation:
         return h
 
     def _beside(self, name: str, h: float) -> Differentiation:
-        model = self._changed(name, self.known[name][1] + h)
-        fit = self._program(model).solve("auto")
+        model = self.model_with(name, self.known[name][1] + h)
+        fit = self.program_of(model).solve("auto")
         return Differentiation(fit.sensitivity, replace(fit, model=model), self.name)
 
 
