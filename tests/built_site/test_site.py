@@ -18,7 +18,7 @@ def pages_with(mark):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_every_formula_is_typeset(browser_for, engine):
     browser = browser_for(engine)
-    for page in pages_with('class="math '):
+    for page in pages_with('class="math'):
         browser.get(page.as_uri())
         formulas = browser.execute_script("""
             return [...document.querySelectorAll("article .math")].map((one) => [

@@ -18,7 +18,8 @@ ROWS = [
     ["671.6", "41", "98.5"],
     ["1999.1", "8", "305"],
 ]
-FIT = "path homes.csv --model ridge --grid 0 --json --target price"
+UNAIMED = "path homes.csv --model ridge --grid 0 --json"
+FIT = f"{UNAIMED} --target price"
 
 
 def saved(rows=ROWS, separator=",", cell=str):
@@ -166,22 +167,22 @@ NO_HEADER = {
 
 @pytest.mark.parametrize(("table", "target"), NO_HEADER.values(), ids=NO_HEADER)
 def test_a_row_of_data_is_never_taken_for_the_header(run, table, target):
-    outcome = run(f"{FIT} --target {target}", table)
+    outcome = run(f"{UNAIMED} --target {target}", table)
     assert (outcome.code, outcome.out) == (2, "")
     assert re.search("no header: row 1 .*--header none", outcome.err), outcome.err
 
 
 def test_columns_are_numbered_where_there_is_no_header(run):
     for table in BARE, by_numpy(), by_numpy(delimiter="\t", header="Homes"):
-        assert_least_squares(run(f"{FIT} --header none --target 3", table))
+        assert_least_squares(run(f"{UNAIMED} --header none --target 3", table))
     table = DECIMAL_COMMAS.split("\n", 1)[1]
-    assert_least_squares(run(f"{FIT} --header none --target 3 --decimal ,", table))
+    assert_least_squares(run(f"{UNAIMED} --header none --target 3 --decimal ,", table))
 
 
 def test_names_that_are_all_numbers_need_a_flag_unless_they_are_years(run):
-    assert_least_squares(run(f"{FIT} --target 2022", "2020,2021,2022\n" + BARE))
-    assert "--header 1" in run(f"{FIT} --target 2", "0,1,2\n" + BARE).err
-    assert_least_squares(run(f"{FIT} --target 2 --header 1"))
+    assert_least_squares(run(f"{UNAIMED} --target 2022", "2020,2021,2022\n" + BARE))
+    assert "--header 1" in run(f"{UNAIMED} --target 2", "0,1,2\n" + BARE).err
+    assert_least_squares(run(f"{UNAIMED} --target 2 --header 1"))
 
 
 REMEDIED = {
@@ -275,7 +276,7 @@ REFUSED = {
 
 @pytest.mark.parametrize(("table", "flags", "cause"), REFUSED.values(), ids=REFUSED)
 def test_a_doubtful_table_is_refused_with_its_cause(run, table, flags, cause):
-    outcome = run(f"{FIT} {flags}", table)
+    outcome = run(f"{UNAIMED if '--target' in flags else FIT} {flags}", table)
     assert (outcome.code, outcome.out) == (2, "")
     assert re.search(cause, outcome.err), outcome.err
 
