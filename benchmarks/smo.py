@@ -81,4 +81,4 @@ def _prepare(n: int, p: int) -> tuple:
 def _gap_of(peer: SVR, task: MarginFamily) -> float:
     beta = np.zeros(task.data.rows)
     beta[peer.support_] = peer.dual_coef_[0]
-    return task.certify(beta, float(peer.intercept_[0]))[1]
+    return task.grade(beta, float(peer.intercept_[0]), task.solve("smo")).gap

@@ -20,9 +20,9 @@ def of_rule(rule: Thresholding, ax: Axes | None) -> Axes:
         ax.axline((0, 0), slope=1, color=style.PALE_GREY, zorder=0)
         ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     marks = np.outer([-1, 1], rule.thresholds).ravel()
-    v = np.sort(
-        np.r_[np.linspace(-reach, reach, 400), marks * (1 - _BESIDE), marks * (1 + _BESIDE)]
-    )
+    even = np.linspace(-reach, reach, 400)
+    even = even[~np.isclose(even[:, None], marks, atol=0).any(axis=1)]  # at a jump, two values tie
+    v = np.sort(np.r_[even, marks * (1 - _BESIDE), marks * (1 + _BESIDE)])
     gaps = np.searchsorted(v, np.outer([-1, 1], rule.jumps).ravel())  # no line spans a jump
     look = style.line(len(drawn), label=style.describe(rule.penalty), gid="rule")
     drawn += ax.plot(np.insert(v, gaps, np.nan), np.insert(rule(v), gaps, np.nan), **look)

@@ -198,3 +198,10 @@ def test_a_title_gives_no_value_to_a_parameter_that_varies(penalty, over, shown)
     path = cr.path(model, X, y, over=over, grid=[2, 3]).plot()
     assert heat_map.get_title() == f"Penalized({shown})"
     assert path.get_title() == heat_map.get_title()
+
+
+def test_no_line_spans_either_jump_of_hard_thresholding(ax):
+    cr.thresholding(cr.bridge(0).penalty).plot(ax)
+    v, fitted = ax.lines[-1].get_data()
+    assert np.isnan(v).sum() == 2
+    assert np.nanmax(np.diff(fitted) - np.diff(v)) < 1e-9
